@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(perfcored VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(Boost 1.74 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+find_package(tomlplusplus REQUIRED)
+
+include(cmake/targets.cmake)
+include(CTest)
+
+add_subdirectory(core)
+add_subdirectory(proto)
+add_subdirectory(backends)
+add_subdirectory(emulator)
+add_subdirectory(daemon)
+add_subdirectory(client)
+
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

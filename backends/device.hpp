@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/pmu.hpp"
+#include "proto/events/catalog.hpp"
+
+namespace perfcore {
+
+/// A PMU as clients meet it: counters for the core, and names for event strings.
+class NamedPmu : public Pmu {
+public:
+    virtual const events::Catalog& catalog() const = 0;
+    /// Whether this is a CPU's own PMU, to which `rHEX` goes.
+    virtual bool is_cpu_pmu() const { return false; }
+};
+
+/// What a driver makes of one piece of hardware. PMUs of one device keep any shared registers alive between
+/// them.
+using DevicePmus = std::vector<std::unique_ptr<NamedPmu>>;
+
+}  // namespace perfcore

@@ -1,0 +1,216 @@
+#pragma once
+
+// The contract between the core and a driver. Drivers describe hardware; the core decides what runs, keeps
+// time, widens counts and enforces the write limit. Every call comes from the one event loop.
+
+#include <bitset>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/event_code.hpp"
+#include "core/base/machine.hpp"
+#include "core/base/units.hpp"
+#include "core/write_budget.hpp"
+
+namespace perfcore {
+
+using CounterIndex = unsigned;
+constexpr CounterIndex max_counters = 128;
+using CounterMask = std::bitset<max_counters>;
+
+/// Counters 0 to `count` - 1.
+inline CounterMask first_counters(unsigned count) { return ~CounterMask{} >> (max_counters - count); }
+
+/// Where an event counts: on a CPU, in a task, or in a task while it is on one CPU.
+struct Target {
+    std::optional<TaskId> task;
+    std::optional<Cpu> cpu;
+
+    auto operator<=>(const Target&) const = default;
+};
+
+/// The part of perf_event_attr that perfcored has.
+struct EventAttr {
+    EventCode code;
+    Exclude exclude;
+    Target target;
+    std::uint64_t sample_period = 0;
+    bool disabled = false;
+    bool pinned = false;
+    bool exclusive = false;
+    bool inherit = false;
+    bool enable_on_exec = false;
+};
+
+/// What a PMU cannot do. Each errno is the one that its Linux driver refuses with, or 0 if it can.
+struct Restrictions {
+    int no_tasks = 0;
+    int no_sampling = 0;  ///< there is no overflow interrupt
+    int no_exclude = 0;
+    int no_exclude_idle = 0;
+};
+
+struct PmuInfo {
+    std::string name;
+    std::string driver;
+    std::optional<int> socket;
+    /// One per instance: every CPU of a core PMU, or the CPU that stands for each uncore block.
+    std::vector<Cpu> cpus;
+    /// An uncore PMU counts the same whichever CPU is asked for.
+    bool uncore = false;
+    /// Per instance. None if any number of events can run, as for software events and free-running counters.
+    std::optional<unsigned> counters;
+    Restrictions restrictions;
+    /// What it costs at worst to start one event, read it and stop it. A write limit must allow this much.
+    Writes one_turn;
+    /// A running group that gains a member or a new leader must be stopped and started again as a whole.
+    bool starts_groups_whole = false;
+};
+
+/// How raw counter values become counts.
+struct CounterShape {
+    unsigned bits = 64;
+    /// The fastest that the raw value can grow. It sets the poll deadline of a counter narrower than 64 bits.
+    std::uint64_t peak_per_second = 0;
+    /// A count is the raw total / divisor * multiplier. The core carries the remainder.
+    std::uint32_t divisor = 1;
+    std::uint32_t multiplier = 1;
+};
+
+/// The time of a task whose context switches only the kernel sees.
+class TaskTimeline {
+public:
+    virtual ~TaskTimeline() = default;
+
+    /// How long the task, with the children that it is counted with, has run. It stands still until the exec
+    /// that an enable_on_exec group waits for. Never throws.
+    virtual Duration elapsed() = 0;
+    virtual bool awaits_exec() = 0;
+    /// Stops waiting for the exec: the client has enabled the group itself.
+    virtual void begin_now() = 0;
+};
+
+/// A driver's side of one event, like Linux's hw_perf_event. It lives until the hardware has let go of it,
+/// which under a write limit can be after the client has closed it.
+class PmuEvent {
+public:
+    PmuEvent() = default;
+    PmuEvent(const PmuEvent&) = delete;
+    PmuEvent& operator=(const PmuEvent&) = delete;
+    virtual ~PmuEvent() = default;
+
+    /// For an event in a task that the machine cannot observe: the time of its whole group.
+    virtual std::shared_ptr<TaskTimeline> timeline() const { return nullptr; }
+    /// The leader was closed, and from its next start this event runs alone.
+    virtual void leave_group() {}
+
+    CounterShape shape;
+    /// The counters that the default `fit` may give it.
+    CounterMask allowed_counters = ~CounterMask{};
+    /// Set by the core. The driver calls it, from the event loop, when an alarm goes off.
+    std::function<void()> on_alarm;
+};
+
+/// An event on a counter. On a PMU without `counters` the index means nothing.
+struct Binding {
+    PmuEvent* event = nullptr;
+    CounterIndex counter = 0;
+
+    bool operator==(const Binding&) const = default;
+};
+
+/// The difference between two placements. Within a group the leader comes first. An event that moves to
+/// another counter is in both `stops` and `starts`.
+struct Change {
+    std::vector<Binding> stops;
+    std::vector<Binding> starts;
+    std::vector<Binding> kept;
+};
+
+/// Names one operation of the core. Readings of the same sweep may come from one snapshot of a group.
+enum class Sweep : std::uint64_t {};
+
+struct Reading {
+    struct Times {
+        Duration enabled{};
+        Duration running{};
+    };
+
+    std::uint64_t raw = 0;
+    /// Cumulative, from a driver below which something else keeps time and may multiplex: the kernel.
+    std::optional<Times> times;
+};
+
+/// One set of counters: what is scheduled and budgeted.
+///
+/// Every register write goes through `budget().spend`, and only in a call whose cost was asked for first. A
+/// call that fails throws a Refusal, which puts the events that it touched in the error state.
+class PmuInstance {
+public:
+    explicit PmuInstance(const Clock& clock) : budget_(clock) {}
+    PmuInstance(const PmuInstance&) = delete;
+    PmuInstance& operator=(const PmuInstance&) = delete;
+    virtual ~PmuInstance() = default;
+
+    WriteBudget& budget() { return budget_; }
+
+    /// The most writes that `apply(change)` can make.
+    virtual Writes cost(const Change& change) const = 0;
+    /// Stops, then starts. The core reads an event before it stops and after it starts, so a counter need
+    /// not be zeroed, nor keep its value; those of `kept` events must go on undisturbed.
+    virtual void apply(const Change& change) = 0;
+
+    virtual Writes read_cost() const { return {}; }
+    virtual Reading read(Binding binding, Sweep sweep) = 0;
+
+    virtual Writes alarm_cost() const { return {}; }
+    /// Asks for one `on_alarm` once the raw value has grown by `after`, or sooner if the hardware cannot
+    /// wait so long. It replaces an earlier alarm and ends when the event stops. Only for PMUs that sample.
+    virtual void set_alarm(Binding /*binding*/, std::uint64_t /*after*/) {}
+
+    /// With no event running, makes one write towards a wholly stopped device, such as clearing what an
+    /// earlier owner left behind. False if there was nothing left to do.
+    virtual bool quiesce_step() { return false; }
+
+private:
+    WriteBudget budget_;
+};
+
+/// An event that wants a counter, and the one that it has now.
+struct Candidate {
+    const PmuEvent* event = nullptr;
+    std::optional<CounterIndex> current;
+};
+
+/// A named source of events, like Linux's struct pmu.
+class Pmu {
+public:
+    Pmu() = default;
+    Pmu(const Pmu&) = delete;
+    Pmu& operator=(const Pmu&) = delete;
+    virtual ~Pmu() = default;
+
+    virtual const PmuInfo& info() const = 0;
+
+    /// The CPU of `info().cpus` whose instance serves `asked`, which is online. Refuses if there is none. By
+    /// default an uncore PMU answers with its first CPU, and any other with `asked`.
+    virtual Cpu home_cpu(Cpu asked) const;
+
+    /// The instance for a CPU of `info().cpus`. With no CPU: the one for all tasks that the machine cannot
+    /// observe, asked only of a PMU whose events have a timeline.
+    virtual PmuInstance& instance(std::optional<Cpu> cpu) = 0;
+
+    /// Checks an event and prepares it, stopped, without writing a register. `leader` may be another PMU's.
+    /// The core has checked the target and `restrictions`. Refuses with ENOENT for no such event.
+    virtual std::unique_ptr<PmuEvent> event_init(const EventAttr& attr, PmuEvent* leader) = 0;
+
+    /// A counter for each candidate, or nothing if they cannot run together. A pure function, asked only of a
+    /// PMU with `counters`. The default matches events to their `allowed_counters`.
+    virtual std::optional<std::vector<CounterIndex>> fit(std::span<const Candidate> candidates) const;
+};
+
+}  // namespace perfcore

@@ -1,0 +1,64 @@
+#pragma once
+
+// perf's event grammar, before any name is looked up. Bad syntax is refused with EINVAL.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/base/event_code.hpp"
+
+namespace perfcore::events {
+
+/// The letters after an event or a group.
+struct Modifiers {
+    bool user = false;          ///< u
+    bool kernel = false;        ///< k
+    bool hv = false;            ///< h
+    bool exclude_idle = false;  ///< I
+    bool guest = false;         ///< G
+    bool host = false;          ///< H
+    bool pinned = false;        ///< D
+    bool exclusive = false;     ///< e
+    bool weak = false;          ///< W
+
+    bool operator==(const Modifiers&) const = default;
+    Exclude exclude() const;
+    std::string letters() const;
+};
+
+/// `name`, `name=5` or `name=word`.
+struct Term {
+    std::string name;
+    std::variant<std::monostate, std::uint64_t, std::string> value;
+};
+
+/// `pmu/terms/`, `name`, `name/terms/`, `subsystem:tracepoint` or `rHEX`, with modifiers.
+struct EventSyntax {
+    std::string typed;  ///< as the user wrote it, without its group's modifiers
+    std::string head;   ///< what stands before the terms and modifiers
+    std::optional<std::vector<Term>> terms;
+    Modifiers modifiers;               ///< with its group's added
+    std::optional<std::string> label;  ///< from `name=`
+
+    /// A spelling that parses to the same head, terms, label and modifiers.
+    std::string spelling() const;
+};
+
+/// `name{a,b}:mods`, or a lone event.
+struct GroupSyntax {
+    std::vector<EventSyntax> events;
+    bool braced = false;
+    bool weak = false;
+};
+
+/// The argument of `perf stat -e`.
+std::vector<GroupSyntax> parse_event_list(std::string_view list);
+
+/// Exactly one event, outside any group.
+EventSyntax parse_event(std::string_view event);
+
+}  // namespace perfcore::events

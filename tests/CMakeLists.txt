@@ -1,0 +1,22 @@
+find_package(Catch2 REQUIRED)
+
+# Tests are built unoptimised, which halves the build; the code that they test is not.
+add_compile_options(-O0)
+
+# perfcore_test(NAME SOURCES ... [PRIVATE ...]) builds build/bin/test-NAME.
+function(perfcore_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;PRIVATE" ${ARGN})
+  perfcore_program(test-${name} SOURCES ${ARG_SOURCES} PRIVATE ${ARG_PRIVATE} perfcore_base Catch2::Catch2WithMain)
+  target_compile_definitions(test-${name} PRIVATE
+    PERFCORE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PERFCORE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  # The files of one test program share their heavy headers, so they compile far faster as one.
+  set_target_properties(test-${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  add_test(NAME ${name} COMMAND test-${name} --warn NoAssertions)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+add_subdirectory(core)
+add_subdirectory(proto)
+add_subdirectory(backends)
+add_subdirectory(daemon)
+add_subdirectory(client)
