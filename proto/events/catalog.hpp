@@ -10,12 +10,18 @@
 
 namespace perfcore::events {
 
+/// The index into EventCode::config that "config" or "config1" to "config3" stands for.
+std::optional<unsigned> config_word(std::string_view name);
+
 /// A named bit field of an event's code, like a file in a PMU's sysfs `format` folder.
 struct Format {
     /// Reads "config:0-7" or "config1:32-33,36-37". Refuses anything else with EINVAL.
     static Format parse(std::string name, std::string_view layout);
 
     std::string layout() const;
+
+    /// `value` moved into the field's bits, or nothing if it is too wide for them.
+    std::optional<std::uint64_t> place(std::uint64_t value) const;
 
     std::string name;
     unsigned word = 0;       ///< an index into EventCode::config

@@ -32,8 +32,8 @@ struct ResolvedEvent {
 
 /// Every event that one event string stands for: a bare alias, a PMU glob or a PMU name without `_N` can
 /// stand for several. Refuses an unknown PMU or event with ENOENT, suggesting the nearest names, and bad
-/// syntax or terms with EINVAL. One of perf's generic hardware or cache names, or `rHEX`, that no PMU here
-/// offers is no typing mistake, and is refused with an UnsupportedEvent.
+/// syntax or terms with EINVAL. One of perf's generic names, or `rHEX`, that no PMU here offers is no typing
+/// mistake, and is refused with an UnsupportedEvent.
 std::vector<ResolvedEvent> resolve(std::string_view event, std::span<const NamedCatalog> catalogs);
 
 /// ENOENT for an event that perf would print as `<not supported>`.

@@ -13,8 +13,14 @@
 
 namespace perfcore::events {
 
+/// The limit on one event, in bytes. A list may be longer.
+inline constexpr std::size_t longest_event = 4096;
+
 /// The letters after an event or a group.
 struct Modifiers {
+    /// Refuses an unknown or repeated letter.
+    static Modifiers parse(std::string_view letters);
+
     bool user = false;          ///< u
     bool kernel = false;        ///< k
     bool hv = false;            ///< h
@@ -34,15 +40,17 @@ struct Modifiers {
 struct Term {
     std::string name;
     std::variant<std::monostate, std::uint64_t, std::string> value;
+
+    bool operator==(const Term&) const = default;
 };
 
 /// `pmu/terms/`, `name`, `name/terms/`, `subsystem:tracepoint` or `rHEX`, with modifiers.
 struct EventSyntax {
-    std::string typed;  ///< as the user wrote it, without its group's modifiers
-    std::string head;   ///< what stands before the terms and modifiers
-    std::optional<std::vector<Term>> terms;
-    Modifiers modifiers;               ///< with its group's added
-    std::optional<std::string> label;  ///< from `name=`
+    std::string typed;                       ///< as the user wrote it, without its group's modifiers
+    std::string head;                        ///< what stands before the terms and modifiers
+    std::optional<std::vector<Term>> terms;  ///< without `name=`
+    Modifiers modifiers;                     ///< with its group's added
+    std::optional<std::string> label;        ///< from `name=`
 
     /// A spelling that parses to the same head, terms, label and modifiers.
     std::string spelling() const;
@@ -60,5 +68,8 @@ std::vector<GroupSyntax> parse_event_list(std::string_view list);
 
 /// Exactly one event, outside any group.
 EventSyntax parse_event(std::string_view event);
+
+/// What stands between an event's slashes, or in an alias's definition.
+std::vector<Term> parse_terms(std::string_view terms);
 
 }  // namespace perfcore::events
