@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <vector>
+
+#include "core/base/machine.hpp"
+
+namespace perfcore::host {
+
+/// The machine that we run on, with the CPUs that were online at the start.
+class HostMachine final : public Machine {
+public:
+    /// Refuses if sysfs does not list the online CPUs.
+    explicit HostMachine(std::filesystem::path sysfs = "/sys", std::filesystem::path proc = "/proc");
+
+    std::span<const Cpu> cpus() const override { return cpus_; }
+    /// 0 where the firmware describes no packages.
+    int socket_of(Cpu cpu) const override;
+    /// Finds a process or a thread that has not exited. Its birth is its start time, in clock ticks.
+    std::optional<TaskId> find_task(Pid pid) const override;
+    bool observe_tasks(TaskObserver* /*observer*/) override { return false; }
+
+private:
+    std::filesystem::path proc_;
+    std::vector<Cpu> cpus_;
+    std::map<Cpu, int> sockets_;
+};
+
+}  // namespace perfcore::host

@@ -1,0 +1,148 @@
+#include "backends/host/host_pmu.hpp"
+
+#include <algorithm>
+#include <exception>
+
+#include <linux/perf_event.h>
+
+#include "backends/host/kernel_group.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+
+namespace perfcore::host {
+namespace {
+
+HostEvent& host_event(Binding binding) { return static_cast<HostEvent&>(*binding.event); }
+
+/// The kernel picks the counters, so an instance is little more than a budget.
+class HostInstance final : public PmuInstance {
+public:
+    using PmuInstance::PmuInstance;
+
+    Writes cost(const Change& change) const override { return {change.stops.size() + change.starts.size()}; }
+
+    void apply(const Change& change) override {
+        const Writes charges = cost(change);
+        if (charges == Writes{}) return;
+        for (const Binding stop : change.stops) host_event(stop).release();
+        for (const Binding start : change.starts) host_event(start).hold();
+
+        // One call can start a whole group, so all calls come first and every charge is timed after them.
+        std::exception_ptr failure;
+        budget().spend([&] {
+            failure = settle(change);
+            if (!failure) return;
+            for (const Binding start : change.starts) host_event(start).release();
+            settle(change);
+        });
+        for (std::uint64_t paid = 1; paid < charges.count; ++paid) budget().spend([] {});
+        if (failure) std::rethrow_exception(failure);
+    }
+
+    Reading read(Binding binding, Sweep sweep) override { return host_event(binding).read(sweep); }
+
+private:
+    /// Settles every group, those that give up counters first, and returns the first refusal.
+    static std::exception_ptr settle(const Change& change) {
+        std::exception_ptr failure;
+        std::shared_ptr<KernelGroup> group;  // kept alive while its members move out
+        for (const auto* bindings : {&change.stops, &change.starts}) {
+            for (const Binding binding : *bindings) {
+                if (group == host_event(binding).group()) continue;
+                group = host_event(binding).group();
+                try {
+                    group->settle();
+                } catch (const Refusal&) {
+                    if (!failure) failure = std::current_exception();
+                }
+            }
+        }
+        return failure;
+    }
+};
+
+/// Whether `code` is that event, perhaps with filters added in the later words.
+bool covers(const Uncountable& event, const EventCode& code) {
+    const auto includes = [](std::uint64_t word, std::uint64_t bits) { return (word & bits) == bits; };
+    return code.config[0] == event.code.config[0] && std::ranges::equal(code.config, event.code.config, includes);
+}
+
+}  // namespace
+
+HostPmu::HostPmu(System system, const Clock& clock, PmuDescription description)
+    : system_(system),
+      clock_(clock),
+      description_(std::move(description)),
+      info_{.name = description_.name,
+            .driver = "host",
+            .cpus = description_.cpus,
+            .uncore = description_.uncore,
+            .restrictions = {.no_sampling = EOPNOTSUPP},
+            .one_turn = Writes{2},
+            .starts_groups_whole = true} {
+    if (info_.uncore && info_.cpus.size() == 1) info_.socket = system_.machine.socket_of(info_.cpus.front());
+}
+
+Cpu HostPmu::home_cpu(Cpu asked) const {
+    if (!info_.uncore || info_.cpus.size() == 1) return Pmu::home_cpu(asked);
+    if (std::ranges::binary_search(info_.cpus, asked)) return asked;
+
+    const auto same_socket = [&](Cpu cpu) {
+        return system_.machine.socket_of(cpu) == system_.machine.socket_of(asked);
+    };
+    // With a block for each core or die, a guess could count another block's events.
+    if (std::ranges::count_if(info_.cpus, same_socket) != 1) {
+        throw Refusal(ENOENT, "{} has no single block for the socket of CPU {}; choose one of CPUs {}.", info_.name,
+                      asked, format_cpu_list(info_.cpus));
+    }
+    return *std::ranges::find_if(info_.cpus, same_socket);
+}
+
+PmuInstance& HostPmu::instance(std::optional<Cpu> cpu) {
+    auto& instance = instances_[cpu];
+    if (!instance) instance = std::make_unique<HostInstance>(clock_);
+    return *instance;
+}
+
+std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* leader) {
+    const auto& [task, cpu] = attr.target;
+    OpenRequest request = encode(attr.code);
+    request.exclude = attr.exclude;
+    if (task) request.pid = format_as(task->pid);
+    if (cpu) request.cpu = format_as(info_.uncore ? home_cpu(*cpu) : *cpu);
+    request.disabled = attr.disabled;
+    request.pinned = attr.pinned;
+    request.exclusive = attr.exclusive;
+    request.inherit = attr.inherit;
+    request.enable_on_exec = attr.enable_on_exec;
+    EventSpec spec{.pmu = info_.name, .uncore = info_.uncore, .task = task, .request = request};
+
+    if (leader == nullptr) return KernelGroup::lead(system_, std::move(spec));
+    auto* host_leader = dynamic_cast<HostEvent*>(leader);
+    if (host_leader == nullptr) {
+        throw Refusal(EINVAL, "The kernel counts {}, so its events cannot join a leader that another driver "
+                              "counts; open them in separate groups.", info_.name);
+    }
+    return KernelGroup::join(*host_leader, std::move(spec));
+}
+
+OpenRequest HostPmu::encode(const EventCode& code) const {
+    OpenRequest request{.type = description_.type, .config = code.config};
+    if (code.numbering == EventCode::Numbering::pmu) {
+        for (const Uncountable& event : description_.uncountable) {
+            if (covers(event, code)) throw Refusal(EOPNOTSUPP, "{}", event.why);
+        }
+        return request;
+    }
+
+    // The top half of a generic config names a PMU, and a client must not choose which.
+    if (!description_.cpu_pmu || code.config[0] > PERF_HW_EVENT_MASK) {
+        throw Refusal(ENOENT, "{} has no generic event {:#x}; choose an event from 'perfcore list'.", info_.name,
+                      code.config[0]);
+    }
+    request.type = code.numbering == EventCode::Numbering::generic_cache ? PERF_TYPE_HW_CACHE : PERF_TYPE_HARDWARE;
+    if (description_.hybrid) request.config[0] |= std::uint64_t{description_.type} << PERF_PMU_TYPE_SHIFT;
+    return request;
+}
+
+}  // namespace perfcore::host

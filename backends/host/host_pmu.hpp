@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/device.hpp"
+#include "backends/host/kernel_event.hpp"
+
+namespace perfcore::host {
+
+/// An event that sysfs names but that would give a wrong count, by whatever name it is asked for.
+struct Uncountable {
+    EventCode code;
+    std::string why;
+};
+
+/// One of the kernel's PMUs.
+struct PmuDescription {
+    std::string name;
+    std::uint32_t type = 0;
+    std::vector<Cpu> cpus;
+    bool uncore = false;
+    bool cpu_pmu = false;
+    /// One of several kinds of CPU, which a generic event must tell apart.
+    bool hybrid = false;
+    std::unique_ptr<events::Catalog> catalog;
+    std::vector<Uncountable> uncountable;
+};
+
+class HostPmu final : public NamedPmu {
+public:
+    HostPmu(System system, const Clock& clock, PmuDescription description);
+
+    const PmuInfo& info() const override { return info_; }
+    const events::Catalog& catalog() const override { return *description_.catalog; }
+    bool is_cpu_pmu() const override { return description_.cpu_pmu; }
+
+    Cpu home_cpu(Cpu asked) const override;
+    PmuInstance& instance(std::optional<Cpu> cpu) override;
+    std::unique_ptr<PmuEvent> event_init(const EventAttr& attr, PmuEvent* leader) override;
+
+private:
+    OpenRequest encode(const EventCode& code) const;
+
+    System system_;
+    const Clock& clock_;
+    PmuDescription description_;
+    PmuInfo info_;
+    std::map<std::optional<Cpu>, std::unique_ptr<PmuInstance>> instances_;
+};
+
+}  // namespace perfcore::host

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backends/host/kernel_event.hpp"
+#include "core/pmu.hpp"
+
+namespace perfcore::host {
+
+class KernelGroup;
+
+/// A task's time: the time_enabled of a `dummy` event that is never stopped.
+class HostTimeline final : public TaskTimeline {
+public:
+    HostTimeline(System system, TaskId task, bool inherit, bool enable_on_exec);
+
+    Duration elapsed() override;
+    bool awaits_exec() override;
+    void begin_now() override;
+
+    bool enable_on_exec() const { return dummy_.spec().request.enable_on_exec; }
+    /// Has `begin_now` begin this group too.
+    void follow(std::weak_ptr<KernelGroup> group);
+
+private:
+    KernelEvent dummy_;
+    bool waiting_;
+    Duration elapsed_{};
+    std::vector<std::weak_ptr<KernelGroup>> groups_;
+};
+
+}  // namespace perfcore::host

@@ -1,0 +1,80 @@
+#include "backends/host/kernel.hpp"
+
+#include <cerrno>
+#include <cstring>
+
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "backends/host/text_file.hpp"
+#include "core/base/file_descriptor.hpp"
+
+namespace perfcore::host {
+namespace {
+
+/// perf_event_attr as of Linux 6.3, whose last word, config3, older headers lack. An older kernel accepts it
+/// while that word is 0.
+using AttrWords = std::array<std::uint64_t, PERF_ATTR_SIZE_VER7 / sizeof(std::uint64_t) + 1>;
+
+AttrWords attr_words(const OpenRequest& request) {
+    perf_event_attr attr{};
+    attr.size = sizeof(AttrWords);
+    attr.type = request.type;
+    attr.config = request.config[0];
+    attr.config1 = request.config[1];
+    attr.config2 = request.config[2];
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (request.read_group) attr.read_format |= PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+    attr.disabled = request.disabled;
+    attr.pinned = request.pinned;
+    attr.exclusive = request.exclusive;
+    attr.inherit = request.inherit;
+    attr.enable_on_exec = request.enable_on_exec;
+    attr.exclude_user = request.exclude.user;
+    attr.exclude_kernel = request.exclude.kernel;
+    attr.exclude_hv = request.exclude.hv;
+    attr.exclude_idle = request.exclude.idle;
+    attr.exclude_host = request.exclude.host;
+    attr.exclude_guest = request.exclude.guest;
+
+    AttrWords words{};
+    std::memcpy(words.data(), &attr, PERF_ATTR_SIZE_VER7);
+    words.back() = request.config[3];
+    return words;
+}
+
+int or_errno(long result) { return result < 0 ? -errno : static_cast<int>(result); }
+
+class RealKernel final : public Kernel {
+public:
+    int open(const OpenRequest& request, int group_fd) override {
+        AttrWords attr = attr_words(request);
+        return or_errno(
+            syscall(SYS_perf_event_open, attr.data(), request.pid, request.cpu, group_fd, PERF_FLAG_FD_CLOEXEC));
+    }
+    int enable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)); }
+    int disable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_DISABLE, 0)); }
+    int identify(int fd, std::uint64_t& id) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_ID, &id)); }
+    int read(int fd, std::span<std::uint64_t> words) override {
+        const int bytes = or_errno(::read(fd, words.data(), words.size_bytes()));
+        return bytes < 0 ? bytes : bytes / static_cast<int>(sizeof(std::uint64_t));
+    }
+    void close(int fd) override { ::close(fd); }
+
+    std::optional<int> paranoia() override { return read_number<int>("/proc/sys/kernel/perf_event_paranoid"); }
+
+    int mount_private_tracefs() override {
+        const FileDescriptor context(fsopen("tracefs", FSOPEN_CLOEXEC));
+        if (!context || fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) < 0) return -errno;
+        return or_errno(fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY));
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> real_kernel() { return std::make_unique<RealKernel>(); }
+
+}  // namespace perfcore::host

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/base/event_code.hpp"
+
+namespace perfcore::host {
+
+/// The arguments of perf_event_open that the backend uses.
+struct OpenRequest {
+    std::uint32_t type = 0;
+    std::array<std::uint64_t, 4> config{};
+    Exclude exclude;
+    int pid = -1;
+    int cpu = -1;
+    bool disabled = false;
+    bool pinned = false;
+    bool exclusive = false;
+    bool inherit = false;
+    bool enable_on_exec = false;
+    /// A read gives `members, enabled, running` and each member's `count, id`; if false,
+    /// `count, enabled, running`.
+    bool read_group = false;
+};
+
+/// The system calls behind the backend, so that tests can stand in for them. A negative result is an errno.
+class Kernel {
+public:
+    Kernel() = default;
+    Kernel(const Kernel&) = delete;
+    Kernel& operator=(const Kernel&) = delete;
+    virtual ~Kernel() = default;
+
+    /// Gives a descriptor. `group_fd` is -1 for a leader.
+    virtual int open(const OpenRequest& request, int group_fd) = 0;
+    virtual int enable(int fd) = 0;
+    virtual int disable(int fd) = 0;
+    /// Finds the number that stands for this event in a group read.
+    virtual int identify(int fd, std::uint64_t& id) = 0;
+    /// Gives the number of words read, which is 0 for an event in the error state.
+    virtual int read(int fd, std::span<std::uint64_t> words) = 0;
+    virtual void close(int fd) = 0;
+
+    /// The value of kernel.perf_event_paranoid.
+    virtual std::optional<int> paranoia() = 0;
+    /// Gives an ordinary descriptor for the root of a tracefs that is mounted nowhere.
+    virtual int mount_private_tracefs() = 0;
+};
+
+std::unique_ptr<Kernel> real_kernel();
+
+}  // namespace perfcore::host

@@ -1,0 +1,100 @@
+#include "backends/host/kernel_event.hpp"
+
+#include "core/base/error.hpp"
+
+namespace perfcore::host {
+namespace {
+
+std::string permission_advice(const OpenRequest& request, std::optional<int> paranoia) {
+    const int needed = request.pid < 0 ? 0 : request.exclude.kernel ? 2 : 1;
+    const char* scope = request.pid < 0          ? "counting a whole CPU"
+                        : request.exclude.kernel ? "counting one's own task"
+                                                 : "counting one's own task in the kernel (leave that out with :u)";
+    return fmt::format(
+        "kernel.perf_event_paranoid is {}, and without CAP_PERFMON {} needs {} or less. Run the daemon as root "
+        "or with CAP_PERFMON, or lower that setting; in a container, the seccomp profile must also allow "
+        "perf_event_open.",
+        paranoia ? std::to_string(*paranoia) : "unknown", scope, needed);
+}
+
+const char* invalid_advice(const EventSpec& spec, bool sibling) {
+    if (spec.uncore && spec.task) return "An uncore PMU cannot count a task; count system-wide instead.";
+    if (spec.request.exclude.any()) {
+        return "Uncore PMUs and some others cannot tell user from kernel or host from guest; try it without "
+               "modifiers such as :u and :k.";
+    }
+    if (sibling) {
+        return "The group may need more counters than the PMU has, or span two hardware PMUs; try the event on "
+               "its own.";
+    }
+    return "The PMU's driver does not accept this encoding or target; check the terms against 'perfcore list'.";
+}
+
+std::string open_advice(int code, const EventSpec& spec, bool sibling, Kernel& kernel) {
+    switch (code) {
+        case EACCES:
+        case EPERM: return permission_advice(spec.request, kernel.paranoia());
+        case EINVAL: return invalid_advice(spec, sibling);
+        case ENOSYS:
+            return "There is no perf_event_open here; use a kernel built with CONFIG_PERF_EVENTS, outside any "
+                   "sandbox that hides the call.";
+        case EMFILE:
+        case ENFILE:
+            return "Each event takes a file descriptor; close some events, or raise the daemon's limit (ulimit "
+                   "-n, or LimitNOFILE= in its unit).";
+        case ENOENT:
+            return "This machine does not have that event, as is common in a virtual one; choose another from "
+                   "'perfcore list'.";
+        case ENODEV: return "The CPU is offline or lacks this feature; choose another CPU or event.";
+        case EOPNOTSUPP: return "The hardware lacks a feature that it needs; try it without modifiers.";
+        case EBUSY: return "Something else has the PMU to itself; stop that and try again.";
+        case ESRCH: return "The task has exited; choose one that is running.";
+        case E2BIG:
+            return spec.request.config[3] != 0 ? "config3 needs Linux 6.3 or later; leave that term out."
+                                               : "The group is too large to read at once; split it.";
+        default: return "The kernel's log (dmesg) may say why.";
+    }
+}
+
+void require_task(const Machine& machine, const std::optional<TaskId>& task) {
+    if (task && machine.find_task(task->pid) != task) {
+        throw Refusal(ESRCH, "Task {} has exited; choose one that is running.", task->pid);
+    }
+}
+
+}  // namespace
+
+KernelEvent::KernelEvent(System system, EventSpec spec, const KernelEvent* leader)
+    : kernel_(system.kernel), spec_(std::move(spec)) {
+    require_task(system.machine, spec_.task);
+    fd_ = kernel_.open(spec_.request, leader != nullptr ? leader->fd_ : -1);
+    if (fd_ < 0) {
+        throw Refusal(-fd_, "The kernel refused event {:#x} of {} ({}). {}", spec_.request.config[0], spec_.pmu,
+                      errno_text(-fd_), open_advice(-fd_, spec_, leader != nullptr, kernel_));
+    }
+    try {
+        require_task(system.machine, spec_.task);
+        if (spec_.request.read_group) check(kernel_.identify(fd_, id_), "identify");
+    } catch (...) {
+        kernel_.close(fd_);
+        throw;
+    }
+}
+
+void KernelEvent::set_enabled(bool enabled) {
+    check(enabled ? kernel_.enable(fd_) : kernel_.disable(fd_), enabled ? "start" : "stop");
+}
+
+std::span<const std::uint64_t> KernelEvent::read(std::span<std::uint64_t> words) {
+    const int count = kernel_.read(fd_, words);
+    check(count, "read");
+    return words.first(static_cast<std::size_t>(count));
+}
+
+void KernelEvent::check(int result, std::string_view action) const {
+    if (result >= 0) return;
+    throw Refusal(-result, "The kernel could not {} an event of {} ({}); close it and open it again.", action,
+                  spec_.pmu, errno_text(-result));
+}
+
+}  // namespace perfcore::host

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "backends/host/kernel.hpp"
+#include "core/base/machine.hpp"
+
+namespace perfcore::host {
+
+/// The kernel and the machine that it runs. Both outlive every PMU, event and timeline.
+struct System {
+    Kernel& kernel;
+    const Machine& machine;
+};
+
+/// An open request, with what it takes to check and explain it.
+struct EventSpec {
+    std::string pmu;
+    bool uncore = false;
+    std::optional<TaskId> task;
+    OpenRequest request;
+};
+
+/// One descriptor from perf_event_open. A call that fails is a Refusal with the kernel's errno and its likely
+/// cause.
+class KernelEvent {
+public:
+    /// Refuses with ESRCH unless the pid stands for `spec.task` both before and after.
+    KernelEvent(System system, EventSpec spec, const KernelEvent* leader);
+    KernelEvent(const KernelEvent&) = delete;
+    KernelEvent& operator=(const KernelEvent&) = delete;
+    ~KernelEvent() { kernel_.close(fd_); }
+
+    const EventSpec& spec() const { return spec_; }
+    /// Its number in a group read.
+    std::uint64_t id() const { return id_; }
+
+    void set_enabled(bool enabled);
+    /// The part of `words` that was filled, which is none for an event in the kernel's error state.
+    std::span<const std::uint64_t> read(std::span<std::uint64_t> words);
+
+private:
+    void check(int result, std::string_view action) const;
+
+    Kernel& kernel_;
+    EventSpec spec_;
+    int fd_ = -1;
+    std::uint64_t id_ = 0;
+};
+
+}  // namespace perfcore::host

@@ -1,0 +1,291 @@
+#include "backends/host/kernel_group.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <linux/perf_event.h>
+
+#include "core/base/error.hpp"
+
+namespace perfcore::host {
+namespace {
+
+using Member = KernelGroup::Member;
+
+auto siblings_in(std::list<Member>& members) { return members | std::views::drop(1); }
+
+const OpenRequest& request_of(const Member& member) { return member.event->spec().request; }
+
+void take_reading(Member& member, std::uint64_t count, std::uint64_t enabled, std::uint64_t running) {
+    Reading::Times& times = *member.latest.times;
+    member.latest.raw = count;
+    times.enabled = std::max(times.enabled, Duration{enabled} + member.offset.enabled);
+    times.running = std::max(times.running, Duration{running} + member.offset.running);
+}
+
+}  // namespace
+
+void HostEvent::leave_group() {
+    if (&member_ != &group_->leader()) group_->disband();
+}
+
+void HostEvent::release() {
+    unsigned& holds = member_.old_holds > 0 ? member_.old_holds : member_.holds;
+    if (holds > 0) --holds;
+}
+
+// Membership
+
+std::unique_ptr<HostEvent> KernelGroup::lead(System system, EventSpec spec) {
+    const bool enable_on_exec = std::exchange(spec.request.enable_on_exec, false);  // until it is started
+    if (enable_on_exec && !(spec.task && spec.request.disabled)) {
+        throw Refusal(EINVAL, "enable_on_exec waits for a task's exec; give a pid and open the event disabled.");
+    }
+    spec.request.disabled = true;
+    // A group read fails with ECHILD while any child's copy of the group differs from it.
+    spec.request.read_group = !spec.request.inherit;
+    auto event = std::make_unique<KernelEvent>(system, spec, nullptr);
+
+    std::shared_ptr<HostTimeline> timeline;
+    if (spec.task) {
+        timeline = std::make_shared<HostTimeline>(system, *spec.task, spec.request.inherit, enable_on_exec);
+    }
+    const auto group = std::make_shared<KernelGroup>(system, timeline);
+    if (timeline) timeline->follow(group);
+    return group->adopt(std::move(event));
+}
+
+std::unique_ptr<HostEvent> KernelGroup::join(HostEvent& leader, EventSpec spec) {
+    if (const auto old = leader.group_; old->disbanded_ && &leader.member_ != &old->leader()) {
+        if (old->leader().held()) {
+            throw Refusal(EBUSY, "This leader's former group is waiting for the write limit to let it stop; try "
+                                 "again in a moment.");
+        }
+        old->promote_siblings();
+    }
+    if (leader.group_->disbanded_ || &leader.member_ != &leader.group_->leader()) {
+        throw Refusal(EINVAL, "That event does not lead a group; name the first event of its group as leader.");
+    }
+    return leader.group_->add_sibling(std::move(spec));
+}
+
+std::unique_ptr<HostEvent> KernelGroup::adopt(std::unique_ptr<KernelEvent> event) {
+    const bool enabled = !event->spec().request.disabled;
+    Member& member = members_.emplace_back(Member{.event = std::move(event), .enabled = enabled});
+    auto owner = std::make_unique<HostEvent>(shared_from_this(), member);
+    member.owner = owner.get();
+    fetched_in_.reset();
+    return owner;
+}
+
+std::unique_ptr<HostEvent> KernelGroup::add_sibling(EventSpec spec) {
+    OpenRequest& request = spec.request;
+    if (std::exchange(request.enable_on_exec, false)) {
+        if (!timeline_ || !timeline_->enable_on_exec()) {
+            throw Refusal(EINVAL, "enable_on_exec belongs to a whole group; set it on the leader.");
+        }
+        request.disabled = false;  // so it begins with its leader
+    }
+    // The kernel checks only enabled members against the PMU's size, so it is enabled wherever a stopped
+    // leader keeps it from counting.
+    const bool was_waiting = awaits_exec();
+    request.disabled = request.disabled || leader().enabled || !request_of(leader()).disabled;
+    request.inherit = request_of(leader()).inherit;  // children inherit whole groups or nothing
+    request.read_group = request_of(leader()).read_group;
+    const bool may_move_group =
+        request.type != PERF_TYPE_SOFTWARE && request.type != PERF_TYPE_TRACEPOINT &&
+        std::ranges::none_of(members_, [&](const Member& other) { return request_of(other).type == request.type; });
+
+    auto sibling = adopt(std::make_unique<KernelEvent>(system_, std::move(spec), leader().event.get()));
+    if (was_waiting && !awaits_exec() && leader().enabled) set(members_.back(), false);
+    if (may_move_group) restore_switches();
+    return sibling;
+}
+
+/// Reprograms no counter: either the members concerned are software events, or the calls change nothing.
+void KernelGroup::restore_switches() {
+    const auto restore = [](Member& member) {
+        if (member.enabled == request_of(member).disabled) member.event->set_enabled(member.enabled);
+    };
+    std::ranges::for_each(siblings_in(members_), restore);
+    restore(leader());
+}
+
+void KernelGroup::remove(Member& member) {
+    if (&member != &leader()) {
+        members_.remove_if([&](const Member& other) { return &other == &member; });
+        return;
+    }
+    // Its descriptor stays open, since closing it would set the enabled siblings free.
+    member.owner = nullptr;
+    member.holds = member.old_holds = 0;
+    disband();
+}
+
+void KernelGroup::disband() {
+    if (std::exchange(disbanded_, true)) return;
+    for (Member& sibling : siblings_in(members_)) sibling.old_holds += std::exchange(sibling.holds, 0);
+}
+
+// Starting and stopping
+
+void KernelGroup::settle() {
+    if (!leader().event) return;
+    const bool wanted = leader().holds > 0;
+    const auto started_alone = [](const Member& sibling) { return sibling.holds > 0; };
+    if (disbanded_ && !wanted && std::ranges::any_of(siblings_in(members_), started_alone)) {
+        return promote_siblings();
+    }
+
+    bool gained = false;
+    if (awaits_exec()) {
+        if (wanted != armed_) reopen(wanted);
+        gained = wanted && set_siblings();
+        if (awaits_exec()) return;
+    }
+    if (!wanted) return set(leader(), false);
+
+    gained = set_siblings() || gained;
+    // A leader that was ever armed may have been enabled by a later exec than the one that we saw.
+    const bool may_be_running = leader().enabled || request_of(leader()).enable_on_exec;
+    if (gained && may_be_running && !disbanded_) {
+        leader().enabled = true;
+        set(leader(), false);
+    }
+    set(leader(), true);
+}
+
+void KernelGroup::begin_now() {
+    armed_ = false;
+    settle();
+}
+
+/// Also takes note of what the exec did, if it has come.
+bool KernelGroup::awaits_exec() {
+    if (timeline_ && timeline_->awaits_exec()) return true;
+    if (std::exchange(armed_, false)) leader().enabled = true;
+    return false;
+}
+
+/// enable_on_exec is fixed at open, so changing it takes new descriptors. Nothing has been counted yet.
+void KernelGroup::reopen(bool armed) {
+    struct LeaderClosesLast : std::vector<std::unique_ptr<KernelEvent>> {  // or it would set siblings free
+        ~LeaderClosesLast() {
+            while (!empty()) pop_back();
+        }
+    } events;
+    try {
+        for (const Member& member : members_) {
+            const bool leads = events.empty();
+            EventSpec spec = member.event->spec();
+            spec.request.enable_on_exec = leads && armed;
+            spec.request.disabled = leads || !(armed ? member.held() : member.enabled);
+            events.push_back(std::make_unique<KernelEvent>(system_, spec, leads ? nullptr : events[0].get()));
+        }
+    } catch (const Refusal& refusal) {
+        if (refusal.code() == ESRCH || !awaits_exec()) return;  // there is no exec left to prepare for
+        throw;
+    }
+    // If the exec came meanwhile, only the old descriptors are sure to have reached all of its children.
+    if (!awaits_exec()) return;
+    for (auto event = events.begin(); Member& member : members_) {
+        member.event.swap(*event++);
+        member.enabled = !request_of(member).disabled;
+    }
+    armed_ = armed;
+    fetched_in_.reset();
+}
+
+/// True if any was enabled.
+bool KernelGroup::set_siblings() {
+    bool gained = false;
+    for (Member& sibling : siblings_in(members_)) {
+        if (!sibling.held()) set(sibling, false);
+    }
+    for (Member& sibling : siblings_in(members_)) {
+        gained = gained || (sibling.held() && !sibling.enabled);
+        if (sibling.held()) set(sibling, true);
+    }
+    return gained;
+}
+
+void KernelGroup::set(Member& member, bool enabled) {
+    if (member.enabled == enabled) return;
+    fetched_in_.reset();
+    member.event->set_enabled(enabled);
+    member.enabled = enabled;
+}
+
+/// Closes the leader, which makes each sibling a group of its own with the children that it has inherited.
+void KernelGroup::promote_siblings() {
+    awaits_exec();
+    for (Member& member : members_) set(member, false);
+    if (request_of(leader()).read_group) fetch(leader());
+    leader().event.reset();
+    armed_ = false;
+
+    std::vector<std::shared_ptr<KernelGroup>> singles;
+    while (members_.size() > 1) {
+        const auto& single = singles.emplace_back(std::make_shared<KernelGroup>(system_, timeline_));
+        single->members_.splice(single->members_.end(), members_, std::next(members_.begin()));
+        single->leader().owner->group_ = single;
+        if (timeline_) timeline_->follow(single);
+    }
+    for (const auto& single : singles) {
+        Member& orphan = single->leader();
+        if (request_of(orphan).read_group) {
+            const Reading::Times so_far = std::exchange(*orphan.latest.times, {});
+            orphan.offset = {};
+            single->fetch(orphan);
+            const Reading::Times own = std::exchange(*orphan.latest.times, so_far);
+            orphan.offset = {so_far.enabled - own.enabled, so_far.running - own.running};
+        }
+        single->settle();
+    }
+}
+
+// Reading
+
+Reading KernelGroup::read(Member& member, Sweep sweep) {
+    if (!member.event) return member.latest;
+    const bool whole = request_of(member).read_group;
+    if (whole && fetched_in_ == sweep) return member.latest;
+
+    Member& source = whole ? leader() : member;
+    if (!fetch(source)) {
+        throw Refusal(EBUSY, "The kernel could not keep a pinned event of {} on a counter, as other perf users or "
+                             "the NMI watchdog hold them; free one and enable the event again, or do not pin it.",
+                      source.event->spec().pmu);
+    }
+    fetched_in_ = sweep;
+    return member.latest;
+}
+
+/// Reads `member`, or the whole group that it leads. False if it is in the kernel's error state.
+bool KernelGroup::fetch(Member& member) {
+    constexpr std::size_t header_words = 3;
+    const bool whole = request_of(member).read_group;
+    std::vector<std::uint64_t> buffer(header_words + (whole ? 2 * members_.size() : 0));
+    const auto words = member.event->read(buffer);
+    if (words.empty()) return false;
+    if (!whole) {
+        take_reading(member, words[0], words[1], words[2]);
+        return true;
+    }
+
+    // The kernel lists members in the order that they joined. One that it has let go of reads alone.
+    auto listed = words.subspan(header_words);
+    for (Member& each : members_) {
+        if (!listed.empty() && listed[1] == each.event->id()) {
+            take_reading(each, listed[0], words[1], words[2]);
+            listed = listed.subspan(2);
+        } else if (std::array<std::uint64_t, header_words + 2> alone{}; !each.event->read(alone).empty()) {
+            take_reading(each, alone[header_words], words[1], words[2]);
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+}  // namespace perfcore::host

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "backends/host/host_timeline.hpp"
+#include "backends/host/kernel_event.hpp"
+#include "core/pmu.hpp"
+
+namespace perfcore::host {
+
+class HostEvent;
+
+/// One client group as one group in the kernel.
+///
+/// The core's starts and stops only record what is wanted; `settle` then makes the calls that get there. It
+/// steers round three habits of the kernel:
+/// - A sibling that is enabled under a running leader of another PMU may wait for good.
+/// - So may the enabled siblings of a stopped leader that is closed, and their time_enabled jumps.
+/// - The first hardware event to join a software group puts every member back as it was opened.
+class KernelGroup : public std::enable_shared_from_this<KernelGroup> {
+public:
+    struct Member {
+        HostEvent* owner = nullptr;  ///< null for a leader that was destroyed before its siblings
+        std::unique_ptr<KernelEvent> event;
+        bool enabled = false;  ///< its own switch in the kernel, whatever its leader's
+        /// Starts less stops. Under a write limit a start can overtake an earlier stop.
+        unsigned holds = 0;
+        /// Holds from before its leader was closed, which do not make it run alone.
+        unsigned old_holds = 0;
+        Reading latest{.times = Reading::Times{}};
+        /// Added to the kernel's times, which jump when a group read no longer gives the old leader's.
+        Reading::Times offset;
+
+        bool held() const { return holds + old_holds > 0; }
+    };
+
+    KernelGroup(System system, std::shared_ptr<HostTimeline> timeline)
+        : system_(system), timeline_(std::move(timeline)) {}
+
+    /// Opens a stopped event that leads a new group.
+    static std::unique_ptr<HostEvent> lead(System system, EventSpec spec);
+    /// Opens a stopped event in the group of `leader`.
+    static std::unique_ptr<HostEvent> join(HostEvent& leader, EventSpec spec);
+
+    /// Brings the kernel into line with the members' holds.
+    void settle();
+    /// The timeline has stopped waiting for an exec that has not come.
+    void begin_now();
+
+private:
+    friend class HostEvent;
+
+    Member& leader() { return members_.front(); }
+    std::unique_ptr<HostEvent> adopt(std::unique_ptr<KernelEvent> event);
+    std::unique_ptr<HostEvent> add_sibling(EventSpec spec);
+    void restore_switches();
+    void remove(Member& member);
+    void disband();
+
+    bool awaits_exec();
+    void reopen(bool armed);
+    bool set_siblings();
+    void set(Member& member, bool enabled);
+    void promote_siblings();
+
+    Reading read(Member& member, Sweep sweep);
+    bool fetch(Member& member);
+
+    System system_;
+    std::shared_ptr<HostTimeline> timeline_;
+    std::list<Member> members_;  // the leader first
+    bool armed_ = false;         // the exec that is still to come will enable the leader
+    bool disbanded_ = false;     // the client has closed the leader
+    std::optional<Sweep> fetched_in_;
+};
+
+/// The core's handle on a member of a kernel group.
+class HostEvent final : public PmuEvent {
+public:
+    HostEvent(std::shared_ptr<KernelGroup> group, KernelGroup::Member& member)
+        : group_(std::move(group)), member_(member) {}
+    ~HostEvent() override { group_->remove(member_); }
+
+    std::shared_ptr<TaskTimeline> timeline() const override { return group_->timeline_; }
+    void leave_group() override;
+
+    const std::shared_ptr<KernelGroup>& group() const { return group_; }
+    /// These take effect when the group next settles.
+    void hold() { ++member_.holds; }
+    void release();
+
+    Reading read(Sweep sweep) { return group_->read(member_, sweep); }
+
+private:
+    friend class KernelGroup;
+
+    std::shared_ptr<KernelGroup> group_;
+    KernelGroup::Member& member_;
+};
+
+}  // namespace perfcore::host

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+
+#include "backends/host/kernel.hpp"
+#include "core/base/file_descriptor.hpp"
+#include "proto/events/catalog.hpp"
+
+namespace perfcore::host {
+
+/// The kernel's tracepoints, as `subsystem:event`. Modules add and remove them, so each is looked up when it
+/// is asked for. The system's mounts are never changed.
+class TracepointCatalog final : public events::Catalog {
+public:
+    TracepointCatalog(Kernel& kernel, std::filesystem::path sysfs)
+        : kernel_(kernel), sysfs_(std::move(sysfs)) {}
+
+    /// Names without terms. Empty if tracefs is out of reach.
+    std::vector<events::Alias> aliases() const override;
+    /// Refuses a name with a colon if tracefs is out of reach.
+    std::optional<events::Alias> find(std::string_view name) const override;
+
+private:
+    FileDescriptor open_events_folder() const;
+
+    Kernel& kernel_;
+    std::filesystem::path sysfs_;
+};
+
+}  // namespace perfcore::host
