@@ -13,14 +13,16 @@ HostPmus discover(Kernel& kernel, const Machine& machine, const Clock& clock,
                   const std::filesystem::path& sysfs) {
     HostPmus host;
     const auto offer = [&](PmuDescription description) {
-        host.pmus.push_back(std::make_unique<HostPmu>(System{kernel, machine}, clock, std::move(description)));
+        host.pmus.push_back(
+            std::make_unique<HostPmu>(System{kernel, machine}, clock, std::move(description)));
     };
     const std::vector<Cpu> online(machine.cpus().begin(), machine.cpus().end());
 
     offer({.name = "software",
            .type = PERF_TYPE_SOFTWARE,
            .cpus = online,
-           .catalog = std::make_unique<events::Catalog>(std::vector<events::Format>{}, events::software_aliases())});
+           .catalog =
+               std::make_unique<events::Catalog>(std::vector<events::Format>{}, events::software_aliases())});
     offer({.name = "tracepoint",
            .type = PERF_TYPE_TRACEPOINT,
            .cpus = online,

@@ -9,8 +9,9 @@
 
 namespace perfcore::host {
 
-HostMachine::HostMachine(std::filesystem::path sysfs, std::filesystem::path proc) : proc_(std::move(proc)) {
-    const auto folder = std::move(sysfs) / "devices/system/cpu";
+HostMachine::HostMachine(const std::filesystem::path& sysfs, std::filesystem::path proc)
+    : proc_(std::move(proc)) {
+    const auto folder = sysfs / "devices/system/cpu";
     const auto online = read_text(folder / "online");
     if (!online) {
         const int code = errno;
@@ -19,7 +20,8 @@ HostMachine::HostMachine(std::filesystem::path sysfs, std::filesystem::path proc
     }
     cpus_ = parse_cpu_list(*online);
     for (const Cpu cpu : cpus_) {
-        const auto package = read_number<int>(folder / fmt::format("cpu{}/topology/physical_package_id", cpu));
+        const auto package =
+            read_number<int>(folder / fmt::format("cpu{}/topology/physical_package_id", cpu));
         sockets_[cpu] = std::max(0, package.value_or(0));
     }
 }
@@ -35,8 +37,10 @@ std::optional<TaskId> HostMachine::find_task(Pid pid) const {
 
     const auto stat = read_text(proc_ / fmt::format("{}/stat", pid));
     if (!stat && (errno == EMFILE || errno == ENFILE)) {
-        throw Refusal(EMFILE, "The daemon has no file descriptor left to look up task {}; close some events or "
-                             "raise its limit (ulimit -n, or LimitNOFILE= in its unit).", pid);
+        throw Refusal(EMFILE,
+                      "The daemon has no file descriptor left to look up task {}; close some events or "
+                      "raise its limit (ulimit -n, or LimitNOFILE= in its unit).",
+                      pid);
     }
     // The task chooses its own name, which may hold spaces and parentheses; no later field does.
     const auto name_end = stat ? stat->rfind(')') : std::string::npos;

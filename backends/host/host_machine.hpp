@@ -12,7 +12,7 @@ namespace perfcore::host {
 class HostMachine final : public Machine {
 public:
     /// Refuses if sysfs does not list the online CPUs.
-    explicit HostMachine(std::filesystem::path sysfs = "/sys", std::filesystem::path proc = "/proc");
+    explicit HostMachine(const std::filesystem::path& sysfs = "/sys", std::filesystem::path proc = "/proc");
 
     std::span<const Cpu> cpus() const override { return cpus_; }
     /// 0 where the firmware describes no packages.

@@ -64,7 +64,8 @@ private:
 /// Whether `code` is that event, perhaps with filters added in the later words.
 bool covers(const Uncountable& event, const EventCode& code) {
     const auto includes = [](std::uint64_t word, std::uint64_t bits) { return (word & bits) == bits; };
-    return code.config[0] == event.code.config[0] && std::ranges::equal(code.config, event.code.config, includes);
+    return code.config[0] == event.code.config[0] &&
+           std::ranges::equal(code.config, event.code.config, includes);
 }
 
 }  // namespace
@@ -92,8 +93,8 @@ Cpu HostPmu::home_cpu(Cpu asked) const {
     };
     // With a block for each core or die, a guess could count another block's events.
     if (std::ranges::count_if(info_.cpus, same_socket) != 1) {
-        throw Refusal(ENOENT, "{} has no single block for the socket of CPU {}; choose one of CPUs {}.", info_.name,
-                      asked, format_cpu_list(info_.cpus));
+        throw Refusal(ENOENT, "{} has no single block for the socket of CPU {}; choose one of CPUs {}.",
+                      info_.name, asked, format_cpu_list(info_.cpus));
     }
     return *std::ranges::find_if(info_.cpus, same_socket);
 }
@@ -120,8 +121,10 @@ std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* l
     if (leader == nullptr) return KernelGroup::lead(system_, std::move(spec));
     auto* host_leader = dynamic_cast<HostEvent*>(leader);
     if (host_leader == nullptr) {
-        throw Refusal(EINVAL, "The kernel counts {}, so its events cannot join a leader that another driver "
-                              "counts; open them in separate groups.", info_.name);
+        throw Refusal(EINVAL,
+                      "The kernel counts {}, so its events cannot join a leader that another driver "
+                      "counts; open them in separate groups.",
+                      info_.name);
     }
     return KernelGroup::join(*host_leader, std::move(spec));
 }
@@ -137,10 +140,11 @@ OpenRequest HostPmu::encode(const EventCode& code) const {
 
     // The top half of a generic config names a PMU, and a client must not choose which.
     if (!description_.cpu_pmu || code.config[0] > PERF_HW_EVENT_MASK) {
-        throw Refusal(ENOENT, "{} has no generic event {:#x}; choose an event from 'perfcore list'.", info_.name,
-                      code.config[0]);
+        throw Refusal(ENOENT, "{} has no generic event {:#x}; choose an event from 'perfcore list'.",
+                      info_.name, code.config[0]);
     }
-    request.type = code.numbering == EventCode::Numbering::generic_cache ? PERF_TYPE_HW_CACHE : PERF_TYPE_HARDWARE;
+    request.type =
+        code.numbering == EventCode::Numbering::generic_cache ? PERF_TYPE_HW_CACHE : PERF_TYPE_HARDWARE;
     if (description_.hybrid) request.config[0] |= std::uint64_t{description_.type} << PERF_PMU_TYPE_SHIFT;
     return request;
 }

@@ -52,8 +52,8 @@ class RealKernel final : public Kernel {
 public:
     int open(const OpenRequest& request, int group_fd) override {
         AttrWords attr = attr_words(request);
-        return or_errno(
-            syscall(SYS_perf_event_open, attr.data(), request.pid, request.cpu, group_fd, PERF_FLAG_FD_CLOEXEC));
+        return or_errno(syscall(SYS_perf_event_open, attr.data(), request.pid, request.cpu, group_fd,
+                                PERF_FLAG_FD_CLOEXEC));
     }
     int enable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)); }
     int disable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_DISABLE, 0)); }
@@ -64,7 +64,9 @@ public:
     }
     void close(int fd) override { ::close(fd); }
 
-    std::optional<int> paranoia() override { return read_number<int>("/proc/sys/kernel/perf_event_paranoid"); }
+    std::optional<int> paranoia() override {
+        return read_number<int>("/proc/sys/kernel/perf_event_paranoid");
+    }
 
     int mount_private_tracefs() override {
         const FileDescriptor context(fsopen("tracefs", FSOPEN_CLOEXEC));

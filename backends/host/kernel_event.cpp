@@ -7,11 +7,13 @@ namespace {
 
 std::string permission_advice(const OpenRequest& request, std::optional<int> paranoia) {
     const int needed = request.pid < 0 ? 0 : request.exclude.kernel ? 2 : 1;
-    const char* scope = request.pid < 0          ? "counting a whole CPU"
-                        : request.exclude.kernel ? "counting one's own task"
-                                                 : "counting one's own task in the kernel (leave that out with :u)";
+    const char* scope = request.pid < 0 ? "counting a whole CPU"
+                        : request.exclude.kernel
+                            ? "counting one's own task"
+                            : "counting one's own task in the kernel (leave that out with :u)";
     return fmt::format(
-        "kernel.perf_event_paranoid is {}, and without CAP_PERFMON {} needs {} or less. Run the daemon as root "
+        "kernel.perf_event_paranoid is {}, and without CAP_PERFMON {} needs {} or less. Run the daemon as "
+        "root "
         "or with CAP_PERFMON, or lower that setting; in a container, the seccomp profile must also allow "
         "perf_event_open.",
         paranoia ? std::to_string(*paranoia) : "unknown", scope, needed);
@@ -24,10 +26,12 @@ const char* invalid_advice(const EventSpec& spec, bool sibling) {
                "modifiers such as :u and :k.";
     }
     if (sibling) {
-        return "The group may need more counters than the PMU has, or span two hardware PMUs; try the event on "
+        return "The group may need more counters than the PMU has, or span two hardware PMUs; try the event "
+               "on "
                "its own.";
     }
-    return "The PMU's driver does not accept this encoding or target; check the terms against 'perfcore list'.";
+    return "The PMU's driver does not accept this encoding or target; check the terms against 'perfcore "
+           "list'.";
 }
 
 std::string open_advice(int code, const EventSpec& spec, bool sibling, Kernel& kernel) {
@@ -36,14 +40,17 @@ std::string open_advice(int code, const EventSpec& spec, bool sibling, Kernel& k
         case EPERM: return permission_advice(spec.request, kernel.paranoia());
         case EINVAL: return invalid_advice(spec, sibling);
         case ENOSYS:
-            return "There is no perf_event_open here; use a kernel built with CONFIG_PERF_EVENTS, outside any "
+            return "There is no perf_event_open here; use a kernel built with CONFIG_PERF_EVENTS, outside "
+                   "any "
                    "sandbox that hides the call.";
         case EMFILE:
         case ENFILE:
-            return "Each event takes a file descriptor; close some events, or raise the daemon's limit (ulimit "
+            return "Each event takes a file descriptor; close some events, or raise the daemon's limit "
+                   "(ulimit "
                    "-n, or LimitNOFILE= in its unit).";
         case ENOENT:
-            return "This machine does not have that event, as is common in a virtual one; choose another from "
+            return "This machine does not have that event, as is common in a virtual one; choose another "
+                   "from "
                    "'perfcore list'.";
         case ENODEV: return "The CPU is offline or lacks this feature; choose another CPU or event.";
         case EOPNOTSUPP: return "The hardware lacks a feature that it needs; try it without modifiers.";
@@ -69,8 +76,8 @@ KernelEvent::KernelEvent(System system, EventSpec spec, const KernelEvent* leade
     require_task(system.machine, spec_.task);
     fd_ = kernel_.open(spec_.request, leader != nullptr ? leader->fd_ : -1);
     if (fd_ < 0) {
-        throw Refusal(-fd_, "The kernel refused event {:#x} of {} ({}). {}", spec_.request.config[0], spec_.pmu,
-                      errno_text(-fd_), open_advice(-fd_, spec_, leader != nullptr, kernel_));
+        throw Refusal(-fd_, "The kernel refused event {:#x} of {} ({}). {}", spec_.request.config[0],
+                      spec_.pmu, errno_text(-fd_), open_advice(-fd_, spec_, leader != nullptr, kernel_));
     }
     try {
         require_task(system.machine, spec_.task);

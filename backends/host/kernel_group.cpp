@@ -39,7 +39,8 @@ void HostEvent::release() {
 std::unique_ptr<HostEvent> KernelGroup::lead(System system, EventSpec spec) {
     const bool enable_on_exec = std::exchange(spec.request.enable_on_exec, false);  // until it is started
     if (enable_on_exec && !(spec.task && spec.request.disabled)) {
-        throw Refusal(EINVAL, "enable_on_exec waits for a task's exec; give a pid and open the event disabled.");
+        throw Refusal(EINVAL,
+                      "enable_on_exec waits for a task's exec; give a pid and open the event disabled.");
     }
     spec.request.disabled = true;
     // A group read fails with ECHILD while any child's copy of the group differs from it.
@@ -58,13 +59,15 @@ std::unique_ptr<HostEvent> KernelGroup::lead(System system, EventSpec spec) {
 std::unique_ptr<HostEvent> KernelGroup::join(HostEvent& leader, EventSpec spec) {
     if (const auto old = leader.group_; old->disbanded_ && &leader.member_ != &old->leader()) {
         if (old->leader().held()) {
-            throw Refusal(EBUSY, "This leader's former group is waiting for the write limit to let it stop; try "
-                                 "again in a moment.");
+            throw Refusal(EBUSY,
+                          "This leader's former group is waiting for the write limit to let it stop; try "
+                          "again in a moment.");
         }
         old->promote_siblings();
     }
     if (leader.group_->disbanded_ || &leader.member_ != &leader.group_->leader()) {
-        throw Refusal(EINVAL, "That event does not lead a group; name the first event of its group as leader.");
+        throw Refusal(EINVAL,
+                      "That event does not lead a group; name the first event of its group as leader.");
     }
     return leader.group_->add_sibling(std::move(spec));
 }
@@ -92,9 +95,10 @@ std::unique_ptr<HostEvent> KernelGroup::add_sibling(EventSpec spec) {
     request.disabled = request.disabled || leader().enabled || !request_of(leader()).disabled;
     request.inherit = request_of(leader()).inherit;  // children inherit whole groups or nothing
     request.read_group = request_of(leader()).read_group;
-    const bool may_move_group =
-        request.type != PERF_TYPE_SOFTWARE && request.type != PERF_TYPE_TRACEPOINT &&
-        std::ranges::none_of(members_, [&](const Member& other) { return request_of(other).type == request.type; });
+    const bool may_move_group = request.type != PERF_TYPE_SOFTWARE && request.type != PERF_TYPE_TRACEPOINT &&
+                                std::ranges::none_of(members_, [&](const Member& other) {
+                                    return request_of(other).type == request.type;
+                                });
 
     auto sibling = adopt(std::make_unique<KernelEvent>(system_, std::move(spec), leader().event.get()));
     if (was_waiting && !awaits_exec() && leader().enabled) set(members_.back(), false);
@@ -188,7 +192,7 @@ void KernelGroup::reopen(bool armed) {
     }
     // If the exec came meanwhile, only the old descriptors are sure to have reached all of its children.
     if (!awaits_exec()) return;
-    for (auto event = events.begin(); Member& member : members_) {
+    for (auto event = events.begin(); Member & member : members_) {
         member.event.swap(*event++);
         member.enabled = !request_of(member).disabled;
     }
@@ -253,8 +257,9 @@ Reading KernelGroup::read(Member& member, Sweep sweep) {
 
     Member& source = whole ? leader() : member;
     if (!fetch(source)) {
-        throw Refusal(EBUSY, "The kernel could not keep a pinned event of {} on a counter, as other perf users or "
-                             "the NMI watchdog hold them; free one and enable the event again, or do not pin it.",
+        throw Refusal(EBUSY,
+                      "The kernel could not keep a pinned event of {} on a counter, as other perf users or "
+                      "the NMI watchdog hold them; free one and enable the event again, or do not pin it.",
                       source.event->spec().pmu);
     }
     fetched_in_ = sweep;

@@ -19,7 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The first three take addresses as their configs; the others need no sysfs.
-constexpr std::array<std::string_view, 5> set_aside{"breakpoint", "kprobe", "uprobe", "software", "tracepoint"};
+constexpr std::array<std::string_view, 5> set_aside{"breakpoint", "kprobe", "uprobe", "software",
+                                                    "tracepoint"};
 constexpr std::array<std::string_view, 4> attribute_suffixes{".scale", ".unit", ".snapshot", ".per-pkg"};
 
 std::string required_text(const fs::path& file) {
@@ -38,7 +39,8 @@ public:
 
     std::vector<PmuDescription> read_all(const fs::path& devices) {
         for (const std::string_view name : set_aside) {
-            if (const auto type = read_number<std::uint32_t>(devices / name / "type")) reserved_.insert(*type);
+            if (const auto type = read_number<std::uint32_t>(devices / name / "type"))
+                reserved_.insert(*type);
         }
         std::vector<PmuDescription> pmus;
         for_each_entry(devices, [&](const std::string& name) {
@@ -57,7 +59,8 @@ private:
             try {
                 visit(name);
             } catch (const Refusal& refusal) {
-                warnings_.push_back(fmt::format("Skipping {}: {}", quote((folder / name).string()), refusal.what()));
+                warnings_.push_back(
+                    fmt::format("Skipping {}: {}", quote((folder / name).string()), refusal.what()));
             }
         }
     }
@@ -76,7 +79,8 @@ private:
         });
         std::vector<events::Alias> aliases;
         for_each_entry(folder / "events", [&](const std::string& name) {
-            if (std::ranges::any_of(attribute_suffixes, [&](auto suffix) { return name.ends_with(suffix); })) return;
+            if (std::ranges::any_of(attribute_suffixes, [&](auto suffix) { return name.ends_with(suffix); }))
+                return;
             events::Alias alias = read_alias(folder / "events" / name);
             if (auto why = why_uncountable(folder / "events" / name, pmu)) {
                 pmu.uncountable.push_back({code_of(alias, formats), std::move(*why)});
@@ -103,7 +107,8 @@ private:
         const auto online = machine_.cpus();
         if (!list) return {online.begin(), online.end()};
         std::vector<Cpu> cpus;
-        if (!list->empty()) std::ranges::set_intersection(parse_cpu_list(*list), online, std::back_inserter(cpus));
+        if (!list->empty())
+            std::ranges::set_intersection(parse_cpu_list(*list), online, std::back_inserter(cpus));
         if (cpus.empty()) throw Refusal(ENODEV, "none of its CPUs is online.");
         return cpus;
     }
@@ -123,13 +128,16 @@ private:
 
     std::optional<std::string> why_uncountable(const fs::path& file, const PmuDescription& pmu) const {
         const auto because = [&](std::string_view reason) {
-            return fmt::format("{}/{}/ {}; read it with perf instead.", pmu.name, file.filename().string(), reason);
+            return fmt::format("{}/{}/ {}; read it with perf instead.", pmu.name, file.filename().string(),
+                               reason);
         };
         if (flag_is_set(file.string() + ".snapshot")) {
-            return because("is a level and not a count, so the difference of two readings would mean nothing");
+            return because(
+                "is a level and not a count, so the difference of two readings would mean nothing");
         }
         if (flag_is_set(file.string() + ".per-pkg") && !once_per_socket(pmu)) {
-            return because("gives its whole package's count on each CPU, so a sum over CPUs would be too large");
+            return because(
+                "gives its whole package's count on each CPU, so a sum over CPUs would be too large");
         }
         return std::nullopt;
     }

@@ -38,14 +38,16 @@ FileDescriptor TracepointCatalog::open_events_folder() const {
     if (auto folder = events_folder_in(tracefs)) return folder;
     const int code = mount < 0 ? -mount : errno;
     if (code == ENODEV) {
-        throw Refusal(ENOENT, "Tracepoints cannot be looked up, as this kernel has no tracefs; use one built "
-                              "with CONFIG_EVENT_TRACING.");
+        throw Refusal(ENOENT,
+                      "Tracepoints cannot be looked up, as this kernel has no tracefs; use one built "
+                      "with CONFIG_EVENT_TRACING.");
     }
-    throw Refusal(forbidden ? EACCES : code,
-                  "Tracepoints cannot be looked up: tracefs is not mounted where the daemon may read it, and a "
-                  "private mount failed ({}). Run the daemon as root, or mount it with 'mount -t tracefs nodev "
-                  "{}' and let the daemon's user read it.",
-                  errno_text(code), (sysfs_ / "kernel/tracing").string());
+    throw Refusal(
+        forbidden ? EACCES : code,
+        "Tracepoints cannot be looked up: tracefs is not mounted where the daemon may read it, and a "
+        "private mount failed ({}). Run the daemon as root, or mount it with 'mount -t tracefs nodev "
+        "{}' and let the daemon's user read it.",
+        errno_text(code), (sysfs_ / "kernel/tracing").string());
 }
 
 std::vector<events::Alias> TracepointCatalog::aliases() const {
@@ -77,8 +79,10 @@ std::optional<events::Alias> TracepointCatalog::find(std::string_view name) cons
 
     const auto text = read_text(fmt::format("{}/{}/id", *subsystem, *event), root.get());
     if (!text && errno == EACCES) {
-        throw Refusal(EACCES, "The daemon may not read the id of tracepoint {} in tracefs; run it as root, or "
-                              "let its user read tracefs.", quote(name));
+        throw Refusal(EACCES,
+                      "The daemon may not read the id of tracepoint {} in tracefs; run it as root, or "
+                      "let its user read tracefs.",
+                      quote(name));
     }
     const auto id = whole_number<std::uint64_t>(text.value_or(""));
     if (!id) return std::nullopt;
