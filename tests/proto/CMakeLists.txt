@@ -1,1 +1,3 @@
 add_subdirectory(events)
+
+perfcore_test(json SOURCES json_test.cpp PRIVATE perfcore_proto)

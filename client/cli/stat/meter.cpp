@@ -1,0 +1,94 @@
+#include "client/cli/stat/meter.hpp"
+
+#include <algorithm>
+#include <thread>
+
+namespace perfcore::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto stale_pause = 10ms;
+constexpr int stale_retries = 100;
+
+Duration local_time() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+bool is_stale(const proto::Count& count) { return std::ranges::count(count.flags, "stale") != 0; }
+
+}  // namespace
+
+Meter::Meter(Counters& counters, std::optional<Duration> interval, bool enable)
+    : counters_(counters), leaders_(counters.leaders()), interval_(interval) {
+    auto& client = counters_.client();
+    covered_until_ = start_ = leaders_.empty() ? local_time() : client.read({leaders_.front()}).timestamp;
+    if (leaders_.empty()) return;
+    if (interval_) subscription_ = client.subscribe(leaders_, *interval_, client::Scope::group);
+    if (enable) client.enable(leaders_);
+}
+
+std::optional<Table> Meter::next_interval() {
+    if (timeout_ms() == 0) return table_until(local_time(), {});
+    while (const auto notification = counters_.client().next_notification(0ms)) {
+        if (const auto* reading = std::get_if<proto::Reading>(&*notification)) {
+            return table_until(reading->timestamp, reading->counts);
+        }
+    }
+    return std::nullopt;
+}
+
+// With no event open, as for `duration_time` alone, there is nothing to subscribe to.
+int Meter::timeout_ms() const {
+    if (!interval_ || !leaders_.empty()) return -1;
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(next_tick() - local_time());
+    return static_cast<int>(std::max(left, 0ms).count());
+}
+
+std::vector<Table> Meter::finish() {
+    proto::Counts last = read_fresh();
+    if (!interval_) return {table_until(last.timestamp, last.counts)};
+
+    // Readings from before the final one were sent before its answer, so they are all here.
+    std::vector<Table> tables;
+    while (const auto notification = counters_.client().next_notification(0ms)) {
+        const auto* reading = std::get_if<proto::Reading>(&*notification);
+        if (reading == nullptr) continue;
+        if (reading->timestamp > last.timestamp) break;
+        tables.push_back(table_until(reading->timestamp, reading->counts));
+    }
+    for (auto& count : last.counts) {
+        if (const auto before = previous_.find(count.handle); before != previous_.end()) {
+            count.interval = difference(before->second, count);
+        }
+    }
+    if (last.timestamp > covered_until_) tables.push_back(table_until(last.timestamp, last.counts));
+    return tables;
+}
+
+proto::Counts Meter::read() {
+    if (leaders_.empty()) return {.timestamp = local_time()};
+    return counters_.client().read(leaders_, client::Scope::group);
+}
+
+// All counts are read again, and not just the stale ones, so that they all cover the elapsed time.
+proto::Counts Meter::read_fresh() {
+    proto::Counts reading = read();
+    for (int retry = 0; retry < stale_retries && std::ranges::any_of(reading.counts, is_stale); ++retry) {
+        std::this_thread::sleep_for(stale_pause);
+        reading = read();
+    }
+    return reading;
+}
+
+Table Meter::table_until(Duration timestamp, const std::vector<proto::Count>& counts) {
+    const Duration elapsed = timestamp - std::exchange(covered_until_, timestamp);
+    for (const auto& count : counts) previous_[count.handle] = count;
+    return {.rows = counters_.rows(counts, elapsed),
+            .elapsed = elapsed,
+            .timestamp = interval_ ? std::optional(timestamp - start_) : std::nullopt};
+}
+
+Duration Meter::next_tick() const {
+    return start_ + ((covered_until_ - start_) / *interval_ + 1) * *interval_;
+}
+
+}  // namespace perfcore::cli

@@ -1,0 +1,85 @@
+#include "client/cli/stat/metrics.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace perfcore::cli {
+namespace {
+
+struct Ratio {
+    std::string_view event;
+    std::string_view base;
+    double factor;
+    std::string_view unit;
+    int decimals;
+    std::string_view suffix;
+};
+
+constexpr std::array ratios{
+    Ratio{"instructions", "cpu-cycles", 1, "insn per cycle", 2, " "},
+    Ratio{"branch-misses", "branch-instructions", 100, "of all branches", 2, "%"},
+    Ratio{"cache-misses", "cache-references", 100, "of all cache refs", 3, " %"},
+    Ratio{"stalled-cycles-frontend", "cpu-cycles", 100, "frontend cycles idle", 2, "%"},
+    Ratio{"stalled-cycles-backend", "cpu-cycles", 100, "backend cycles idle", 2, "%"},
+    Ratio{"L1-dcache-load-misses", "L1-dcache-loads", 100, "of all L1-dcache accesses", 2, "%"},
+    Ratio{"L1-icache-load-misses", "L1-icache-loads", 100, "of all L1-icache accesses", 2, "%"},
+    Ratio{"LLC-load-misses", "LLC-loads", 100, "of all LL-cache accesses", 2, "%"},
+    Ratio{"dTLB-load-misses", "dTLB-loads", 100, "of all dTLB cache accesses", 2, "%"},
+    Ratio{"iTLB-load-misses", "iTLB-loads", 100, "of all iTLB cache accesses", 2, "%"},
+};
+
+bool is_clock(const Row& row) { return row.generic == "task-clock" || row.generic == "cpu-clock"; }
+
+double clock_nanoseconds(const Row& clock) {
+    return static_cast<double>(clock.value) * (clock.unit == "msec" ? 1e6 : 1);
+}
+
+/// The CPU time that rates are taken over: the mean of the clocks that were counted, or 0.
+double cpu_nanoseconds(std::span<const Row> rows) {
+    double total = 0;
+    int clocks = 0;
+    for (const Row& row : rows) {
+        if (row.outcome != Outcome::counted || !is_clock(row)) continue;
+        total += clock_nanoseconds(row);
+        ++clocks;
+    }
+    return clocks == 0 ? 0 : total / clocks;
+}
+
+std::optional<Metric> ratio_metric(const Ratio& ratio, const Row& row, std::span<const Row> rows) {
+    const auto base = std::ranges::find_if(rows, [&](const Row& other) {
+        return other.generic == ratio.base && other.exclude == row.exclude &&
+               other.outcome == Outcome::counted;
+    });
+    if (base == rows.end() || base->value == 0) return std::nullopt;
+    return Metric{static_cast<double>(row.value / base->value) * ratio.factor, std::string(ratio.unit),
+                  ratio.decimals, ratio.suffix};
+}
+
+Metric rate_metric(double per_second) {
+    Metric metric{per_second, "/sec"};
+    for (const char* unit : {"K/sec", "M/sec", "G/sec"}) {
+        if (metric.value > 1000) metric = {metric.value / 1000, unit};
+    }
+    return metric;
+}
+
+}  // namespace
+
+std::optional<Metric> metric_of(const Row& row, std::span<const Row> rows, Duration elapsed) {
+    if (row.outcome != Outcome::counted) return std::nullopt;
+    if (const auto* ratio = std::ranges::find(ratios, row.generic, &Ratio::event); ratio != ratios.end()) {
+        return ratio_metric(*ratio, row, rows);
+    }
+    if (is_clock(row)) {
+        if (elapsed <= Duration::zero()) return std::nullopt;
+        return Metric{clock_nanoseconds(row) / static_cast<double>(elapsed.count()), "CPUs utilized"};
+    }
+
+    const double cpu_time = cpu_nanoseconds(rows);
+    if (cpu_time == 0) return std::nullopt;
+    const double per_nanosecond = static_cast<double>(row.value) / cpu_time;
+    return row.generic == "cpu-cycles" ? Metric{per_nanosecond, "GHz"} : rate_metric(per_nanosecond * 1e9);
+}
+
+}  // namespace perfcore::cli

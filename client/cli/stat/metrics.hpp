@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "client/cli/stat/row.hpp"
+
+namespace perfcore::cli {
+
+/// The derived figure that perf prints beside a count.
+struct Metric {
+    double value = 0;
+    std::string unit;
+    int decimals = 3;
+    std::string_view suffix;  ///< follows the value in human output
+};
+
+std::optional<Metric> metric_of(const Row& row, std::span<const Row> rows, Duration elapsed);
+
+}  // namespace perfcore::cli

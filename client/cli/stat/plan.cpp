@@ -1,0 +1,185 @@
+#include "client/cli/stat/plan.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "proto/events/syntax.hpp"
+
+namespace perfcore::cli {
+namespace {
+
+bool has_cpu(std::span<const int> cpus, int cpu) { return std::ranges::find(cpus, cpu) != cpus.end(); }
+
+std::string cpus_text(const std::set<int>& numbers) {
+    std::vector<Cpu> cpus(numbers.size());
+    std::ranges::transform(numbers, cpus.begin(), [](int cpu) { return Cpu{cpu}; });
+    return fmt::format("CPU{} {}", cpus.size() == 1 ? "" : "s", format_cpu_list(cpus));
+}
+
+/// Where one match is opened. An uncore PMU lists one CPU for each of its blocks, so none is counted twice.
+std::vector<proto::OpenRequest> requests_for(const proto::Match& match, const Target& target) {
+    std::vector<proto::OpenRequest> requests;
+    for (const int task : target.tasks)
+        requests.push_back({.event = match.event, .pid = task, .inherit = target.inherit});
+    if (!target.tasks.empty()) return requests;
+    for (const int cpu : match.cpus) {
+        if (target.cpus.empty() || has_cpu(target.cpus, cpu))
+            requests.push_back({.event = match.event, .cpu = cpu});
+    }
+    return requests;
+}
+
+void check_reach(Selected& selected, const Target& target, std::vector<std::string>& notes) {
+    const bool uncore = std::ranges::any_of(selected.matches, &proto::Match::uncore);
+    if (uncore && !target.tasks.empty()) {
+        selected.give_up(Outcome::not_supported,
+                         "An uncore PMU cannot tell one task from another; count with -a.");
+        return;
+    }
+    if (target.cpus.empty()) return;
+
+    std::set<int> offered;
+    for (const auto& match : selected.matches) offered.insert(match.cpus.begin(), match.cpus.end());
+    std::set<int> reached;
+    std::ranges::set_intersection(offered, target.cpus, std::inserter(reached, reached.end()));
+    if (reached.empty()) {
+        selected.give_up(Outcome::not_supported,
+                         fmt::format("It is counted on {}; name that in -C, or use -a.", cpus_text(offered)));
+    } else if (reached.size() < target.cpus.size() && (!uncore || reached.size() < offered.size())) {
+        notes.push_back(fmt::format("{}: counted only on {}; its PMU has {}.", selected.row.label,
+                                    cpus_text(reached), cpus_text(offered)));
+    }
+}
+
+void dissolve(std::vector<Selected>& selection, std::size_t group) {
+    for (Selected& selected : selection) {
+        if (selected.group == group) selected.group.reset();
+    }
+}
+
+void settle_broken_groups(std::vector<Selected>& selection) {
+    for (const Selected& lost : selection) {
+        if (!lost.group || lost.row.outcome != Outcome::not_supported) continue;
+        if (lost.weak) {
+            dissolve(selection, *lost.group);
+            continue;
+        }
+        const bool leads = &*std::ranges::find(selection, lost.group, &Selected::group) == &lost;
+        for (Selected& other : selection) {
+            if (&other == &lost || other.group != lost.group) continue;
+            if (leads) {
+                throw Refusal(ENOENT, "{} leads a group and cannot be counted: {}", quote(lost.row.label),
+                              lost.row.reason);
+            }
+            if (!other.wants_counters()) continue;
+            other.give_up(Outcome::not_counted,
+                          fmt::format("Its group lacks {}; add :W to the group to count the rest.",
+                                      quote(lost.row.label)));
+        }
+    }
+}
+
+/// A typed group becomes one real group wherever it is opened: on each CPU, thread or uncore PMU.
+struct GroupKey {
+    std::size_t group;
+    std::string pmu;
+    std::optional<int> cpu;
+    std::optional<int> task;
+
+    auto operator<=>(const GroupKey&) const = default;
+};
+
+void note_split_groups(const std::vector<Selected>& selection, Plan& plan) {
+    std::set<std::size_t> split;
+    for (const auto& parts : plan.groups) {
+        const Selected& leader = selection[parts.front().selected];
+        if (!leader.group) continue;
+        const auto members = std::ranges::count_if(selection, [&](const Selected& other) {
+            return other.group == leader.group && other.wants_counters();
+        });
+        if (std::ssize(parts) < members && split.insert(*leader.group).second) {
+            plan.notes.push_back(
+                fmt::format("The group of {} spans PMUs that cannot be grouped, so it is split.",
+                            quote(leader.row.label)));
+        }
+    }
+}
+
+void fall_back_to_user(Selected& selected) {
+    selected.user_only = true;
+    selected.row.exclude.kernel = selected.row.exclude.hv = true;
+    std::string& label = selected.row.label;
+    const auto last = label.find_last_not_of("IGHDeW");
+    const bool ends_in_modifiers = last != std::string::npos && (label[last] == ':' || label[last] == '/');
+    label += ends_in_modifiers ? "u" : ":u";
+}
+
+}  // namespace
+
+bool only_uncore(std::span<const Selected> selection) {
+    const auto is_uncore = [](const Selected& selected) {
+        return !selected.matches.empty() && std::ranges::all_of(selected.matches, &proto::Match::uncore);
+    };
+    return std::ranges::any_of(selection, is_uncore) &&
+           std::ranges::all_of(selection,
+                               [&](const Selected& each) { return each.is_duration || is_uncore(each); });
+}
+
+Plan make_plan(std::vector<Selected>& selection, const Target& target) {
+    Plan plan;
+    for (Selected& selected : selection) {
+        if (selected.wants_counters()) check_reach(selected, target, plan.notes);
+    }
+    settle_broken_groups(selection);
+
+    std::map<GroupKey, std::size_t> known;
+    for (std::size_t index = 0; index < selection.size(); ++index) {
+        const Selected& selected = selection[index];
+        if (!selected.wants_counters()) continue;
+        for (const auto& match : selected.matches) {
+            const bool keeps_to_its_pmu = match.uncore || selected.matches.size() > 1;
+            for (auto& request : requests_for(match, target)) {
+                std::size_t group = plan.groups.size();
+                if (selected.group) {
+                    const GroupKey key{*selected.group, keeps_to_its_pmu ? match.pmu : "", request.cpu,
+                                       request.pid};
+                    group = known.try_emplace(key, group).first->second;
+                }
+                if (group == plan.groups.size()) {
+                    plan.groups.emplace_back();
+                    request.disabled = true;
+                    request.enable_on_exec = target.from_exec;
+                }
+                if (selected.user_only) request.exclude = {"kernel", "hv"};
+                plan.groups[group].push_back({index, std::move(request), match.scale});
+            }
+        }
+    }
+    note_split_groups(selection, plan);
+    return plan;
+}
+
+void absorb_refusal(std::vector<Selected>& selection, const Part& part, const client::Error& refusal) {
+    Selected& selected = selection[part.selected];
+    const int code = refusal.code();
+    if (code == EACCES && part.request.pid && !selected.user_only) {
+        const auto typed = events::parse_event(part.request.event).modifiers;
+        if (!typed.user && !typed.kernel && !typed.hv) return fall_back_to_user(selected);
+    }
+    const bool unsupported =
+        code == ENOENT || code == ENXIO || code == ENOSYS || code == EOPNOTSUPP || code == EINVAL;
+    if (!unsupported) throw client::Error(refusal);
+    if (part.request.leader && selected.weak) {
+        if (selected.group) dissolve(selection, *selected.group);
+        return;
+    }
+    selected.give_up(Outcome::not_supported, refusal.what());
+}
+
+}  // namespace perfcore::cli

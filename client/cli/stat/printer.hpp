@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdio>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "client/cli/options.hpp"
+#include "client/cli/stat/report.hpp"
+
+namespace perfcore::cli {
+
+/// Sends tables to stderr or the file of -o. Notes follow human output; with -x and -j they go to stderr as
+/// comments, so that a file holds only what perf's would.
+class Printer {
+public:
+    Printer(const StatOptions& options, std::vector<std::string> standing_notes);
+
+    void print_interval(const Table& table);
+    void print_total(const Table& table, const std::string& subject, const std::optional<CpuTimes>& times);
+
+private:
+    void write(const std::string& text);
+    void write_new_notes(const Table& table, std::string_view human_prefix);
+
+    Layout layout_;
+    std::vector<std::string> standing_notes_;
+    std::set<std::string> noted_;
+    std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+    std::size_t intervals_ = 0;
+};
+
+}  // namespace perfcore::cli

@@ -1,0 +1,172 @@
+#include "client/cli/stat/report.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "client/cli/stat/metrics.hpp"
+
+namespace perfcore::cli {
+namespace {
+
+constexpr std::size_t metric_width = 35;
+
+std::string seconds_text(Duration time) {
+    constexpr Duration::rep second = 1'000'000'000;
+    return fmt::format("{}.{:09}", time.count() / second, time.count() % second);
+}
+
+std::string_view placeholder(Outcome outcome) {
+    return outcome == Outcome::not_supported ? "<not supported>" : "<not counted>";
+}
+
+std::string value_text(const Row& row, int decimals, const std::locale& locale = std::locale::classic()) {
+    if (row.outcome != Outcome::counted) return std::string(placeholder(row.outcome));
+    return fmt::format(locale, "{:.{}Lf}", row.value, decimals);
+}
+
+int decimals_of(const Row& row) { return row.fractional ? 2 : 0; }
+
+/// perf drops the fraction in -x and -j, and still prints two decimals.
+std::string whole_percent(const Row& row) {
+    if (row.enabled == Duration::zero()) return "100.00";
+    return fmt::format("{}.00", Uint128{100} * nanoseconds(row.running) / nanoseconds(row.enabled));
+}
+
+std::size_t unit_width(std::span<const Row> rows) {
+    std::size_t width = std::string_view("unit").size();
+    for (const Row& row : rows) width = std::max(width, row.unit.size());
+    return width;
+}
+
+std::string human_row(const Row& row, const std::optional<Metric>& metric, std::size_t units,
+                      const std::locale& locale) {
+    const std::string metric_text =
+        metric ? fmt::format(" # {:{}.{}f}{} {}", metric->value, 5 + metric->decimals, metric->decimals,
+                             metric->suffix, metric->unit)
+               : "";
+    std::string text =
+        fmt::format("{:>18} {:<{}} {:<{}}{:<{}}", value_text(row, decimals_of(row), locale), row.unit, units,
+                    row.label, row.outcome == Outcome::counted ? 32 : 25, metric_text, metric_width);
+    if (row.running != row.enabled) {
+        text += fmt::format("  ({:.2f}%)", 100.0 * static_cast<double>(row.running.count()) /
+                                               static_cast<double>(row.enabled.count()));
+    }
+    if (row.is_estimate() && row.margin && row.value > 0) {
+        text += fmt::format("  +- {:.2f}%", 100 * *row.margin / row.value);
+    }
+    return text;
+}
+
+std::string separated_row(const Row& row, const std::optional<Metric>& metric, const std::string& separator) {
+    const std::vector<std::string> fields{
+        value_text(row, decimals_of(row)),
+        row.unit,
+        row.label,
+        std::to_string(row.running.count()),
+        whole_percent(row),
+        metric ? fmt::format("{:.{}f}", metric->value, metric->decimals) : "",
+        metric ? metric->unit : ""};
+    return fmt::format("{}", fmt::join(fields, separator));
+}
+
+std::string json_text(const nlohmann::json& value) {
+    return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+/// Written by hand around the strings, because the order, spacing and digits are perf's.
+std::string json_members(const Row& row, const std::optional<Metric>& metric) {
+    const std::string no_metric = row.outcome == Outcome::counted ? "(null)" : "";  // sic, in perf
+    std::string text = fmt::format(
+        R"("counter-value" : "{}", "unit" : {}, "event" : {}, "event-runtime" : {}, "pcnt-running" : {}, )"
+        R"("metric-value" : {:f}, "metric-unit" : {})",
+        value_text(row, 6), json_text(row.unit), json_text(row.label), row.running.count(),
+        whole_percent(row), metric ? metric->value : 0, json_text(metric ? metric->unit : no_metric));
+    if (row.is_estimate())
+        text += R"(, "margin" : )" + (row.margin ? fmt::format("{:f}", *row.margin) : "null");
+    if (!row.reason.empty()) text += R"(, "reason" : )" + json_text(row.reason);
+    if (!row.flags.empty()) text += R"(, "flags" : )" + json_text(row.flags);
+    return text;
+}
+
+std::string flag_warning(const std::string& flag) {
+    if (flag == "stale") return "The write limit allowed no new reading, so this rests on an earlier one.";
+    if (flag == "late_poll")
+        return "The counter was polled late and may have wrapped, so this may be too low.";
+    if (flag == "gap") return "Counting was interrupted, as by a suspend, so this may be too low.";
+    return "The daemon flagged this count.";
+}
+
+}  // namespace
+
+std::string format_rows(const Table& table, const Layout& layout) {
+    const std::string time = table.timestamp ? seconds_text(*table.timestamp) : "";
+    const std::size_t units = unit_width(table.rows);
+    std::string text;
+    for (const Row& row : table.rows) {
+        const auto metric = metric_of(row, table.rows, table.elapsed);
+        switch (layout.style) {
+            case Layout::Style::human:
+                if (table.timestamp) text += fmt::format("{:>16} ", time);
+                text += human_row(row, metric, units, layout.locale);
+                break;
+            case Layout::Style::separated:
+                if (table.timestamp) text += fmt::format("{:>16}{}", time, layout.separator);
+                text += separated_row(row, metric, layout.separator);
+                break;
+            case Layout::Style::json:
+                text += table.timestamp ? fmt::format(R"({{"interval" : {}, )", time) : "{";
+                text += json_members(row, metric) + '}';
+                break;
+        }
+        text += '\n';
+    }
+    return text;
+}
+
+std::string format_heading(const std::string& subject) {
+    return fmt::format("\n Performance counter stats for {}:\n\n", subject);
+}
+
+std::string format_footer(Duration elapsed, const std::optional<CpuTimes>& times) {
+    std::string text = fmt::format("\n{:>18} seconds time elapsed\n\n", seconds_text(elapsed));
+    if (!times) return text;
+    return text + fmt::format("{:>18} seconds user\n{:>18} seconds sys\n\n\n", seconds_text(times->user),
+                              seconds_text(times->system));
+}
+
+std::string format_interval_heading(std::span<const Row> rows) {
+    return fmt::format("#{:>15} {:>18} {:>{}} events\n", "time", "counts", "unit", unit_width(rows));
+}
+
+std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style) {
+    if (style == Layout::Style::json) return {};
+
+    // Rows with the same remark share a line.
+    using Remark = std::pair<std::string, std::vector<std::string_view>>;
+    std::vector<Remark> remarks;
+    const auto add = [&](const Row& row, const std::string& text) {
+        const auto same = std::ranges::find(remarks, text, &Remark::first);
+        (same != remarks.end() ? *same : remarks.emplace_back(text, Remark::second_type{}))
+            .second.push_back(row.label);
+    };
+    for (const Row& row : rows) {
+        if (row.outcome == Outcome::not_counted) add(row, "not counted: " + row.reason);
+        if (row.outcome == Outcome::not_supported && style == Layout::Style::human) {
+            add(row, "not supported: " + row.reason);
+        }
+        if (row.outcome == Outcome::counted && !row.reason.empty()) add(row, "warning: " + row.reason);
+        for (const auto& flag : row.flags)
+            add(row, fmt::format("warning ({}): {}", flag, flag_warning(flag)));
+    }
+
+    std::vector<std::string> notes;
+    notes.reserve(remarks.size());
+    for (const auto& [text, labels] : remarks)
+        notes.push_back(fmt::format("{}: {}", fmt::join(labels, ", "), text));
+    return notes;
+}
+
+}  // namespace perfcore::cli

@@ -1,0 +1,44 @@
+#pragma once
+
+// The output of `perfcore stat`, as pure functions. The layouts are those of perf 6.1, which scripts parse.
+
+#include <locale>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "client/cli/stat/row.hpp"
+
+namespace perfcore::cli {
+
+struct Layout {
+    enum class Style { human, separated, json };
+
+    Style style = Style::human;
+    std::string separator;
+    std::locale locale = std::locale::classic();  ///< of counts in human output
+};
+
+struct Table {
+    std::vector<Row> rows;
+    Duration elapsed{};                 ///< the time that the rows cover
+    std::optional<Duration> timestamp;  ///< of an interval's end, since the start
+};
+
+struct CpuTimes {
+    Duration user{};
+    Duration system{};
+};
+
+std::string format_rows(const Table& table, const Layout& layout);
+
+/// What human output puts around the rows. `subject` is such as `'system wide'`.
+std::string format_heading(const std::string& subject);
+std::string format_footer(Duration elapsed, const std::optional<CpuTimes>& times);
+std::string format_interval_heading(std::span<const Row> rows);
+
+/// What the reader must know that the rows do not show in this style, one line each.
+std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style);
+
+}  // namespace perfcore::cli

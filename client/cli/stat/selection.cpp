@@ -1,0 +1,126 @@
+#include "client/cli/stat/selection.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "client/cli/options.hpp"
+#include "proto/events/generic_names.hpp"
+#include "proto/events/syntax.hpp"
+
+namespace perfcore::cli {
+namespace {
+
+/// "cpu-cycles" for `cycles` and for `cpu/cycles/`.
+std::string main_generic_name(const events::EventSyntax& event) {
+    auto generic = events::find_generic_name(event.head);
+    if (!generic && event.terms && !event.terms->empty()) {
+        generic = events::find_generic_name(event.terms->front().name);
+    }
+    return generic ? generic->names.front() : "";
+}
+
+Selected with_matches(Selected selected, std::vector<proto::Match> matches) {
+    selected.row.unit = matches.front().unit;
+    selected.row.fractional =
+        std::ranges::any_of(matches, [](const auto& m) { return std::floor(m.scale) != m.scale; });
+    if (matches.front().uncore) selected.row.generic.clear();
+    selected.matches = std::move(matches);
+    return selected;
+}
+
+/// The tracepoints of a glob are different events, and counts in different units have no sum.
+bool share_a_row(const events::EventSyntax& event, const std::vector<proto::Match>& matches) {
+    const bool tracepoint_glob =
+        event.head.find(':') != std::string::npos && event.head.find_first_of("*?[") != std::string::npos;
+    return !tracepoint_glob && std::ranges::all_of(matches, [&](const auto& match) {
+        return match.unit == matches.front().unit;
+    });
+}
+
+std::vector<Selected> select_event(client::Client& client, const events::EventSyntax& event) {
+    Selected selected{.row = {.label = event.label.value_or(event.typed),
+                              .generic = main_generic_name(event),
+                              .exclude = event.modifiers.exclude()}};
+    if (event.head == "duration_time") {
+        selected.is_duration = true;
+        selected.row.unit = "ns";
+        return {selected};
+    }
+
+    std::vector<proto::Match> matches;
+    try {
+        matches = client.resolve(event.spelling());
+    } catch (const client::Error& error) {
+        if (error.unsupported()) {
+            selected.give_up(Outcome::not_supported, error.what());
+            return {selected};
+        }
+        if (error.code() == ENOENT || error.code() == EINVAL) throw UsageError("{}", error.what());
+        throw;
+    }
+    if (share_a_row(event, matches)) return {with_matches(selected, std::move(matches))};
+
+    std::vector<Selected> rows;
+    for (const auto& match : matches) {
+        selected.row.label = match.event;
+        rows.push_back(with_matches(selected, {match}));
+    }
+    return rows;
+}
+
+std::vector<std::string> first_uncore_events(client::Client& client) {
+    const auto needs_no_terms = [](const auto& event) {
+        return event.encoding.find('?') == std::string::npos;
+    };
+    std::vector<std::string> names;
+    for (const auto& pmu : client.list()) {
+        if (!pmu.uncore) continue;
+        const unsigned wanted = std::min(2U, pmu.counters.value_or(2));
+        for (const auto& event : pmu.events | std::views::filter(needs_no_terms) | std::views::take(wanted)) {
+            names.push_back(fmt::format("{}/{}/", pmu.name, event.name));
+        }
+    }
+    return names;
+}
+
+}  // namespace
+
+std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists) {
+    std::vector<Selected> all;
+    std::size_t groups = 0;
+    for (const auto& list : lists) {
+        for (const auto& group : events::parse_event_list(list)) {
+            const auto number = group.braced ? std::optional(groups++) : std::nullopt;
+            for (const auto& event : group.events) {
+                for (Selected& selected : select_event(client, event)) {
+                    selected.group = number;
+                    selected.weak = group.weak;
+                    all.push_back(std::move(selected));
+                }
+            }
+        }
+    }
+    return all;
+}
+
+std::vector<Selected> select_default_events(client::Client& client, bool system_wide, bool emulated) {
+    auto all = select_events(
+        client, {system_wide ? "cpu-clock" : "task-clock", "context-switches,cpu-migrations,page-faults",
+                 "cycles,instructions,branches,branch-misses"});
+    for (Selected& selected : all) {
+        // One short note then covers them all, as in most virtual machines it must.
+        if (!selected.wants_counters()) selected.row.reason = "This machine has no PMU for that.";
+    }
+    if (!emulated) return all;
+
+    std::erase_if(all, [](const Selected& selected) {
+        return !selected.wants_counters() || selected.matches.front().uncore;
+    });
+    std::ranges::move(select_events(client, first_uncore_events(client)), std::back_inserter(all));
+    if (all.empty())
+        throw UsageError("This machine has no default events. Choose some from 'perfcore list' with -e.");
+    return all;
+}
+
+}  // namespace perfcore::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/cli/stat/row.hpp"
+#include "perfcore/client.hpp"
+
+namespace perfcore::cli {
+
+/// An event that the user asked for, and what it stands for on this machine.
+struct Selected {
+    Row row;  ///< with no numbers yet; any outcome but `counted` means that it is not opened
+    std::vector<proto::Match> matches;
+    std::optional<std::size_t> group;
+    bool weak = false;
+    bool is_duration = false;  ///< `duration_time`, which needs no counter
+    bool user_only = false;    ///< counting in the kernel was refused
+
+    bool wants_counters() const { return !is_duration && row.outcome == Outcome::counted; }
+    void give_up(Outcome outcome, std::string reason) {
+        row.outcome = outcome;
+        row.reason = std::move(reason);
+    }
+};
+
+/// Resolves the arguments of -e. Throws UsageError for an event that does not exist.
+std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists);
+
+/// perf's default events; on an emulated machine, those that exist and two of each uncore PMU.
+std::vector<Selected> select_default_events(client::Client& client, bool system_wide, bool emulated);
+
+}  // namespace perfcore::cli

@@ -1,0 +1,112 @@
+#include "client/cli/stat/workload.hpp"
+
+#include <csignal>
+#include <filesystem>
+
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+#include "client/cli/options.hpp"
+#include "client/cli/process.hpp"
+#include "core/base/text.hpp"
+
+namespace perfcore::cli {
+namespace {
+
+[[noreturn]] void become_command(int channel, std::vector<std::string>& words) {
+    // A shell starts background jobs with SIGINT ignored, and the command must not be deaf to one passed on.
+    std::signal(SIGINT, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+
+    const auto arguments = argument_vector(words);
+    if (char go = 0; recv(channel, &go, 1, 0) == 1) {
+        execvp(arguments.front(), arguments.data());
+        const int code = errno;
+        send(channel, &code, sizeof code, MSG_NOSIGNAL);
+    }
+    _exit(exit_failure);
+}
+
+Duration duration_of(const timeval& time) {
+    return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+}
+
+}  // namespace
+
+Command::Command(std::vector<std::string> words) : name_(words.front()) {
+    auto [ours, theirs] = make_channel();
+    pid_ = checked(fork(), "start the command");
+    if (pid_ == 0) {
+        ours = {};
+        become_command(theirs.get(), words);
+    }
+    channel_ = std::move(ours);
+    ended_ = watch_process(pid_);
+}
+
+Command::~Command() {
+    if (!channel_) return;
+    channel_ = {};
+    reap(pid_);
+}
+
+void Command::release() {
+    const char go = 1;
+    checked(static_cast<int>(send(channel_.get(), &go, 1, MSG_NOSIGNAL)), "start the command");
+    if (int code = 0; recv(channel_.get(), &code, sizeof code, MSG_WAITALL) == sizeof code) {
+        throw Refusal(code, "Cannot run {}: {}.", quote(name_), errno_text(code));
+    }
+    channel_ = {};
+    running_ = true;
+}
+
+Command::Exit Command::collect() {
+    rusage usage{};
+    const int status = reap(pid_, &usage);
+    running_ = false;
+    return {status, {duration_of(usage.ru_utime), duration_of(usage.ru_stime)}};
+}
+
+Interrupts::Interrupts() {
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGINT);
+    sigaddset(&wanted, SIGTERM);
+    sigprocmask(SIG_BLOCK, &wanted, nullptr);
+    signals_ = FileDescriptor(checked(signalfd(-1, &wanted, SFD_CLOEXEC), "watch for signals"));
+}
+
+Interrupts::Signal Interrupts::take() const {
+    signalfd_siginfo info{};
+    checked(static_cast<int>(read(signals_.get(), &info, sizeof info)), "read a signal");
+    return {static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+}
+
+FileDescriptor watch_process(int pid) {
+    FileDescriptor watch(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+    if (watch) return watch;
+    const int code = errno;
+    if (code == ESRCH || code == EINVAL || code == ENOENT) {
+        throw Refusal(ESRCH, "There is no process {}. Give -p the id of a running process, not of a thread.",
+                      pid);
+    }
+    throw Refusal(code, "Cannot watch process {}: {}.", pid, errno_text(code));
+}
+
+std::vector<int> threads_of(const std::vector<int>& pids) {
+    std::vector<int> threads;
+    for (const int pid : pids) {
+        std::error_code error;
+        for (const auto& entry :
+             std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid), error)) {
+            threads.push_back(std::stoi(entry.path().filename()));
+        }
+        if (error)
+            throw Refusal(error.value(), "Cannot list the threads of process {}: {}.", pid, error.message());
+    }
+    return threads;
+}
+
+}  // namespace perfcore::cli

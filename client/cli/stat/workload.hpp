@@ -1,0 +1,70 @@
+#pragma once
+
+// The processes and signals that decide how long `perfcore stat` counts.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sys/types.h>
+
+#include "client/cli/stat/report.hpp"
+#include "core/base/file_descriptor.hpp"
+
+namespace perfcore::cli {
+
+/// A command in a child process that waits just before its exec, so that events can be opened on it first.
+/// If it is never released, it is never run.
+class Command {
+public:
+    struct Exit {
+        int wait_status = 0;
+        CpuTimes times;
+    };
+
+    explicit Command(std::vector<std::string> words);
+    Command(const Command&) = delete;
+    Command& operator=(const Command&) = delete;
+    ~Command();
+
+    pid_t pid() const { return pid_; }
+    /// Readable once the command has ended.
+    int fd() const { return ended_.get(); }
+    bool running() const { return running_; }
+
+    /// Returns after the exec, or refuses with the reason that it failed.
+    void release();
+    /// Once `fd` is readable.
+    Exit collect();
+
+private:
+    std::string name_;
+    pid_t pid_ = 0;
+    FileDescriptor channel_;
+    FileDescriptor ended_;
+    bool running_ = false;
+};
+
+/// From its construction on, SIGINT and SIGTERM arrive on a file descriptor and do not end the process.
+class Interrupts {
+public:
+    struct Signal {
+        int number = 0;
+        bool from_terminal = false;  ///< and so sent to the command as well
+    };
+
+    Interrupts();
+    int fd() const { return signals_.get(); }
+    Signal take() const;
+
+private:
+    FileDescriptor signals_;
+};
+
+/// A file descriptor that is readable once the process has ended.
+FileDescriptor watch_process(int pid);
+
+/// The threads that the processes have now.
+std::vector<int> threads_of(const std::vector<int>& pids);
+
+}  // namespace perfcore::cli
