@@ -67,8 +67,12 @@ struct PmuInfo {
     Restrictions restrictions;
     /// What it costs at worst to start one event, read it and stop it. A write limit must allow this much.
     Writes one_turn;
+    /// What it costs to hand a counter from one event to the next, if that is less.
+    std::optional<Writes> one_swap;
     /// A running group that gains a member or a new leader must be stopped and started again as a whole.
     bool starts_groups_whole = false;
+    /// Whether a group is refused at open only if its enabled members cannot fit, as on Arm's CPU PMUs.
+    bool ignores_disabled_members = false;
 };
 
 /// How raw counter values become counts.
@@ -108,10 +112,15 @@ public:
     /// The leader was closed, and from its next start this event runs alone.
     virtual void leave_group() {}
 
+    /// The driver calls this, from the event loop, when an alarm goes off.
+    void sound_alarm() const {
+        if (const auto handler = on_alarm) handler();  // a copy, since the handler may replace itself
+    }
+
     CounterShape shape;
     /// The counters that the default `fit` may give it.
     CounterMask allowed_counters = ~CounterMask{};
-    /// Set by the core. The driver calls it, from the event loop, when an alarm goes off.
+    /// Set by the core.
     std::function<void()> on_alarm;
 };
 
@@ -158,10 +167,13 @@ public:
 
     WriteBudget& budget() { return budget_; }
 
-    /// The most writes that `apply(change)` can make.
+    /// The most writes that `apply(change)` can make, whatever the registers hold.
     virtual Writes cost(const Change& change) const = 0;
     /// Stops, then starts. The core reads an event before it stops and after it starts, so a counter need
     /// not be zeroed, nor keep its value; those of `kept` events must go on undisturbed.
+    ///
+    /// A PMU without `counters` is told only of the groups that change, and under another PMU's write limit
+    /// an event's next start can arrive before its stop.
     virtual void apply(const Change& change) = 0;
 
     virtual Writes read_cost() const { return {}; }
@@ -172,9 +184,10 @@ public:
     /// wait so long. It replaces an earlier alarm and ends when the event stops. Only for PMUs that sample.
     virtual void set_alarm(Binding /*binding*/, std::uint64_t /*after*/) {}
 
-    /// With no event running, makes one write towards a wholly stopped device, such as clearing what an
-    /// earlier owner left behind. False if there was nothing left to do.
-    virtual bool quiesce_step() { return false; }
+    /// Whether, with no event running, something that an earlier owner started is still counting.
+    virtual bool has_leftovers() const { return false; }
+    /// Makes one write towards stopping it.
+    virtual void clear_one_leftover() {}
 
 private:
     WriteBudget budget_;
@@ -182,7 +195,7 @@ private:
 
 /// An event that wants a counter, and the one that it has now.
 struct Candidate {
-    const PmuEvent* event = nullptr;
+    PmuEvent* event = nullptr;
     std::optional<CounterIndex> current;
 };
 

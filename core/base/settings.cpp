@@ -19,6 +19,8 @@ void Setting::reject(std::string_view problem) const {
     throw Refusal(EINVAL, "{}: key {}: {}", origin_, quote(key_), problem);
 }
 
+bool Setting::operator==(const Setting& other) const { return key_ == other.key_ && value_ == other.value_; }
+
 bool Setting::boolean() const { return as<bool>("true or false, without quotes"); }
 
 std::int64_t Setting::integer(std::int64_t least, std::int64_t most) const {

@@ -20,6 +20,7 @@ class Setting {
 public:
     struct Table {
         std::vector<Setting> entries;
+        bool operator==(const Table& other) const { return entries == other.entries; }
     };
     using List = std::vector<Setting>;
     using Value = std::variant<Table, List, bool, std::int64_t, double, std::string>;
@@ -59,6 +60,9 @@ public:
 
     /// Lays a later table over this one: tables merge, `[[tables]]` add up, and other values are replaced.
     void overlay(const Setting& later);
+
+    /// The same key and value, wherever they were written.
+    bool operator==(const Setting& other) const;
 
     [[noreturn]] void reject(std::string_view problem) const;
 

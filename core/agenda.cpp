@@ -1,0 +1,34 @@
+#include "core/agenda.hpp"
+
+namespace perfcore {
+
+Agenda::Operation::Operation(Agenda& agenda) : agenda_(agenda) {
+    if (agenda_.depth_++ == 0) ++agenda_.operations_;
+}
+
+Agenda::Operation::~Operation() {
+    while (agenda_.depth_ == 1 && !agenda_.chores_.empty()) {
+        Chore& chore = *agenda_.chores_.front();
+        chore.cancel();
+        const auto action = chore.action_;  // a copy, which outlives a chore that destroys itself
+        action();
+    }
+    --agenda_.depth_;
+}
+
+std::function<void()> Agenda::as_operation(std::function<void()> action) {
+    return [this, action = std::move(action)] {
+        const Operation operation(*this);
+        action();
+    };
+}
+
+void Chore::request() {
+    if (!entry_) entry_ = agenda_.chores_.insert(agenda_.chores_.end(), this);
+}
+
+void Chore::cancel() {
+    if (entry_) agenda_.chores_.erase(*std::exchange(entry_, std::nullopt));
+}
+
+}  // namespace perfcore

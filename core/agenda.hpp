@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <optional>
+#include <utility>
+
+#include "core/base/clock.hpp"
+#include "core/pmu.hpp"
+
+namespace perfcore {
+
+class Chore;
+
+/// Runs the core one operation at a time: a request, a tick, a poll, an interrupt or a task switch.
+///
+/// What an operation sets off, such as planning, waits as a chore until the operation's own changes are
+/// made. So no chore sees a half-changed group, and many changes cost one plan.
+class Agenda {
+public:
+    explicit Agenda(Clock& clock) : clock_(clock) {}
+
+    Clock& clock() const { return clock_; }
+    Time now() const { return clock_.now(); }
+    Sweep sweep() const { return Sweep{operations_}; }
+    /// A number that no earlier call has returned.
+    std::uint64_t next_serial() { return ++serials_; }
+
+    /// Spans an operation; one that begins within another is part of it.
+    class Operation {
+    public:
+        explicit Operation(Agenda& agenda);
+        Operation(const Operation&) = delete;
+        Operation& operator=(const Operation&) = delete;
+        ~Operation();
+
+    private:
+        Agenda& agenda_;
+    };
+
+    /// Wraps the action of a timer or an interrupt.
+    std::function<void()> as_operation(std::function<void()> action);
+
+private:
+    friend class Chore;
+    Clock& clock_;
+    std::list<Chore*> chores_;
+    std::uint64_t operations_ = 0;
+    std::uint64_t serials_ = 0;
+    unsigned depth_ = 0;
+};
+
+/// Work that is done once at the end of an operation, however often it was requested.
+class Chore {
+public:
+    Chore(Agenda& agenda, std::function<void()> action) : agenda_(agenda), action_(std::move(action)) {}
+    Chore(const Chore&) = delete;
+    Chore& operator=(const Chore&) = delete;
+    ~Chore() { cancel(); }
+
+    void request();
+    void cancel();
+
+private:
+    friend class Agenda::Operation;
+    Agenda& agenda_;
+    std::function<void()> action_;
+    std::optional<std::list<Chore*>::iterator> entry_;
+};
+
+}  // namespace perfcore

@@ -1,0 +1,207 @@
+#include "core/core.hpp"
+
+#include <algorithm>
+
+#include "core/admission.hpp"
+#include "core/base/error.hpp"
+
+namespace perfcore {
+namespace {
+
+std::vector<Event*> with_children(std::span<Event* const> events) {
+    std::vector<Event*> all(events.begin(), events.end());
+    for (const Event* event : events) all.insert(all.end(), event->children.begin(), event->children.end());
+    return all;
+}
+
+Sampler& sampler_of(const Event& event) {
+    if (!event.sampler) throw Refusal(EINVAL, "This event does not sample; open it with a sample_period.");
+    return *event.sampler;
+}
+
+}  // namespace
+
+std::vector<Event*> events_within(Reach reach, Event& event) {
+    if (reach == Reach::event) return {&event};
+    std::vector<Event*> members;
+    for (const auto& member : event.group->members) members.push_back(member.get());
+    return members;
+}
+
+Core::Core(Clock& clock, Machine& machine) : agenda_(clock), events_(agenda_, machine) {}
+
+ManagedPmu& Core::add_pmu(Pmu& driver, Policy policy, bool real_device) {
+    ManagedPmu& pmu = pmus_.emplace_back(ManagedPmu{.driver = driver, .policy = std::move(policy)});
+    for (const Cpu cpu : pmu.info().cpus) pmu.instances.push_back(&driver.instance(cpu));
+    if (!events_.contexts().tasks_observed() && pmu.info().restrictions.no_tasks == 0) {
+        pmu.instances.push_back(&driver.instance(std::nullopt));
+    }
+    for (PmuInstance* instance : pmu.instances) {
+        instance->budget().set_limits(pmu.policy.write_limits);
+        if (real_device) instance->budget().start_spent();
+    }
+    return pmu;
+}
+
+void Core::set_policies(std::span<const Policy> policies) {
+    const Agenda::Operation operation(agenda_);
+    std::vector<ManagedPmu*> changed;
+    for (std::size_t i = 0; i < pmus_.size(); ++i) {
+        if (std::exchange(pmus_[i].policy, policies[i]) != policies[i]) changed.push_back(&pmus_[i]);
+    }
+    if (changed.empty()) return;
+
+    // A place that has run freely and must now queue is stopped here, and could not wait for a new limit. One
+    // that is to run freely is started here, and could not wait for the old one.
+    const auto set_limits = [&](bool limited) {
+        for (const ManagedPmu* pmu : changed) {
+            if (pmu->policy.write_limits.empty() == limited) continue;
+            for (PmuInstance* instance : pmu->instances)
+                instance->budget().set_limits(pmu->policy.write_limits);
+        }
+    };
+    set_limits(false);
+    events_.contexts().for_each([&](Context& context) {
+        for (Group& group : context.groups) events_.placer().update(group);
+        for (const ManagedPmu* pmu : changed) context.policy_changed(*pmu);
+    });
+    set_limits(true);
+}
+
+Event& Core::open(ManagedPmu& pmu, EventAttr attr, Event* leader, Provenance provenance, SampleSink* sink) {
+    const Agenda::Operation operation(agenda_);
+    check_restrictions(pmu.info(), attr);
+    if (attr.target.cpu) attr.target.cpu = pmu.driver.home_cpu(*attr.target.cpu);
+
+    const bool unseen_exec = attr.target.task && !events_.contexts().tasks_observed();
+    attr.inherit = attr.target.task && (leader != nullptr ? leader->attr.inherit : attr.inherit);
+    attr.enable_on_exec = attr.enable_on_exec && attr.target.task && (attr.disabled || !unseen_exec);
+    const bool on = !attr.disabled || (attr.enable_on_exec && unseen_exec);
+
+    auto event = std::make_unique<Event>(Event{.pmu = pmu,
+                                               .attr = attr,
+                                               .provenance = std::move(provenance),
+                                               .state = on ? Event::Switch::on : Event::Switch::off});
+    Group* const group = leader != nullptr ? leader->group : nullptr;
+    if (group != nullptr) {
+        try {
+            check_sibling(*event, *leader);
+        } catch (const Refusal&) {
+            Placer::make_slot(*event, nullptr);  // in Linux a fault of the event itself comes first
+            throw;
+        }
+        Placer::equip(*group);
+    }
+    event->slot = Placer::make_slot(*event, leader);
+    check_fit(*event, group);
+    return events_.add(std::move(event), group, sink);
+}
+
+void Core::close(Event& event) {
+    const Agenda::Operation operation(agenda_);
+    events_.remove(event);
+}
+
+void Core::close_all(std::span<Event* const> events) {
+    const Agenda::Operation operation(agenda_);
+    const auto all = with_children(events);
+    for (Event* event : all) event->state = Event::Switch::off;
+    for (Event* event : all) events_.placer().update(*event->group);
+    for (Event* event : events) events_.remove(*event);
+}
+
+void Core::enable(Event& event, Reach reach) {
+    const auto events = events_within(reach, event);
+    if (!event.group->leader().attr.pinned) {
+        flip(events, Event::Switch::on);
+        return;
+    }
+    // Linux enables members one by one, and a pinned group that grows can put others in error on the way.
+    for (Event* member : events) flip({&member, 1}, Event::Switch::on);
+}
+
+void Core::disable(Event& event, Reach reach) { flip(events_within(reach, event), Event::Switch::off); }
+
+void Core::flip(std::span<Event* const> events, Event::Switch state) {
+    const Agenda::Operation operation(agenda_);
+    const auto all = with_children(events);
+    Event& first = *events.front();
+    if (state == Event::Switch::on && &first == &first.group->leader() && awaits_unseen_exec(first)) {
+        first.slot->event().timeline()->begin_now();
+    }
+    for (Event* event : all) {
+        // As in Linux, disabling neither clears an error nor calls off an enable_on_exec.
+        const bool stays = state == Event::Switch::off &&
+                           (event->state == Event::Switch::error || awaits_unseen_exec(*event));
+        if (!stays) event->state = state;
+    }
+    for (Event* event : all) events_.placer().update(*event->group);
+}
+
+void Core::reset(Event& event, Reach reach) {
+    const Agenda::Operation operation(agenda_);
+    for (Event* each : with_children(events_within(reach, event))) {
+        each->ledger.reset(each->ledger.attached() ? each->group->place->update() : Duration::zero());
+    }
+}
+
+void Core::set_period(Event& event, std::uint64_t period) {
+    const Agenda::Operation operation(agenda_);
+    Sampler& sampler = sampler_of(event);
+    check_sample_period(period);
+    if (period == 0)
+        throw Refusal(EINVAL, "A sample period must be at least 1; disable the event to stop its samples.");
+    sampler.set_period(period);
+}
+
+void Core::refresh(Event& event, std::uint64_t overflows) {
+    Sampler& sampler = sampler_of(event);
+    if (event.attr.inherit)
+        throw Refusal(EINVAL, "An inheriting event cannot be refreshed; open it without inherit.");
+    sampler.refresh(overflows);
+    enable(event, Reach::event);
+}
+
+std::vector<Count> Core::read(std::span<Event* const> events) {
+    const auto read_all = [&] {
+        const Agenda::Operation operation(agenda_);
+        std::vector<Count> counts;
+        counts.reserve(events.size());
+        for (const Event* event : events) counts.push_back(count_of(*event));
+        return counts;
+    };
+    std::vector<Count> counts = read_all();
+
+    // A reading that fails, or that uses up a refresh, changes the state as its operation ends.
+    for (std::size_t i = 0; i < events.size(); ++i) {
+        if (counts[i].state == Count::State::active && !events[i]->ledger.attached()) return read_all();
+    }
+    return counts;
+}
+
+std::vector<Occupancy> Core::occupancy(const ManagedPmu& pmu) {
+    std::vector<Occupancy> instances;
+    events_.contexts().for_each([&](const Context& context) {
+        const auto found = context.schedulers().find(&pmu);
+        if (found != context.schedulers().end())
+            instances.push_back(occupancy_of(pmu, context.cpu(), found->second));
+    });
+    return instances;
+}
+
+bool Core::quiesce() {
+    bool idle = true;
+    events_.contexts().for_each([&](const Context& context) { idle = idle && context.idle(); });
+    if (!idle) return false;
+
+    for (const ManagedPmu& pmu : pmus_) {
+        for (PmuInstance* instance : pmu.instances) {
+            while (instance->has_leftovers() && instance->budget().affords(Writes{1}))
+                instance->clear_one_leftover();
+            idle = idle && !instance->has_leftovers();
+        }
+    }
+    return idle;
+}
+
+}  // namespace perfcore

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "core/agenda.hpp"
+#include "core/count.hpp"
+#include "core/events.hpp"
+#include "core/managed_pmu.hpp"
+#include "core/occupancy.hpp"
+
+namespace perfcore {
+
+/// Whether a request is for one event, or like PERF_IOC_FLAG_GROUP for its leader and then each sibling.
+enum class Reach { event, group };
+
+/// Linux's perf_event core: the requests that clients can make of a machine's PMUs.
+///
+/// It knows nothing of sockets or JSON. No request waits for the hardware, and one that is refused, with a
+/// Refusal, has changed nothing.
+class Core {
+public:
+    Core(Clock& clock, Machine& machine);
+
+    /// A real device's write limit starts spent, so that not even a restart loop can exceed it.
+    ManagedPmu& add_pmu(Pmu& driver, Policy policy, bool real_device);
+    std::deque<ManagedPmu>& pmus() { return pmus_; }
+    /// One policy for each PMU, in order. Open events keep their counts.
+    void set_policies(std::span<const Policy> policies);
+    void set_max_samples_per_second(std::uint64_t rate) { events_.set_max_samples_per_second(rate); }
+
+    /// `attr.target` comes from `find_target`. A sampling event needs a sink, which must outlive it.
+    Event& open(ManagedPmu& pmu, EventAttr attr, Event* leader, Provenance provenance,
+                SampleSink* sink = nullptr);
+    void close(Event& event);
+    /// Closes every event of one client, so that none runs on as an orphan in between.
+    void close_all(std::span<Event* const> events);
+
+    void enable(Event& event, Reach reach);
+    void disable(Event& event, Reach reach);
+    void reset(Event& event, Reach reach);
+    void set_period(Event& event, std::uint64_t period);
+    void refresh(Event& event, std::uint64_t overflows);
+
+    /// Each place is read once, however many of the events count through it.
+    std::vector<Count> read(std::span<Event* const> events);
+
+    std::vector<Occupancy> occupancy(const ManagedPmu& pmu);
+
+    /// Once every event is closed: does what the write limits allow towards leaving every device stopped.
+    /// False if it must be called again after some time has passed.
+    bool quiesce();
+
+private:
+    void flip(std::span<Event* const> events, Event::Switch state);
+
+    Agenda agenda_;
+    std::deque<ManagedPmu> pmus_;
+    Events events_;
+};
+
+/// The members of an event's group, leader first, or the event alone.
+std::vector<Event*> events_within(Reach reach, Event& event);
+
+}  // namespace perfcore

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "core/tally.hpp"
+
+namespace perfcore {
+
+struct Event;
+
+/// An event as a client reads it.
+struct Count {
+    enum class State { off, inactive, active, error };
+
+    State state = State::off;
+    std::string reason;  ///< why it is not running, when there is more to say than `state`
+    bool stale = false;  ///< the write limit allowed no new reading
+
+    Tally total;
+    Tally total_at_reset;
+    CounterShape shape;
+
+    Estimate since(const Tally& earlier) const { return estimate(earlier, total, shape); }
+    Estimate since_reset() const { return since(total_at_reset); }
+    bool late_poll() const { return total.late_polls != total_at_reset.late_polls; }
+};
+
+/// Takes a reading of an event and of its children. Only within an operation.
+Count count_of(const Event& event);
+
+/// Whether an event is waiting for an exec that only the kernel will see. To the scheduler it is enabled, in
+/// a task whose time has not begun; to its client it is off.
+bool awaits_unseen_exec(const Event& event);
+
+}  // namespace perfcore

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/ledger.hpp"
+#include "core/managed_pmu.hpp"
+#include "core/sampler.hpp"
+
+namespace perfcore {
+
+struct Group;
+
+/// Who opened an event, and by what name, for `status`.
+struct Provenance {
+    std::string event;
+    Pid client{};
+    unsigned uid = 0;
+};
+
+/// A client's event, or its copy in a child task. It holds only its state and its baselines: the counting is
+/// done by the place that its group is attached to.
+struct Event {
+    enum class Switch { off, on, error };
+
+    ManagedPmu& pmu;
+    EventAttr attr;
+    Provenance provenance;
+    CounterShape shape;
+    Group* group = nullptr;
+
+    Switch state = Switch::off;
+    std::string error;
+
+    /// Null only while it does not count, after its group has joined or left a shared place.
+    std::shared_ptr<Slot> slot;
+    Ledger ledger;
+    std::unique_ptr<Sampler> sampler;
+
+    /// With `inherit`: the client's event has every living copy as its child.
+    Event* parent = nullptr;
+    std::vector<Event*> children;
+};
+
+}  // namespace perfcore

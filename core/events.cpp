@@ -1,0 +1,131 @@
+#include "core/events.hpp"
+
+#include <algorithm>
+
+namespace perfcore {
+
+Events::Events(Agenda& agenda, Machine& machine)
+    : agenda_(agenda), machine_(machine), placer_(agenda), contexts_(agenda, machine.observe_tasks(this)) {}
+
+Events::~Events() { machine_.observe_tasks(nullptr); }
+
+Group& Events::new_group(Context& context) {
+    Group& group = context.groups.emplace_back(context);
+    group.in_context = std::prev(context.groups.end());
+    return group;
+}
+
+Event& Events::add(std::unique_ptr<Event> event, Group* group, SampleSink* sink) {
+    Event& added = *event;
+    added.group = group != nullptr ? group : &new_group(contexts_.of(added.attr.target));
+    added.shape = added.slot->event().shape;
+    added.group->members.push_back(std::move(event));
+    if (added.attr.sample_period != 0) {
+        added.sampler = std::make_unique<Sampler>(agenda_, placer_, added, *sink, max_samples_per_second_);
+    }
+    if (added.parent == nullptr) ++added.pmu.open_events;
+    placer_.update(*added.group);
+    return added;
+}
+
+void Events::remove(Event& event) {
+    while (!event.children.empty()) remove(*event.children.back());
+    if (event.parent != nullptr) {
+        std::erase(event.parent->children, &event);
+    } else {
+        --event.pmu.open_events;
+    }
+
+    Group& group = *event.group;
+    if (&group.leader() == &event) {
+        dissolve(group);
+    } else {
+        std::erase_if(group.members, [&](const auto& member) { return member.get() == &event; });
+        placer_.update(group);
+    }
+}
+
+void Events::dissolve(Group& group) {
+    Context& context = group.context;
+    placer_.detach(group);
+    const auto siblings = std::span(group.members).subspan(1);
+    for (const auto& orphan : siblings) {
+        if (orphan->slot) orphan->slot->event().leave_group();
+    }
+    for (auto& orphan : siblings) {
+        Group& single = new_group(context);
+        single.task_ended = group.task_ended;
+        orphan->group = &single;
+        single.members.push_back(std::move(orphan));
+        placer_.update(single);
+    }
+    context.groups.erase(group.in_context);
+    contexts_.release(context);
+}
+
+void Events::switching(Cpu cpu, std::optional<TaskId> next) {
+    const Agenda::Operation operation(agenda_);
+    contexts_.of({.cpu = cpu}).switch_to(next, next ? contexts_.find(*next) : nullptr);
+}
+
+void Events::forked(TaskId parent, TaskId child) {
+    const Agenda::Operation operation(agenda_);
+    const Context* context = contexts_.find(parent);
+    if (context == nullptr) return;
+    for (const Group& group : context->groups) {
+        if (group.leader().attr.inherit) inherit(group, child);
+    }
+}
+
+void Events::inherit(const Group& group, TaskId child) {
+    Event* leader = nullptr;
+    for (const auto& member : group.members) {
+        auto copy = std::make_unique<Event>(Event{
+            .pmu = member->pmu,
+            .attr = member->attr,
+            .provenance = member->provenance,
+            .state = member->state == Event::Switch::on ? Event::Switch::on : Event::Switch::off,
+            .parent = member->parent != nullptr ? member->parent : member.get(),
+        });
+        copy->attr.target.task = child;
+        copy->slot = Placer::make_slot(*copy, leader);
+        copy->parent->children.push_back(copy.get());
+        Event& added = add(std::move(copy), leader != nullptr ? leader->group : nullptr,
+                           member->sampler ? &member->sampler->sink() : nullptr);
+        if (leader == nullptr) leader = &added;
+    }
+}
+
+void Events::execed(TaskId task) {
+    const Agenda::Operation operation(agenda_);
+    Context* context = contexts_.find(task);
+    if (context == nullptr) return;
+    for (Group& group : context->groups) {
+        for (const auto& member : group.members) {
+            const bool was_waiting = std::exchange(member->attr.enable_on_exec, false);
+            if (was_waiting && member->state == Event::Switch::off) member->state = Event::Switch::on;
+        }
+        placer_.update(group);
+    }
+}
+
+void Events::exited(TaskId task) {
+    const Agenda::Operation operation(agenda_);
+    Context* context = contexts_.find(task);
+    if (context == nullptr) return;
+
+    std::vector<Event*> copies;
+    for (Group& group : context->groups) {
+        group.task_ended = true;
+        placer_.update(group);
+        for (const auto& member : group.members) {
+            if (member->parent != nullptr) copies.push_back(member.get());
+        }
+    }
+    for (Event* copy : copies) {
+        copy->parent->ledger.absorb(copy->ledger);
+        remove(*copy);
+    }
+}
+
+}  // namespace perfcore

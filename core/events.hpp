@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "core/contexts.hpp"
+#include "core/placer.hpp"
+
+namespace perfcore {
+
+/// The lives of events and groups: making them, ending them, and following their tasks through switches,
+/// forks, execs and exits. Requests have been checked by the time that they get here.
+class Events final : public TaskObserver {
+public:
+    Events(Agenda& agenda, Machine& machine);
+    Events(const Events&) = delete;
+    Events& operator=(const Events&) = delete;
+    ~Events() override;
+
+    Contexts& contexts() { return contexts_; }
+    Placer& placer() { return placer_; }
+    void set_max_samples_per_second(std::uint64_t rate) { max_samples_per_second_ = rate; }
+
+    /// Adds an event that has its slot to a group, or with none starts a group.
+    Event& add(std::unique_ptr<Event> event, Group* group, SampleSink* sink);
+    /// Ends an event and its children. A leader's siblings go on as groups of one.
+    void remove(Event& event);
+
+    void switching(Cpu cpu, std::optional<TaskId> next) override;
+    void forked(TaskId parent, TaskId child) override;
+    void execed(TaskId task) override;
+    void exited(TaskId task) override;
+
+private:
+    static Group& new_group(Context& context);
+    void dissolve(Group& group);
+    void inherit(const Group& group, TaskId child);
+
+    Agenda& agenda_;
+    Machine& machine_;
+    Placer placer_;
+    Contexts contexts_;
+    std::uint64_t max_samples_per_second_ = 100'000;
+};
+
+}  // namespace perfcore

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/pmu.hpp"
+#include "core/policy.hpp"
+
+namespace perfcore {
+
+struct PmuStats {
+    std::uint64_t adds = 0;
+    std::uint64_t dels = 0;
+    std::uint64_t reads = 0;
+    std::uint64_t rotations = 0;
+    std::uint64_t deferred = 0;
+};
+
+/// The counters that an instance may use: its own, or fewer by policy. None if there is no bound.
+inline std::optional<unsigned> usable_counters(const PmuInfo& info, const Policy& policy) {
+    if (info.counters && policy.counters) return std::min(info.counters, policy.counters);
+    return info.counters ? info.counters : policy.counters;
+}
+
+/// A driver's PMU with what the core keeps about it.
+struct ManagedPmu {
+    Pmu& driver;
+    std::vector<PmuInstance*> instances;
+    Policy policy;
+    PmuStats stats;
+    std::uint64_t open_events = 0;
+
+    const PmuInfo& info() const { return driver.info(); }
+    const std::string& name() const { return info().name; }
+    std::optional<unsigned> counters() const { return usable_counters(info(), policy); }
+
+    /// Whether its events queue for a turn. Those of an unlimited PMU run whenever they are enabled.
+    bool limited() const { return counters() || !policy.write_limits.empty(); }
+
+    Writes writes() const {
+        Writes total;
+        for (PmuInstance* instance : instances) total += instance->budget().total();
+        return total;
+    }
+};
+
+}  // namespace perfcore

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/event.hpp"
+
+namespace perfcore {
+
+class Scheduler;
+
+/// Who holds the counters of one instance, and who waits for them.
+struct Occupancy {
+    static constexpr std::size_t most_waiting = 64;
+    static constexpr std::size_t most_openers = 8;
+
+    struct Entry {
+        Target target;
+        bool pinned = false;
+        std::optional<CounterIndex> counter;
+        std::string reason;
+        std::size_t sharers = 0;
+        std::vector<Provenance> openers;  ///< the first few sharers'
+    };
+
+    std::optional<Cpu> cpu;  ///< none for a task that is scheduled on its own
+    std::vector<Entry> running;
+    std::vector<Entry> waiting;  ///< the first few, next in turn first
+    std::size_t waiting_groups = 0;
+};
+
+Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Scheduler& scheduler);
+
+}  // namespace perfcore

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "core/pmu.hpp"
+
+namespace perfcore {
+
+class Place;
+
+/// A place that should run, with a counter for each slot of its lineup. That of a slot from another PMU than
+/// the place's home, such as a software member, means nothing.
+struct Placed {
+    Place* place = nullptr;
+    std::vector<CounterIndex> counters;
+};
+
+/// What should be on the hardware, most important first.
+using Plan = std::vector<Placed>;
+
+}  // namespace perfcore

@@ -1,0 +1,131 @@
+#include "core/readout.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+#include "core/context.hpp"
+
+namespace perfcore {
+namespace {
+
+std::optional<Duration> shortest_wrap(const CounterShape& shape) {
+    constexpr Duration longest = std::chrono::hours{24 * 365};
+    if (shape.bits >= 64) return std::nullopt;
+    ensure(shape.peak_per_second > 0, "a narrow counter has a peak rate");
+    const Uint128 ns = (Uint128{std::nano::den} << shape.bits) / shape.peak_per_second;
+    return Duration{static_cast<Duration::rep>(std::min<Uint128>(ns, nanoseconds(longest)))};
+}
+
+}  // namespace
+
+// Reads the whole group before it uses any of it, so that its members agree on the time or all go without.
+template <typename Use>
+bool Readout::read_each(Place& place, Use use) {
+    std::vector<std::pair<Seat*, Reading>> readings;
+    for (const auto& slot : place.lineup()) {
+        Seat& seat = seating_.seat_of(*slot);
+        if (seat.read_in != agenda_.sweep()) readings.emplace_back(&seat, Reading{});
+    }
+    if (readings.empty()) return true;
+
+    const Duration context_time = place.time();
+    try {
+        for (auto& [seat, reading] : readings)
+            reading = seat->instance->read(seat->binding(), agenda_.sweep());
+    } catch (const Refusal& refusal) {
+        place.fail(refusal.what());
+        return false;
+    }
+
+    const Time now = agenda_.now();
+    for (const auto& [seat, reading] : readings) {
+        Slot& slot = *seat->slot;
+        use(*seat, reading, context_time - slot.accounted_until, now);
+        ++slot.pmu().stats.reads;
+        slot.accounted_until = context_time;
+        slot.accounted_in = seat->read_in = agenda_.sweep();
+        seat->last = reading;
+        seat->read_at = now;
+    }
+    return true;
+}
+
+void Readout::add_reading_price(const Place& place, Price& price) const {
+    for (const auto& slot : place.lineup()) {
+        const Seat& seat = seating_.seat_of(*slot);
+        if (seat.read_in != agenda_.sweep()) price.add(*seat.instance, seat.instance->read_cost());
+    }
+}
+
+bool Readout::begin(Place& place) {
+    place.account_wait();
+    return read_each(place, [](const Seat&, const Reading&, Duration, Time) {});
+}
+
+bool Readout::take(Place& place) {
+    return read_each(place, [&](const Seat& seat, const Reading& reading, Duration elapsed, Time now) {
+        Slot& slot = *seat.slot;
+        const CounterShape& shape = slot.event().shape;
+        Tally stretch{.raw = (reading.raw - seat.last.raw) & low_bits(shape.bits),
+                      .enabled = elapsed,
+                      .running = elapsed};
+        if (reading.times && seat.last.times) {
+            stretch.running = reading.times->running - seat.last.times->running;
+            stretch.enabled = std::max(reading.times->enabled - seat.last.times->enabled, stretch.running);
+            stretch.hidden_wait = stretch.enabled - stretch.running;
+        }
+        if (const auto wrap = shortest_wrap(shape); wrap && now - seat.read_at >= *wrap)
+            stretch.late_polls = 1;
+        slot.add_run(stretch);
+
+        if (slot.due_at && slot.tally().raw >= *slot.due_at) {
+            slot.due_at.reset();
+            slot.on_due(place.context().whereabouts());
+        }
+    });
+}
+
+bool Readout::is_current(const Place& place) const {
+    return std::ranges::all_of(
+        place.lineup(), [&](const auto& slot) { return seating_.seat_of(*slot).read_at == agenda_.now(); });
+}
+
+bool Readout::lacks_alarm(const Slot& slot) const {
+    return slot.due_at && seating_.seat_of(slot).alarm_at != slot.due_at;
+}
+
+bool Readout::lacks_alarm(const Place& place) const {
+    return std::ranges::any_of(place.lineup(), [&](const auto& slot) { return lacks_alarm(*slot); });
+}
+
+void Readout::add_alarm_price(const Place& place, Price& price) const {
+    for (const auto& slot : place.lineup()) {
+        PmuInstance& instance = *seating_.seat_of(*slot).instance;
+        if (lacks_alarm(*slot)) price.add(instance, instance.alarm_cost());
+    }
+}
+
+void Readout::set_alarms(Place& place) {
+    for (const auto& slot : place.lineup()) {
+        if (!lacks_alarm(*slot)) continue;
+        Seat& seat = seating_.seat_of(*slot);
+        seat.alarm_at = slot->due_at;
+        try {
+            seat.instance->set_alarm(seat.binding(), *slot->due_at - slot->tally().raw);
+        } catch (const Refusal& refusal) {
+            place.fail(refusal.what());
+        }
+    }
+}
+
+std::optional<Time> Readout::poll_deadline(const Place& place) const {
+    std::optional<Time> deadline;
+    for (const auto& slot : place.lineup()) {
+        if (const auto wrap = shortest_wrap(slot->event().shape)) {
+            deadline = std::min(deadline.value_or(Time::max()), seating_.seat_of(*slot).read_at + *wrap / 2);
+        }
+    }
+    return deadline;
+}
+
+}  // namespace perfcore

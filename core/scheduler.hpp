@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/agenda.hpp"
+#include "core/planner.hpp"
+#include "core/stage.hpp"
+
+namespace perfcore {
+
+class Context;
+
+/// Shares one instance of a limited PMU: plans after every change, and turns the queues at each tick.
+class Scheduler {
+public:
+    /// `context` is a CPU's, or that of a task which is scheduled on its own.
+    Scheduler(Agenda& agenda, ManagedPmu& pmu, Context& context);
+
+    /// Plans again at the end of this operation.
+    void replan() { replan_.request(); }
+    /// Takes a place off the plan because it is about to change or go.
+    void note_change(Place& place, bool stays_enabled);
+    void switch_out(const Context& task);
+    void policy_changed();
+
+    const Stage& stage() const { return stage_; }
+    RankedQueues queues() const;
+    /// Why an enabled place that could run here does not.
+    std::string why_waiting(const Place& place) const;
+
+private:
+    void plan();
+    std::vector<Place*> incumbents() const;
+    void tick();
+    void arm_tick(Time after);
+    bool turn(Queue& queue);
+    void account_service(Place& place);
+    bool task_stood_still();
+    bool limit_binds() const { return agenda_.now() < limit_binds_until_; }
+    void note_that_limit_binds();
+
+    Agenda& agenda_;
+    ManagedPmu& pmu_;
+    Context& context_;
+    Stage stage_;
+
+    std::vector<Place*> holders_;  // the flexible places of the last plan, those that have since changed last
+    std::vector<Queue*> overflowed_;
+    bool claimed_ = false;
+
+    Time tick_due_{};
+    Time limit_binds_until_ = Time::min();
+    Duration task_time_at_tick_{};
+
+    Chore replan_;
+    Timer tick_;
+};
+
+}  // namespace perfcore

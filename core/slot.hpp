@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "core/managed_pmu.hpp"
+#include "core/tally.hpp"
+
+namespace perfcore {
+
+/// When a reading was taken, and what was running there.
+struct Whereabouts {
+    Time time{};
+    Cpu cpu{};
+    Pid pid{};  ///< 0 for the idle task
+};
+
+/// One member of a place: a driver's event and its running totals.
+class Slot {
+public:
+    Slot(ManagedPmu& pmu, std::unique_ptr<PmuEvent> event) : pmu_(pmu), event_(std::move(event)) {}
+
+    ManagedPmu& pmu() const { return pmu_; }
+    PmuEvent& event() const { return *event_; }
+    const Tally& tally() const { return tally_; }
+
+    /// Adds a stretch on a counter, which ended in a reading.
+    void add_run(const Tally& stretch);
+    /// Adds enabled time that no count can be attributed to.
+    void add_wait(Duration wait);
+    /// Is filled with the tally when something is next added.
+    std::shared_ptr<const std::optional<Tally>> next_tally();
+
+    /// The tally is complete up to this time of the context, which it was brought to in this sweep.
+    Duration accounted_until{};
+    Sweep accounted_in{};
+
+    /// For a sampling event: the first reading whose raw total reaches `due_at` clears it and calls `on_due`.
+    std::optional<std::uint64_t> due_at;
+    std::function<void(const Whereabouts&)> on_due;
+
+private:
+    /// An unbroken stretch on a counter.
+    struct Slice {
+        double raw = 0;
+        double ns = 0;
+    };
+
+    void end_slice();
+    void publish();
+
+    ManagedPmu& pmu_;
+    std::unique_ptr<PmuEvent> event_;
+    Tally tally_;
+    Slice slice_;
+    Slice previous_slice_;
+    std::shared_ptr<std::optional<Tally>> next_tally_;
+};
+
+}  // namespace perfcore

@@ -1,0 +1,327 @@
+#include "core/stage.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace perfcore {
+namespace {
+
+bool holds(const std::vector<Place*>& places, const Place& place) {
+    return std::ranges::find(places, &place) != places.end();
+}
+
+bool has_member(const Place& place, const std::shared_ptr<Slot>& slot) {
+    return std::ranges::find(place.lineup(), slot) != place.lineup().end();
+}
+
+}  // namespace
+
+Stage::Stage(Agenda& agenda, ManagedPmu* pmu, PmuInstance* instance)
+    : agenda_(agenda),
+      pmu_(pmu),
+      instance_(instance),
+      seating_(agenda, instance),
+      readout_(agenda, seating_),
+      settle_soon_(agenda, [this] { settle(); }),
+      settle_later_(agenda.clock(), agenda.as_operation([this] { settle(); })),
+      poll_(agenda.clock(), agenda.as_operation([this] { poll(); })) {}
+
+void Stage::adopt(Plan plan, std::optional<Cpu> cpu) {
+    for (const Placed& placed : plan_) {
+        if (!placed.place->running()) placed.place->stage = nullptr;
+    }
+    plan_ = std::move(plan);
+    cpu_ = cpu;
+    awaits_plan_ = false;
+    for (const Placed& placed : plan_) placed.place->stage = this;
+    settle();
+    if (deferred_ && pmu_ != nullptr) ++pmu_->stats.deferred;
+}
+
+void Stage::withdraw(Place& place) {
+    if (place.running()) {
+        read(place);
+        stop(place);
+    }
+    std::erase_if(plan_, [&](const Placed& placed) { return placed.place == &place; });
+    place.stage = nullptr;
+    awaits_plan_ = true;
+}
+
+void Stage::withdraw_all(const Context& context) {
+    std::vector<Place*> places = running_;
+    for (const Placed& placed : plan_) places.push_back(placed.place);
+    for (Place* place : places) {
+        if (&place->context() == &context) withdraw(*place);
+    }
+}
+
+std::optional<CounterIndex> Stage::counter_of(const Slot& slot) const {
+    const Seat* seat = seating_.find(slot);
+    return seat != nullptr ? std::optional(seat->counter) : std::nullopt;
+}
+
+// Moving towards the plan
+
+void Stage::settle() {
+    if (awaits_plan_) return;
+    settle_soon_.cancel();
+    if (const auto retry_at = advance()) {
+        settle_later_.arm(*retry_at);
+    } else {
+        settle_later_.cancel();
+    }
+    arm_poll();
+}
+
+// Does all that can be paid for now, and returns when more can be.
+std::optional<Time> Stage::advance() {
+    for (;;) {
+        deferred_ = true;
+        if (const auto later = start_seated_places()) return later;
+
+        Step step = whole_step();
+        deferred_ = !step.empty();
+        if (const auto later = serve_owed(deferred_)) return later;
+        if (step.empty()) return std::nullopt;
+
+        if (!price_of(step).payable()) step = part_of(step);
+        if (step.empty()) return std::nullopt;  // a place has failed, so a new plan is coming
+        const Time ready_at =
+            std::max(price_of(step).payable_at(), step.displaced.empty() ? Time::min() : paced_until_);
+        if (ready_at > agenda_.now()) return ready_at;
+        perform(std::move(step));
+    }
+}
+
+std::optional<Time> Stage::start_seated_places() {
+    for (const Placed& placed : plan_) {
+        Place& place = *placed.place;
+        const auto seated = [&](const Seat& seat) { return seating_.has(seat); };
+        if (place.running() || place.failing()) continue;
+        if (!std::ranges::all_of(seating_.seats_for(placed, cpu_), seated)) continue;
+
+        Price price;
+        readout_.add_reading_price(place, price);
+        if (!price.payable()) {
+            refuse_unpayable(place);
+        } else if (const Time ready_at = price.payable_at(); ready_at > agenda_.now()) {
+            return ready_at;
+        } else if (readout_.begin(place)) {
+            start(place);
+        }
+    }
+    return std::nullopt;
+}
+
+Step Stage::whole_step() const {
+    std::vector<Seat> wanted;
+    for (const Placed& placed : plan_) {
+        std::ranges::move(seating_.seats_for(placed, cpu_), std::back_inserter(wanted));
+    }
+    Step step = seating_.difference(std::move(wanted));
+    step.displaced = displaced_by(step);
+    return step;
+}
+
+// For a step that is too large for any window: the first place that it would start, with whatever holds that
+// place's counters. If that is too large as well, the smallest thing that clears its way.
+Step Stage::part_of(const Step& whole) const {
+    Step part;
+    Place* newcomer = nullptr;
+    if (whole.starts.empty()) {
+        part.stops = whole.stops;
+    } else {
+        newcomer = std::ranges::find_if(plan_, [&](const Placed& placed) {
+                       return has_member(*placed.place, whole.starts.front().slot);
+                   })->place;
+        std::ranges::copy_if(whole.starts, std::back_inserter(part.starts),
+                             [&](const Seat& seat) { return has_member(*newcomer, seat.slot); });
+        std::ranges::copy_if(whole.stops, std::back_inserter(part.stops), [&](const Seat* old) {
+            return std::ranges::any_of(part.starts, [&](const Seat& seat) {
+                return old->slot == seat.slot || (old->instance == instance_ && seat.instance == instance_ &&
+                                                  old->counter == seat.counter);
+            });
+        });
+    }
+    part.displaced = displaced_by(part);
+    if (price_of(part).payable()) return part;
+
+    if (!part.displaced.empty()) {
+        const Step reading{.displaced = {part.displaced.front()}};
+        if (price_of(reading).payable()) return reading;
+        refuse_unpayable(*part.displaced.front());
+    } else if (!part.stops.empty()) {
+        return {.stops = {part.stops.front()}};
+    } else {
+        refuse_unpayable(*newcomer);
+    }
+    return {};
+}
+
+std::vector<Place*> Stage::displaced_by(const Step& step) const {
+    std::vector<Place*> displaced;
+    std::ranges::copy_if(running_, std::back_inserter(displaced), [&](const Place* place) {
+        return std::ranges::any_of(step.stops,
+                                   [&](const Seat* seat) { return has_member(*place, seat->slot); });
+    });
+    return displaced;
+}
+
+Price Stage::price_of(const Step& step) const {
+    Price price;
+    for (const Place* place : step.displaced) readout_.add_reading_price(*place, price);
+    for (const auto& [instance, writes] : seating_.cost(step)) price.add(*instance, writes);
+    for (const Seat& seat : step.starts) {
+        price.add_headroom(*seat.instance, seat.instance->read_cost());
+        if (seat.slot->on_due) price.add_headroom(*seat.instance, seat.instance->alarm_cost());
+    }
+
+    // The reserve: while anything samples, a step leaves enough to handle one overflow.
+    const auto samples = [](const Placed& placed) {
+        return std::ranges::any_of(placed.place->lineup(),
+                                   [](const auto& slot) { return bool(slot->on_due); });
+    };
+    if (instance_ != nullptr && std::ranges::any_of(plan_, samples)) {
+        price.add_headroom(*instance_, instance_->alarm_cost());
+    }
+    return price;
+}
+
+void Stage::perform(Step step) {
+    const Writes before = instance_ != nullptr ? instance_->budget().total() : Writes{};
+    for (Place* place : step.displaced) readout_.take(*place);
+    for (Place* place : step.displaced) stop(*place);
+
+    std::vector<Place*> starting;
+    for (const Placed& placed : plan_) {
+        const auto is_its = [&](const Seat& seat) { return has_member(*placed.place, seat.slot); };
+        if (std::ranges::any_of(step.starts, is_its)) starting.push_back(placed.place);
+    }
+    if (const auto failure = seating_.apply(std::move(step))) {
+        for (Place* place : starting) place->fail(*failure);
+    }
+    served_.clear();
+    start_seated_places();
+    if (instance_ == nullptr) return;
+
+    // A burst of opens and closes is not paced itself, but holds up the next rotation, by at most one window.
+    const WriteBudget& budget = instance_->budget();
+    const Time now = agenda_.now();
+    const Duration pace = pace_of(budget.limits(), Writes{budget.total().count - before.count});
+    paced_until_ =
+        std::min(std::max(paced_until_, now) + pace, now + pace_of(budget.limits(), budget.capacity()));
+}
+
+void Stage::refuse_unpayable(Place& place) const {
+    place.fail(
+        fmt::format("Starting or reading this group takes more writes at once than the write limit of {} "
+                    "allows; make the "
+                    "group smaller or raise write_limit.",
+                    place.home != nullptr ? place.home->name() : "its PMU"));
+}
+
+void Stage::start(Place& place) {
+    place.serving_since = agenda_.now();
+    running_.push_back(&place);
+    for (const auto& slot : place.lineup()) {
+        if (!slot->on_due) continue;
+        slot->event().on_alarm = agenda_.as_operation([this, &place, &seat = seating_.seat_of(*slot)] {
+            seat.alarm_at.reset();
+            read(place);
+            request_alarm(place);
+        });
+    }
+    request_alarm(place);
+}
+
+void Stage::stop(Place& place) {
+    if (on_stop) on_stop(place);
+    place.account_wait();  // whatever could not be read
+    for (const auto& slot : place.lineup()) {
+        slot->event().on_alarm = nullptr;
+        seating_.seat_of(*slot).alarm_at.reset();
+    }
+    place.serving_since.reset();
+    for (auto* places : {&running_, &owed_, &served_}) std::erase(*places, &place);
+    if (std::ranges::find(plan_, &place, &Placed::place) == plan_.end()) place.stage = nullptr;
+}
+
+// Readings and alarms. While a plan waits, each running place may spend writes on them once between two
+// steps, and that goes first. So neither a storm of reads nor a storm of plans can starve the other.
+
+bool Stage::read(Place& place) {
+    Price price;
+    readout_.add_reading_price(place, price);
+    if (price.free()) return readout_.take(place);
+    if (readout_.is_current(place)) return true;
+
+    const auto goes_first = [&](const Place* other) {
+        return other != &place && !has_had_its_turn(*other, deferred_);
+    };
+    if (!price.payable() || price.payable_at() > agenda_.now() || has_had_its_turn(place, deferred_) ||
+        std::ranges::any_of(owed_, goes_first)) {
+        owe(place);
+        return false;
+    }
+    if (!holds(served_, place)) served_.push_back(&place);
+    return readout_.take(place);
+}
+
+void Stage::request_alarm(Place& place) {
+    if (readout_.lacks_alarm(place)) owe(place);
+}
+
+void Stage::owe(Place& place) {
+    if (holds(owed_, place)) return;
+    owed_.push_back(&place);
+    settle_soon_.request();
+}
+
+bool Stage::has_had_its_turn(const Place& place, bool plan_waits) const {
+    return plan_waits && holds(served_, place);
+}
+
+std::optional<Time> Stage::serve_owed(bool plan_waits) {
+    for (Place* place : std::vector(owed_)) {
+        Price price;
+        readout_.add_reading_price(*place, price);
+        readout_.add_alarm_price(*place, price);
+        if (!price.free() && has_had_its_turn(*place, plan_waits)) continue;
+        if (!price.payable()) {
+            refuse_unpayable(*place);
+        } else if (const Time ready_at = price.payable_at(); ready_at > agenda_.now()) {
+            return ready_at;
+        } else if (readout_.take(*place)) {
+            readout_.set_alarms(*place);
+        }
+        std::erase(owed_, place);
+        if (!price.free() && !holds(served_, *place)) served_.push_back(place);
+    }
+    return std::nullopt;
+}
+
+void Stage::poll() {
+    for (Place* place : running_) {
+        if (readout_.poll_deadline(*place)) read(*place);
+    }
+    arm_poll();
+}
+
+void Stage::arm_poll() {
+    Time earliest = Time::max();
+    for (const Place* place : running_) {
+        if (place->failing()) continue;
+        const Time deadline = readout_.poll_deadline(*place).value_or(Time::max());
+        const bool already_owed = deadline <= agenda_.now() && holds(owed_, *place);
+        if (!already_owed) earliest = std::min(earliest, deadline);
+    }
+    if (earliest == Time::max()) {
+        poll_.cancel();
+    } else {
+        poll_.arm(earliest);
+    }
+}
+
+}  // namespace perfcore
