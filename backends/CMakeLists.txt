@@ -1,1 +1,7 @@
+add_subdirectory(bus)
+add_subdirectory(data)
 add_subdirectory(host)
+
+perfcore_library(perfcore_drivers
+  SOURCES registry.cpp emu_cpu/emu_cpu.cpp software/software.cpp thunderx2/blocks.cpp thunderx2/thunderx2.cpp
+  PUBLIC perfcore_core perfcore_bus perfcore_events perfcore_data)

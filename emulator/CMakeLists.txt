@@ -1,0 +1,3 @@
+perfcore_library(perfcore_emulator
+  SOURCES machine.cpp model.cpp models/emu_cpu.cpp models/models.cpp models/thunderx2.cpp
+  PUBLIC perfcore_base perfcore_bus)

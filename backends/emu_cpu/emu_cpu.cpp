@@ -1,0 +1,126 @@
+#include "backends/emu_cpu/emu_cpu.hpp"
+
+#include <algorithm>
+
+#include "backends/basic_pmu.hpp"
+#include "backends/data/event_table.hpp"
+#include "backends/data/shipped.hpp"
+#include "backends/independent_counters.hpp"
+#include "backends/metered_mmio.hpp"
+#include "core/base/error.hpp"
+
+namespace perfcore::emu_cpu {
+namespace {
+
+using bus::Reg32;
+
+constexpr Reg32 cap{0x000};
+constexpr Reg32 alarms{0x004};  // reading clears it
+constexpr Reg32 ctrl(CounterIndex n) { return {0x100 + (0x10 * n)}; }
+constexpr Reg32 count(CounterIndex n) { return {0x104 + (0x10 * n)}; }
+constexpr Reg32 alarm(CounterIndex n) { return {0x108 + (0x10 * n)}; }
+
+constexpr std::uint32_t ctrl_last_event = 0xFFFF;
+constexpr std::uint32_t ctrl_user = 1U << 16;
+constexpr std::uint32_t ctrl_kernel = 1U << 17;
+constexpr std::uint32_t ctrl_hv = 1U << 18;
+constexpr std::uint32_t ctrl_enable = 1U << 31;
+
+constexpr CounterShape shape{.bits = 32, .peak_per_second = std::uint64_t{1} << 35};
+
+struct CpuEvent final : PmuEvent {
+    std::uint32_t ctrl = 0;
+};
+
+class CpuCounters final : public IndependentCounters {
+public:
+    CpuCounters(std::shared_ptr<bus::Mmio> window, const Clock& clock)
+        : IndependentCounters(clock, {.add = {1}, .del = {1}, .add_replaces = true}),
+          regs_(std::move(window), budget()),
+          owners_(regs_.read(cap) & 0xFF) {
+        regs_.interrupt()->connect([this] { handle_interrupt(); });
+    }
+    ~CpuCounters() override { regs_.interrupt()->connect(nullptr); }
+
+    Reading read(Binding binding, Sweep /*sweep*/) override { return {regs_.read(count(binding.counter))}; }
+
+    Writes alarm_cost() const override { return {1}; }
+    void set_alarm(Binding binding, std::uint64_t after) override {
+        regs_.write(alarm(binding.counter),
+                    static_cast<std::uint32_t>(std::min(after, low_bits(shape.bits))));
+    }
+
+private:
+    void add(Binding binding) override {
+        owners_[binding.counter] = binding.event;
+        regs_.write(ctrl(binding.counter), static_cast<const CpuEvent*>(binding.event)->ctrl);
+    }
+
+    void del(Binding binding) override {
+        owners_[binding.counter] = nullptr;
+        regs_.write(ctrl(binding.counter), 0);
+    }
+
+    void handle_interrupt() {
+        const std::uint32_t pending = regs_.read(alarms);
+        for (CounterIndex n = 0; n < owners_.size(); ++n) {
+            if ((pending >> n & 1) != 0 && owners_[n] != nullptr) owners_[n]->sound_alarm();
+        }
+    }
+
+    MeteredMmio regs_;
+    std::vector<const PmuEvent*> owners_;
+};
+
+class CpuPmu final : public BasicPmu {
+public:
+    // Its refusals are those of Linux's driver for Arm's CPU PMU, on which the conformance corpus was
+    // recorded.
+    explicit CpuPmu(unsigned counters)
+        : BasicPmu({.name = "emu_cpu",
+                    .driver = "emu_cpu",
+                    .counters = counters,
+                    .restrictions = {.no_exclude_idle = EOPNOTSUPP},
+                    .one_turn = {2},
+                    .one_swap = Writes{1},
+                    .ignores_disabled_members = true},
+                   data::catalog_from(data::shipped_file("events/emu_cpu.toml"))) {}
+
+    bool is_cpu_pmu() const override { return true; }
+
+    std::unique_ptr<PmuEvent> event_init(const EventAttr& attr, PmuEvent* /*leader*/) override {
+        const std::uint64_t number = attr.code.config[0];
+        if (number > ctrl_last_event) {
+            throw Refusal(ENOENT, "emu_cpu has no event {:#x}; choose one up to {:#x}.", number,
+                          ctrl_last_event);
+        }
+        auto event = std::make_unique<CpuEvent>();
+        event->shape = shape;
+        event->allowed_counters = first_counters(*info().counters);
+        event->ctrl = ctrl_enable | static_cast<std::uint32_t>(number);
+        if (attr.exclude.host) return event;  // the machine has no guests, so that leaves no mode to count in
+        if (!attr.exclude.user) event->ctrl |= ctrl_user;
+        if (!attr.exclude.kernel) event->ctrl |= ctrl_kernel;
+        if (!attr.exclude.hv) event->ctrl |= ctrl_hv;
+        return event;
+    }
+};
+
+}  // namespace
+
+DevicePmus probe(const Probe& probe) {
+    probe.device.allow_only({"driver", "bus"});
+    std::unique_ptr<CpuPmu> pmu;
+    for (const Cpu cpu : probe.machine.cpus()) {
+        auto window = probe.buses.open_mmio(probe.device.at("bus"), cpu);
+        if (window->interrupt() == nullptr)
+            probe.device.at("bus").reject("emu_cpu needs a bus with an interrupt.");
+        if (!pmu) pmu = std::make_unique<CpuPmu>(window->read(cap) & 0xFF);
+        pmu->add_instance(cpu, std::make_unique<CpuCounters>(std::move(window), probe.clock));
+    }
+    DevicePmus pmus;
+    pmus.push_back(std::move(pmu));
+    return pmus;
+}
+
+}  // namespace perfcore::emu_cpu

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/pmu.hpp"
+
+namespace perfcore {
+
+/// Builds `cost` and `apply` from the kernel's verbs, for counters that are programmed one at a time.
+class IndependentCounters : public PmuInstance {
+public:
+    struct Costs {
+        Writes add;
+        Writes del;
+        /// Whether `add` can go straight over another event, so that a swap needs no `del`.
+        bool add_replaces = false;
+    };
+
+    IndependentCounters(const Clock& clock, Costs costs) : PmuInstance(clock), costs_(costs) {}
+
+    Writes cost(const Change& change) const override {
+        const auto dels =
+            std::ranges::count_if(change.stops, [&](Binding old) { return needs_del(change, old); });
+        return costs_.add * change.starts.size() + costs_.del * static_cast<std::uint64_t>(dels);
+    }
+
+    void apply(const Change& change) override {
+        for (const Binding old : change.stops) {
+            if (needs_del(change, old)) del(old);
+        }
+        for (const Binding binding : change.starts) add(binding);
+    }
+
+protected:
+    virtual void add(Binding binding) = 0;
+    virtual void del(Binding binding) = 0;
+
+private:
+    bool needs_del(const Change& change, Binding old) const {
+        return !costs_.add_replaces || std::ranges::count(change.starts, old.counter, &Binding::counter) == 0;
+    }
+
+    Costs costs_;
+};
+
+}  // namespace perfcore

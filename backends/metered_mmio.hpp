@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "backends/bus/mmio.hpp"
+#include "core/write_budget.hpp"
+
+namespace perfcore {
+
+/// A register window whose every write is charged to a budget. A driver keeps no other way to its device.
+class MeteredMmio final : public bus::Mmio {
+public:
+    MeteredMmio(std::shared_ptr<bus::Mmio> window, WriteBudget& budget)
+        : window_(std::move(window)), budget_(budget) {}
+
+    std::uint32_t read(bus::Reg32 reg) override { return window_->read(reg); }
+    std::uint64_t read(bus::Reg64 reg) override { return window_->read(reg); }
+    void write(bus::Reg32 reg, std::uint32_t value) override {
+        budget_.spend([&] { window_->write(reg, value); });
+    }
+    void write(bus::Reg64 reg, std::uint64_t value) override {
+        budget_.spend([&] { window_->write(reg, value); });
+    }
+    InterruptLine* interrupt() override { return window_->interrupt(); }
+
+private:
+    std::shared_ptr<bus::Mmio> window_;
+    WriteBudget& budget_;
+};
+
+}  // namespace perfcore

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "backends/bus/mmio.hpp"
+#include "backends/device.hpp"
+#include "core/base/clock.hpp"
+#include "core/base/machine.hpp"
+#include "core/base/settings.hpp"
+
+namespace perfcore {
+
+/// Opens what the `bus` table of a `[[device]]` names. A driver cannot tell a model from silicon.
+class Buses {
+public:
+    virtual ~Buses() = default;
+    /// `cpu` chooses the copy of a device that each CPU has one of.
+    virtual std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, std::optional<Cpu> cpu) = 0;
+};
+
+/// What a driver is given to find its hardware with. Probing reads registers and writes none.
+struct Probe {
+    const Setting& device;  ///< its `[[device]]` table
+    Buses& buses;
+    const Machine& machine;
+    Clock& clock;
+
+    /// The CPU that stands for the socket which the device's `socket` key names.
+    Cpu first_cpu_of_socket() const;
+    int socket() const;
+};
+
+/// Runs the driver that a `[[device]]` names.
+DevicePmus probe_device(const Probe& probe);
+
+}  // namespace perfcore

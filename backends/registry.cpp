@@ -1,0 +1,40 @@
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "backends/emu_cpu/emu_cpu.hpp"
+#include "backends/probe.hpp"
+#include "backends/thunderx2/thunderx2.hpp"
+
+namespace perfcore {
+namespace {
+
+struct Driver {
+    const char* name;
+    DevicePmus (*probe)(const Probe&);
+};
+
+constexpr std::array drivers{
+    Driver{"emu_cpu", emu_cpu::probe},
+    Driver{"thunderx2", thunderx2::probe},
+};
+
+}  // namespace
+
+int Probe::socket() const { return static_cast<int>(device.at("socket").integer(0, 4095)); }
+
+Cpu Probe::first_cpu_of_socket() const {
+    const auto cpus = machine.cpus();
+    const auto cpu = std::ranges::find(cpus, socket(), [&](Cpu each) { return machine.socket_of(each); });
+    if (cpu == cpus.end()) device.at("socket").reject(fmt::format("socket {} has no online CPU.", socket()));
+    return *cpu;
+}
+
+DevicePmus probe_device(const Probe& probe) {
+    std::vector<std::string> names;
+    for (const Driver& driver : drivers) names.emplace_back(driver.name);
+    return drivers[probe.device.at("driver").choice(names)].probe(probe);
+}
+
+}  // namespace perfcore

@@ -1,0 +1,113 @@
+#include "emulator/machine.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "emulator/models/models.hpp"
+
+namespace perfcore::emulator {
+
+EmulatedMachine::EmulatedMachine(const Setting& description, Clock& clock)
+    : clock_(clock), started_(clock.now()) {
+    description.allow_only({"sockets", "models"});
+    const Setting& sockets = description.at("sockets");
+    int socket = 0;
+    for (const Setting& list : sockets.list()) {
+        for (const Cpu cpu : list.cpus()) {
+            const bool is_new = processors_.emplace(cpu, Processor{socket, Activity(started_), {}}).second;
+            if (!is_new) list.reject(fmt::format("CPU {} is in two sockets.", cpu));
+        }
+        ++socket;
+    }
+    if (processors_.empty())
+        sockets.reject("a machine needs a CPU; give a list of them for each socket, like [\"0-3\"].");
+    for (const auto& [cpu, processor] : processors_) cpus_.push_back(cpu);
+
+    if (const Setting* models = description.find("models")) {
+        for (const Setting& model : models->entries()) models_.emplace(model.key(), make_model(model, *this));
+    }
+}
+
+std::optional<TaskId> EmulatedMachine::find_task(Pid pid) const {
+    const auto found = tasks_.find(pid);
+    return found != tasks_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool EmulatedMachine::observe_tasks(TaskObserver* observer) {
+    observer_ = observer;
+    return true;
+}
+
+Model& EmulatedMachine::model(const Setting& name) const {
+    if (const auto found = models_.find(name.text()); found != models_.end()) return *found->second;
+    std::vector<std::string> names;
+    for (const auto& [known, model] : models_) names.push_back(known);
+    name.reject(
+        fmt::format("[emulator.models] has no {}.{}", quote(name.text()), did_you_mean(name.text(), names)));
+}
+
+void EmulatedMachine::require_cpu(Cpu cpu) const {
+    if (!processors_.contains(cpu))
+        throw Refusal(EINVAL, "There is no CPU {}; choose one of {}.", cpu, format_cpu_list(cpus_));
+}
+
+TaskId EmulatedMachine::require_task(Pid pid) const {
+    if (const auto task = find_task(pid)) return *task;
+    throw Refusal(ESRCH, "There is no task {}; make it with emulator.run_task.", pid);
+}
+
+TaskId EmulatedMachine::create_task(Pid pid) {
+    constexpr std::size_t most_tasks = 65'536;
+    if (tasks_.size() == most_tasks)
+        throw Refusal(EAGAIN, "The machine has its limit of {} tasks; let one exit.", most_tasks);
+    return tasks_[pid] = {pid, ++births_};
+}
+
+void EmulatedMachine::run_task(Pid pid, std::optional<Cpu> cpu, std::optional<Mode> mode) {
+    if (cpu) require_cpu(*cpu);
+    if (pid == Pid{0}) {
+        if (!cpu) throw Refusal(EINVAL, "The idle task, pid 0, cannot sleep; give it a cpu.");
+        switch_cpu(*cpu, std::nullopt, only(mode.value_or(kernel_mode)));
+        return;
+    }
+    const TaskId task = tasks_.contains(pid) ? tasks_.at(pid) : create_task(pid);
+    if (!cpu || processors_.at(*cpu).task != task) put_to_sleep(task);
+    if (cpu) switch_cpu(*cpu, task, mode ? only(*mode) : ordinary_mix);
+}
+
+void EmulatedMachine::fork(Pid parent, Pid child) {
+    const TaskId from = require_task(parent);
+    if (tasks_.contains(child))
+        throw Refusal(EEXIST, "Task {} exists already; choose another pid for the child.", child);
+    const TaskId to = create_task(child);
+    if (observer_ != nullptr) observer_->forked(from, to);
+}
+
+void EmulatedMachine::exec(Pid pid) {
+    const TaskId task = require_task(pid);
+    if (observer_ != nullptr) observer_->execed(task);
+}
+
+void EmulatedMachine::exit(Pid pid) {
+    const TaskId task = require_task(pid);
+    put_to_sleep(task);
+    tasks_.erase(pid);
+    if (observer_ != nullptr) observer_->exited(task);
+}
+
+void EmulatedMachine::put_to_sleep(TaskId task) {
+    for (const auto& [cpu, processor] : processors_) {
+        if (processor.task == task) switch_cpu(cpu, std::nullopt, only(kernel_mode));
+    }
+}
+
+void EmulatedMachine::switch_cpu(Cpu cpu, std::optional<TaskId> task, const ModeMix& mix) {
+    Processor& processor = processors_.at(cpu);
+    if (processor.task != task && observer_ != nullptr) observer_->switching(cpu, task);
+    processor.task = task;
+    processor.activity.change(mix, clock_.now());
+    for (const auto& [name, model] : models_) model->mode_changed(cpu);
+}
+
+}  // namespace perfcore::emulator

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/clock.hpp"
+#include "core/base/machine.hpp"
+#include "core/base/settings.hpp"
+#include "emulator/activity.hpp"
+#include "emulator/model.hpp"
+
+namespace perfcore::emulator {
+
+/// CPUs, tasks that do what they are told, and device models. Bad requests are Refusals.
+class EmulatedMachine final : public Machine {
+public:
+    /// From the `[emulator]` table.
+    EmulatedMachine(const Setting& description, Clock& clock);
+
+    std::span<const Cpu> cpus() const override { return cpus_; }
+    int socket_of(Cpu cpu) const override { return processors_.at(cpu).socket; }
+    std::optional<TaskId> find_task(Pid pid) const override;
+    bool observe_tasks(TaskObserver* observer) override;
+
+    Clock& clock() const { return clock_; }
+    Duration uptime() const { return clock_.now() - started_; }
+    const Activity& activity(Cpu cpu) const { return processors_.at(cpu).activity; }
+
+    /// The model that a setting names.
+    Model& model(const Setting& name) const;
+    void require_cpu(Cpu cpu) const;
+
+    /// Puts a task, which need not exist yet, on a CPU or to sleep. What ran there sleeps. Pid 0 idles the
+    /// CPU.
+    void run_task(Pid pid, std::optional<Cpu> cpu, std::optional<Mode> mode);
+    /// The child starts asleep.
+    void fork(Pid parent, Pid child);
+    void exec(Pid pid);
+    void exit(Pid pid);
+
+private:
+    struct Processor {
+        int socket = 0;
+        Activity activity;
+        std::optional<TaskId> task;
+    };
+
+    TaskId require_task(Pid pid) const;
+    TaskId create_task(Pid pid);
+    void put_to_sleep(TaskId task);
+    void switch_cpu(Cpu cpu, std::optional<TaskId> task, const ModeMix& mix);
+
+    Clock& clock_;
+    Time started_;
+    std::vector<Cpu> cpus_;
+    std::map<Cpu, Processor> processors_;
+    std::map<Pid, TaskId> tasks_;
+    std::uint64_t births_ = 0;
+    TaskObserver* observer_ = nullptr;
+    std::map<std::string, std::unique_ptr<Model>> models_;
+};
+
+}  // namespace perfcore::emulator

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/bus/mmio.hpp"
+#include "core/base/event_code.hpp"
+#include "core/base/units.hpp"
+
+namespace perfcore::emulator {
+
+/// A model's own record of when it was written to, which owes nothing to the daemon's write budget.
+class WriteLog {
+public:
+    void record(Time time) {
+        constexpr std::size_t kept = 100'000;
+        times_.push_back(time);
+        if (times_.size() > kept) times_.pop_front();
+    }
+    std::vector<Time> times() const { return {times_.begin(), times_.end()}; }
+
+private:
+    std::deque<Time> times_;
+};
+
+struct Inspection {
+    std::map<std::uint32_t, std::uint64_t> registers;
+    std::vector<Time> write_times;
+    bool locked_up = false;
+};
+
+/// An event, as a model is asked about it.
+struct Signal {
+    std::string pmu;  ///< for a device that offers several
+    EventCode code;
+    Exclude exclude;
+};
+
+/// A register-level imitation of one device, and of the events that happen around it. It shares no constant
+/// with the device's driver, so that a mistake in either fails a test and does not cancel out. An access that
+/// the hardware would not accept is a Refusal with EIO.
+class Model {
+public:
+    Model() = default;
+    Model(const Model&) = delete;
+    Model& operator=(const Model&) = delete;
+    virtual ~Model() = default;
+
+    /// `cpu` is given for a device that each CPU has one of. Null if the device is not of that kind.
+    virtual bus::Mmio* mmio(std::optional<Cpu> cpu) = 0;
+
+    /// In the units that a client reads. Refuses a rate that the hardware could not reach.
+    virtual void set_rate(const Signal& signal, double per_second) = 0;
+    /// What has really happened since the start, in the same units.
+    virtual std::uint64_t truth(const Signal& signal, Cpu cpu) = 0;
+    virtual Inspection inspect(Cpu cpu) = 0;
+
+    /// A CPU has begun to run in another mode.
+    virtual void mode_changed(Cpu /*cpu*/) {}
+};
+
+/// A window of 32-bit registers only.
+class Mmio32 : public bus::Mmio {
+public:
+    using Mmio::read;
+    using Mmio::write;
+    std::uint64_t read(bus::Reg64 reg) final { fault("64-bit read", reg.offset); }
+    void write(bus::Reg64 reg, std::uint64_t /*value*/) final { fault("64-bit write", reg.offset); }
+
+protected:
+    [[noreturn]] static void fault(const char* access, std::uint32_t offset);
+};
+
+}  // namespace perfcore::emulator

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "core/base/settings.hpp"
+#include "emulator/machine.hpp"
+#include "emulator/model.hpp"
+
+namespace perfcore::emulator {
+
+/// Makes the model that the `type` of an entry of `[emulator.models]` names.
+std::unique_ptr<Model> make_model(const Setting& description, EmulatedMachine& machine);
+
+std::unique_ptr<Model> make_emu_cpu(const Setting& description, EmulatedMachine& machine);
+std::unique_ptr<Model> make_thunderx2_l3c(const Setting& description, EmulatedMachine& machine);
+std::unique_ptr<Model> make_thunderx2_dmc(const Setting& description, EmulatedMachine& machine);
+std::unique_ptr<Model> make_thunderx2_ccpi2(const Setting& description, EmulatedMachine& machine);
+
+}  // namespace perfcore::emulator
