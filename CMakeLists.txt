@@ -24,6 +24,7 @@ add_subdirectory(backends)
 add_subdirectory(emulator)
 add_subdirectory(daemon)
 add_subdirectory(client)
+add_subdirectory(bench)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/host/kernel.hpp"
+#include "backends/probe.hpp"
+#include "daemon/configuration.hpp"
+#include "emulator/machine.hpp"
+#include "proto/events/resolver.hpp"
+
+namespace perfcore::daemon {
+
+/// How a real machine is reached. Tests put fakes here.
+struct HostAccess {
+    host::Kernel& kernel;
+    std::filesystem::path sysfs = "/sys";
+    std::filesystem::path proc = "/proc";
+};
+
+/// The one machine that a daemon runs, real or emulated, and its PMUs.
+class Hardware final : private Buses {
+public:
+    struct Entry {
+        std::unique_ptr<NamedPmu> pmu;
+        emulator::Model* model = nullptr;  ///< the model behind its registers, if there is one
+    };
+
+    Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host);
+
+    Machine& machine() const { return *machine_; }
+    /// Null on a real machine.
+    emulator::EmulatedMachine* emulated() const { return emulated_; }
+    const std::vector<Entry>& entries() const { return entries_; }
+
+    std::vector<events::ResolvedEvent> resolve(std::string_view event) const;
+    /// Refuses an event string that stands for more than one event.
+    events::ResolvedEvent resolve_one(std::string_view event) const;
+    const Entry& find(const std::string& pmu) const;
+
+    /// The policy of each PMU, in order. Warns of a rule that matches none.
+    std::vector<EffectivePolicy> policies(std::span<const PolicyRule> rules) const;
+
+private:
+    std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, std::optional<Cpu> cpu) override;
+    void add_device(const Setting& device, Clock& clock);
+    void add(Entry entry);
+    std::vector<std::string> names() const;
+
+    std::unique_ptr<Machine> machine_;
+    emulator::EmulatedMachine* emulated_ = nullptr;
+    std::vector<Entry> entries_;
+    std::vector<events::NamedCatalog> catalogs_;
+    emulator::Model* model_being_probed_ = nullptr;
+};
+
+}  // namespace perfcore::daemon

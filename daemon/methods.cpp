@@ -1,0 +1,168 @@
+#include "daemon/methods.hpp"
+
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "core/admission.hpp"
+#include "core/base/text.hpp"
+#include "daemon/reports.hpp"
+#include "proto/json.hpp"
+
+namespace perfcore::daemon {
+namespace {
+
+Reach reach_of(const Params& params) { return params.flag("group") ? Reach::group : Reach::event; }
+Event& event_of(Session& session, const Params& params) { return session.event(params.handle("handle")); }
+
+Exclude with_listed_flags(Exclude exclude, const Params& params) {
+    if (!params.has("exclude")) return exclude;
+    constexpr std::array flags{&Exclude::user, &Exclude::kernel, &Exclude::hv,
+                               &Exclude::idle, &Exclude::host,   &Exclude::guest};
+    for (const std::size_t flag :
+         params.choices("exclude", {"user", "kernel", "hv", "idle", "host", "guest"}))
+        exclude.*flags[flag] = true;
+    return exclude;
+}
+
+// The checks come in Linux's order, so that a request with two faults gets Linux's errno.
+Json open_event(Session& session, const Params& params) {
+    Service& service = session.service();
+    const std::string& name = params.text("event");
+    const std::uint64_t period = params.has("sample_period") ? params.count("sample_period") : 0;
+    check_sample_period(period);
+    Event* const leader = params.has("leader") ? &session.event(params.handle("leader")) : nullptr;
+
+    const int pid = params.has("pid") ? params.id("pid") : -1;
+    std::optional<Target> target;
+    if (pid != -1 || params.has("cpu"))
+        target = find_target(service.hardware().machine(), pid, params.has("cpu") ? params.id("cpu") : -1);
+
+    const events::ResolvedEvent event = service.hardware().resolve_one(name);
+    check_sample_period(event.period);
+    if (period != 0 && event.period != 0 && period != event.period) {
+        throw Refusal(EINVAL, "sample_period is {} and the event string's period is {}; give only one.",
+                      period, event.period);
+    }
+
+    ManagedPmu& pmu = service.core().pmus()[event.pmu];
+    const EventAttr attr{.code = event.code,
+                         .exclude = with_listed_flags(event.modifiers.exclude(), params),
+                         .target = target.value_or(Target{.cpu = pmu.info().cpus.front()}),
+                         .sample_period = std::max(period, event.period),
+                         .disabled = params.flag("disabled"),
+                         .pinned = params.flag("pinned") || event.modifiers.pinned,
+                         .exclusive = params.flag("exclusive") || event.modifiers.exclusive,
+                         .inherit = params.flag("inherit"),
+                         .enable_on_exec = params.flag("enable_on_exec")};
+    return {{"handle", session.open(pmu, attr, leader, event.spelling)}};
+}
+
+template <void (Core::*Request)(Event&, Reach)>
+Json control(Session& session, const Params& params) {
+    (session.service().core().*Request)(event_of(session, params), reach_of(params));
+    return {};
+}
+
+Json close_event(Session& session, const Params& params) {
+    session.close(params.handle("handle"));
+    return {};
+}
+
+Json read_events(Session& session, const Params& params) {
+    return session.read(session.events(params.handles("handles"), reach_of(params)));
+}
+
+Json set_period(Session& session, const Params& params) {
+    session.service().core().set_period(event_of(session, params), params.count("sample_period"));
+    return {};
+}
+
+Json refresh(Session& session, const Params& params) {
+    const auto overflows =
+        static_cast<std::uint64_t>(params.integer("overflows", 1, std::numeric_limits<int>::max()));
+    session.service().core().refresh(event_of(session, params), overflows);
+    return {};
+}
+
+Json subscribe(Session& session, const Params& params) {
+    constexpr Duration shortest = std::chrono::milliseconds{1};
+    constexpr Duration longest = std::chrono::hours{24};
+    const Duration interval{params.integer("interval", shortest.count(), longest.count())};
+    return {{"subscription",
+             session.subscribe(session.events(params.handles("handles"), reach_of(params)), interval)}};
+}
+
+Json unsubscribe(Session& session, const Params& params) {
+    session.unsubscribe(params.handle("subscription"));
+    return {};
+}
+
+Json hello(Session& session, const Params& /*params*/) {
+    return proto::Hello{.protocol = proto::protocol_version,
+                        .version = PERFCORE_VERSION,
+                        .instance = session.service().instance(),
+                        .emulated = session.service().hardware().emulated() != nullptr};
+}
+
+Json resolve_event(Session& session, const Params& params) {
+    return {{"matches", list_matches(session.service(), params.text("event"))}};
+}
+
+template <auto Report>
+Json report_pmus(Session& session, const Params& /*params*/) {
+    return {{"pmus", Report(session.service())}};
+}
+
+[[noreturn]] void refuse_method(const std::string& method) {
+    if (emulator_methods().contains(method)) {
+        throw RpcError(
+            RpcCode::no_method,
+            Refusal(ENOSYS, "{} exists only on an emulated machine; start perfcored with --emulate.",
+                    method));
+    }
+    std::vector<std::string> names;
+    for (const Methods* methods : {&counting_methods(), &emulator_methods()}) {
+        for (const auto& [name, entry] : *methods) names.push_back(name);
+    }
+    throw RpcError(RpcCode::no_method,
+                   Refusal(ENOSYS, "There is no method {}.{}", quote(method), did_you_mean(method, names)));
+}
+
+}  // namespace
+
+const Methods& counting_methods() {
+    static const Methods methods{
+        {"hello", {{}, hello}},
+        {"list", {{}, report_pmus<list_pmus>}},
+        {"resolve", {{"event"}, resolve_event}},
+        {"open",
+         {{"event", "cpu", "pid", "leader", "disabled", "pinned", "exclusive", "inherit", "enable_on_exec",
+           "exclude", "sample_period"},
+          open_event}},
+        {"enable", {{"handle", "group"}, control<&Core::enable>}},
+        {"disable", {{"handle", "group"}, control<&Core::disable>}},
+        {"reset", {{"handle", "group"}, control<&Core::reset>}},
+        {"close", {{"handle"}, close_event}},
+        {"read", {{"handles", "group"}, read_events}},
+        {"set_period", {{"handle", "sample_period"}, set_period}},
+        {"refresh", {{"handle", "overflows"}, refresh}},
+        {"subscribe", {{"handles", "interval", "group"}, subscribe}},
+        {"unsubscribe", {{"subscription"}, unsubscribe}},
+        {"stats", {{}, report_pmus<list_stats>}},
+        {"status", {{}, report_pmus<list_status>}},
+    };
+    return methods;
+}
+
+Json call_method(Session& session, const std::string& method, const Json& params) {
+    const bool is_for_emulator =
+        method.starts_with("emulator.") && session.service().hardware().emulated() != nullptr;
+    const Methods& methods = is_for_emulator ? emulator_methods() : counting_methods();
+    const auto found = methods.find(method);
+    if (found == methods.end()) refuse_method(method);
+    Json result = found->second.handle(session, Params(method, params, found->second.parameters));
+    return result.is_null() ? Json::object() : result;
+}
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "daemon/params.hpp"
+#include "daemon/session.hpp"
+
+namespace perfcore::daemon {
+
+struct Method {
+    std::vector<std::string> parameters;
+    /// Returns null for a result with nothing in it.
+    Json (*handle)(Session&, const Params&);
+};
+using Methods = std::map<std::string, Method>;
+
+/// The methods that every daemon has, and those of an emulated machine.
+const Methods& counting_methods();
+const Methods& emulator_methods();
+
+/// Runs one request and returns its result, or throws a Refusal.
+Json call_method(Session& session, const std::string& method, const Json& params);
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,133 @@
+#include "daemon/reports.hpp"
+
+#include <algorithm>
+
+namespace perfcore::daemon {
+namespace {
+
+std::vector<int> numbers_of(const std::vector<Cpu>& cpus) {
+    std::vector<int> numbers;
+    for (const Cpu cpu : cpus) numbers.push_back(format_as(cpu));
+    return numbers;
+}
+
+std::optional<int> number_of(std::optional<Cpu> cpu) {
+    return cpu ? std::optional(format_as(*cpu)) : std::nullopt;
+}
+
+proto::Policy policy_of(const ManagedPmu& pmu) {
+    proto::Policy policy{.mux = name_of(pmu.policy.mux),
+                         .mux_interval = pmu.policy.mux_interval,
+                         .counters = pmu.counters(),
+                         .share = pmu.policy.share};
+    for (const WriteLimit& limit : pmu.policy.write_limits)
+        policy.write_limit.push_back({limit.writes.count, limit.per});
+    return policy;
+}
+
+proto::PmuStats stats_of(const ManagedPmu& pmu) {
+    return {.adds = pmu.stats.adds,
+            .dels = pmu.stats.dels,
+            .reads = pmu.stats.reads,
+            .rotations = pmu.stats.rotations,
+            .writes = pmu.writes().count,
+            .deferred = pmu.stats.deferred};
+}
+
+proto::EventStatus status_of(const Occupancy::Entry& entry) {
+    proto::EventStatus status{.event = entry.openers.front().event,
+                              .cpu = number_of(entry.target.cpu),
+                              .pinned = entry.pinned,
+                              .counter = entry.counter,
+                              .reason = entry.reason,
+                              .sharers = entry.sharers};
+    if (entry.target.task) status.pid = format_as(entry.target.task->pid);
+    for (const Provenance& opener : entry.openers)
+        status.clients.push_back({format_as(opener.client), opener.uid});
+    return status;
+}
+
+// The tasks that are scheduled on their own have one budget between them, and so are shown as one instance.
+std::vector<proto::InstanceStatus> instances_of(Core& core, ManagedPmu& pmu) {
+    std::map<std::optional<Cpu>, proto::InstanceStatus> by_cpu;
+    for (const Occupancy& occupancy : core.occupancy(pmu)) {
+        proto::InstanceStatus& instance = by_cpu[occupancy.cpu];
+        std::ranges::transform(occupancy.running, std::back_inserter(instance.running), status_of);
+        std::ranges::transform(occupancy.waiting, std::back_inserter(instance.waiting), status_of);
+        instance.waiting.resize(std::min(instance.waiting.size(), Occupancy::most_waiting));
+        instance.waiting_groups += occupancy.waiting_groups;
+    }
+
+    std::vector<proto::InstanceStatus> in_use;
+    for (auto& [cpu, instance] : by_cpu) {
+        instance.cpu = number_of(cpu);
+        const WriteBudget& budget = pmu.driver.instance(cpu).budget();
+        for (const WriteLimit& limit : budget.limits())
+            instance.budget.push_back({limit.writes.count, limit.per, budget.used(limit).count});
+        const bool has_spent =
+            std::ranges::any_of(instance.budget, [](const auto& window) { return window.used > 0; });
+        if (has_spent || !instance.running.empty() || instance.waiting_groups > 0)
+            in_use.push_back(std::move(instance));
+    }
+    return in_use;
+}
+
+}  // namespace
+
+std::vector<proto::Pmu> list_pmus(Service& service) {
+    std::vector<proto::Pmu> pmus;
+    for (const ManagedPmu& managed : service.core().pmus()) {
+        const PmuInfo& info = managed.info();
+        const events::Catalog& catalog = service.hardware().entries()[pmus.size()].pmu->catalog();
+        proto::Pmu& pmu = pmus.emplace_back(proto::Pmu{.name = info.name,
+                                                       .driver = info.driver,
+                                                       .emulated = service.hardware().emulated() != nullptr,
+                                                       .uncore = info.uncore,
+                                                       .socket = info.socket,
+                                                       .cpus = numbers_of(info.cpus),
+                                                       .counters = managed.counters(),
+                                                       .policy = policy_of(managed)});
+        for (const events::Format& format : catalog.formats()) pmu.formats[format.name] = format.layout();
+        for (const events::Alias& alias : catalog.aliases()) {
+            if (alias.listed)
+                pmu.events.push_back({alias.name, alias.terms, alias.unit, alias.scale, alias.description});
+        }
+    }
+    return pmus;
+}
+
+std::vector<proto::Match> list_matches(Service& service, std::string_view event) {
+    std::vector<proto::Match> matches;
+    for (const events::ResolvedEvent& resolved : service.hardware().resolve(event)) {
+        const PmuInfo& info = service.core().pmus()[resolved.pmu].info();
+        matches.push_back({.pmu = info.name,
+                           .event = resolved.spelling,
+                           .unit = resolved.unit,
+                           .scale = resolved.scale,
+                           .emulated = service.hardware().emulated() != nullptr,
+                           .uncore = info.uncore,
+                           .cpus = numbers_of(info.cpus)});
+    }
+    return matches;
+}
+
+std::map<std::string, proto::PmuStats> list_stats(Service& service) {
+    std::map<std::string, proto::PmuStats> stats;
+    for (const ManagedPmu& pmu : service.core().pmus()) stats[pmu.name()] = stats_of(pmu);
+    return stats;
+}
+
+std::vector<proto::PmuStatus> list_status(Service& service) {
+    std::vector<proto::PmuStatus> pmus;
+    for (ManagedPmu& pmu : service.core().pmus()) {
+        pmus.push_back({.name = pmu.name(),
+                        .emulated = service.hardware().emulated() != nullptr,
+                        .policy = policy_of(pmu),
+                        .stats = stats_of(pmu),
+                        .open_events = pmu.open_events,
+                        .instances = instances_of(service.core(), pmu)});
+    }
+    return pmus;
+}
+
+}  // namespace perfcore::daemon

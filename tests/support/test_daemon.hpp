@@ -1,0 +1,101 @@
+#pragma once
+
+// The real perfcored on a socket of its own, and a client that speaks raw JSON to it. Whatever goes wrong
+// throws, which fails the test with the reason; nothing waits for more than a minute.
+
+#include <cstdint>
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "core/base/file_descriptor.hpp"
+#include "core/base/units.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace perfcore::testing {
+
+using Json = nlohmann::json;
+using Handle = std::int64_t;
+using Handles = std::vector<Handle>;
+
+class Wire {
+public:
+    explicit Wire(const std::filesystem::path& socket);
+
+    /// The result. An error throws.
+    Json call(const std::string& method, const Json& params = Json::object());
+    /// The whole reply.
+    Json ask(const std::string& method, const Json& params = Json::object());
+    /// "ok", or the name of the errno.
+    std::string outcome(const std::string& method, const Json& params = Json::object());
+
+    Handle open(const std::string& event, Json options = Json::object());
+    Json read(Handle handle) { return read(Handles{handle})[0]; }
+    Json read(const Handles& handles) { return call("read", {{"handles", handles}})["counts"]; }
+    void close(Handle handle) { call("close", {{"handle", handle}}); }
+    void advance(Duration by) { call("emulator.advance", {{"ns", by.count()}}); }
+    void set_rate(const std::string& event, double per_second);
+    std::uint64_t truth(const std::string& event, std::optional<int> cpu = std::nullopt);
+    Json inspect(const std::string& pmu) { return call("emulator.inspect", {{"pmu", pmu}}); }
+    Json stats(const std::string& pmu) { return call("stats")["pmus"][pmu]; }
+
+    void send(std::string_view bytes);
+    /// The next message of any kind, or null at the end of the stream.
+    Json receive();
+    void stop_sending();
+
+    /// Those that arrived while a reply was awaited, oldest first.
+    std::deque<Json> notifications;
+
+private:
+    FileDescriptor socket_;
+    std::string buffer_;
+    std::int64_t last_id_ = 0;
+};
+
+struct DaemonSetup {
+    std::string machine;  ///< empty for the real one
+    std::string config;
+    bool manual_clock = true;  ///< of an emulated machine
+};
+
+class TestDaemon {
+public:
+    explicit TestDaemon(const DaemonSetup& setup);
+    TestDaemon(const TestDaemon&) = delete;
+    TestDaemon& operator=(const TestDaemon&) = delete;
+    ~TestDaemon();
+
+    Wire connect() const { return Wire(socket()); }
+    std::filesystem::path socket() const { return folder_.root() / "sock"; }
+    /// Holds perfcored.toml, the one --config file.
+    const Scratch& folder() const { return folder_; }
+    std::string log() const;
+
+    /// Sends SIGHUP, after replacing the config file if one is given. Returns whether the daemon took it.
+    bool reload(const std::optional<std::string>& config = std::nullopt);
+    /// Sends a signal and returns the exit status, or 128 plus the signal that killed it.
+    int stop(int signal);
+
+private:
+    Scratch folder_;
+    int pid_ = 0;
+};
+
+struct Finished {
+    int status = 0;
+    std::string output;  ///< both streams
+};
+
+/// Runs perfcored with arguments that make it exit by itself.
+Finished run_perfcored(const std::vector<std::string>& arguments);
+
+/// For what the daemon does in its own time, such as noticing that a client has gone.
+void wait_until(const std::function<bool()>& done, const std::string& what);
+
+}  // namespace perfcore::testing
