@@ -103,6 +103,9 @@ void check_sibling(const Event& sibling, const Event& leader) {
         throw Refusal(EINVAL, "This event would count {} and its leader counts {}; a group needs one target.",
                       describe(sibling.attr.target), describe(leader.attr.target));
     }
+    if (constexpr std::size_t most_members = 1024; leader.group->members.size() == most_members) {
+        throw Refusal(E2BIG, "A group can have at most {} members; split it.", most_members);
+    }
     for (const ManagedPmu* pmu : Placer::limited_pmus(*leader.group)) {
         if (pmu == &sibling.pmu || !sibling.pmu.limited()) continue;
         throw Refusal(EINVAL,
@@ -116,14 +119,15 @@ void check_fit(const Event& event, const Group* group) {
     if (!pmu.limited()) return;
 
     std::vector<std::shared_ptr<Slot>> slots;
+    const auto try_too = [&](const Event& member) {
+        if (&member.pmu != &pmu) return;
+        if (member.state != Event::Switch::on && pmu.info().ignores_disabled_members) return;
+        slots.push_back(member.slot ? member.slot : Placer::make_slot(member, &group->leader()));
+    };
     if (group != nullptr) {
-        for (const auto& member : group->members) {
-            if (&member->pmu != &pmu) continue;
-            if (member->state != Event::Switch::on && pmu.info().ignores_disabled_members) continue;
-            slots.push_back(member->slot ? member->slot : Placer::make_slot(*member, &group->leader()));
-        }
+        for (const auto& member : group->members) try_too(*member);
     }
-    slots.push_back(event.slot);
+    try_too(event);
 
     std::vector<Candidate> members;
     for (const auto& slot : slots) members.push_back({.event = &slot->event()});
