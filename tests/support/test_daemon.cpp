@@ -68,18 +68,22 @@ Finished run_perfcored(const std::vector<std::string>& arguments) {
     return {status, contents_of(folder.root() / "log")};
 }
 
-TestDaemon::TestDaemon(const DaemonSetup& setup) {
-    std::vector<std::string> arguments{"--socket", socket(), "--config",
-                                       folder_.write("perfcored.toml", setup.config)};
+TestDaemon::TestDaemon(const DaemonSetup& setup)
+    : arguments_{"--socket", socket(), "--config", folder_.write("perfcored.toml", setup.config)} {
     if (!setup.machine.empty()) {
-        arguments.insert(arguments.end(),
-                         {"--emulate", setup.machine, "--clock", setup.manual_clock ? "manual" : "real"});
+        arguments_.insert(arguments_.end(),
+                          {"--emulate", setup.machine, "--clock", setup.manual_clock ? "manual" : "real"});
     }
-    pid_ = spawn_perfcored(arguments, folder_.root() / "log");
+    start();
+}
+
+void TestDaemon::start() {
+    const std::size_t seen = log().size();
+    pid_ = spawn_perfcored(arguments_, folder_.root() / "log");
     wait_until(
         [&] {
             if (exit_status_of(pid_)) throw std::runtime_error("perfcored did not start: " + log());
-            return log().find("Serving") != std::string::npos;
+            return log().find("Serving", seen) != std::string::npos;
         },
         "perfcored to start");
 }

@@ -81,9 +81,12 @@ public:
     bool reload(const std::optional<std::string>& config = std::nullopt);
     /// Sends a signal and returns the exit status, or 128 plus the signal that killed it.
     int stop(int signal);
+    /// Starts it again after `stop`.
+    void start();
 
 private:
     Scratch folder_;
+    std::vector<std::string> arguments_;
     int pid_ = 0;
 };
 
