@@ -57,7 +57,8 @@ std::string pmu_heading(const proto::Pmu& pmu) {
                        field("counters", pmu.counters ? std::to_string(*pmu.counters) : "unlimited") +
                        field("policy", policy_text(pmu.policy));
     std::string_view name = "terms";
-    for (const auto& [term, bits] : pmu.formats) text += field(std::exchange(name, ""), term + " = " + bits);
+    for (const auto& [term, bits] : pmu.formats)
+        text += field(std::exchange(name, ""), fmt::format("{} = {}", term, bits));
     return text;
 }
 

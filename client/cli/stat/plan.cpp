@@ -25,6 +25,7 @@ std::string cpus_text(const std::set<int>& numbers) {
 /// Where one match is opened. An uncore PMU lists one CPU for each of its blocks, so none is counted twice.
 std::vector<proto::OpenRequest> requests_for(const proto::Match& match, const Target& target) {
     std::vector<proto::OpenRequest> requests;
+    requests.reserve(std::max(target.tasks.size(), match.cpus.size()));
     for (const int task : target.tasks)
         requests.push_back({.event = match.event, .pid = task, .inherit = target.inherit});
     if (!target.tasks.empty()) return requests;

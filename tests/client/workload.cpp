@@ -1,0 +1,64 @@
+// A program whose page faults and system calls repeat from run to run.
+//   test-workload children   three children each touch 2,000 pages and call read 100 times
+//   test-workload threads    prints "ready"; after SIGUSR1, three threads each call getppid 1,000 times
+
+#include <csignal>
+#include <cstdio>
+#include <latch>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace {
+
+int touch_and_read() {
+    const auto page = static_cast<std::size_t>(getpagesize());
+    const std::size_t size = 2000 * page;
+    void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return 1;
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    for (std::size_t at = 0; at < size; at += page) static_cast<volatile char*>(memory)[at] = 1;
+    for (int i = 0; i < 100; ++i) {
+        if (read(-1, memory, 0) >= 0) return 1;
+    }
+    return 0;
+}
+
+int run_children() {
+    for (int i = 0; i < 3; ++i) {
+        if (fork() == 0) _exit(touch_and_read());
+        if (int status = 0; wait(&status) < 0 || status != 0) return 1;
+    }
+    return 0;
+}
+
+int run_threads() {
+    sigset_t start;
+    sigemptyset(&start);
+    sigaddset(&start, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &start, nullptr);
+
+    std::latch go(1);
+    std::vector<std::jthread> threads(3);
+    for (auto& thread : threads) {
+        thread = std::jthread([&] {
+            go.wait();
+            for (int i = 0; i < 1000; ++i) getppid();
+        });
+    }
+    std::puts("ready");
+    std::fflush(stdout);
+    sigwaitinfo(&start, nullptr);
+    go.count_down();
+    return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    return argc > 1 && std::string_view(argv[1]) == "threads" ? run_threads() : run_children();
+}
