@@ -82,9 +82,10 @@ std::vector<Connection::Answer> Connection::pipeline(std::string_view method,
         lines += request.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
     }
 
-    // The daemon stops reading while its answers pile up, so they are taken in between the writes.
+    // The daemon stops reading while its answers pile up, so they are taken in between the writes. It
+    // refuses an overlong line before its end, and the rest must still be sent.
     std::string_view unsent = lines;
-    while (answered_ < sent_) {
+    while (answered_ < sent_ || !unsent.empty()) {
         const short ready = wait(unsent.empty() ? POLLIN : POLLIN | POLLOUT, steady_clock::now() + patience_);
         if (ready == 0) fail(ETIMEDOUT, fmt::format("did not answer within {}", format_duration(patience_)));
         if ((ready & POLLOUT) != 0) send_some(unsent);

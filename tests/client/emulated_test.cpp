@@ -42,7 +42,7 @@ void set_rate(const TestDaemon& daemon, const std::string& event, int per_second
 TEST_CASE("six events on four counters run two thirds of the time and scale to the truth") {
     const TestDaemon daemon(manual_thunderx2, rotate_freely);
     for (const auto& event : split(six_events, ',')) set_rate(daemon, event, 16'000'000);
-    const std::string list = GENERATE(six_events, "{" + six_events + "}:W");
+    const std::string list = GENERATE(as<std::string>{}, six_events, "{" + six_events + "}:W");
 
     const auto rows =
         rows_in(ManualStat(daemon, {"-x;", "-e", list}).interrupt_after(std::chrono::seconds(6)).err);
@@ -86,7 +86,8 @@ TEST_CASE("with mux off the extra events are not counted, and say why") {
         CHECK_THAT(run(daemon.perfcore({"status"})).out, has_text("uncore_l3c_0 (emulated)") &&
                                                              has_text("counter 3") &&
                                                              has_text("waiting     uncore_l3c_0/"));
-        CHECK(nlohmann::json::parse(run(daemon.perfcore({"status", "--json"})).out).at("pmus").size() == 6);
+        CHECK(nlohmann::json::parse(run(daemon.perfcore({"status", "--json"})).out).at("pmus").size() ==
+              client::Client(daemon.socket()).list().size());
         CHECK_THAT(stat.interrupt_after({}).err, has_text("<not counted>      uncore_l3c_0/read_hit/") &&
                                                      has_text("(0.00%)") &&
                                                      has_text("read_hit/: not counted: ") && has_text("mux"));
@@ -98,6 +99,22 @@ TEST_CASE("with mux off the extra events are not counted, and say why") {
     CHECK(last.at("counter-value").get<std::string>() == "<not counted>");
     CHECK_THAT(last.at("reason").get<std::string>(), has_text("mux"));
     CHECK_FALSE(nlohmann::json::parse(lines.front().at(0)).contains("reason"));
+}
+
+TEST_CASE("a stale final reading is retried, and flagged if it stays so") {
+    // Starting the events nearly spends the window's writes, and reading CCPI2 costs more.
+    const auto config =
+        "[[policy]]\npmu = \"uncore_ccpi2_0\"\nwrite_limit = { writes = 5, per = \"200ms\" }\n";
+    const Words options{"-x;", "-e", "uncore_ccpi2_0/req_pktsent/,uncore_ccpi2_0/data_pktsent/"};
+    {
+        const TestDaemon frozen(manual_thunderx2, config);
+        CHECK_THAT(ManualStat(frozen, options).interrupt_after(std::chrono::milliseconds(1)).err,
+                   has_text("warning (stale)"));
+    }
+    const TestDaemon daemon(thunderx2, config);
+    const auto stat = run(daemon.perfcore(Words{"stat"} + options + Words{"true"}));
+    CHECK_THAT(stat.err, !has_text("stale"));
+    CHECK(std::stod(rows_in(stat.err).at(0).at(0)) > 0);
 }
 
 TEST_CASE("a group that is too big is not counted") {
@@ -158,7 +175,7 @@ TEST_CASE("the exit status is the command's, or perf's when there is none") {
 TEST_CASE("after a mistake or a fatal refusal the command is not run") {
     const TestDaemon daemon(thunderx2);
     const auto [options, status, text] = GENERATE(table<Words, int, std::string>({
-        {Words{"-e", "uncore_l3c_0/read_hti/"}, 129, "'read_hit'"},
+        {Words{"-e", "uncore_l3c_0/read_hti/"}, 129, "'uncore_l3c_0/read_hit/'"},
         {Words{"-e", "uncore_l3c_0/event=1"}, 129, "/"},
         {Words{"-e", "{instructions,uncore_l3c_0/read_hit/}"}, 255, "leads a group"},
         {Words{"-o", "/no/such/folder/file"}, 255, "Cannot write"},

@@ -24,7 +24,7 @@ TEST_CASE("the library counts, resets and disables") {
     const TestDaemon daemon(manual_thunderx2, rotate_freely);
     Client client(daemon.socket());
     CHECK(client.hello().emulated);
-    CHECK(client.list().size() == 6);
+    CHECK(std::ranges::count(client.list(), true, &proto::Pmu::uncore) == 6);
     CHECK(client.resolve("uncore_l3c/read_hit/").size() == 2);
     client.call("emulator.set_rate", R"({"event": "uncore_l3c_0/read_hit/", "per_second": 16000})");
 

@@ -44,15 +44,18 @@ int Meter::timeout_ms() const {
 }
 
 std::vector<Table> Meter::finish() {
-    proto::Counts last = read_fresh();
+    proto::Counts last = read();
+    const Duration end = last.timestamp;
+    retry_while_stale(last);
     if (!interval_) return {table_until(last.timestamp, last.counts)};
 
-    // Readings from before the final one were sent before its answer, so they are all here.
+    // Readings from before the final one were sent before its answer, so they are all here. Those from
+    // the wait for a fresh one are left to the partial interval.
     std::vector<Table> tables;
     while (const auto notification = counters_.client().next_notification(0ms)) {
         const auto* reading = std::get_if<proto::Reading>(&*notification);
         if (reading == nullptr) continue;
-        if (reading->timestamp > last.timestamp) break;
+        if (reading->timestamp > end) break;
         tables.push_back(table_until(reading->timestamp, reading->counts));
     }
     for (auto& count : last.counts) {
@@ -70,13 +73,11 @@ proto::Counts Meter::read() {
 }
 
 // All counts are read again, and not just the stale ones, so that they all cover the elapsed time.
-proto::Counts Meter::read_fresh() {
-    proto::Counts reading = read();
+void Meter::retry_while_stale(proto::Counts& reading) {
     for (int retry = 0; retry < stale_retries && std::ranges::any_of(reading.counts, is_stale); ++retry) {
         std::this_thread::sleep_for(stale_pause);
         reading = read();
     }
-    return reading;
 }
 
 Table Meter::table_until(Duration timestamp, const std::vector<proto::Count>& counts) {

@@ -26,7 +26,7 @@ public:
 
 private:
     proto::Counts read();
-    proto::Counts read_fresh();
+    void retry_while_stale(proto::Counts& reading);
     Table table_until(Duration timestamp, const std::vector<proto::Count>& counts);
     Duration next_tick() const;
 

@@ -92,7 +92,9 @@ std::string json_members(const Row& row, const std::optional<Metric>& metric) {
 }
 
 std::string flag_warning(const std::string& flag) {
-    if (flag == "stale") return "The write limit allowed no new reading, so this rests on an earlier one.";
+    if (flag == "stale")
+        return "The write limit allowed no new reading, so the latest counts are missing. With -I they are "
+               "added to a later interval.";
     if (flag == "late_poll")
         return "The counter was polled late and may have wrapped, so this may be too low.";
     if (flag == "gap") return "Counting was interrupted, as by a suspend, so this may be too low.";

@@ -20,6 +20,12 @@ std::string why_missed(const proto::Count& count) {
                                               : "It had no turn on a counter in this time.";
 }
 
+std::string why_no_time(const Row& row, std::span<const PartCount> parts) {
+    if (row.flags.contains("stale")) return "It could not be read in this time.";
+    if (std::ranges::any_of(parts, &PartCount::of_thread)) return "The task did not run in this time.";
+    return "No time passed while it was enabled.";
+}
+
 }  // namespace
 
 Row summed(Row row, std::span<const PartCount> parts) {
@@ -41,9 +47,7 @@ Row summed(Row row, std::span<const PartCount> parts) {
     if (missed == 0) {
         if (row.enabled > Duration::zero()) return row;
         row.outcome = Outcome::not_counted;
-        row.reason = std::ranges::any_of(parts, &PartCount::of_thread)
-                         ? "The task did not run in this time."
-                         : "No time passed while it was enabled.";
+        row.reason = why_no_time(row, parts);
         return row;
     }
 
