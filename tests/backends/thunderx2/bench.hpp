@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "backends/data/shipped.hpp"
+#include "backends/probe.hpp"
+#include "core/core.hpp"
+#include "emulator/machine.hpp"
+#include "proto/events/resolver.hpp"
+
+namespace perfcore::testing {
+
+/// One ThunderX2 block on the bench: the core, the driver and the model, with a tap on the bus between them.
+class BlockBench final : private Buses, private bus::Mmio {
+public:
+    struct Write {
+        std::uint32_t offset;
+        std::uint32_t value;
+        bool operator==(const Write&) const = default;
+    };
+
+    /// `junk` is left in the registers before the driver probes them.
+    explicit BlockBench(const std::string& block, const std::vector<Write>& junk = {})
+        : description_(data::shipped_file("machines/thunderx2.toml")),
+          machine_(description_.at("emulator"), clock),
+          core(clock, machine_) {
+        const auto& devices = description_.tables("device");
+        const Setting& device =
+            *std::ranges::find(devices, block, [](const Setting& each) { return each.at("block").text(); });
+        model_ = &machine_.model(device.at("bus").at("model"));
+        for (const Write& write : junk) poke(write.offset, write.value);
+        pmus_ = probe_device({device, *this, machine_, clock});
+        core.add_pmu(*pmus_.front(), {}, false);
+    }
+
+    Event& open(const std::string& event, Event* leader = nullptr) {
+        return core.open(core.pmus().front(), {.code = code_of(event), .target = {.cpu = Cpu{0}}}, leader,
+                         {.event = event});
+    }
+    Count count(Event& event) { return core.read(std::vector{&event}).front(); }
+    std::uint64_t value(Event& event) { return count(event).since_reset().value; }
+
+    EventCode code_of(const std::string& event) const {
+        const events::NamedCatalog catalog{pmus_.front()->info().name, &pmus_.front()->catalog()};
+        return events::resolve(event, {&catalog, 1}).front().code;
+    }
+    void set_rate(const std::string& event, double per_second) {
+        model_->set_rate({.code = code_of(event)}, per_second);
+    }
+    std::uint64_t peek(std::uint32_t offset) { return model_->inspect(Cpu{0}).registers.at(offset); }
+    void poke(std::uint32_t offset, std::uint32_t value) { window().write(bus::Reg32{offset}, value); }
+
+    ManualClock clock;
+    std::vector<Write> writes;
+    std::vector<std::uint32_t> reads;
+    std::function<void(std::uint32_t offset)> before_read;
+
+private:
+    bus::Mmio& window() { return *model_->mmio(std::nullopt); }
+
+    std::shared_ptr<bus::Mmio> open_mmio(const Setting& /*bus*/, std::optional<Cpu> /*cpu*/) override {
+        return {std::shared_ptr<void>(), static_cast<bus::Mmio*>(this)};
+    }
+    std::uint32_t read(bus::Reg32 reg) override {
+        if (before_read) before_read(reg.offset);
+        reads.push_back(reg.offset);
+        return window().read(reg);
+    }
+    void write(bus::Reg32 reg, std::uint32_t value) override {
+        writes.push_back({reg.offset, value});
+        window().write(reg, value);
+    }
+    std::uint64_t read(bus::Reg64 reg) override { return window().read(reg); }
+    void write(bus::Reg64 reg, std::uint64_t value) override { window().write(reg, value); }
+
+    Setting description_;
+    emulator::EmulatedMachine machine_;
+    emulator::Model* model_ = nullptr;
+    DevicePmus pmus_;
+
+public:
+    Core core;  // last, so that it goes before the driver
+};
+
+}  // namespace perfcore::testing
