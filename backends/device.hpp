@@ -14,6 +14,9 @@ public:
     virtual const events::Catalog& catalog() const = 0;
     /// Whether this is a CPU's own PMU, to which `rHEX` goes.
     virtual bool is_cpu_pmu() const { return false; }
+    /// The PMU that counts an event which was named under this one. It differs where one counter goes by two
+    /// names, and must be scheduled as one.
+    virtual const NamedPmu& owner_of(const EventCode& /*code*/) const { return *this; }
 };
 
 /// What a driver makes of one piece of hardware. PMUs of one device keep any shared registers alive between

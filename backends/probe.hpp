@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backends/bus/mmio.hpp"
+#include "backends/bus/numbered.hpp"
 #include "backends/device.hpp"
 #include "core/base/clock.hpp"
 #include "core/base/machine.hpp"
@@ -17,6 +18,8 @@ public:
     virtual ~Buses() = default;
     /// `cpu` chooses the copy of a device that each CPU has one of.
     virtual std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, std::optional<Cpu> cpu) = 0;
+    virtual std::shared_ptr<bus::Msrs> open_msrs(const Setting& bus, Cpu cpu) = 0;
+    virtual std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) = 0;
 };
 
 /// What a driver is given to find its hardware with. Probing reads registers and writes none.

@@ -65,7 +65,8 @@ struct PmuInfo {
     /// Per instance. None if any number of events can run, as for software events and free-running counters.
     std::optional<unsigned> counters;
     Restrictions restrictions;
-    /// What it costs at worst to start one event, read it and stop it. A write limit must allow this much.
+    /// What it costs at worst to start one event, read it and stop it, or to clear an overflow if that is
+    /// more. A write limit must allow this much.
     Writes one_turn;
     /// What it costs to hand a counter from one event to the next, if that is less.
     std::optional<Writes> one_swap;
@@ -180,9 +181,25 @@ public:
     virtual Reading read(Binding binding, Sweep sweep) = 0;
 
     virtual Writes alarm_cost() const { return {}; }
-    /// Asks for one `on_alarm` once the raw value has grown by `after`, or sooner if the hardware cannot
-    /// wait so long. It replaces an earlier alarm and ends when the event stops. Only for PMUs that sample.
-    virtual void set_alarm(Binding /*binding*/, std::uint64_t /*after*/) {}
+    /// Asks for one `sound_alarm` or `raise_overflow` once the raw value has grown by `after`, or sooner if
+    /// the hardware cannot wait so long. It replaces an earlier alarm and ends when the event stops. Returns
+    /// the value that the counter goes on from, if it had to be reloaded. Only for PMUs that sample.
+    virtual std::optional<std::uint64_t> set_alarm(Binding /*binding*/, std::uint64_t /*after*/) {
+        return std::nullopt;
+    }
+
+    /// The driver calls this, from the event loop, for an overflow interrupt that takes writes to clear. The
+    /// core reads every event, counts nothing more until it can pay for `clear_overflow`, and then takes new
+    /// baselines and sets alarms again. So counters may freeze meanwhile, and clearing may reload them.
+    /// Readings, and under a write limit `apply`, can come while an overflow is pending.
+    void raise_overflow() const {
+        if (on_overflow) on_overflow();
+    }
+    /// At worst, for all counters at once. Plans leave this much of the budget unspent.
+    virtual Writes overflow_cost() const { return {}; }
+    virtual void clear_overflow() {}
+    /// Set by the core.
+    std::function<void()> on_overflow;
 
     /// Whether, with no event running, something that an earlier owner started is still counting.
     virtual bool has_leftovers() const { return false; }

@@ -55,6 +55,11 @@ public:
     /// The stops and starts after which the hardware has these seats and no others.
     Step difference(std::vector<Seat> wanted) const;
 
+    /// After the driver has reloaded counters, no earlier reading can serve as a baseline.
+    void forget_readings() {
+        for (auto& [slot, seat] : seats_) seat.read_in = {};
+    }
+
     struct Charge {
         PmuInstance* instance = nullptr;
         Writes writes;

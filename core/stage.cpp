@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include "core/base/error.hpp"
 
 namespace perfcore {
 namespace {
@@ -25,7 +25,13 @@ Stage::Stage(Agenda& agenda, ManagedPmu* pmu, PmuInstance* instance)
       readout_(agenda, seating_),
       settle_soon_(agenda, [this] { settle(); }),
       settle_later_(agenda.clock(), agenda.as_operation([this] { settle(); })),
-      poll_(agenda.clock(), agenda.as_operation([this] { poll(); })) {}
+      poll_(agenda.clock(), agenda.as_operation([this] { poll(); })) {
+    if (instance_ != nullptr) instance_->on_overflow = agenda.as_operation([this] { note_overflow(); });
+}
+
+Stage::~Stage() {
+    if (instance_ != nullptr) instance_->on_overflow = nullptr;
+}
 
 void Stage::adopt(Plan plan, std::optional<Cpu> cpu) {
     for (const Placed& placed : plan_) {
@@ -79,6 +85,7 @@ void Stage::settle() {
 std::optional<Time> Stage::advance() {
     for (;;) {
         deferred_ = true;
+        if (const auto later = serve_overflow()) return later;
         if (const auto later = start_seated_places()) return later;
 
         Step step = whole_step();
@@ -96,6 +103,7 @@ std::optional<Time> Stage::advance() {
 }
 
 std::optional<Time> Stage::start_seated_places() {
+    if (overflow_pending_) return std::nullopt;
     for (const Placed& placed : plan_) {
         Place& place = *placed.place;
         const auto seated = [&](const Seat& seat) { return seating_.has(seat); };
@@ -178,7 +186,8 @@ Price Stage::price_of(const Step& step) const {
         if (seat.slot->on_due) price.add_headroom(*seat.instance, seat.instance->alarm_cost());
     }
 
-    // The reserve: while anything samples, a step leaves enough to handle one overflow.
+    // The reserve: a step leaves enough to handle one overflow.
+    if (instance_ != nullptr && !plan_.empty()) price.add_headroom(*instance_, instance_->overflow_cost());
     const auto samples = [](const Placed& placed) {
         return std::ranges::any_of(placed.place->lineup(),
                                    [](const auto& slot) { return bool(slot->on_due); });
@@ -203,6 +212,7 @@ void Stage::perform(Step step) {
         for (Place* place : starting) place->fail(*failure);
     }
     served_.clear();
+    overflow_served_ = false;
     start_seated_places();
     if (instance_ == nullptr) return;
 
@@ -298,6 +308,33 @@ std::optional<Time> Stage::serve_owed(bool plan_waits) {
         }
         std::erase(owed_, place);
         if (!price.free() && !holds(served_, *place)) served_.push_back(place);
+    }
+    return std::nullopt;
+}
+
+// Counters may be frozen from now on, so nothing is credited with running time until the overflow is cleared.
+void Stage::note_overflow() {
+    for (Place* place : std::vector(running_)) {
+        read(*place);
+        stop(*place);
+    }
+    overflow_pending_ = true;
+    settle_soon_.request();
+}
+
+std::optional<Time> Stage::serve_overflow() {
+    if (!overflow_pending_ || (overflow_served_ && !whole_step().empty())) return std::nullopt;
+    Price price;
+    price.add(*instance_, instance_->overflow_cost());
+    if (const Time ready_at = price.payable_at(); ready_at > agenda_.now()) return ready_at;
+
+    overflow_pending_ = false;
+    overflow_served_ = true;
+    seating_.forget_readings();
+    try {
+        instance_->clear_overflow();
+    } catch (const Refusal& refusal) {
+        for (const Placed& placed : plan_) placed.place->fail(refusal.what());
     }
     return std::nullopt;
 }

@@ -19,6 +19,9 @@ class Stage {
 public:
     /// `pmu` and `instance` are the limited PMU's, or null for the stage of a single unlimited place.
     Stage(Agenda& agenda, ManagedPmu* pmu, PmuInstance* instance);
+    Stage(const Stage&) = delete;
+    Stage& operator=(const Stage&) = delete;
+    ~Stage();
 
     /// `cpu` chooses the instance of each slot's PMU.
     void adopt(Plan plan, std::optional<Cpu> cpu);
@@ -61,6 +64,8 @@ private:
     void stop(Place& place);
     void owe(Place& place);
     bool has_had_its_turn(const Place& place, bool plan_waits) const;
+    void note_overflow();
+    std::optional<Time> serve_overflow();
     void poll();
     void arm_poll();
 
@@ -74,6 +79,8 @@ private:
     std::optional<Cpu> cpu_;
     bool awaits_plan_ = false;
     bool deferred_ = false;
+    bool overflow_pending_ = false;
+    bool overflow_served_ = false;  // since the last step
     Time paced_until_ = Time::min();
 
     std::vector<Place*> running_;

@@ -59,9 +59,13 @@ Json truth(Session& session, const Params& params) {
 
 Json inspect(Session& session, const Params& params) {
     const Hardware::Entry& entry = session.service().hardware().find(params.text("pmu"));
-    const emulator::Inspection inspection = model_of(entry).inspect(cpu_of(session, entry, params));
-    Json result{
-        {"registers", Json::object()}, {"write_times", Json::array()}, {"locked_up", inspection.locked_up}};
+    const emulator::Inspection inspection =
+        model_of(entry).inspect(entry.pmu->info().name, cpu_of(session, entry, params));
+    Json result{{"registers", Json::object()},
+                {"write_times", Json::array()},
+                {"locked_up", inspection.locked_up},
+                {"counting", inspection.counting},
+                {"faults", entry.model->faults()}};
     for (const auto& [address, value] : inspection.registers)
         result["registers"][fmt::format("{:#x}", address)] = fmt::format("{:#x}", value);
     Json& times = result["write_times"];

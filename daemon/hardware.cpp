@@ -10,6 +10,16 @@
 #include "core/base/text.hpp"
 
 namespace perfcore::daemon {
+namespace {
+
+// The machine owns a model's registers, and outlives every driver.
+template <typename Registers>
+std::shared_ptr<Registers> borrow(Registers* registers, const Setting& bus) {
+    if (registers == nullptr) bus.at("model").reject("this model is not of the kind that the driver needs.");
+    return {std::shared_ptr<void>(), registers};
+}
+
+}  // namespace
 
 Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host) {
     if (configuration.emulator) {
@@ -43,7 +53,7 @@ void Hardware::add_device(const Setting& device, Clock& clock) {
     }
 }
 
-std::shared_ptr<bus::Mmio> Hardware::open_mmio(const Setting& bus, std::optional<Cpu> cpu) {
+emulator::Model& Hardware::claim_model(const Setting& bus) {
     bus.at("type").choice({"emulator"});
     bus.allow_only({"type", "model"});
     if (emulated_ == nullptr) bus.reject("a model exists only on an emulated machine; use --emulate.");
@@ -52,9 +62,19 @@ std::shared_ptr<bus::Mmio> Hardware::open_mmio(const Setting& bus, std::optional
     model_being_probed_ = &emulated_->model(name);
     if (std::ranges::count(entries_, model_being_probed_, &Entry::model) > 0)
         name.reject("another device drives this model.");
-    bus::Mmio* const window = model_being_probed_->mmio(cpu);
-    if (window == nullptr) name.reject("this model is not of the kind that the driver needs.");
-    return {std::shared_ptr<void>(), window};  // the machine owns it, and outlives every driver
+    return *model_being_probed_;
+}
+
+std::shared_ptr<bus::Mmio> Hardware::open_mmio(const Setting& bus, std::optional<Cpu> cpu) {
+    return borrow(claim_model(bus).mmio(cpu), bus);
+}
+
+std::shared_ptr<bus::Msrs> Hardware::open_msrs(const Setting& bus, Cpu cpu) {
+    return borrow(claim_model(bus).msrs(cpu), bus);
+}
+
+std::shared_ptr<bus::Sprs> Hardware::open_sprs(const Setting& bus, Cpu cpu) {
+    return borrow(claim_model(bus).sprs(cpu), bus);
 }
 
 void Hardware::add(Entry entry) {
@@ -69,7 +89,12 @@ std::vector<std::string> Hardware::names() const {
 }
 
 std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event) const {
-    return events::resolve(event, catalogs_);
+    std::vector<events::ResolvedEvent> matches = events::resolve(event, catalogs_);
+    for (events::ResolvedEvent& match : matches) {
+        const NamedPmu& owner = entries_[match.pmu].pmu->owner_of(match.code);
+        match.pmu = static_cast<std::size_t>(&find(owner.info().name) - entries_.data());
+    }
+    return matches;
 }
 
 events::ResolvedEvent Hardware::resolve_one(std::string_view event) const {

@@ -45,6 +45,9 @@ public:
 
 private:
     std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, std::optional<Cpu> cpu) override;
+    std::shared_ptr<bus::Msrs> open_msrs(const Setting& bus, Cpu cpu) override;
+    std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) override;
+    emulator::Model& claim_model(const Setting& bus);
     void add_device(const Setting& device, Clock& clock);
     void add(Entry entry);
     std::vector<std::string> names() const;

@@ -10,7 +10,8 @@ namespace perfcore::emulator {
 
 EmulatedMachine::EmulatedMachine(const Setting& description, Clock& clock)
     : clock_(clock), started_(clock.now()) {
-    description.allow_only({"sockets", "models"});
+    description.allow_only({"sockets", "models", "junk"});
+    if (const Setting* junk = description.find("junk")) junk_ = junk->boolean();
     const Setting& sockets = description.at("sockets");
     int socket = 0;
     for (const Setting& list : sockets.list()) {

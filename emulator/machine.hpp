@@ -29,6 +29,10 @@ public:
     Duration uptime() const { return clock_.now() - started_; }
     const Activity& activity(Cpu cpu) const { return processors_.at(cpu).activity; }
 
+    bool is_idle(Cpu cpu) const { return !processors_.at(cpu).task; }
+    /// Whether models start as a crashed owner might have left them: counting, with stale values and flags.
+    bool starts_with_junk() const { return junk_; }
+
     /// The model that a setting names.
     Model& model(const Setting& name) const;
     void require_cpu(Cpu cpu) const;
@@ -55,6 +59,7 @@ private:
 
     Clock& clock_;
     Time started_;
+    bool junk_ = false;
     std::vector<Cpu> cpus_;
     std::map<Cpu, Processor> processors_;
     std::map<Pid, TaskId> tasks_;

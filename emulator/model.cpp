@@ -4,9 +4,10 @@
 
 namespace perfcore::emulator {
 
-void Mmio32::fault(const char* access, std::uint32_t offset) {
+void Model::fault(const char* access, std::uint32_t address) {
+    ++faults_;
     throw Refusal(EIO, "The emulated device accepts no {} at {:#x}; check that the driver matches the model.",
-                  access, offset);
+                  access, address);
 }
 
 }  // namespace perfcore::emulator

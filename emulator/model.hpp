@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/bus/mmio.hpp"
+#include "backends/bus/numbered.hpp"
 #include "core/base/event_code.hpp"
 #include "core/base/units.hpp"
 
@@ -31,6 +32,7 @@ struct Inspection {
     std::map<std::uint32_t, std::uint64_t> registers;
     std::vector<Time> write_times;
     bool locked_up = false;
+    bool counting = false;  ///< some counter that can be stopped is enabled
 };
 
 /// An event, as a model is asked about it.
@@ -50,29 +52,42 @@ public:
     Model& operator=(const Model&) = delete;
     virtual ~Model() = default;
 
-    /// `cpu` is given for a device that each CPU has one of. Null if the device is not of that kind.
-    virtual bus::Mmio* mmio(std::optional<Cpu> cpu) = 0;
+    /// The device's registers, or null if they are not of that kind. `cpu` is given to `mmio` only for a
+    /// device that each CPU has one of.
+    virtual bus::Mmio* mmio(std::optional<Cpu> /*cpu*/) { return nullptr; }
+    virtual bus::Msrs* msrs(Cpu /*cpu*/) { return nullptr; }
+    virtual bus::Sprs* sprs(Cpu /*cpu*/) { return nullptr; }
 
     /// In the units that a client reads. Refuses a rate that the hardware could not reach.
     virtual void set_rate(const Signal& signal, double per_second) = 0;
     /// What has really happened since the start, in the same units.
     virtual std::uint64_t truth(const Signal& signal, Cpu cpu) = 0;
-    virtual Inspection inspect(Cpu cpu) = 0;
+    /// For a device with several PMUs, the log has the writes that concern `pmu`.
+    virtual Inspection inspect(const std::string& pmu, Cpu cpu) = 0;
 
-    /// A CPU has begun to run in another mode.
+    /// A CPU's `Activity` has just changed.
     virtual void mode_changed(Cpu /*cpu*/) {}
+
+    /// Refuses an access, such as a "64-bit read", and remembers that there was one.
+    [[noreturn]] void fault(const char* access, std::uint32_t address);
+    std::uint64_t faults() const { return faults_; }
+
+private:
+    std::uint64_t faults_ = 0;
 };
 
 /// A window of 32-bit registers only.
 class Mmio32 : public bus::Mmio {
 public:
+    explicit Mmio32(Model& model) : model_(model) {}
+
     using Mmio::read;
     using Mmio::write;
-    std::uint64_t read(bus::Reg64 reg) final { fault("64-bit read", reg.offset); }
-    void write(bus::Reg64 reg, std::uint64_t /*value*/) final { fault("64-bit write", reg.offset); }
+    std::uint64_t read(bus::Reg64 reg) final { model_.fault("64-bit read", reg.offset); }
+    void write(bus::Reg64 reg, std::uint64_t /*value*/) final { model_.fault("64-bit write", reg.offset); }
 
 protected:
-    [[noreturn]] static void fault(const char* access, std::uint32_t offset);
+    Model& model_;
 };
 
 }  // namespace perfcore::emulator

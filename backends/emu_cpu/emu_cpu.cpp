@@ -6,7 +6,7 @@
 #include "backends/data/event_table.hpp"
 #include "backends/data/shipped.hpp"
 #include "backends/independent_counters.hpp"
-#include "backends/metered_mmio.hpp"
+#include "backends/metered.hpp"
 #include "core/base/error.hpp"
 
 namespace perfcore::emu_cpu {
@@ -45,9 +45,10 @@ public:
     Reading read(Binding binding, Sweep /*sweep*/) override { return {regs_.read(count(binding.counter))}; }
 
     Writes alarm_cost() const override { return {1}; }
-    void set_alarm(Binding binding, std::uint64_t after) override {
+    std::optional<std::uint64_t> set_alarm(Binding binding, std::uint64_t after) override {
         regs_.write(alarm(binding.counter),
                     static_cast<std::uint32_t>(std::min(after, low_bits(shape.bits))));
+        return std::nullopt;
     }
 
 private:

@@ -41,9 +41,10 @@ public:
         return {clock_event(binding).ticks ? nanoseconds(clock_.now().time_since_epoch()) : 0};
     }
 
-    void set_alarm(Binding binding, std::uint64_t after) override {
+    std::optional<std::uint64_t> set_alarm(Binding binding, std::uint64_t after) override {
         const Duration wait{std::min(after, nanoseconds(std::chrono::hours{24}))};
         if (clock_event(binding).ticks) clock_event(binding).alarm.arm(clock_.now() + wait);
+        return std::nullopt;
     }
 
 private:

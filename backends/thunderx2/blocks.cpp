@@ -3,7 +3,7 @@
 #include <set>
 
 #include "backends/independent_counters.hpp"
-#include "backends/metered_mmio.hpp"
+#include "backends/metered.hpp"
 
 namespace perfcore::thunderx2 {
 namespace {

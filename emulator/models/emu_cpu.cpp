@@ -79,8 +79,9 @@ private:
 
 class CpuWindow final : public Mmio32 {
 public:
-    CpuWindow(const Activity& activity, Clock& clock, std::uint32_t counters)
-        : events(activity, clock),
+    CpuWindow(Model& model, const Activity& activity, Clock& clock, std::uint32_t counters)
+        : Mmio32(model),
+          events(activity, clock),
           clock_(clock),
           counters_(counters),
           next_alarm_(clock, [this] { check_alarms(); }) {}
@@ -91,14 +92,14 @@ public:
 
     std::uint32_t read(bus::Reg32 reg) override {
         const auto value = peek(reg.offset);
-        if (!value) fault("read", reg.offset);
+        if (!value) model_.fault("read", reg.offset);
         if (reg.offset == alarms_at) alarms_ = 0;
         return *value;
     }
 
     void write(bus::Reg32 reg, std::uint32_t value) override {
         log_.record(clock_.now());
-        if (reg.offset < counters_at || !peek(reg.offset)) fault("write", reg.offset);
+        if (reg.offset < counters_at || !peek(reg.offset)) model_.fault("write", reg.offset);
         Counter& counter = counters_[(reg.offset - counters_at) / stride];
         if (reg.offset % stride == ctrl_field) {
             const std::uint32_t held = count_of(counter);
@@ -112,11 +113,18 @@ public:
         schedule_alarm();
     }
 
+    void fill_with_junk() {
+        std::ranges::fill(counters_, Counter{.ctrl = 0x80070011, .offset = 0xDEAD1A0B, .alarm_level = 1000});
+        schedule_alarm();
+    }
+
     Inspection inspect() {
         Inspection inspection{.write_times = log_.times()};
         for (std::uint32_t offset = 0; offset < counters_at + stride * counters_.size(); offset += 4) {
             if (const auto value = peek(offset)) inspection.registers[offset] = *value;
         }
+        inspection.counting =
+            std::ranges::any_of(counters_, [](const Counter& counter) { return counter.modes().any(); });
         return inspection;
     }
 
@@ -203,7 +211,9 @@ public:
         description.allow_only({"type", "counters"});
         const auto counters = static_cast<std::uint32_t>(description.at("counters").integer(1, 32));
         for (const Cpu cpu : machine.cpus())
-            windows_.try_emplace(cpu, machine.activity(cpu), machine.clock(), counters);
+            windows_.try_emplace(cpu, *this, machine.activity(cpu), machine.clock(), counters);
+        if (!machine.starts_with_junk()) return;
+        for (auto& [cpu, window] : windows_) window.fill_with_junk();
     }
 
     bus::Mmio* mmio(std::optional<Cpu> cpu) override { return cpu ? &windows_.at(*cpu) : nullptr; }
@@ -228,7 +238,7 @@ public:
         return windows_.at(cpu).events.count(event_of(signal), signal.exclude.host ? Modes() : modes);
     }
 
-    Inspection inspect(Cpu cpu) override { return windows_.at(cpu).inspect(); }
+    Inspection inspect(const std::string& /*pmu*/, Cpu cpu) override { return windows_.at(cpu).inspect(); }
     void mode_changed(Cpu cpu) override { windows_.at(cpu).schedule_alarm(); }
 
 private:

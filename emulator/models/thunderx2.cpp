@@ -35,7 +35,8 @@ struct Geometry {
 class UncoreBlock : public Model, public Mmio32 {
 public:
     UncoreBlock(const Setting& description, const EmulatedMachine& machine, Geometry geometry)
-        : machine_(machine),
+        : Mmio32(static_cast<Model&>(*this)),
+          machine_(machine),
           geometry_(std::move(geometry)),
           counters_(geometry_.counters),
           buffer_(write_buffer_of(description)) {
@@ -63,7 +64,16 @@ public:
         return Flow::whole_events(traffic_of(id_of(signal)).all_copies.amount(machine_.uptime()));
     }
 
-    Inspection inspect(Cpu /*cpu*/) override { return {registers(), log_.times(), buffer_.overrun()}; }
+    Inspection inspect(const std::string& /*pmu*/, Cpu /*cpu*/) override {
+        const bool counting =
+            std::ranges::any_of(counters_, [](const Counter& counter) { return counter.id != 0; });
+        return {registers(), log_.times(), buffer_.overrun(), counting};
+    }
+
+    /// As an earlier owner might have left it: every counter running, from somewhere.
+    void fill_with_junk() {
+        for (const auto& [offset, value] : registers()) store(offset, 0xDEAD1A0B);
+    }
 
     using Mmio32::read;
     using Mmio32::write;
@@ -261,18 +271,25 @@ private:
     std::array<std::uint32_t, 8> control_{};
 };
 
+template <typename Block>
+std::unique_ptr<Model> make_block(const Setting& description, const EmulatedMachine& machine) {
+    auto block = std::make_unique<Block>(description, machine);
+    if (machine.starts_with_junk()) block->fill_with_junk();
+    return block;
+}
+
 }  // namespace
 
 std::unique_ptr<Model> make_thunderx2_l3c(const Setting& description, EmulatedMachine& machine) {
-    return std::make_unique<L3cModel>(description, machine);
+    return make_block<L3cModel>(description, machine);
 }
 
 std::unique_ptr<Model> make_thunderx2_dmc(const Setting& description, EmulatedMachine& machine) {
-    return std::make_unique<DmcModel>(description, machine);
+    return make_block<DmcModel>(description, machine);
 }
 
 std::unique_ptr<Model> make_thunderx2_ccpi2(const Setting& description, EmulatedMachine& machine) {
-    return std::make_unique<Ccpi2Model>(description, machine);
+    return make_block<Ccpi2Model>(description, machine);
 }
 
 }  // namespace perfcore::emulator

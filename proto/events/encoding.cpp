@@ -123,6 +123,7 @@ ResolvedEvent Encoder::encode(const Modifiers& modifiers) const {
 
 void Encoder::apply_alias(ResolvedEvent& event) const {
     event.code.numbering = alias_->numbering;
+    event.listed = alias_->listed;
     event.unit = alias_->unit;
     event.scale = alias_->scale;
     for (const Term& term : parse_terms(alias_->terms)) {

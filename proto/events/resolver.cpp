@@ -163,6 +163,9 @@ std::vector<ResolvedEvent> resolve(std::string_view event, Catalogs catalogs) {
         }
     }
     if (events.empty()) refuse_unknown_word(syntax, *furthest, skipped);
+    // A name reaches the PMUs that list it. Only if none does, it reaches those that merely know it.
+    if (std::ranges::any_of(events, &ResolvedEvent::listed))
+        std::erase_if(events, [](const auto& each) { return !each.listed; });
     return events;
 }
 

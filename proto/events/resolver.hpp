@@ -27,6 +27,7 @@ struct ResolvedEvent {
     std::uint64_t period = 0;  ///< from `period=`
     std::string unit;
     double scale = 1;
+    bool listed = true;    ///< false if it was named by an alias that is not advertised
     std::string spelling;  ///< an event string that resolves to this event alone
 };
 

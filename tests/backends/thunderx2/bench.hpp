@@ -49,7 +49,7 @@ public:
     void set_rate(const std::string& event, double per_second) {
         model_->set_rate({.code = code_of(event)}, per_second);
     }
-    std::uint64_t peek(std::uint32_t offset) { return model_->inspect(Cpu{0}).registers.at(offset); }
+    std::uint64_t peek(std::uint32_t offset) { return model_->inspect("", Cpu{0}).registers.at(offset); }
     void poke(std::uint32_t offset, std::uint32_t value) { window().write(bus::Reg32{offset}, value); }
 
     ManualClock clock;
@@ -63,6 +63,8 @@ private:
     std::shared_ptr<bus::Mmio> open_mmio(const Setting& /*bus*/, std::optional<Cpu> /*cpu*/) override {
         return {std::shared_ptr<void>(), static_cast<bus::Mmio*>(this)};
     }
+    std::shared_ptr<bus::Msrs> open_msrs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
+    std::shared_ptr<bus::Sprs> open_sprs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
     std::uint32_t read(bus::Reg32 reg) override {
         if (before_read) before_read(reg.offset);
         reads.push_back(reg.offset);

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "backends/bus/mmio.hpp"
+#include "backends/bus/numbered.hpp"
 #include "core/write_budget.hpp"
 
 namespace perfcore {
@@ -25,6 +26,24 @@ public:
 
 private:
     std::shared_ptr<bus::Mmio> window_;
+    WriteBudget& budget_;
+};
+
+/// The same for MSRs and SPRs.
+template <typename Number>
+class Metered final : public bus::Numbered<Number> {
+public:
+    Metered(std::shared_ptr<bus::Numbered<Number>> registers, WriteBudget& budget)
+        : registers_(std::move(registers)), budget_(budget) {}
+
+    std::uint64_t read(Number reg) override { return registers_->read(reg); }
+    void write(Number reg, std::uint64_t value) override {
+        budget_.spend([&] { registers_->write(reg, value); });
+    }
+    InterruptLine* interrupt() override { return registers_->interrupt(); }
+
+private:
+    std::shared_ptr<bus::Numbered<Number>> registers_;
     WriteBudget& budget_;
 };
 
