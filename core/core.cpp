@@ -99,6 +99,9 @@ Event& Core::open(ManagedPmu& pmu, EventAttr attr, Event* leader, Provenance pro
 
 void Core::close(Event& event) {
     const Agenda::Operation operation(agenda_);
+    for (const Event* each : with_children(events_within(Reach::event, event))) {
+        if (each->sampler) each->sampler->flush();
+    }
     events_.remove(event);
 }
 

@@ -80,12 +80,14 @@ void Events::forked(TaskId parent, TaskId child) {
 void Events::inherit(const Group& group, TaskId child) {
     Event* leader = nullptr;
     for (const auto& member : group.members) {
+        // As in Linux, the state is that of the task that forks, and all else is the client's event's.
+        Event& original = member->parent != nullptr ? *member->parent : *member;
         auto copy = std::make_unique<Event>(Event{
             .pmu = member->pmu,
-            .attr = member->attr,
+            .attr = original.attr,
             .provenance = member->provenance,
             .state = member->state == Event::Switch::on ? Event::Switch::on : Event::Switch::off,
-            .parent = member->parent != nullptr ? member->parent : member.get(),
+            .parent = &original,
         });
         copy->attr.target.task = child;
         copy->slot = Placer::make_slot(*copy, leader);
@@ -102,8 +104,7 @@ void Events::execed(TaskId task) {
     if (context == nullptr) return;
     for (Group& group : context->groups) {
         for (const auto& member : group.members) {
-            const bool was_waiting = std::exchange(member->attr.enable_on_exec, false);
-            if (was_waiting && member->state == Event::Switch::off) member->state = Event::Switch::on;
+            if (std::exchange(member->attr.enable_on_exec, false)) member->state = Event::Switch::on;
         }
         placer_.update(group);
     }
@@ -123,6 +124,7 @@ void Events::exited(TaskId task) {
         }
     }
     for (Event* copy : copies) {
+        if (copy->sampler) copy->sampler->flush();
         copy->parent->ledger.absorb(copy->ledger);
         remove(*copy);
     }

@@ -34,10 +34,14 @@ Sampler::~Sampler() {
     event_.slot->on_due = nullptr;
 }
 
-void Sampler::set_period(std::uint64_t period) {
+void Sampler::flush() {
     event_.group->place->update();
     if (!end_throttling_.armed()) deliver();
     skip_passed_periods();
+}
+
+void Sampler::set_period(std::uint64_t period) {
+    flush();
     event_.attr.sample_period = period;
     period_ends_at_ = event_.slot->tally().raw + period;
     if (!end_throttling_.armed()) await_next_period();

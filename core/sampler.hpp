@@ -39,6 +39,8 @@ public:
     ~Sampler();
 
     SampleSink& sink() const { return sink_; }
+    /// Sends, or reports as lost, every period that has ended. Nothing else does so for an event that goes.
+    void flush();
     /// Starts a period of this length now.
     void set_period(std::uint64_t period);
     /// Turns the event off after this many more samples.

@@ -35,14 +35,16 @@ public:
             return;
         }
         report_losses();
-        session_.outlet_.notify(
-            proto::Sample{.handle = handle(),
-                          .timestamp = sample.where.time.time_since_epoch(),
-                          .cpu = format_as(sample.where.cpu),
-                          .pid = format_as(sample.where.pid),
-                          .period = sample.period,
-                          .last = sample.last,
-                          .counts = session_.read(events_within(Reach::group, *event)).counts});
+        // Opening a member takes a reading, which can find a sample due before that member has a handle.
+        auto group = events_within(Reach::group, *event);
+        std::erase_if(group, [&](const Event* member) { return !session_.handles_.contains(member); });
+        session_.outlet_.notify(proto::Sample{.handle = handle(),
+                                              .timestamp = sample.where.time.time_since_epoch(),
+                                              .cpu = format_as(sample.where.cpu),
+                                              .pid = format_as(sample.where.pid),
+                                              .period = sample.period,
+                                              .last = sample.last,
+                                              .counts = session_.read(group).counts});
     }
 
     void throttled(std::uint64_t periods) override {
@@ -89,8 +91,9 @@ proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Event* leade
 void Session::close(std::int64_t handle) {
     Event& closing = event(handle);
     std::erase_if(subscriptions_, [&](const auto& entry) { return !entry.second->drop(closing); });
-    handles_.erase(&closing);
+    const auto listing = handles_.find(&closing);  // its last samples need it
     service_.core().close(closing);
+    handles_.erase(listing);
     open_.at(handle)->report_losses();
     open_.erase(handle);
 }
