@@ -15,6 +15,23 @@ std::optional<int> number_of(std::optional<Cpu> cpu) {
     return cpu ? std::optional(format_as(*cpu)) : std::nullopt;
 }
 
+// An uncore block stands for its socket, unless the socket has several and nothing says which CPU is whose.
+std::vector<std::vector<int>> cpus_served_by(const PmuInfo& pmu, const Machine& machine) {
+    const auto socket_of = [&](Cpu cpu) { return machine.socket_of(cpu); };
+    std::vector<std::vector<int>> served;
+    for (const Cpu own : pmu.cpus) {
+        std::vector<Cpu> cpus;
+        if (pmu.uncore && std::ranges::count(pmu.cpus, socket_of(own), socket_of) == 1) {
+            std::ranges::copy_if(machine.cpus(), std::back_inserter(cpus),
+                                 [&](Cpu cpu) { return socket_of(cpu) == socket_of(own); });
+        } else {
+            cpus.push_back(own);
+        }
+        served.push_back(numbers_of(cpus));
+    }
+    return served;
+}
+
 proto::Policy policy_of(const ManagedPmu& pmu) {
     proto::Policy policy{.mux = name_of(pmu.policy.mux),
                          .mux_interval = pmu.policy.mux_interval,
@@ -106,7 +123,8 @@ std::vector<proto::Match> list_matches(Service& service, std::string_view event)
                            .scale = resolved.scale,
                            .emulated = service.hardware().emulated() != nullptr,
                            .uncore = info.uncore,
-                           .cpus = numbers_of(info.cpus)});
+                           .cpus = numbers_of(info.cpus),
+                           .serves = cpus_served_by(info, service.hardware().machine())});
     }
     return matches;
 }

@@ -86,7 +86,7 @@ PERFCORE_MESSAGE(WriteLimit, writes, per)
 PERFCORE_MESSAGE(Policy, mux, mux_interval, write_limit, counters, share)
 PERFCORE_MESSAGE(NamedEvent, name, encoding, unit, scale, description)
 PERFCORE_MESSAGE(Pmu, name, driver, emulated, uncore, socket, cpus, counters, formats, events, policy)
-PERFCORE_MESSAGE(Match, pmu, event, unit, scale, emulated, uncore, cpus)
+PERFCORE_MESSAGE(Match, pmu, event, unit, scale, emulated, uncore, cpus, serves)
 
 #define PERFCORE_OPEN_KEYS(action) action(event)
 PERFCORE_SPARSE_MESSAGE(OpenRequest, PERFCORE_OPEN_KEYS, cpu, pid, leader, disabled, pinned, exclusive,

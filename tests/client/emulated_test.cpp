@@ -130,8 +130,8 @@ TEST_CASE("sockets are summed under the label as typed, and each is counted once
     const TestDaemon daemon(manual_thunderx2, rotate_freely);
     set_rate(daemon, "uncore_l3c_0/read_hit/", 16000);
     set_rate(daemon, "uncore_l3c_1/read_hit/", 32000);
-    const auto [cpus, total] =
-        GENERATE(table<std::string, std::string>({{"-a", "48000"}, {"-C0-255", "48000"}, {"-C0", "16000"}}));
+    const auto [cpus, total] = GENERATE(table<std::string, std::string>(
+        {{"-a", "48000"}, {"-C0-255", "48000"}, {"-C0", "16000"}, {"-C1,2", "16000"}, {"-C3,5", "48000"}}));
     const Words options{cpus, "-x;", "-e",
                         "uncore_l3c/read_hit/,uncore_l3c_0/read_hit,name=mine/,duration_time"};
     const auto rows = rows_in(ManualStat(daemon, options).interrupt_after(std::chrono::seconds(1)).err);
@@ -159,12 +159,12 @@ TEST_CASE("intervals come even when no event is open") {
     CHECK(stat.finish().status == -SIGINT);
 }
 
-TEST_CASE("the exit status is the command's, or perf's when there is none") {
+TEST_CASE("the exit status is the command's, as a shell would report it") {
     const TestDaemon daemon(thunderx2);
     CHECK(run(daemon.perfcore({"stat", "sh", "-c", "exit 3"})).status == 3);
 
     const auto killed = run(daemon.perfcore({"stat", "sh", "-c", "kill -TERM $$"}));
-    CHECK(killed.status == 0);
+    CHECK(killed.status == 128 + SIGTERM);
     CHECK_THAT(killed.err, has_text("sh: Terminated") && has_text("uncore_dmc_1/"));
 
     const auto missing = run(daemon.perfcore({"stat", "/no/such/program"}));

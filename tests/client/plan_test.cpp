@@ -9,15 +9,17 @@ namespace {
 using testing::has_text;
 
 Selected on_cpus(const std::string& name, std::optional<std::size_t> group = {}) {
-    return {
-        .row = {.label = name}, .matches = {{.pmu = "cpu", .event = name, .cpus = {0, 1}}}, .group = group};
+    return {.row = {.label = name},
+            .matches = {{.pmu = "cpu", .event = name, .cpus = {0, 1}, .serves = {{0}, {1}}}},
+            .group = group};
 }
 
 Selected on_sockets(const std::string& name, std::optional<std::size_t> group = {}) {
-    return {.row = {.label = name},
-            .matches = {{.pmu = "l3_0", .event = name + "0", .uncore = true, .cpus = {0}},
-                        {.pmu = "l3_1", .event = name + "1", .uncore = true, .cpus = {2}}},
-            .group = group};
+    return {
+        .row = {.label = name},
+        .matches = {{.pmu = "l3_0", .event = name + "0", .uncore = true, .cpus = {0}, .serves = {{0, 1}}},
+                    {.pmu = "l3_1", .event = name + "1", .uncore = true, .cpus = {2}, .serves = {{2, 3}}}},
+        .group = group};
 }
 
 /// Such as "{a@0 b@0}{a@1 b@1}", with the CPU or task after the @.
@@ -59,9 +61,10 @@ TEST_CASE("-C counts an uncore PMU at most once, and says what it left out") {
     CHECK(outline(one_socket) == "{u0@0}");
     CHECK(one_socket.notes.size() == 1);
 
-    CHECK(make_plan(selection, {.cpus = {1}}).groups.empty());
+    CHECK(outline(make_plan(selection, {.cpus = {3}})) == "{u1@2}");
+    CHECK(make_plan(selection, {.cpus = {4}}).groups.empty());
     CHECK(selection.front().row.outcome == Outcome::not_supported);
-    CHECK_THAT(selection.front().row.reason, has_text("CPUs 0,2"));
+    CHECK_THAT(selection.front().row.reason, has_text("CPUs 0-3"));
 }
 
 TEST_CASE("uncore events imply -a only when they are alone") {

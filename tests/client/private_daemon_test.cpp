@@ -16,7 +16,7 @@ TEST_CASE("Ctrl-C prints the counts, because it does not reach the private daemo
 
     kill(whole_group ? -stat.pid() : stat.pid(), SIGINT);
     const auto finished = stat.finish();
-    CHECK(finished.status == 0);
+    CHECK(finished.status == 128 + SIGINT);
     CHECK_THAT(finished.err,
                has_text("sh: Interrupt") && has_text("uncore_l3c_0/") && has_text("time elapsed"));
     CHECK(fs::is_empty(stat.temporary()));

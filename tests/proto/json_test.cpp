@@ -27,7 +27,7 @@ TEST_CASE("every key of every message survives a round trip, and unknown keys ar
         "policy":{"mux":"off","mux_interval":4000000,"write_limit":[{"writes":16,"per":250000000}],
                   "counters":2,"share":false}})");
     check_round_trip<Match>(
-        R"({"pmu":"p","event":"p/e/","unit":"u","scale":2.0,"emulated":true,"uncore":true,"cpus":[1]})");
+        R"({"pmu":"p","event":"p/e/","unit":"u","scale":2.0,"emulated":true,"uncore":true,"cpus":[1],"serves":[[1,2]]})");
     check_round_trip<OpenRequest>(R"({"event":"e","cpu":0,"pid":-1,"leader":7,"disabled":true,"pinned":true,
         "exclusive":true,"inherit":true,"enable_on_exec":true,"exclude":["hv"],"sample_period":9})");
     check_round_trip<Reading>(R"({"subscription":1,"timestamp":2,"missed":3,"counts":[{"handle":4,

@@ -14,7 +14,9 @@
 namespace perfcore::cli {
 namespace {
 
-bool has_cpu(std::span<const int> cpus, int cpu) { return std::ranges::find(cpus, cpu) != cpus.end(); }
+bool overlap(std::span<const int> some, std::span<const int> others) {
+    return std::ranges::find_first_of(some, others) != some.end();
+}
 
 std::string cpus_text(const std::set<int>& numbers) {
     std::vector<Cpu> cpus(numbers.size());
@@ -29,9 +31,9 @@ std::vector<proto::OpenRequest> requests_for(const proto::Match& match, const Ta
     for (const int task : target.tasks)
         requests.push_back({.event = match.event, .pid = task, .inherit = target.inherit});
     if (!target.tasks.empty()) return requests;
-    for (const int cpu : match.cpus) {
-        if (target.cpus.empty() || has_cpu(target.cpus, cpu))
-            requests.push_back({.event = match.event, .cpu = cpu});
+    for (std::size_t i = 0; i < match.cpus.size(); ++i) {
+        if (target.cpus.empty() || overlap(target.cpus, match.serves.at(i)))
+            requests.push_back({.event = match.event, .cpu = match.cpus[i]});
     }
     return requests;
 }
@@ -46,7 +48,9 @@ void check_reach(Selected& selected, const Target& target, std::vector<std::stri
     if (target.cpus.empty()) return;
 
     std::set<int> offered;
-    for (const auto& match : selected.matches) offered.insert(match.cpus.begin(), match.cpus.end());
+    for (const auto& match : selected.matches) {
+        for (const auto& served : match.serves) offered.insert(served.begin(), served.end());
+    }
     std::set<int> reached;
     std::ranges::set_intersection(offered, target.cpus, std::inserter(reached, reached.end()));
     if (reached.empty()) {

@@ -100,9 +100,10 @@ void report_fatal_signal(const std::optional<Command::Exit>& exit, const StatOpt
                strsignal(WTERMSIG(exit->wait_status)));
 }
 
-/// perf names the signal that killed a command, and exits with 0.
+/// As a shell would report it. perf exits with 0 when a signal has killed the command, which hides a crash.
 int status_after(const std::optional<Command::Exit>& exit) {
-    return exit && WIFEXITED(exit->wait_status) ? WEXITSTATUS(exit->wait_status) : 0;
+    if (!exit) return 0;
+    return WIFEXITED(exit->wait_status) ? WEXITSTATUS(exit->wait_status) : 128 + WTERMSIG(exit->wait_status);
 }
 
 }  // namespace

@@ -70,6 +70,7 @@ struct Match {
     bool emulated = false;
     bool uncore = false;
     std::vector<int> cpus;
+    std::vector<std::vector<int>> serves;  ///< for each of `cpus`, the CPUs that its counters stand for
 };
 
 struct OpenRequest {
