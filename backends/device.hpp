@@ -12,6 +12,10 @@ namespace perfcore {
 class NamedPmu : public Pmu {
 public:
     virtual const events::Catalog& catalog() const = 0;
+    /// Names that it once had, which event strings may still use.
+    virtual std::vector<std::string> former_names() const { return {}; }
+    /// What the device calls itself, as in the sysfs file of that name. Empty if it does not say.
+    virtual std::string identifier() const { return {}; }
     /// Whether this is a CPU's own PMU, to which `rHEX` goes.
     virtual bool is_cpu_pmu() const { return false; }
     /// The PMU that counts an event which was named under this one. It differs where one counter goes by two

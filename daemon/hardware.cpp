@@ -78,7 +78,8 @@ std::shared_ptr<bus::Sprs> Hardware::open_sprs(const Setting& bus, Cpu cpu) {
 }
 
 void Hardware::add(Entry entry) {
-    catalogs_.push_back({entry.pmu->info().name, &entry.pmu->catalog(), entry.pmu->is_cpu_pmu()});
+    catalogs_.push_back(
+        {entry.pmu->info().name, &entry.pmu->catalog(), entry.pmu->is_cpu_pmu(), entry.pmu->former_names()});
     entries_.push_back(std::move(entry));
 }
 
@@ -105,7 +106,9 @@ events::ResolvedEvent Hardware::resolve_one(std::string_view event) const {
 }
 
 const Hardware::Entry& Hardware::find(const std::string& pmu) const {
-    const auto found = std::ranges::find(catalogs_, pmu, &events::NamedCatalog::pmu);
+    const auto found = std::ranges::find_if(catalogs_, [&](const events::NamedCatalog& each) {
+        return each.pmu == pmu || std::ranges::count(each.former_names, pmu) > 0;
+    });
     if (found == catalogs_.end())
         throw Refusal(ENOENT, "There is no PMU {}.{}", quote(pmu), did_you_mean(pmu, names()));
     return entries_[static_cast<std::size_t>(found - catalogs_.begin())];

@@ -55,7 +55,9 @@ Json open_event(Session& session, const Params& params) {
                          .exclusive = params.flag("exclusive") || event.modifiers.exclusive,
                          .inherit = params.flag("inherit"),
                          .enable_on_exec = params.flag("enable_on_exec")};
-    return {{"handle", session.open(pmu, attr, leader, event.spelling)}};
+    Json result{{"handle", session.open(pmu, attr, leader, event.spelling)}};
+    if (!event.warning.empty()) result["warning"] = event.warning;
+    return result;
 }
 
 template <void (Core::*Request)(Event&, Reach)>

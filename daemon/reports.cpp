@@ -95,7 +95,8 @@ std::vector<proto::Pmu> list_pmus(Service& service) {
     std::vector<proto::Pmu> pmus;
     for (const ManagedPmu& managed : service.core().pmus()) {
         const PmuInfo& info = managed.info();
-        const events::Catalog& catalog = service.hardware().entries()[pmus.size()].pmu->catalog();
+        const NamedPmu& named = *service.hardware().entries()[pmus.size()].pmu;
+        const events::Catalog& catalog = named.catalog();
         proto::Pmu& pmu = pmus.emplace_back(proto::Pmu{.name = info.name,
                                                        .driver = info.driver,
                                                        .emulated = service.hardware().emulated() != nullptr,
@@ -103,7 +104,8 @@ std::vector<proto::Pmu> list_pmus(Service& service) {
                                                        .socket = info.socket,
                                                        .cpus = numbers_of(info.cpus),
                                                        .counters = managed.counters(),
-                                                       .policy = policy_of(managed)});
+                                                       .policy = policy_of(managed),
+                                                       .identifier = named.identifier()});
         for (const events::Format& format : catalog.formats()) pmu.formats[format.name] = format.layout();
         for (const events::Alias& alias : catalog.aliases()) {
             if (alias.listed)
@@ -124,7 +126,8 @@ std::vector<proto::Match> list_matches(Service& service, std::string_view event)
                            .emulated = service.hardware().emulated() != nullptr,
                            .uncore = info.uncore,
                            .cpus = numbers_of(info.cpus),
-                           .serves = cpus_served_by(info, service.hardware().machine())});
+                           .serves = cpus_served_by(info, service.hardware().machine()),
+                           .warning = resolved.warning});
     }
     return matches;
 }

@@ -85,8 +85,14 @@ PERFCORE_MESSAGE(Hello, protocol, version, instance, emulated)
 PERFCORE_MESSAGE(WriteLimit, writes, per)
 PERFCORE_MESSAGE(Policy, mux, mux_interval, write_limit, counters, share)
 PERFCORE_MESSAGE(NamedEvent, name, encoding, unit, scale, description)
-PERFCORE_MESSAGE(Pmu, name, driver, emulated, uncore, socket, cpus, counters, formats, events, policy)
-PERFCORE_MESSAGE(Match, pmu, event, unit, scale, emulated, uncore, cpus, serves)
+
+#define PERFCORE_PMU_KEYS(action) \
+    PERFCORE_EACH(action, name, driver, emulated, uncore, socket, cpus, counters, formats, events, policy)
+PERFCORE_SPARSE_MESSAGE(Pmu, PERFCORE_PMU_KEYS, identifier)
+
+#define PERFCORE_MATCH_KEYS(action) \
+    PERFCORE_EACH(action, pmu, event, unit, scale, emulated, uncore, cpus, serves)
+PERFCORE_SPARSE_MESSAGE(Match, PERFCORE_MATCH_KEYS, warning)
 
 #define PERFCORE_OPEN_KEYS(action) action(event)
 PERFCORE_SPARSE_MESSAGE(OpenRequest, PERFCORE_OPEN_KEYS, cpu, pid, leader, disabled, pinned, exclusive,

@@ -24,8 +24,9 @@ struct Format {
     std::optional<std::uint64_t> place(std::uint64_t value) const;
 
     std::string name;
-    unsigned word = 0;       ///< an index into EventCode::config
-    std::uint64_t mask = 0;  ///< a value fills these bits from the lowest up
+    unsigned word = 0;                      ///< an index into EventCode::config
+    std::uint64_t mask = 0;                 ///< a value fills these bits from the lowest up
+    std::vector<std::string> former_names;  ///< these still work, and are not advertised
 };
 
 /// A named event, like a file in a PMU's sysfs `events` folder.
@@ -37,6 +38,7 @@ struct Alias {
     std::string description;
     bool listed = true;  ///< false for a name that opens but is not advertised
     EventCode::Numbering numbering = EventCode::Numbering::pmu;
+    std::string warning;  ///< a sentence for whoever uses it, if its count is not to be trusted
 };
 
 /// The words that one PMU understands in an event string.

@@ -14,7 +14,9 @@ namespace {
 
 std::optional<Format> find_field(const Catalog& catalog, std::string_view name) {
     if (const auto word = config_word(name)) return Format{std::string(name), *word, ~std::uint64_t{0}};
-    const auto format = std::ranges::find(catalog.formats(), name, &Format::name);
+    const auto format = std::ranges::find_if(catalog.formats(), [&](const Format& each) {
+        return each.name == name || std::ranges::count(each.former_names, name) > 0;
+    });
     if (format == catalog.formats().end()) return std::nullopt;
     return *format;
 }
@@ -124,6 +126,7 @@ ResolvedEvent Encoder::encode(const Modifiers& modifiers) const {
 void Encoder::apply_alias(ResolvedEvent& event) const {
     event.code.numbering = alias_->numbering;
     event.listed = alias_->listed;
+    event.warning = alias_->warning;
     event.unit = alias_->unit;
     event.scale = alias_->scale;
     for (const Term& term : parse_terms(alias_->terms)) {

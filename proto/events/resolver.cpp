@@ -48,11 +48,15 @@ Targets aliases_by(Catalogs catalogs, Lookup lookup) {
 }
 
 Targets find_pmus(const std::string& name, Catalogs catalogs) {
-    Targets exact = pmus_where(catalogs, [&](const NamedCatalog& c) { return c.pmu == name; });
-    if (!exact.empty()) return exact;
-    return pmus_where(catalogs, [&](const NamedCatalog& c) {
-        return glob_matches(name, c.pmu) || glob_matches(name, family_of(c.pmu));
-    });
+    const auto is_meant = [&](const std::string& pmu) {
+        return glob_matches(name, pmu) || glob_matches(name, family_of(pmu));
+    };
+    Targets targets = pmus_where(catalogs, [&](const NamedCatalog& c) { return c.pmu == name; });
+    if (targets.empty())
+        targets = pmus_where(catalogs, [&](const NamedCatalog& c) { return is_meant(c.pmu); });
+    if (!targets.empty()) return targets;
+    return pmus_where(catalogs,
+                      [&](const NamedCatalog& c) { return std::ranges::any_of(c.former_names, is_meant); });
 }
 
 /// A generic name means the CPU's or the kernel's event, even if an uncore PMU has a `cycles` of its own.

@@ -16,7 +16,8 @@ namespace perfcore::events {
 struct NamedCatalog {
     std::string pmu;
     const Catalog* catalog = nullptr;
-    bool cpu_pmu = false;  ///< a CPU's own PMU, to which `rHEX` goes
+    bool cpu_pmu = false;                   ///< a CPU's own PMU, to which `rHEX` goes
+    std::vector<std::string> former_names;  ///< tried only for a word that no PMU's present name answers to
 };
 
 /// An event on one PMU, encoded.
@@ -29,6 +30,7 @@ struct ResolvedEvent {
     double scale = 1;
     bool listed = true;    ///< false if it was named by an alias that is not advertised
     std::string spelling;  ///< an event string that resolves to this event alone
+    std::string warning;   ///< that of the alias
 };
 
 /// Every event that one event string stands for: a bare alias, a PMU glob or a PMU name without `_N` can

@@ -22,6 +22,16 @@ std::optional<std::string> emulation_note(const std::vector<Selected>& selection
     return fmt::format("These counts are emulated, and no real hardware's: {}.", fmt::join(pmus, ", "));
 }
 
+std::set<std::string> warnings_of(const std::vector<Selected>& selection) {
+    std::set<std::string> warnings;
+    for (const Selected& selected : selection) {
+        for (const auto& match : selected.matches) {
+            if (!match.warning.empty()) warnings.insert(match.warning);
+        }
+    }
+    return warnings;
+}
+
 proto::Count over_its_interval(proto::Count count) {
     if (const auto interval = count.interval) {
         count.value = interval->value;
@@ -46,6 +56,7 @@ Counters::Counters(client::Client client, std::vector<Selected> selection, const
     } while (!try_to_open(plan, target));
 
     notes_ = std::move(plan.notes);
+    std::ranges::copy(warnings_of(selection_), std::back_inserter(notes_));
     if (auto note = emulation_note(selection_)) notes_.push_back(std::move(*note));
 }
 

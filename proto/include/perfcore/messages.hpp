@@ -59,6 +59,7 @@ struct Pmu {
     std::map<std::string, std::string> formats;
     std::vector<NamedEvent> events;
     Policy policy;
+    std::string identifier;  ///< left out of the JSON if empty
 };
 
 /// One of the events that an event string stands for.
@@ -71,6 +72,7 @@ struct Match {
     bool uncore = false;
     std::vector<int> cpus;
     std::vector<std::vector<int>> serves;  ///< for each of `cpus`, the CPUs that its counters stand for
+    std::string warning;  ///< why its count is not to be trusted; left out of the JSON if empty
 };
 
 struct OpenRequest {
