@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "backends/coresight/coresight.hpp"
 #include "backends/emu_cpu/emu_cpu.hpp"
 #include "backends/probe.hpp"
 #include "backends/thunderx2/thunderx2.hpp"
@@ -16,6 +17,7 @@ struct Driver {
 };
 
 constexpr std::array drivers{
+    Driver{"coresight", coresight::probe},
     Driver{"emu_cpu", emu_cpu::probe},
     Driver{"thunderx2", thunderx2::probe},
 };

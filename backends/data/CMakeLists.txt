@@ -12,7 +12,7 @@ endforeach()
 file(CONFIGURE OUTPUT shipped_files.inc CONTENT "@entries@" @ONLY)
 
 perfcore_library(perfcore_data
-  SOURCES event_table.cpp shipped.cpp toml_file.cpp
+  SOURCES event_table.cpp shipped.cpp source_filter.cpp toml_file.cpp
   PUBLIC perfcore_base perfcore_events
   PRIVATE tomlplusplus::tomlplusplus)
 target_include_directories(perfcore_data PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

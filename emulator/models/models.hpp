@@ -11,6 +11,7 @@ namespace perfcore::emulator {
 /// Makes the model that the `type` of an entry of `[emulator.models]` names.
 std::unique_ptr<Model> make_model(const Setting& description, EmulatedMachine& machine);
 
+std::unique_ptr<Model> make_coresight(const Setting& description, EmulatedMachine& machine);
 std::unique_ptr<Model> make_emu_cpu(const Setting& description, EmulatedMachine& machine);
 std::unique_ptr<Model> make_thunderx2_l3c(const Setting& description, EmulatedMachine& machine);
 std::unique_ptr<Model> make_thunderx2_dmc(const Setting& description, EmulatedMachine& machine);
