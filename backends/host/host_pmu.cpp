@@ -5,6 +5,7 @@
 
 #include <linux/perf_event.h>
 
+#include "backends/data/source_filter.hpp"
 #include "backends/host/kernel_group.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
@@ -135,6 +136,8 @@ OpenRequest HostPmu::encode(const EventCode& code) const {
         for (const Uncountable& event : description_.uncountable) {
             if (covers(event, code)) throw Refusal(EOPNOTSUPP, "{}", event.why);
         }
+        // Older kernels write an empty filter as it is, and count nothing.
+        request.config[1] = data::source_filter_of(info_.name).filled_in(code.config[1]);
         return request;
     }
 
