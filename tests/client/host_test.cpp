@@ -27,9 +27,10 @@ bool kernel_counts(int pid = 0, int cpu = -1) {
     return runs_unless(!event, "the kernel refuses perf_event_open: " + errno_text(code));
 }
 
+// perf is the judge, since on a fresh machine tracefs is not mounted until something needs it.
 bool kernel_traces_system_calls() {
-    return runs_unless(access("/sys/kernel/tracing/events/syscalls/sys_enter_read/id", R_OK) != 0,
-                       "the system calls' tracepoints cannot be read in /sys/kernel/tracing");
+    const Finished perf = run({"perf", "stat", "-e", "syscalls:sys_enter_read", "true"});
+    return runs_unless(perf.status != 0, "perf cannot count a system call's tracepoint either: " + perf.err);
 }
 
 bool perf_is_installed() {

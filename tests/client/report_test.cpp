@@ -36,6 +36,18 @@ Table perfs_table() {
 const Row two_thirds{.label = "p/e/", .value = 10000, .margin = 31, .enabled = 3ms, .running = 2ms};
 const Row starved{.label = "p/f/", .outcome = Outcome::not_counted, .enabled = 3ms, .reason = "Mux is off."};
 
+TEST_CASE("a value that rounds up to a power of ten keeps its decimals") {
+    Row row = exact_row("p/e/", 0.9999999L);
+    row.fractional = true;
+    CHECK(format_rows({.rows = {row}}, commas).starts_with("1.00,"));
+    CHECK_THAT(format_rows({.rows = {row}}, json_lines), has_text(R"("counter-value" : "1.000000")"));
+    CHECK_THAT(
+        format_rows(
+            {.rows = {{.label = "p/e/", .value = 100'000, .margin = 999, .enabled = 3ms, .running = 2ms}}},
+            {}),
+        has_text("+- 1.00%"));
+}
+
 TEST_CASE("human output is perf's") {
     CHECK(format_rows(perfs_table(), {}) ==
           "              0.86 msec task-clock                       #    0.749 CPUs utilized          \n"

@@ -48,15 +48,19 @@ void check_reach(Selected& selected, const Target& target, std::vector<std::stri
     if (target.cpus.empty()) return;
 
     std::set<int> offered;
+    bool leaves_out_a_block = false;
     for (const auto& match : selected.matches) {
-        for (const auto& served : match.serves) offered.insert(served.begin(), served.end());
+        for (const auto& served : match.serves) {
+            offered.insert(served.begin(), served.end());
+            leaves_out_a_block = leaves_out_a_block || !overlap(served, target.cpus);
+        }
     }
     std::set<int> reached;
     std::ranges::set_intersection(offered, target.cpus, std::inserter(reached, reached.end()));
     if (reached.empty()) {
         selected.give_up(Outcome::not_supported,
                          fmt::format("It is counted on {}; name that in -C, or use -a.", cpus_text(offered)));
-    } else if (reached.size() < target.cpus.size() && (!uncore || reached.size() < offered.size())) {
+    } else if (uncore ? leaves_out_a_block : reached.size() < target.cpus.size()) {
         notes.push_back(fmt::format("{}: counted only on {}; its PMU has {}.", selected.row.label,
                                     cpus_text(reached), cpus_text(offered)));
     }

@@ -1,6 +1,8 @@
 #include "client/cli/stat/report.hpp"
 
 #include <algorithm>
+#include <iomanip>
+#include <sstream>
 #include <utility>
 
 #include <fmt/format.h>
@@ -22,9 +24,17 @@ std::string_view placeholder(Outcome outcome) {
     return outcome == Outcome::not_supported ? "<not supported>" : "<not counted>";
 }
 
+// Not fmt, whose version 9 drops a decimal from a long double that rounds up to a power of ten.
+std::string fixed_text(long double value, int decimals, const std::locale& locale = std::locale::classic()) {
+    std::ostringstream text;
+    text.imbue(locale);
+    text << std::fixed << std::setprecision(decimals) << value;
+    return text.str();
+}
+
 std::string value_text(const Row& row, int decimals, const std::locale& locale = std::locale::classic()) {
     if (row.outcome != Outcome::counted) return std::string(placeholder(row.outcome));
-    return fmt::format(locale, "{:.{}Lf}", row.value, decimals);
+    return fixed_text(row.value, decimals, locale);
 }
 
 int decimals_of(const Row& row) { return row.fractional ? 2 : 0; }
@@ -55,7 +65,7 @@ std::string human_row(const Row& row, const std::optional<Metric>& metric, std::
                                                static_cast<double>(row.enabled.count()));
     }
     if (row.is_estimate() && row.margin && row.value > 0) {
-        text += fmt::format("  +- {:.2f}%", 100 * *row.margin / row.value);
+        text += fmt::format("  +- {}%", fixed_text(100 * *row.margin / row.value, 2));
     }
     return text;
 }
@@ -84,8 +94,7 @@ std::string json_members(const Row& row, const std::optional<Metric>& metric) {
         R"("metric-value" : {:f}, "metric-unit" : {})",
         value_text(row, 6), json_text(row.unit), json_text(row.label), row.running.count(),
         whole_percent(row), metric ? metric->value : 0, json_text(metric ? metric->unit : no_metric));
-    if (row.is_estimate())
-        text += R"(, "margin" : )" + (row.margin ? fmt::format("{:f}", *row.margin) : "null");
+    if (row.is_estimate()) text += R"(, "margin" : )" + (row.margin ? fixed_text(*row.margin, 6) : "null");
     if (!row.reason.empty()) text += R"(, "reason" : )" + json_text(row.reason);
     if (!row.flags.empty()) text += R"(, "flags" : )" + json_text(row.flags);
     return text;
