@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backends/host/slow_closer.hpp"
 #include "backends/host/text_file.hpp"
 #include "core/base/file_descriptor.hpp"
 
@@ -48,12 +49,18 @@ AttrWords attr_words(const OpenRequest& request) {
 
 int or_errno(long result) { return result < 0 ? -errno : static_cast<int>(result); }
 
+int perf_event_open(const OpenRequest& request, int group_fd) {
+    AttrWords attr = attr_words(request);
+    return or_errno(
+        syscall(SYS_perf_event_open, attr.data(), request.pid, request.cpu, group_fd, PERF_FLAG_FD_CLOEXEC));
+}
+
 class RealKernel final : public Kernel {
 public:
     int open(const OpenRequest& request, int group_fd) override {
-        AttrWords attr = attr_words(request);
-        return or_errno(syscall(SYS_perf_event_open, attr.data(), request.pid, request.cpu, group_fd,
-                                PERF_FLAG_FD_CLOEXEC));
+        const int fd = perf_event_open(request, group_fd);
+        if (fd >= 0 && request.type == PERF_TYPE_TRACEPOINT) hold_tracepoint(fd, request);
+        return fd;
     }
     int enable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)); }
     int disable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_DISABLE, 0)); }
@@ -62,7 +69,10 @@ public:
         const int bytes = or_errno(::read(fd, words.data(), words.size_bytes()));
         return bytes < 0 ? bytes : bytes / static_cast<int>(sizeof(std::uint64_t));
     }
-    void close(int fd) override { ::close(fd); }
+    void close(int fd) override {
+        ::close(fd);
+        release_tracepoint(fd);
+    }
 
     std::optional<int> paranoia() override {
         return read_number<int>("/proc/sys/kernel/perf_event_paranoid");
@@ -73,6 +83,36 @@ public:
         if (!context || fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) < 0) return -errno;
         return or_errno(fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY));
     }
+
+private:
+    // Closing the last event on a tracepoint blocks for tens of milliseconds while the kernel retires the
+    // probe. So each tracepoint in use has one more event, never enabled, which is last and is closed
+    // elsewhere.
+    struct Keeper {
+        FileDescriptor fd;
+        std::size_t users = 0;
+    };
+
+    void hold_tracepoint(int fd, const OpenRequest& request) {
+        Keeper& keeper = keepers_[tracepoint_of_[fd] = request.config[0]];
+        if (keeper.users++ > 0) return;
+        const OpenRequest on_ourselves{.type = request.type,
+                                       .config = request.config,
+                                       .exclude = request.exclude,
+                                       .pid = 0,
+                                       .disabled = true};
+        keeper.fd = FileDescriptor(perf_event_open(on_ourselves, -1));
+    }
+
+    void release_tracepoint(int fd) {
+        const auto held = tracepoint_of_.extract(fd);
+        if (!held || --keepers_.at(held.mapped()).users > 0) return;
+        closer_.close_later(held.mapped(), std::move(keepers_.extract(held.mapped()).mapped().fd));
+    }
+
+    std::map<int, std::uint64_t> tracepoint_of_;
+    std::map<std::uint64_t, Keeper> keepers_;
+    SlowCloser closer_;
 };
 
 }  // namespace
