@@ -5,6 +5,7 @@
 
 #include "backends/coresight/coresight.hpp"
 #include "backends/emu_cpu/emu_cpu.hpp"
+#include "backends/power/power.hpp"
 #include "backends/probe.hpp"
 #include "backends/thunderx2/thunderx2.hpp"
 
@@ -19,6 +20,7 @@ struct Driver {
 constexpr std::array drivers{
     Driver{"coresight", coresight::probe},
     Driver{"emu_cpu", emu_cpu::probe},
+    Driver{"power", power::probe},
     Driver{"thunderx2", thunderx2::probe},
 };
 

@@ -1,4 +1,5 @@
 perfcore_library(perfcore_emulator
   SOURCES machine.cpp model.cpp models/emu_cpu.cpp models/models.cpp models/thunderx2.cpp
           models/coresight/pmu.cpp models/coresight/traffic.cpp
+          models/power/power.cpp models/power/thread.cpp models/power/workload.cpp
   PUBLIC perfcore_base perfcore_bus)

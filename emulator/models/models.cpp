@@ -13,6 +13,7 @@ struct ModelType {
 constexpr std::array model_types{
     ModelType{"coresight", make_coresight},
     ModelType{"emu_cpu", make_emu_cpu},
+    ModelType{"power", make_power},
     ModelType{"thunderx2_l3c", make_thunderx2_l3c},
     ModelType{"thunderx2_dmc", make_thunderx2_dmc},
     ModelType{"thunderx2_ccpi2", make_thunderx2_ccpi2},
