@@ -1,2 +1,3 @@
 add_subdirectory(host)
+add_subdirectory(power)
 add_subdirectory(thunderx2)
