@@ -6,4 +6,5 @@ perfcore_library(perfcore_drivers
   SOURCES registry.cpp emu_cpu/emu_cpu.cpp software/software.cpp thunderx2/blocks.cpp thunderx2/thunderx2.cpp
           coresight/coresight.cpp coresight/counters.cpp coresight/nvidia.cpp coresight/registers.cpp coresight/vendor.cpp
           power/constraints.cpp power/counters.cpp power/event.cpp power/mmcr.cpp power/power.cpp
+          cxl/counters.cpp cxl/cxl.cpp cxl/layout.cpp cxl/locator.cpp
   PUBLIC perfcore_core perfcore_bus perfcore_events perfcore_data)

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "backends/coresight/coresight.hpp"
+#include "backends/cxl/cxl.hpp"
 #include "backends/emu_cpu/emu_cpu.hpp"
 #include "backends/power/power.hpp"
 #include "backends/probe.hpp"
@@ -19,6 +20,7 @@ struct Driver {
 
 constexpr std::array drivers{
     Driver{"coresight", coresight::probe},
+    Driver{"cxl", cxl::probe},
     Driver{"emu_cpu", emu_cpu::probe},
     Driver{"power", power::probe},
     Driver{"thunderx2", thunderx2::probe},

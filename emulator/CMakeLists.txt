@@ -2,4 +2,5 @@ perfcore_library(perfcore_emulator
   SOURCES machine.cpp model.cpp models/emu_cpu.cpp models/models.cpp models/thunderx2.cpp
           models/coresight/pmu.cpp models/coresight/traffic.cpp
           models/power/power.cpp models/power/thread.cpp models/power/workload.cpp
+          models/cxl/block.cpp models/cxl/cpmu.cpp models/cxl/design.cpp models/cxl/traffic.cpp
   PUBLIC perfcore_base perfcore_bus)

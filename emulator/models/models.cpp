@@ -12,6 +12,7 @@ struct ModelType {
 
 constexpr std::array model_types{
     ModelType{"coresight", make_coresight},
+    ModelType{"cxl_cpmu", make_cxl_cpmu},
     ModelType{"emu_cpu", make_emu_cpu},
     ModelType{"power", make_power},
     ModelType{"thunderx2_l3c", make_thunderx2_l3c},
