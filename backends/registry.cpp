@@ -7,6 +7,7 @@
 #include "backends/cxl/cxl.hpp"
 #include "backends/emu_cpu/emu_cpu.hpp"
 #include "backends/power/power.hpp"
+#include "backends/intel_uncore/intel_uncore.hpp"
 #include "backends/probe.hpp"
 #include "backends/thunderx2/thunderx2.hpp"
 
@@ -23,6 +24,7 @@ constexpr std::array drivers{
     Driver{"cxl", cxl::probe},
     Driver{"emu_cpu", emu_cpu::probe},
     Driver{"power", power::probe},
+    Driver{"intel_uncore", intel_uncore::probe},
     Driver{"thunderx2", thunderx2::probe},
 };
 

@@ -4,3 +4,6 @@ perfcore_library(perfcore_emulator
           models/power/power.cpp models/power/thread.cpp models/power/workload.cpp
           models/cxl/block.cpp models/cxl/cpmu.cpp models/cxl/design.cpp models/cxl/traffic.cpp
   PUBLIC perfcore_base perfcore_bus)
+target_sources(perfcore_emulator PRIVATE
+  models/intel_uncore/channel.cpp models/intel_uncore/client_imc.cpp models/intel_uncore/package.cpp
+  models/intel_uncore/traffic.cpp)

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "emulator/models/intel_uncore/models.hpp"
+
 namespace perfcore::emulator {
 namespace {
 
@@ -15,6 +17,9 @@ constexpr std::array model_types{
     ModelType{"cxl_cpmu", make_cxl_cpmu},
     ModelType{"emu_cpu", make_emu_cpu},
     ModelType{"power", make_power},
+    ModelType{"intel_package", intel_uncore::make_package},
+    ModelType{"intel_imc", intel_uncore::make_client_imc},
+    ModelType{"intel_channel", intel_uncore::make_channel},
     ModelType{"thunderx2_l3c", make_thunderx2_l3c},
     ModelType{"thunderx2_dmc", make_thunderx2_dmc},
     ModelType{"thunderx2_ccpi2", make_thunderx2_ccpi2},

@@ -1,0 +1,68 @@
+#include <array>
+
+#include "backends/intel_uncore/blocks.hpp"
+#include "backends/intel_uncore/box.hpp"
+#include "backends/intel_uncore/parts.hpp"
+#include "backends/metered.hpp"
+#include "core/base/error.hpp"
+
+namespace perfcore::intel_uncore {
+namespace {
+
+struct FreeRunningEvent final : PmuEvent {
+    bus::Reg32 counter;
+};
+
+class FreeRunningCounters final : public PmuInstance {
+public:
+    FreeRunningCounters(std::shared_ptr<bus::Mmio> window, const Clock& clock)
+        : PmuInstance(clock), window_(std::move(window), budget()) {}
+
+    Writes cost(const Change& /*change*/) const override { return {}; }
+    void apply(const Change& /*change*/) override {}
+    Reading read(Binding binding, Sweep /*sweep*/) override {
+        return {.raw = window_.read(static_cast<const FreeRunningEvent&>(*binding.event).counter)};
+    }
+
+private:
+    MeteredMmio window_;
+};
+
+class ClientImcPmu final : public BasicPmu {
+public:
+    using BasicPmu::BasicPmu;
+
+    std::unique_ptr<PmuEvent> event_init(const EventAttr& attr, PmuEvent* /*leader*/) override {
+        constexpr std::array<std::uint32_t, 5> offsets{0x5050, 0x5054, 0x5040, 0x5044, 0x5048};
+        const std::uint64_t config = config_of(info(), attr.code);
+        if (config == 0 || config > offsets.size()) {
+            throw Refusal(EINVAL, "{} has no event {:#x}; choose one from 1 to {}.", info().name, config,
+                          offsets.size());
+        }
+        auto event = std::make_unique<FreeRunningEvent>();
+        event->counter = {offsets[config - 1]};
+        // 256 GiB a second, well above any client's memory.
+        event->shape = {.bits = 32, .peak_per_second = std::uint64_t{1} << 32};
+        return event;
+    }
+};
+
+}  // namespace
+
+DevicePmus probe_client_imc(const Probe& probe) {
+    probe.device.allow_only({"driver", "bus", "block", "socket", "cpu_model"});
+    if (const Setting& model = probe.device.at("cpu_model"); !client_part(model).has_imc)
+        model.reject(
+            "this model's memory controller has a layout unknown to this driver; remove the device.");
+
+    auto pmu = std::make_unique<ClientImcPmu>(as_uncore({.name = "uncore_imc", .socket = probe.socket()}),
+                                              catalog_of("imc"));
+    auto window = probe.buses.open_mmio(probe.device.at("bus"), std::nullopt);
+    pmu->add_instance(probe.first_cpu_of_socket(),
+                      std::make_unique<FreeRunningCounters>(std::move(window), probe.clock));
+    DevicePmus pmus;
+    pmus.push_back(std::move(pmu));
+    return pmus;
+}
+
+}  // namespace perfcore::intel_uncore
