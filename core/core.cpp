@@ -45,27 +45,26 @@ ManagedPmu& Core::add_pmu(Pmu& driver, Policy policy, bool real_device) {
 
 void Core::set_policies(std::span<const Policy> policies) {
     const Agenda::Operation operation(agenda_);
+    const auto set_limits = [](const ManagedPmu& pmu) {
+        for (PmuInstance* instance : pmu.instances) instance->budget().set_limits(pmu.policy.write_limits);
+    };
     std::vector<ManagedPmu*> changed;
     for (std::size_t i = 0; i < pmus_.size(); ++i) {
-        if (std::exchange(pmus_[i].policy, policies[i]) != policies[i]) changed.push_back(&pmus_[i]);
+        ManagedPmu& pmu = pmus_[i];
+        const bool was_limited = pmu.limited();
+        if (std::exchange(pmu.policy, policies[i]) == policies[i]) continue;
+        changed.push_back(&pmu);
+        if (was_limited) set_limits(pmu);  // first, since regrouping takes readings, which can cost writes
     }
     if (changed.empty()) return;
 
-    // A place that has run freely and must now queue is stopped here, and could not wait for a new limit. One
-    // that is to run freely is started here, and could not wait for the old one.
-    const auto set_limits = [&](bool limited) {
-        for (const ManagedPmu* pmu : changed) {
-            if (pmu->policy.write_limits.empty() == limited) continue;
-            for (PmuInstance* instance : pmu->instances)
-                instance->budget().set_limits(pmu->policy.write_limits);
-        }
-    };
-    set_limits(false);
     events_.contexts().for_each([&](Context& context) {
         for (Group& group : context.groups) events_.placer().update(group);
         for (const ManagedPmu* pmu : changed) context.policy_changed(*pmu);
     });
-    set_limits(true);
+    // A place that ran freely and must now queue has just been stopped, and could not have waited for a
+    // limit.
+    for (const ManagedPmu* pmu : changed) set_limits(*pmu);
 }
 
 Event& Core::open(ManagedPmu& pmu, EventAttr attr, Event* leader, Provenance provenance, SampleSink* sink) {
