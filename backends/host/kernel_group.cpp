@@ -149,13 +149,16 @@ void KernelGroup::settle() {
     }
     if (!wanted) return set(leader(), false);
 
-    gained = set_siblings() || gained;
+    // The leader stops first, or a new sibling would go on its counter twice for one charge.
+    const auto joins = [](const Member& sibling) { return sibling.held() && !sibling.enabled; };
+    gained = gained || std::ranges::any_of(siblings_in(members_), joins);
     // A leader that was ever armed may have been enabled by a later exec than the one that we saw.
     const bool may_be_running = leader().enabled || request_of(leader()).enable_on_exec;
     if (gained && may_be_running && !disbanded_) {
         leader().enabled = true;
         set(leader(), false);
     }
+    set_siblings();
     set(leader(), true);
 }
 
