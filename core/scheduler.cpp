@@ -1,6 +1,7 @@
 #include "core/scheduler.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -161,6 +162,13 @@ bool Scheduler::task_stood_still() {
 std::string Scheduler::why_waiting(const Place& place) const {
     if (place.stage == &stage_) {
         return fmt::format("It has a counter of {}, and starts when the write limit allows.", pmu_.name());
+    }
+    const auto needed =
+        std::ranges::count_if(place.lineup(), [&](const auto& slot) { return &slot->pmu() == &pmu_; });
+    if (const auto counters = pmu_.counters(); counters && std::cmp_greater(needed, *counters)) {
+        return fmt::format(
+            "Its group has {} events, too many for {}; split it, or raise counters in a [[policy]].", needed,
+            counters_of(pmu_));
     }
     if (claimed_) return fmt::format("An exclusive group holds {}.", pmu_.name());
     if (pmu_.policy.mux == Mux::off) {

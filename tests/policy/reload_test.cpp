@@ -85,7 +85,8 @@ TEST_CASE("conf.d is read in order after the file beside it, at every reload") {
     Rig rig(l3c, l3c.policy("rotate", shipped_limit, "counters = 3"));
     const Scratch& folder = rig.daemon().folder();
     folder.write("conf.d/10-first.toml", "[[policy]]\npmu = \"uncore_*\"\nmux = \"off\"\nshare = false\n");
-    const auto last = folder.write("conf.d/20-last.toml", "[[policy]]\npmu = \"*_l3c_0\"\nmux = \"spread\"\n");
+    const auto last =
+        folder.write("conf.d/20-last.toml", "[[policy]]\npmu = \"*_l3c_0\"\nmux = \"spread\"\n");
     folder.write("conf.d/30-old.toml.bak", "not TOML");
     REQUIRE(rig.daemon().reload());
     const Json policy = rig.status()["policy"];
@@ -127,6 +128,7 @@ TEST_CASE("A group that a reload leaves too few counters holds up nobody, and ru
     const Handle single = rig.open(4);
     rig.advance(2s);
     CHECK(rig.states(group) == "www");
+    CHECK_THAT(rig.read(group[0])["reason"].get<std::string>(), has_text("too many for the 2 counters"));
     CHECK(share_of(rig.read(single)) > 0.3);
 
     REQUIRE(rig.daemon().reload(l3c.policy(mux, limits)));
