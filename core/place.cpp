@@ -30,6 +30,11 @@ void Place::set_lineup(Lineup lineup) {
     }
 }
 
+bool Place::has(const Slot& slot) const {
+    return std::ranges::find(lineup_, &slot, [](const auto& member) { return member.get(); }) !=
+           lineup_.end();
+}
+
 Duration Place::time() const { return timeline_ ? timeline_->elapsed() : context_.time(); }
 
 Duration Place::update() {

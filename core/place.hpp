@@ -35,6 +35,7 @@ public:
 
     /// The enabled members, leader first; empty while the leader is not enabled.
     const Lineup& lineup() const { return lineup_; }
+    bool has(const Slot& slot) const;
     /// Changes when a member joins, and differs between places.
     std::uint64_t edition() const { return edition_; }
     /// Only after `withdraw`.

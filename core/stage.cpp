@@ -11,10 +11,6 @@ bool holds(const std::vector<Place*>& places, const Place& place) {
     return std::ranges::find(places, &place) != places.end();
 }
 
-bool has_member(const Place& place, const std::shared_ptr<Slot>& slot) {
-    return std::ranges::find(place.lineup(), slot) != place.lineup().end();
-}
-
 }  // namespace
 
 Stage::Stage(Agenda& agenda, ManagedPmu* pmu, PmuInstance* instance)
@@ -93,11 +89,13 @@ std::optional<Time> Stage::advance() {
         if (const auto later = serve_owed(deferred_)) return later;
         if (step.empty()) return std::nullopt;
 
-        if (!price_of(step).payable()) step = part_of(step);
+        const bool in_parts = !price_of(step).payable();
+        if (in_parts) step = part_of(step);
         if (step.empty()) return std::nullopt;  // a place has failed, so a new plan is coming
         const Time ready_at =
             std::max(price_of(step).payable_at(), step.displaced.empty() ? Time::min() : paced_until_);
         if (ready_at > agenda_.now()) return ready_at;
+        if (in_parts && !step.starts.empty()) ++parts_started_;
         perform(std::move(step));
     }
 }
@@ -123,81 +121,6 @@ std::optional<Time> Stage::start_seated_places() {
     return std::nullopt;
 }
 
-Step Stage::whole_step() const {
-    std::vector<Seat> wanted;
-    for (const Placed& placed : plan_) {
-        std::ranges::move(seating_.seats_for(placed, cpu_), std::back_inserter(wanted));
-    }
-    Step step = seating_.difference(std::move(wanted));
-    step.displaced = displaced_by(step);
-    return step;
-}
-
-// For a step that is too large for any window: the first place that it would start, with whatever holds that
-// place's counters. If that is too large as well, the smallest thing that clears its way.
-Step Stage::part_of(const Step& whole) const {
-    Step part;
-    Place* newcomer = nullptr;
-    if (whole.starts.empty()) {
-        part.stops = whole.stops;
-    } else {
-        newcomer = std::ranges::find_if(plan_, [&](const Placed& placed) {
-                       return has_member(*placed.place, whole.starts.front().slot);
-                   })->place;
-        std::ranges::copy_if(whole.starts, std::back_inserter(part.starts),
-                             [&](const Seat& seat) { return has_member(*newcomer, seat.slot); });
-        std::ranges::copy_if(whole.stops, std::back_inserter(part.stops), [&](const Seat* old) {
-            return std::ranges::any_of(part.starts, [&](const Seat& seat) {
-                return old->slot == seat.slot || (old->instance == instance_ && seat.instance == instance_ &&
-                                                  old->counter == seat.counter);
-            });
-        });
-    }
-    part.displaced = displaced_by(part);
-    if (price_of(part).payable()) return part;
-
-    if (!part.displaced.empty()) {
-        const Step reading{.displaced = {part.displaced.front()}};
-        if (price_of(reading).payable()) return reading;
-        refuse_unpayable(*part.displaced.front());
-    } else if (!part.stops.empty()) {
-        return {.stops = {part.stops.front()}};
-    } else {
-        refuse_unpayable(*newcomer);
-    }
-    return {};
-}
-
-std::vector<Place*> Stage::displaced_by(const Step& step) const {
-    std::vector<Place*> displaced;
-    std::ranges::copy_if(running_, std::back_inserter(displaced), [&](const Place* place) {
-        return std::ranges::any_of(step.stops,
-                                   [&](const Seat* seat) { return has_member(*place, seat->slot); });
-    });
-    return displaced;
-}
-
-Price Stage::price_of(const Step& step) const {
-    Price price;
-    for (const Place* place : step.displaced) readout_.add_reading_price(*place, price);
-    for (const auto& [instance, writes] : seating_.cost(step)) price.add(*instance, writes);
-    for (const Seat& seat : step.starts) {
-        price.add_headroom(*seat.instance, seat.instance->read_cost());
-        if (seat.slot->on_due) price.add_headroom(*seat.instance, seat.instance->alarm_cost());
-    }
-
-    // The reserve: a step leaves enough to handle one overflow.
-    if (instance_ != nullptr && !plan_.empty()) price.add_headroom(*instance_, instance_->overflow_cost());
-    const auto samples = [](const Placed& placed) {
-        return std::ranges::any_of(placed.place->lineup(),
-                                   [](const auto& slot) { return bool(slot->on_due); });
-    };
-    if (instance_ != nullptr && std::ranges::any_of(plan_, samples)) {
-        price.add_headroom(*instance_, instance_->alarm_cost());
-    }
-    return price;
-}
-
 void Stage::perform(Step step) {
     const Writes before = instance_ != nullptr ? instance_->budget().total() : Writes{};
     for (Place* place : step.displaced) readout_.take(*place);
@@ -205,7 +128,7 @@ void Stage::perform(Step step) {
 
     std::vector<Place*> starting;
     for (const Placed& placed : plan_) {
-        const auto is_its = [&](const Seat& seat) { return has_member(*placed.place, seat.slot); };
+        const auto is_its = [&](const Seat& seat) { return placed.place->has(*seat.slot); };
         if (std::ranges::any_of(step.starts, is_its)) starting.push_back(placed.place);
     }
     if (const auto failure = seating_.apply(std::move(step))) {

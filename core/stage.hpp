@@ -56,6 +56,9 @@ private:
 
     Step whole_step() const;
     Step part_of(const Step& whole) const;
+    const Seat& next_start(const Step& whole) const;
+    const Seat* successor_of_most_served(const Step& whole) const;
+    Place& planned_place_of(const Seat& seat) const;
     std::vector<Place*> displaced_by(const Step& step) const;
     Price price_of(const Step& step) const;
     void refuse_unpayable(Place& place) const;
@@ -81,6 +84,7 @@ private:
     bool deferred_ = false;
     bool overflow_pending_ = false;
     bool overflow_served_ = false;  // since the last step
+    unsigned parts_started_ = 0;    // of steps that were too large to take whole
     Time paced_until_ = Time::min();
 
     std::vector<Place*> running_;

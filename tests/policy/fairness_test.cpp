@@ -18,7 +18,9 @@ void check_shares_under(const Churn& churn, const Subject& subject, const char* 
     for (int event = 1; event <= 6; ++event) service.open(subject.event(event));
 
     const Time end = service.clock.now() + 10s;
-    const auto pass = [&](Duration time) { service.clock.advance(std::min(time, end - service.clock.now())); };
+    const auto pass = [&](Duration time) {
+        service.clock.advance(std::min(time, end - service.clock.now()));
+    };
     while (service.clock.now() < end) {
         Event& churner = service.open(subject.event(7), {.pinned = churn.pinned});
         pass(churn.life);
@@ -55,7 +57,6 @@ TEST_CASE("Six events keep their shares under periodic churn and the shipped lim
 
 TEST_CASE("Six events keep their shares under periodic churn and other limits", "[fairness]") {
     const auto [subject, mux, limits] = GENERATE(table<Subject, const char*, Limits>({
-        {l3c, "rotate", {{Writes{2}, 50ms}}},
         {l3c, "spread", {{Writes{4}, 20ms}, {Writes{50}, 1s}}},
         {l3c, "rotate", {{Writes{30}, 100ms}}},
         {dmc, "spread", shipped_limit},
@@ -64,6 +65,11 @@ TEST_CASE("Six events keep their shares under periodic churn and other limits", 
     }));
     const Duration period = GENERATE(as<Duration>{}, 12ms, 50ms, 100ms);
     check_shares_at(period, subject, mux, limits);
+}
+
+TEST_CASE("Six events keep their shares when no window can pay for a whole plan", "[fairness][parts]") {
+    const Limits limits = GENERATE(Limits{{Writes{2}, 50ms}}, Limits{{Writes{3}, 50ms}});
+    check_shares_at(GENERATE(as<Duration>{}, 12ms, 50ms, 100ms), l3c, "rotate", limits);
 }
 
 }  // namespace
