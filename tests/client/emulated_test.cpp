@@ -56,6 +56,15 @@ TEST_CASE("six events on four counters run two thirds of the time and scale to t
                    has_text("6.000000000 seconds time elapsed") && has_text("emulated"));
 }
 
+TEST_CASE("a withdrawn event is warned of once, however many PMUs count it") {
+    const TestDaemon daemon({"--emulate", "grace", "--clock", "manual"});
+    const std::string err =
+        ManualStat(daemon, {"-x;", "-e", "ocu_prb_data"}).interrupt_after(std::chrono::milliseconds(1)).err;
+    const std::string warning = "# The vendor has withdrawn ocu_prb_data";
+    CHECK_THAT(err, has_text(warning));
+    CHECK(err.find(warning) == err.rfind(warning));
+}
+
 TEST_CASE("a private daemon rotates six events on the real clock") {
     const Scratch scratch;
     const auto file = scratch.root() / "counts";

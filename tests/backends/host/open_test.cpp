@@ -19,6 +19,23 @@ TEST_CASE_METHOD(FakeHost, "An open passes on what was asked for, and counts not
     CHECK(plain.count() == 0);
 }
 
+TEST_CASE_METHOD(FakeHost, "A filter that chooses no source is sent as all of them") {
+    const auto [pmu, asked, sent] = GENERATE(table<std::string, std::uint64_t, std::uint64_t>({
+        {"nvidia_pcie_pmu_0", 0, 0x3FF},
+        {"nvidia_pcie_pmu_0", 0x5, 0x5},
+        {"nvidia_pcie_pmu_0", 0x400, 0x7FF},
+        {"nvidia_cnvlink_pmu_11", 0, 0xF},
+        {"nvidia_mcf_gpu_pmu_0", 0, 0x3},
+        {"nvidia_uncore_pmu_0", 0, 0xFFFFFFFF},
+        {"nvidia_scf_pmu_0", 0, 0},
+        {"nvidia_pcie_pmu_0_rc_1", 0, 0},
+    }));
+    sysfs.add_pmu(pmu, 30, {{"cpumask", "0"}, {"format/event", "config:0-32"}});
+    rediscover();
+    const Opened event = host->open(fmt::format("{}/event=1,config1={}/", pmu, asked));
+    CHECK(last_request().config[1] == sent);
+}
+
 TEST_CASE_METHOD(FakeHost, "The kernel's refusals keep their errno and gain a remedy") {
     const auto refused_with = [&](int code, const EventAttr& attr = {}) {
         kernel.on_open = [code](const auto&) { return code; };
