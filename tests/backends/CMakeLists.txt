@@ -1,4 +1,5 @@
 add_subdirectory(coresight)
+add_subdirectory(cxl)
 add_subdirectory(host)
 add_subdirectory(power)
 add_subdirectory(thunderx2)
