@@ -1,5 +1,6 @@
 add_subdirectory(coresight)
 add_subdirectory(cxl)
 add_subdirectory(host)
+add_subdirectory(intel_uncore)
 add_subdirectory(power)
 add_subdirectory(thunderx2)
