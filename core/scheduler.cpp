@@ -45,6 +45,7 @@ void Scheduler::switch_out(const Context& task) {
 
 void Scheduler::policy_changed() {
     tick_.cancel();
+    stage_.forget_pace();
     limit_binds_until_ = Time::min();
     replan();
 }

@@ -43,6 +43,8 @@ public:
     bool deferred() const { return deferred_; }
     /// No running place is displaced before this time, so that rotation spends the budget evenly.
     Time paced_until() const { return paced_until_; }
+    /// For a new policy, which the pace of an old limit must not hold up.
+    void forget_pace() { paced_until_ = Time::min(); }
 
     /// Called just before a place stops running.
     std::function<void(Place&)> on_stop;

@@ -52,7 +52,7 @@ public:
         call("emulator.run_task", {{"pid", pid}, {"cpu", cpu}, {"mode", mode}});
     }
     void sleep(int pid) { run(pid, -1); }
-    void fork(int pid, int child) { call("emulator.fork", {{"pid", pid}, {"child", child}}); }
+    void fork(int from, int to) { call("emulator.fork", {{"pid", from}, {"child", to}}); }
     void exec(int pid) { call("emulator.exec", {{"pid", pid}}); }
     void exit(int pid) { call("emulator.exit", {{"pid", pid}}); }
 

@@ -160,6 +160,15 @@ TEST_CASE("a task's pinned event fails on a CPU that has no room, and only enabl
     CHECK(rig.totals(member) == Totals::unbroken(3 * ms));
 }
 
+TEST_CASE("once a write limit is lifted, a pinned event takes its counter at once") {
+    Rig rig(cpu_policy("write_limit = { writes = 6, per = '1h' }"));
+    rig.crowd(6);
+    const Handle pinned = rig.open("instructions", {{"pinned", true}});
+    CHECK(rig.state(pinned) == "inactive");
+    REQUIRE(rig.reload(""));
+    CHECK(rig.state(pinned) == "active");
+}
+
 TEST_CASE("orphans go on following their task, with no jump in their times") {
     Rig rig;
     rig.run(7, 0);

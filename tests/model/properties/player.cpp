@@ -29,7 +29,8 @@ std::string config_for(const Json& policy) {
 
 Json cpu_pmu_status(Wire& wire) {
     const Json pmus = wire.call("status")["pmus"];
-    return *std::find_if(pmus.begin(), pmus.end(), [](const Json& pmu) { return pmu["name"] == "emu_cpu"; });
+    return *std::ranges::find_if(pmus.get_ref<const Json::array_t&>(),
+                                 [](const Json& pmu) { return pmu["name"] == "emu_cpu"; });
 }
 
 /// The event that each enabled counter of a CPU is programmed with.
