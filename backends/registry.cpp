@@ -6,8 +6,8 @@
 #include "backends/coresight/coresight.hpp"
 #include "backends/cxl/cxl.hpp"
 #include "backends/emu_cpu/emu_cpu.hpp"
-#include "backends/power/power.hpp"
 #include "backends/intel_uncore/intel_uncore.hpp"
+#include "backends/power/power.hpp"
 #include "backends/probe.hpp"
 #include "backends/thunderx2/thunderx2.hpp"
 
@@ -20,12 +20,9 @@ struct Driver {
 };
 
 constexpr std::array drivers{
-    Driver{"coresight", coresight::probe},
-    Driver{"cxl", cxl::probe},
-    Driver{"emu_cpu", emu_cpu::probe},
-    Driver{"power", power::probe},
-    Driver{"intel_uncore", intel_uncore::probe},
-    Driver{"thunderx2", thunderx2::probe},
+    Driver{"coresight", coresight::probe},       Driver{"cxl", cxl::probe},
+    Driver{"emu_cpu", emu_cpu::probe},           Driver{"power", power::probe},
+    Driver{"intel_uncore", intel_uncore::probe}, Driver{"thunderx2", thunderx2::probe},
 };
 
 }  // namespace

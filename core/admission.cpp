@@ -138,10 +138,8 @@ void check_fit(const Event& event, const Group* group) {
             members.size(), *pmu.counters(), pmu.name());
     }
     if (!can_ever_fit(pmu, members)) {
-        throw Refusal(
-            EINVAL,
-            "The counters of {} cannot count {} together with the rest of its group; split the group.",
-            pmu.name(), quote(event.provenance.event));
+        throw Refusal(EINVAL, "The counters of {} cannot count {} in this group; {}.", pmu.name(),
+                      quote(event.provenance.event), pmu.driver.remedy_for_misfit());
     }
     check_write_limit(event, members);
 }

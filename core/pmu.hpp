@@ -241,6 +241,8 @@ public:
     /// A counter for each candidate, or nothing if they cannot run together. A pure function, asked only of a
     /// PMU with `counters`. The default matches events to their `allowed_counters`.
     virtual std::optional<std::vector<CounterIndex>> fit(std::span<const Candidate> candidates) const;
+    /// The remedy for a group that `fit` turns down, as the end of a sentence.
+    virtual std::string remedy_for_misfit() const { return "split the group"; }
 };
 
 }  // namespace perfcore

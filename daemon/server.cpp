@@ -36,6 +36,7 @@ public:
         const bool all_sent = channel_->unsent().empty();
         if (broken_ || (input_ended_ && starved && all_sent)) {
             close();
+            server_.connections_.erase(shared_from_this());
             return;
         }
         if (!all_sent) await_room();
@@ -47,8 +48,6 @@ public:
     }
 
     void close() {
-        const auto self = shared_from_this();
-        server_.connections_.erase(self);
         broken_ = in_turn_ = true;  // closing its events can still make samples
         channel_.reset();
         AsioError ignored;
@@ -125,7 +124,8 @@ Server::Server(asio::io_context& loop, RealClock& real_clock, Service& service, 
 void Server::stop() {
     AsioError ignored;
     std::ignore = acceptor_.close(ignored);
-    while (!connections_.empty()) (*connections_.begin())->close();
+    for (const auto& connection : connections_) connection->close();
+    connections_.clear();
 }
 
 void Server::accept() {

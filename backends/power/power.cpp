@@ -103,6 +103,11 @@ public:
         return event;
     }
 
+    std::string remedy_for_misfit() const override {
+        return "split the group if its events need the same PMC or disagree on a shared field, and on POWER9 "
+               "open an L2 or L3 event that names PMC4 before any other";
+    }
+
     std::optional<std::vector<CounterIndex>> fit(std::span<const Candidate> candidates) const override {
         const bool afresh = is_one_growing_group(candidates);
         std::vector<Applicant> applicants;

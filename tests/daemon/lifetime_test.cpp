@@ -82,7 +82,8 @@ TEST_CASE("Another user is turned away with the reason") {
         return;
     }
     TestDaemon daemon({"generic"});
-    std::filesystem::permissions(daemon.folder().root(), std::filesystem::perms::group_exec | std::filesystem::perms::others_exec,
+    std::filesystem::permissions(daemon.folder().root(),
+                                 std::filesystem::perms::group_exec | std::filesystem::perms::others_exec,
                                  std::filesystem::perm_options::add);
     constexpr uid_t nobody = 65534;
     REQUIRE(::seteuid(nobody) == 0);

@@ -1,0 +1,1 @@
+perfcore_test(contract SOURCES contract_test.cpp PRIVATE perfcore_service)

@@ -1,0 +1,225 @@
+// What every driver owes the core, checked against its model. A new driver adds one line to `drivers`.
+
+#include <random>
+
+#include "backends/data/shipped.hpp"
+#include "tests/policy/local_service.hpp"
+#include "tests/support/catch.hpp"
+
+namespace perfcore::testing {
+namespace {
+
+struct DriverUnderTest {
+    std::string machine;
+    std::string pmu;
+    std::string config{};  ///< for a variant of the shipped machine
+};
+
+const std::vector<DriverUnderTest> drivers{
+    {"generic", "emu_cpu"},
+    {"thunderx2", "uncore_l3c_0"},
+    {"thunderx2", "uncore_dmc_1"},
+    {"thunderx2", "uncore_ccpi2_0"},
+    {"grace", "nvidia_scf_pmu_0"},
+    {"grace", "nvidia_pcie_pmu_1"},
+    {"grace", "nvidia_nvlink_c2c0_pmu_0", "emulator.models.c2c0_0.interrupt = true"},
+    {"grace", "nvidia_nvlink_c2c1_pmu_0"},
+    {"grace", "nvidia_cnvlink_pmu_0"},
+    {"cxl", "cxl_pmu_mem0.0"},
+    {"cxl", "cxl_pmu_mem0.0", "emulator.models.cpmu.interrupt = false"},
+    {"skylake", "uncore_cbox_0"},
+    {"skylake", "uncore_cbox_3"},
+    {"skylake", "uncore_arb"},
+    {"skylake", "uncore_clock"},
+    {"skylake", "uncore_imc"},
+    {"sandybridge-ep", "uncore_imc_2"},
+    {"power8", "cpu"},
+    {"power9", "cpu"},
+    {"power9", "cpu", "emulator.models.cpu.interrupt = false"},
+    {"power10", "cpu"},
+};
+
+/// One PMU on its emulated machine, with no policy in the way but the one that a test asks for.
+class Trial : public LocalService {
+public:
+    Trial(const DriverUnderTest& driver, bool junk, const std::string& policy = "") : name_(driver.pmu) {
+        start({.machine = driver.machine}, fmt::format("emulator.junk = {}\n{}\n[[policy]]\npmu = '*'\nmux = "
+                                                       "'rotate'\nwrite_limit = false\nshare = false\n"
+                                                       "[[policy]]\npmu = '{}'\n{}",
+                                                       junk, driver.config, name_, policy));
+        hardware().emulated()->run_task(Pid{1}, cpu(), std::nullopt);  // some events stop on an idle CPU
+        for (const events::Alias& alias : entry().pmu->catalog().aliases()) {
+            if (alias.listed) listed.push_back(fmt::format("{}/{}/", name_, alias.name));
+        }
+        REQUIRE_FALSE(listed.empty());
+    }
+
+    const PmuInfo& info() const { return entry().pmu->info(); }
+    emulator::Inspection inspection() const { return entry().model->inspect(name_, cpu()); }
+    std::uint64_t faults() const { return entry().model->faults(); }
+
+    Event& count(const std::string& event) { return open(event, {.target = {.cpu = cpu()}}); }
+    std::uint64_t truth(const std::string& event) const {
+        return entry().model->truth(signal_of(event), cpu());
+    }
+    void set_rate(const std::string& event, double per_second) {
+        entry().model->set_rate(signal_of(event), per_second);
+    }
+
+    /// Two more than there are counters, and distinct as far as the PMU has names.
+    std::vector<std::string> too_many_events() const {
+        std::vector<std::string> events(info().counters.value_or(2) + 2);
+        for (std::size_t i = 0; i < events.size(); ++i) events[i] = listed[i % listed.size()];
+        return events;
+    }
+
+    std::vector<std::string> listed;
+
+private:
+    const daemon::Hardware::Entry& entry() const { return hardware().find(name_); }
+    Cpu cpu() const { return info().cpus.front(); }
+    emulator::Signal signal_of(const std::string& event) const {
+        return {name_, hardware().resolve_one(event).code};
+    }
+
+    std::string name_;
+};
+
+double seconds_of(Duration time) { return std::chrono::duration<double>(time).count(); }
+
+Duration time_to_count(double events, double per_second) {
+    return std::chrono::ceil<std::chrono::seconds>(std::chrono::duration<double>(events / per_second));
+}
+
+// At a steady rate, an event must have counted the share of the truth for which it ran, to within the
+// rounding at the ends of each slice.
+void check_share_of_truth(Trial& trial, Event& event, const std::string& name, std::uint64_t slices) {
+    CAPTURE(name);
+    const Count count = trial.read(event);
+    REQUIRE(count.state != Count::State::error);
+    const double rate =
+        static_cast<double>(trial.truth(name)) / seconds_of(trial.clock.now().time_since_epoch());
+    CHECK(count.total.running > 0ns);
+    CHECK(static_cast<double>(count.since_reset().value) ==
+          Approx(rate * seconds_of(count.total.running))
+              .epsilon(0)
+              .margin(static_cast<double>(count.shape.multiplier * (slices + 1))));
+}
+
+}  // namespace
+
+TEST_CASE("Every driver keeps the contract") {
+    const DriverUnderTest& driver = drivers[GENERATE(range(std::size_t{0}, drivers.size()))];
+    const bool junk = GENERATE(false, true);
+    CAPTURE(driver.machine, driver.pmu, driver.config, junk);
+    std::optional<Trial> trial;
+
+    SECTION("probing writes nothing") {
+        trial.emplace(driver, junk);
+        CHECK(trial->inspection().write_times.empty());
+    }
+
+    SECTION("every listed event opens, and counts what really happened") {
+        trial.emplace(driver, junk);
+        for (const std::string& name : trial->listed) {
+            CAPTURE(name);
+            const std::uint64_t before = trial->truth(name);
+            Event& event = trial->count(name);
+            trial->clock.advance(1s);
+            CHECK(trial->read(event).since_reset().scaled == trial->truth(name) - before);
+            trial->close(event);
+        }
+    }
+
+    SECTION("counts are exact through wraps") {
+        trial.emplace(driver, junk);
+        const std::string& name = trial->listed.front();
+        Event& event = trial->count(name);
+        const CounterShape shape = event.shape;
+        const double raw_rate =
+            shape.bits < 64 ? std::min(static_cast<double>(shape.peak_per_second) / 2, 4e9) : 2e9;
+        trial->set_rate(name, raw_rate * shape.multiplier / shape.divisor);
+
+        // A driver that presents 64 bits may have narrower hardware underneath.
+        const double three_wraps = std::ldexp(3, static_cast<int>(std::min(shape.bits, 48U)));
+        trial->clock.advance(time_to_count(three_wraps, raw_rate));
+        const Count count = trial->read(event);
+        CHECK(static_cast<double>(count.total.raw) >= three_wraps);
+        CHECK(count.since_reset().value == trial->truth(name));
+        CHECK_FALSE(count.late_poll());
+    }
+
+    SECTION("a late poll loses nothing, and one late enough to hide a wrap is flagged") {
+        trial.emplace(driver, junk);
+        const std::string& name = trial->listed.front();
+        trial->set_rate(name, 1.6e7);
+        Event& event = trial->count(name);
+        const CounterShape shape = event.shape;
+        const bool polled = shape.bits < 64;
+        const Duration wrap{polled
+                                ? static_cast<Duration::rep>(std::ldexp(1e9, static_cast<int>(shape.bits)) /
+                                                             static_cast<double>(shape.peak_per_second))
+                                : 1'000'000'000};
+        const auto stall_for = [&](Duration time) {
+            trial->clock.stall(std::chrono::floor<std::chrono::microseconds>(time));
+            trial->clock.advance(0ns);
+            CHECK(trial->read(event).since_reset().value == trial->truth(name));
+            return trial->read(event).late_poll();
+        };
+        CHECK_FALSE(stall_for(wrap * 9 / 10));
+        CHECK(stall_for(wrap * 11 / 10) == polled);
+    }
+
+    SECTION("counts are true under rotation") {
+        const char* policy = GENERATE("mux = 'rotate'", "mux = 'spread'", "counters = 1");
+        CAPTURE(policy);
+        trial.emplace(driver, junk, policy);
+        const auto names = trial->too_many_events();
+        std::vector<Event*> events;
+        for (const std::string& name : names) events.push_back(&trial->count(name));
+        trial->clock.advance(400ms);
+        for (std::size_t i = 0; i < names.size(); ++i)
+            check_share_of_truth(*trial, *events[i], names[i], 100);
+    }
+
+    SECTION("the tightest write limit that it accepts holds under churn, and counts stay true") {
+        const std::size_t allowed =
+            std::max<std::size_t>(Trial(driver, false).info().one_turn.count, 1) * GENERATE(1U, 3U);
+        trial.emplace(driver, junk, fmt::format("write_limit = {{ writes = {}, per = '20ms' }}", allowed));
+        const auto names = trial->too_many_events();
+        Event& steady = trial->count(names.front());
+        std::vector<Event*> churning(names.size());
+        std::mt19937 random(5);
+        for (int step = 0; step < 400; ++step) {
+            const std::size_t i = random() % names.size();
+            if (churning[i] == nullptr) {
+                churning[i] = &trial->count(names[i]);
+            } else if (random() % 2 == 0) {
+                trial->close(*std::exchange(churning[i], nullptr));
+            } else {
+                REQUIRE(trial->read(*churning[i]).state != Count::State::error);
+            }
+            trial->clock.advance(std::chrono::microseconds{random() % 8000});
+        }
+        check_share_of_truth(*trial, steady, names.front(), 400);
+
+        REQUIRE(trial->shut_down());
+        const std::vector<Time> writes = trial->inspection().write_times;
+        for (std::size_t i = allowed; i < writes.size(); ++i) REQUIRE(writes[i] - writes[i - allowed] > 20ms);
+    }
+
+    // However it was used, the device is left stopped, and has seen no access of the wrong width, page or
+    // alignment.
+    REQUIRE(trial->shut_down());
+    CHECK_FALSE(trial->inspection().counting);
+    CHECK(trial->faults() == 0);
+}
+
+TEST_CASE("Every shipped machine is in the contract suite") {
+    for (const std::string& machine : data::shipped_names("machines/")) {
+        CAPTURE(machine);
+        CHECK(std::ranges::count(drivers, machine, &DriverUnderTest::machine) > 0);
+    }
+}
+
+}  // namespace perfcore::testing
