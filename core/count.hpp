@@ -23,6 +23,7 @@ struct Count {
     Estimate since(const Tally& earlier) const { return estimate(earlier, total, shape); }
     Estimate since_reset() const { return since(total_at_reset); }
     bool late_poll() const { return total.late_polls != total_at_reset.late_polls; }
+    bool gap() const { return total.gaps != total_at_reset.gaps; }
 };
 
 /// Takes a reading of an event and of its children. Only within an operation.

@@ -84,6 +84,8 @@ struct CounterShape {
     /// A count is the raw total / divisor * multiplier. The core carries the remainder.
     std::uint32_t divisor = 1;
     std::uint32_t multiplier = 1;
+    /// To count it slows the workload, so its slices on a counter are no fair sample and give no margin.
+    bool intrusive = false;
 };
 
 /// The time of a task whose context switches only the kernel sees.
@@ -198,6 +200,9 @@ public:
     /// At worst, for all counters at once. Plans leave this much of the budget unspent.
     virtual Writes overflow_cost() const { return {}; }
     virtual void clear_overflow() {}
+    /// Whether counters freeze at overflows so often that the wait for each interrupt, which nobody can
+    /// measure, may lose a real part of a count. Each overflow then flags the counts that it touched.
+    virtual bool overflows_leave_gaps() const { return false; }
     /// Set by the core.
     std::function<void()> on_overflow;
 

@@ -164,19 +164,24 @@ std::string Scheduler::why_waiting(const Place& place) const {
     if (place.stage == &stage_) {
         return fmt::format("It has a counter of {}, and starts when the write limit allows.", pmu_.name());
     }
-    const auto needed =
-        std::ranges::count_if(place.lineup(), [&](const auto& slot) { return &slot->pmu() == &pmu_; });
-    if (const auto counters = pmu_.counters(); counters && std::cmp_greater(needed, *counters)) {
+    std::vector<Candidate> members;
+    for (const auto& slot : place.lineup()) {
+        if (&slot->pmu() == &pmu_) members.push_back({.event = &slot->event()});
+    }
+    if (const auto counters = pmu_.counters(); counters && members.size() > *counters) {
         return fmt::format(
-            "Its group has {} events, too many for {}; split it, or raise counters in a [[policy]].", needed,
-            counters_of(pmu_));
+            "Its group has {} events, too many for {}; split it, or raise counters in a [[policy]].",
+            members.size(), counters_of(pmu_));
+    }
+    if (!can_ever_fit(pmu_, members)) {
+        return fmt::format("Its group can no longer fit on {}; {}.", counters_of(pmu_),
+                           pmu_.driver.remedy_for_misfit());
     }
     if (claimed_) return fmt::format("An exclusive group holds {}.", pmu_.name());
     if (pmu_.policy.mux == Mux::off) {
         return fmt::format(
             "There is no room for it on {}, and multiplexing is off; it starts when counters come free. "
-            "Count "
-            "fewer events, or set mux in a [[policy]].",
+            "Count fewer events, or set mux in a [[policy]].",
             counters_of(pmu_));
     }
     return fmt::format("It is waiting for its turn on {}.", counters_of(pmu_));

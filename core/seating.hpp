@@ -55,9 +55,10 @@ public:
     /// The stops and starts after which the hardware has these seats and no others.
     Step difference(std::vector<Seat> wanted) const;
 
-    /// After the driver has reloaded counters, no earlier reading can serve as a baseline.
+    /// After the driver has reloaded counters, no earlier reading can serve as a baseline, and the time until
+    /// the next one counts as waiting.
     void forget_readings() {
-        for (auto& [slot, seat] : seats_) seat.read_in = {};
+        for (auto& [slot, seat] : seats_) seat.read_in = seat.slot->accounted_in = {};
     }
 
     struct Charge {

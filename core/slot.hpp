@@ -29,6 +29,8 @@ public:
     void add_run(const Tally& stretch);
     /// Adds enabled time that no count can be attributed to.
     void add_wait(Duration wait);
+    /// Notes that some running time went uncounted, and not how much.
+    void add_gap() { ++tally_.gaps; }
     /// Is filled with the tally when something is next added.
     std::shared_ptr<const std::optional<Tally>> next_tally();
 

@@ -68,6 +68,7 @@ std::optional<CounterIndex> Stage::counter_of(const Slot& slot) const {
 
 void Stage::settle() {
     if (awaits_plan_) return;
+    owe_old_readings();
     settle_soon_.cancel();
     if (const auto retry_at = advance()) {
         settle_later_.arm(*retry_at);
@@ -199,7 +200,21 @@ bool Stage::read(Place& place) {
         return false;
     }
     if (!holds(served_, place)) served_.push_back(&place);
+    settle_soon_.request();
     return readout_.take(place);
+}
+
+// What has been counted since the last reading is lost if a place must stop with no write left to read it. So
+// whenever the budget is being spent, a reading that has grown old goes first.
+void Stage::owe_old_readings() {
+    constexpr int windows_until_old = 4;
+    if (instance_ == nullptr || instance_->read_cost() == Writes{} || instance_->budget().limits().empty())
+        return;
+    const WriteBudget& budget = instance_->budget();
+    const Time old = agenda_.now() - windows_until_old * pace_of(budget.limits(), budget.capacity());
+    for (Place* place : running_) {
+        if (seating_.seat_of(*place->lineup().front()).read_at < old) owe(*place);
+    }
 }
 
 void Stage::request_alarm(Place& place) {
@@ -240,6 +255,8 @@ void Stage::note_overflow() {
     for (Place* place : std::vector(running_)) {
         read(*place);
         stop(*place);
+        if (!instance_->overflows_leave_gaps()) continue;
+        for (const auto& slot : place->lineup()) slot->add_gap();
     }
     overflow_pending_ = true;
     settle_soon_.request();

@@ -68,6 +68,7 @@ private:
     void start(Place& place);
     void stop(Place& place);
     void owe(Place& place);
+    void owe_old_readings();
     bool has_had_its_turn(const Place& place, bool plan_waits) const;
     void note_overflow();
     std::optional<Time> serve_overflow();

@@ -20,8 +20,9 @@ double student_t(double degrees) { return 1.96 + (2.4 / degrees) + (8.4 / (degre
 
 // The slices are a systematic sample of the enabled time, whose variance successive differences estimate.
 std::optional<std::uint64_t> margin_of(const Tally& span, const CounterShape& shape) {
+    if (span.gaps > 0 || span.late_polls > 0) return std::nullopt;
     if (span.running == span.enabled) return 0;
-    if (span.steps == 0 || span.hidden_wait > Duration::zero()) return std::nullopt;
+    if (span.steps == 0 || span.hidden_wait > Duration::zero() || shape.intrusive) return std::nullopt;
 
     const auto steps = static_cast<double>(span.steps);
     const auto enabled_ns = static_cast<double>(span.enabled.count());
@@ -44,6 +45,7 @@ Tally& Tally::operator+=(const Tally& more) {
     scatter += more.scatter;
     steps += more.steps;
     late_polls += more.late_polls;
+    gaps += more.gaps;
     return *this;
 }
 
@@ -54,7 +56,8 @@ Tally operator-(const Tally& later, const Tally& earlier) {
             .hidden_wait = later.hidden_wait - earlier.hidden_wait,
             .scatter = later.scatter - earlier.scatter,
             .steps = later.steps - earlier.steps,
-            .late_polls = later.late_polls - earlier.late_polls};
+            .late_polls = later.late_polls - earlier.late_polls,
+            .gaps = later.gaps - earlier.gaps};
 }
 
 Estimate estimate(const Tally& from, const Tally& to, const CounterShape& shape) {

@@ -21,6 +21,7 @@ struct Tally {
     double scatter = 0;
     std::uint64_t steps = 0;
     std::uint64_t late_polls = 0;
+    std::uint64_t gaps = 0;
 
     Tally& operator+=(const Tally& more);
     friend Tally operator+(Tally a, const Tally& b) { return a += b; }

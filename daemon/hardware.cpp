@@ -47,7 +47,9 @@ void Hardware::add_device(const Setting& device, Clock& clock) {
     }
     for (auto& pmu : pmus) {
         if (std::ranges::count(names(), pmu->info().name) > 0) {
-            device.reject(fmt::format("there is a PMU named {} already.", pmu->info().name));
+            device.reject(
+                fmt::format("there is a PMU named {} already; give this device another socket or index.",
+                            pmu->info().name));
         }
         add({std::move(pmu), model_being_probed_});
     }

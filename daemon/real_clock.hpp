@@ -12,8 +12,8 @@ public:
 
     Time now() const override { return std::chrono::steady_clock::now(); }
 
-    /// Runs what is due. The server calls this between requests too, so that no number of busy clients can
-    /// hold up a tick or a poll.
+    /// Runs what is due. The server calls this between requests too, so that a tick or a poll waits for at
+    /// most one request, however many clients are busy.
     void run_due() {
         const Time until = now();
         running_ = true;

@@ -136,6 +136,7 @@ proto::Count Session::describe(const Event& event, const Count& count) const {
                            .reason = count.reason};
     if (count.stale) described.flags.emplace_back("stale");
     if (count.late_poll()) described.flags.emplace_back("late_poll");
+    if (count.gap()) described.flags.emplace_back("gap");
     return described;
 }
 

@@ -40,7 +40,7 @@ Counters::~Counters() {
 
 Writes Counters::one_turn() const {
     const Costs costs = costs_of(layout_, mode_);
-    return std::max(takeover_cost() + costs.add + costs.del, overflow_cost());
+    return std::max(Writes{layout_.counters().size() + 2} + costs.add + costs.del, overflow_cost());
 }
 
 Writes Counters::one_swap() const {
@@ -51,6 +51,9 @@ Writes Counters::one_swap() const {
 Writes Counters::cost(const Change& change) const {
     return takeover_cost() + IndependentCounters::cost(change);
 }
+
+// From 32 bits up, overflows are seconds apart, and an interrupt's microseconds are lost in the noise.
+bool Counters::overflows_leave_gaps() const { return layout_.bits() < 32; }
 
 void Counters::apply(const Change& change) {
     if (!taken_over_) take_over();

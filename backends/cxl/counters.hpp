@@ -30,12 +30,15 @@ public:
     Counters(std::shared_ptr<bus::Mmio> window, const Clock& clock, Layout layout, Mode mode);
     ~Counters() override;
 
+    /// With room to clear the worst that an earlier owner can leave, so that a write limit which was accepted
+    /// once is also accepted after a crash.
     Writes one_turn() const;
     Writes one_swap() const;
 
     Writes cost(const Change& change) const override;
     void apply(const Change& change) override;
     Reading read(Binding binding, Sweep sweep) override;
+    bool overflows_leave_gaps() const override;
 
     Writes overflow_cost() const override;
     void clear_overflow() override;

@@ -33,4 +33,13 @@ TEST_CASE("To have seen none of a multiplexed event still leaves a margin") {
           3U * 3 * 16);
 }
 
+TEST_CASE(
+    "No margin is claimed for a count that may have lost events, or whose counting slows the workload") {
+    CHECK_FALSE(estimate({}, {.raw = 5, .enabled = 1s, .running = 1s, .late_polls = 1}, {}).margin);
+    CHECK_FALSE(estimate({}, {.raw = 5, .enabled = 1s, .running = 1s, .gaps = 1}, {}).margin);
+    CHECK_FALSE(
+        estimate({}, {.raw = 5, .enabled = 2s, .running = 1s, .steps = 9}, {.intrusive = true}).margin);
+    CHECK(estimate({}, {.raw = 5, .enabled = 1s, .running = 1s}, {.intrusive = true}).margin == 0U);
+}
+
 }  // namespace perfcore::testing

@@ -184,10 +184,12 @@ TEST_CASE("a write limit delays samples and loses none, whatever request finds t
     const std::size_t on_time = rig.take("sample").size();
     REQUIRE(on_time < 20);
 
-    SECTION("a read") { rig.read(event); }
-    SECTION("a new member") { rig.open("cpu-clock", {{"leader", event}}); }
-    SECTION("a disable") { rig.control("disable", event); }
-    SECTION("a close") { rig.close(event); }
+    const std::string request = GENERATE("read", "open", "disable", "close");
+    CAPTURE(request);
+    if (request == "read") rig.read(event);
+    if (request == "open") rig.open("cpu-clock", {{"leader", event}});
+    if (request == "disable") rig.control("disable", event);
+    if (request == "close") rig.close(event);
     CHECK(on_time + rig.take("sample").size() == 20);
 }
 

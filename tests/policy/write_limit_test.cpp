@@ -249,5 +249,22 @@ TEST_CASE("The limit holds on the real clock") {
     require_within(limit, rig.writes());
 }
 
+TEST_CASE("Another client's storm cannot cost a CCPI2 event the long stretch since its last reading") {
+    const bool churns = GENERATE(true, false);
+    Rig rig(ccpi2, "");
+    const Handle quiet = rig.open(1);
+    const Handle noisy = rig.open(2);
+    rig.advance(10s);
+    for (int round = 0; round < 20; ++round) {
+        rig.advance(1ms);
+        if (churns) rig.close(rig.open(3));
+        if (!churns) rig.read(noisy);
+    }
+    rig.disable(quiet);
+    rig.check_exact(rig.read(quiet), 1);
+    CHECK(rig.read(quiet)["time_running"] >= Duration{10s}.count());
+    require_within(shipped_limit, rig.writes());
+}
+
 }  // namespace
 }  // namespace perfcore::testing

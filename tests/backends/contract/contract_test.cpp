@@ -183,8 +183,10 @@ TEST_CASE("Every driver keeps the contract") {
     }
 
     SECTION("the tightest write limit that it accepts holds under churn, and counts stay true") {
+        // What a driver accepts must not depend on what it finds, or a crash could keep the daemon from
+        // starting.
         const std::size_t allowed =
-            std::max<std::size_t>(Trial(driver, false).info().one_turn.count, 1) * GENERATE(1U, 3U);
+            std::max<std::size_t>(Trial(driver, !junk).info().one_turn.count, 1) * GENERATE(1U, 3U);
         trial.emplace(driver, junk, fmt::format("write_limit = {{ writes = {}, per = '20ms' }}", allowed));
         const auto names = trial->too_many_events();
         Event& steady = trial->count(names.front());
@@ -210,7 +212,8 @@ TEST_CASE("Every driver keeps the contract") {
 
     // However it was used, the device is left stopped, and has seen no access of the wrong width, page or
     // alignment.
-    REQUIRE(trial->shut_down());
+    CAPTURE(driver.machine, driver.pmu, driver.config, junk);
+    REQUIRE(trial.value().shut_down());
     CHECK_FALSE(trial->inspection().counting);
     CHECK(trial->faults() == 0);
 }

@@ -139,6 +139,8 @@ TEST_CASE("10,000 overflows lose only the events that fall within a freeze") {
     CHECK(rig.value(busy) == expected.outside_freezes[0]);
     CHECK(rig.value(bystander) == expected.outside_freezes[1]);
     CHECK(rig.value(busy) >= 10'000 * 256);
+    CHECK(rig.wire.read(bystander)["flags"] == Json{"gap"});  // the daemon cannot know the latency
+    CHECK(rig.wire.read(bystander)["margin"].is_null());
     CHECK((rig.value(busy) == rig.truth("ddr_act")) == (latency_us == 0));
     CHECK((rig.value(bystander) == rig.truth("ddr_pre")) == (latency_us == 0));
 }
@@ -172,7 +174,7 @@ TEST_CASE(
 
 TEST_CASE("A freeze that a write limit prolongs is not running time, so the estimate holds") {
     CpmuRig rig({.model = eight_bits(GENERATE(wraps, stops), 0),
-                 .policy = "write_limit = { writes = 6, per = '10ms' }"});
+                 .policy = "write_limit = { writes = 12, per = '10ms' }"});
     const Handle handle = rig.open_at("ddr_act", one_per_us);
     rig.wire.advance(1s);
     const Json count = rig.wire.read(handle);

@@ -175,6 +175,8 @@ TEST_CASE("The client's clock is listed once, counted once and never summed over
     CHECK(outcomes == Names{"ok", "EINVAL", "EINVAL", "EINVAL"});
     CHECK_THAT(rig.wire.ask("open", {{"event", "uncore_cbox_2/clockticks/"}}).dump(),
                has_text("open uncore_clock/clockticks/"));
+    CHECK_THAT(rig.wire.ask("open", {{"event", "uncore_arb/clockticks/"}}).dump(),
+               has_text("open uncore_clock/clockticks/"));
 }
 
 TEST_CASE("Counts run on across a wrap") {

@@ -174,6 +174,7 @@ TEST_CASE("a POWER9 L2 event stops counting when it loses its partner on PMC4") 
     rig.advance(10ms);
     CHECK(counted > 0);
     CHECK(rig.value(stranded) == counted);
+    CHECK_THAT(rig.read(stranded)["reason"], has_text("names PMC4"));
     CHECK(rig.read(stranded)["time_running"].get<int>() == 10'000'000);
     CHECK(rig.peek(spr::mmcr0) == 0x8000'0000);
 }
