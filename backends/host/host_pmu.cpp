@@ -119,15 +119,17 @@ std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* l
     request.enable_on_exec = attr.enable_on_exec;
     EventSpec spec{.pmu = info_.name, .uncore = info_.uncore, .task = task, .request = request};
 
-    if (leader == nullptr) return KernelGroup::lead(system_, std::move(spec));
     auto* host_leader = dynamic_cast<HostEvent*>(leader);
-    if (host_leader == nullptr) {
+    if (leader != nullptr && host_leader == nullptr) {
         throw Refusal(EINVAL,
                       "The kernel counts {}, so its events cannot join a leader that another driver "
                       "counts; open them in separate groups.",
                       info_.name);
     }
-    return KernelGroup::join(*host_leader, std::move(spec));
+    std::unique_ptr<PmuEvent> event = leader != nullptr ? KernelGroup::join(*host_leader, std::move(spec))
+                                                        : KernelGroup::lead(system_, std::move(spec));
+    event->shape.intrusive = request.type == PERF_TYPE_TRACEPOINT;
+    return event;
 }
 
 OpenRequest HostPmu::encode(const EventCode& code) const {

@@ -9,19 +9,27 @@
 
 namespace perfcore::host {
 
+namespace {
+
+EventSpec dummy_in(TaskId task, bool disabled, bool inherit, bool enable_on_exec) {
+    return {.pmu = "software",
+            .task = task,
+            .request = {.type = PERF_TYPE_SOFTWARE,
+                        .config = {PERF_COUNT_SW_DUMMY},
+                        .exclude = {.kernel = true, .hv = true},  // needs no privilege, and loses no time
+                        .pid = format_as(task.pid),
+                        .disabled = disabled,
+                        .inherit = inherit,
+                        .enable_on_exec = enable_on_exec}};
+}
+
+}  // namespace
+
 HostTimeline::HostTimeline(System system, TaskId task, bool inherit, bool enable_on_exec)
-    : dummy_(system,
-             {.pmu = "software",
-              .task = task,
-              .request = {.type = PERF_TYPE_SOFTWARE,
-                          .config = {PERF_COUNT_SW_DUMMY},
-                          .exclude = {.kernel = true, .hv = true},  // needs no privilege, and loses no time
-                          .pid = format_as(task.pid),
-                          .disabled = enable_on_exec,
-                          .inherit = inherit,
-                          .enable_on_exec = enable_on_exec}},
-             nullptr),
-      waiting_(enable_on_exec) {}
+    : dummy_(system, dummy_in(task, enable_on_exec, inherit, enable_on_exec), nullptr),
+      waiting_(enable_on_exec) {
+    if (inherit && !enable_on_exec) anchor_.emplace(system, dummy_in(task, true, false, false), nullptr);
+}
 
 Duration HostTimeline::elapsed() {
     std::array<std::uint64_t, 3> words{};

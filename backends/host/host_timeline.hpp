@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "backends/host/kernel_event.hpp"
@@ -25,6 +26,9 @@ public:
 
 private:
     KernelEvent dummy_;
+    // When a child has inherited every event, the kernel may swap its context with its parent's at a switch,
+    // and then refuses new siblings. One event that is not inherited prevents that.
+    std::optional<KernelEvent> anchor_;
     bool waiting_;
     Duration elapsed_{};
     std::vector<std::weak_ptr<KernelGroup>> groups_;

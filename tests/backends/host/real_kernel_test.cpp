@@ -3,6 +3,7 @@
 #include <fstream>
 #include <sstream>
 
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -155,6 +156,20 @@ TEST_CASE_METHOD(RealHost, "Real kernel: orphans go on counting, in the children
     CHECK(first.count() == 2 * Puppet::calls);
     CHECK(second.count() == Puppet::calls);
     CHECK(first.read().times->enabled == first.read().times->running);
+}
+
+TEST_CASE_METHOD(RealHost, "Real kernel: a sibling joins an inheriting leader after its task has forked") {
+    if (!can_count(getppid_calls, inherited)) return;
+    // On one CPU the kernel switches straight from parent to child, which is when it would swap their
+    // contexts.
+    cpu_set_t one_cpu{};
+    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one_cpu);
+    REQUIRE(sched_setaffinity(child.pid(), sizeof one_cpu, &one_cpu) == 0);
+    const Opened leader = host.open("task-clock", inherited);
+    leader.start();
+    child.order(Puppet::fork);
+    child.order(Puppet::call);
+    CHECK(refusal_of([&] { host.open(getppid_calls, inherited, &leader); }) == "accepted");
 }
 
 TEST_CASE_METHOD(RealHost, "Real kernel: begin_now counts without an exec") {
