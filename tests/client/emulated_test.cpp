@@ -126,6 +126,16 @@ TEST_CASE("a stale final reading is retried, and flagged if it stays so") {
     CHECK(std::stod(rows_in(stat.err).at(0).at(0)) > 0);
 }
 
+TEST_CASE("eight CCPI2 events get a fresh final reading under the default write limit") {
+    const TestDaemon daemon(real_time_thunderx2());
+    Words words{"stat", "-x;"};
+    for (int event = 1; event <= 8; ++event)
+        words = words + Words{"-e", fmt::format("uncore_ccpi2_0/event={}/", event)};
+    const auto stat = run(daemon.perfcore(words + Words{"sleep", "0.1"}));
+    CHECK(rows_in(stat.err).size() == 8);
+    CHECK_THAT(stat.err, !has_text("stale") && !has_text("not counted"));
+}
+
 TEST_CASE("a group that is too big is not counted") {
     const TestDaemon daemon(manual_thunderx2, rotate_freely);
     const auto rows =

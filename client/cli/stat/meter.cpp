@@ -8,8 +8,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto stale_pause = 10ms;
-constexpr int stale_retries = 100;
+constexpr Duration longest_wait_for_fresh = 1s;
+
+/// The shortest wait after which no write limit remembers a write made now.
+Duration longest_window(client::Client& client) {
+    Duration window{};
+    for (const auto& pmu : client.status()) {
+        for (const auto& instance : pmu.instances) {
+            for (const auto& budget : instance.budget) window = std::max(window, budget.per);
+        }
+    }
+    return window;
+}
 
 Duration local_time() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
@@ -74,8 +84,14 @@ proto::Counts Meter::read() {
 
 // All counts are read again, and not just the stale ones, so that they all cover the elapsed time.
 void Meter::retry_while_stale(proto::Counts& reading) {
-    for (int retry = 0; retry < stale_retries && std::ranges::any_of(reading.counts, is_stale); ++retry) {
-        std::this_thread::sleep_for(stale_pause);
+    if (std::ranges::none_of(reading.counts, is_stale)) return;
+
+    // Every attempt spends the budget that the next one needs, so they are a whole window apart.
+    subscription_ = {};
+    const Duration pause = longest_window(counters_.client()) + 1ms;
+    for (Duration waited = pause;
+         waited <= longest_wait_for_fresh && std::ranges::any_of(reading.counts, is_stale); waited += pause) {
+        std::this_thread::sleep_for(pause);
         reading = read();
     }
 }

@@ -106,7 +106,7 @@ std::string flag_warning(const std::string& flag) {
                "added to a later interval.";
     if (flag == "late_poll")
         return "The counter was polled late and may have wrapped, so this may be too low.";
-    if (flag == "gap") return "Counting was interrupted, as by a suspend, so this may be too low.";
+    if (flag == "gap") return "The counter stood still for an unknown time, so this may be too low.";
     return "The daemon flagged this count.";
 }
 
