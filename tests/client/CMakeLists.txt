@@ -15,5 +15,5 @@ perfcore_program(test-library-example SOURCES ${CMAKE_CURRENT_BINARY_DIR}/librar
 
 perfcore_test(end-to-end
   SOURCES emulated_test.cpp host_test.cpp library_test.cpp private_daemon_test.cpp
-  PRIVATE perfcore_client nlohmann_json::nlohmann_json)
+  PRIVATE perfcore_client perfcore_test_daemon)
 add_dependencies(test-end-to-end perfcore perfcored test-library-example test-workload)

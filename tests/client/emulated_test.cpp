@@ -40,7 +40,7 @@ void set_rate(const TestDaemon& daemon, const std::string& event, int per_second
 }
 
 TEST_CASE("six events on four counters run two thirds of the time and scale to the truth") {
-    const TestDaemon daemon(manual_thunderx2, rotate_freely);
+    const TestDaemon daemon({"thunderx2", rotate_freely});
     for (const auto& event : split(six_events, ',')) set_rate(daemon, event, 16'000'000);
     const std::string list = GENERATE(as<std::string>{}, six_events, "{" + six_events + "}:W");
 
@@ -57,7 +57,7 @@ TEST_CASE("six events on four counters run two thirds of the time and scale to t
 }
 
 TEST_CASE("a withdrawn event is warned of once, however many PMUs count it") {
-    const TestDaemon daemon({"--emulate", "grace", "--clock", "manual"});
+    const TestDaemon daemon({"grace"});
     const std::string err =
         ManualStat(daemon, {"-x;", "-e", "ocu_prb_data"}).interrupt_after(std::chrono::milliseconds(1)).err;
     const std::string warning = "# The vendor has withdrawn ocu_prb_data";
@@ -88,7 +88,7 @@ TEST_CASE("a private daemon rotates six events on the real clock") {
 }
 
 TEST_CASE("with mux off the extra events are not counted, and say why") {
-    const TestDaemon daemon(manual_thunderx2);
+    const TestDaemon daemon({"thunderx2"});
     {
         ManualStat stat(daemon, {"-e", six_events});
         client::Client(daemon.socket()).call("emulator.advance", R"({"ns": 2000000000})");
@@ -116,11 +116,11 @@ TEST_CASE("a stale final reading is retried, and flagged if it stays so") {
         "[[policy]]\npmu = \"uncore_ccpi2_0\"\nwrite_limit = { writes = 5, per = \"200ms\" }\n";
     const Words options{"-x;", "-e", "uncore_ccpi2_0/req_pktsent/,uncore_ccpi2_0/data_pktsent/"};
     {
-        const TestDaemon frozen(manual_thunderx2, config);
+        const TestDaemon frozen({"thunderx2", config});
         CHECK_THAT(ManualStat(frozen, options).interrupt_after(std::chrono::milliseconds(1)).err,
                    has_text("warning (stale)"));
     }
-    const TestDaemon daemon(thunderx2, config);
+    const TestDaemon daemon(real_time_thunderx2(config));
     const auto stat = run(daemon.perfcore(Words{"stat"} + options + Words{"true"}));
     CHECK_THAT(stat.err, !has_text("stale"));
     CHECK(std::stod(rows_in(stat.err).at(0).at(0)) > 0);
@@ -137,7 +137,7 @@ TEST_CASE("eight CCPI2 events get a fresh final reading under the default write 
 }
 
 TEST_CASE("a group that is too big is not counted") {
-    const TestDaemon daemon(manual_thunderx2, rotate_freely);
+    const TestDaemon daemon({"thunderx2", rotate_freely});
     const auto rows =
         rows_in(run(daemon.perfcore({"stat", "-x;", "-e", "{" + six_events + "}", "true"})).err);
     REQUIRE(rows.size() == 6);
@@ -146,7 +146,7 @@ TEST_CASE("a group that is too big is not counted") {
 }
 
 TEST_CASE("sockets are summed under the label as typed, and each is counted once") {
-    const TestDaemon daemon(manual_thunderx2, rotate_freely);
+    const TestDaemon daemon({"thunderx2", rotate_freely});
     set_rate(daemon, "uncore_l3c_0/read_hit/", 16000);
     set_rate(daemon, "uncore_l3c_1/read_hit/", 32000);
     const auto [cpus, total] = GENERATE(table<std::string, std::string>(
@@ -161,7 +161,7 @@ TEST_CASE("sockets are summed under the label as typed, and each is counted once
 }
 
 TEST_CASE("intervals do not drift, and end with a partial one") {
-    const TestDaemon daemon(manual_thunderx2, rotate_freely);
+    const TestDaemon daemon({"thunderx2", rotate_freely});
     set_rate(daemon, "uncore_l3c_0/read_hit/", 16000);
     CHECK(rows_in(ManualStat(daemon, {"-x;", "-I100", "-e", "uncore_l3c_0/read_hit/"})
                       .interrupt_after(std::chrono::milliseconds(250))
@@ -171,15 +171,15 @@ TEST_CASE("intervals do not drift, and end with a partial one") {
 }
 
 TEST_CASE("intervals come even when no event is open") {
-    const TestDaemon daemon(thunderx2);
+    const TestDaemon daemon(real_time_thunderx2());
     Process stat(daemon.perfcore({"stat", "-x;", "-I10", "-e", "duration_time"}));
-    REQUIRE(eventually([&] { return rows_in(stat.err()).size() >= 3; }));
+    CHECK_NOTHROW(wait_until([&] { return rows_in(stat.err()).size() >= 3; }, "three rows"));
     kill(stat.pid(), SIGINT);
     CHECK(stat.finish().status == -SIGINT);
 }
 
 TEST_CASE("the exit status is the command's, as a shell would report it") {
-    const TestDaemon daemon(thunderx2);
+    const TestDaemon daemon(real_time_thunderx2());
     CHECK(run(daemon.perfcore({"stat", "sh", "-c", "exit 3"})).status == 3);
 
     const auto killed = run(daemon.perfcore({"stat", "sh", "-c", "kill -TERM $$"}));
@@ -192,7 +192,7 @@ TEST_CASE("the exit status is the command's, as a shell would report it") {
 }
 
 TEST_CASE("after a mistake or a fatal refusal the command is not run") {
-    const TestDaemon daemon(thunderx2);
+    const TestDaemon daemon(real_time_thunderx2());
     const auto [options, status, text] = GENERATE(table<Words, int, std::string>({
         {Words{"-e", "uncore_l3c_0/read_hti/"}, 129, "'uncore_l3c_0/read_hit/'"},
         {Words{"-e", "uncore_l3c_0/event=1"}, 129, "/"},
@@ -207,7 +207,7 @@ TEST_CASE("after a mistake or a fatal refusal the command is not run") {
 }
 
 TEST_CASE("--append keeps what the file held") {
-    const TestDaemon daemon(thunderx2);
+    const TestDaemon daemon(real_time_thunderx2());
     const Scratch scratch;
     const auto file = scratch.write("counts", "old\n");
     run(daemon.perfcore({"stat", "-x;", "-o", file, "-e", "duration_time", "true"}));
@@ -218,10 +218,10 @@ TEST_CASE("--append keeps what the file held") {
 }
 
 TEST_CASE("a daemon that dies mid-count is an error") {
-    TestDaemon daemon(thunderx2);
+    TestDaemon daemon(real_time_thunderx2());
     Process stat(daemon.perfcore({"stat", "-I10"}));
     stat.await("uncore_l3c_0");
-    daemon.crash();
+    daemon.stop(SIGKILL);
     const auto finished = stat.finish();
     CHECK(finished.status == 255);
     CHECK_THAT(finished.err, has_text("closed the connection"));

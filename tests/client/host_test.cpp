@@ -7,6 +7,7 @@
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
+#include "core/base/file_descriptor.hpp"
 #include "tests/client/programs.hpp"
 
 namespace perfcore::testing {
@@ -123,7 +124,7 @@ TEST_CASE("a tracepoint glob gives a row for each") {
 
 TEST_CASE("with counters = 2 the daemon multiplexes the kernel's events") {
     if (!kernel_counts(-1, 0)) return;
-    const TestDaemon daemon({}, "[[policy]]\npmu = \"software\"\ncounters = 2\n");
+    const TestDaemon daemon({.config = "[[policy]]\npmu = \"software\"\ncounters = 2\n"});
     const auto rows =
         rows_in(run(daemon.perfcore({"stat", "-x;", "-C0", "-e",
                                      "cpu-clock,faults,cs,migrations,duration_time", "sleep", "1"}))
@@ -141,7 +142,7 @@ TEST_CASE("with counters = 2 the daemon multiplexes the kernel's events") {
 
 TEST_CASE("with counters = 2 and mux off a command's third event is not counted") {
     if (!kernel_counts()) return;
-    const TestDaemon daemon({}, "[[policy]]\npmu = \"software\"\ncounters = 2\nmux = \"off\"\n");
+    const TestDaemon daemon({.config = "[[policy]]\npmu = \"software\"\ncounters = 2\nmux = \"off\"\n"});
     const auto stat = run(daemon.perfcore(Words{"stat", "-x;", "-e", "task-clock,faults,cs"} + children));
     const auto rows = rows_in(stat.err);
     REQUIRE(rows.size() == 3);

@@ -21,7 +21,7 @@ std::uint64_t open_events(Client& client) {
 }
 
 TEST_CASE("the library counts, resets and disables") {
-    const TestDaemon daemon(manual_thunderx2, rotate_freely);
+    const TestDaemon daemon({"thunderx2", rotate_freely});
     Client client(daemon.socket());
     CHECK(client.hello().emulated);
     CHECK(std::ranges::count(client.list(), true, &proto::Pmu::uncore) == 6);
@@ -48,7 +48,7 @@ TEST_CASE("the library counts, resets and disables") {
 }
 
 TEST_CASE("a refusal carries its errno, and the connection lives on") {
-    const TestDaemon daemon(manual_thunderx2);
+    const TestDaemon daemon({"thunderx2"});
     Client client(daemon.socket());
     const auto outcomes = client.open_all(
         {{.event = "uncore_l3c_0/read_hti/"}, {.event = "instructions"}, {.event = read_hit}});
@@ -66,7 +66,7 @@ TEST_CASE("a refusal carries its errno, and the connection lives on") {
 }
 
 TEST_CASE("handles close themselves, and may outlive their client or the daemon") {
-    TestDaemon daemon(manual_thunderx2);
+    TestDaemon daemon({"thunderx2"});
     Client watcher(daemon.socket());
     Event orphan;
     {
@@ -77,16 +77,16 @@ TEST_CASE("handles close themselves, and may outlive their client or the daemon"
         orphan = std::move(first);
         CHECK_THAT(error_of([&] { watcher.read({orphan}); }), has_text("another Client"));
     }
-    CHECK(eventually([&] { return open_events(watcher) == 0; }));
+    CHECK_NOTHROW(wait_until([&] { return open_events(watcher) == 0; }, "the events to close"));
     CHECK_THAT(error_of([&] { orphan.read(); }), has_text("EBADF"));
 
     const Event bereft = watcher.open({.event = read_hit});
-    daemon.crash();
+    daemon.stop(SIGKILL);
     CHECK_THAT(error_of([&] { bereft.read(); }), has_text("ECONNRESET"));
 }
 
 TEST_CASE("thousands of events are opened, enabled and read in a round trip each") {
-    const TestDaemon daemon(manual_thunderx2, rotate_freely);
+    const TestDaemon daemon({"thunderx2", rotate_freely});
     std::vector<std::variant<Event, client::Error>> outcomes;
     Client client(daemon.socket());
     outcomes = client.open_all(std::vector<proto::OpenRequest>(3000, {.event = read_hit, .disabled = true}));
@@ -99,7 +99,7 @@ TEST_CASE("thousands of events are opened, enabled and read in a round trip each
 }
 
 TEST_CASE("readings that come during a call wait their turn, until the subscription ends") {
-    const TestDaemon daemon(manual_thunderx2, rotate_freely);
+    const TestDaemon daemon({"thunderx2", rotate_freely});
     Client client(daemon.socket());
     const Event event = client.open({.event = read_hit});
     auto subscription = client.subscribe({event}, 10ms);
@@ -116,7 +116,7 @@ TEST_CASE("readings that come during a call wait their turn, until the subscript
 }
 
 TEST_CASE("the example in docs/library.md runs") {
-    const TestDaemon daemon(thunderx2);
+    const TestDaemon daemon(real_time_thunderx2());
     const auto example = run({"env", "PERFCORE_SOCKET=" + daemon.socket(), built("test-library-example")});
     CHECK(example.status == 0);
     CHECK(example.err.empty());

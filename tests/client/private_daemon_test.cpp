@@ -30,7 +30,7 @@ TEST_CASE("the private daemon ends and cleans up when its parent is killed") {
     kill(stat.pid(), SIGKILL);
     CHECK(stat.finish().status == -SIGKILL);
     CHECK_THROWS_WITH(witness.next_notification(std::chrono::seconds(60)), has_text("closed the connection"));
-    CHECK(eventually([&] { return fs::is_empty(stat.temporary()); }));
+    CHECK_NOTHROW(wait_until([&] { return fs::is_empty(stat.temporary()); }, "the folder to go"));
 }
 
 TEST_CASE("a bad configuration is reported with its file, line and key") {

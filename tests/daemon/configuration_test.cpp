@@ -60,7 +60,7 @@ TEST_CASE("A bad configuration is refused with its file, line and key") {
     for (const auto& [config, message] : mistakes) {
         const Finished run = check_thunderx2(config);
         CHECK(run.status == 1);
-        CHECK_THAT(run.output, has_text(message));
+        CHECK_THAT(run.output(), has_text(message));
     }
 }
 
@@ -81,14 +81,16 @@ TEST_CASE("Later files override earlier ones, key by key") {
                        folder.write("a.toml", "[[policy]]\npmu = 'emu_*'\nmux = 'off'\ncounters = 2"),
                        "--config", folder.write("b.toml", "[[policy]]\npmu = '*cpu'\nmux = 'spread'")});
     CHECK(run.status == 0);
-    CHECK_THAT(run.output, has_text(fmt::format("spread         from {}/b.toml:3", folder.root().native())));
-    CHECK_THAT(run.output, has_text(fmt::format("2              from {}/a.toml:4", folder.root().native())));
+    CHECK_THAT(run.output(),
+               has_text(fmt::format("spread         from {}/b.toml:3", folder.root().native())));
+    CHECK_THAT(run.output(),
+               has_text(fmt::format("2              from {}/a.toml:4", folder.root().native())));
 }
 
 TEST_CASE("A policy that matches no PMU is pointed out") {
     const Finished run = check_thunderx2("[[policy]]\npmu = 'uncore_l3c'\nmux = 'spread'");
     CHECK(run.status == 0);
-    CHECK_THAT(run.output,
+    CHECK_THAT(run.output(),
                has_text("site.toml:2: key 'pmu': 'uncore_l3c' matches no PMU") && has_text("'uncore_l3c_0'"));
 }
 
@@ -126,7 +128,7 @@ TEST_CASE("A bad command line is explained") {
         arguments.emplace_back("--check");
         const Finished run = run_perfcored(arguments);
         CHECK(run.status != 0);
-        CHECK_THAT(run.output, has_text(message));
+        CHECK_THAT(run.output(), has_text(message));
     }
 }
 

@@ -1,6 +1,5 @@
 // What the README tells a newcomer to run.
 
-#include <cstdio>
 #include <sstream>
 
 #include "tests/support/catch.hpp"
@@ -8,14 +7,6 @@
 
 namespace perfcore::testing {
 namespace {
-
-Finished run_in_shell(const std::string& command) {
-    FILE* pipe = ::popen(command.c_str(), "r");
-    REQUIRE(pipe != nullptr);
-    std::string output;
-    for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) output += static_cast<char>(c);
-    return {::pclose(pipe), output};
-}
 
 std::string line_with(std::istream&& text, const std::string& words) {
     std::string line;
@@ -33,24 +24,24 @@ TEST_CASE("The README's socat line opens and reads a counter") {
     const std::string socket = "/tmp/perfcored.sock";
     command.replace(command.find(socket), socket.size(), daemon.socket());
 
-    const Finished run = run_in_shell(command);
+    const Finished run = testing::run({"sh", "-c", command});
     CHECK(run.status == 0);
     const Json count =
-        Json::parse(line_with(std::istringstream(run.output), "counts"))["result"]["counts"][0];
+        Json::parse(line_with(std::istringstream(run.output()), "counts"))["result"]["counts"][0];
     CHECK(count["state"] == "active");
     CHECK(count["value"] > 0);
 }
 
 TEST_CASE("The demo shows that only the unprotected machine locks up") {
     const Finished run =
-        run_in_shell("PERFCORE_BIN_DIR='" PERFCORE_BIN_DIR "' '" PERFCORE_SOURCE_DIR "/scripts/demo' 2>&1");
-    INFO(run.output);
+        testing::run({"env", "PERFCORE_BIN_DIR=" PERFCORE_BIN_DIR, PERFCORE_SOURCE_DIR "/scripts/demo"});
+    INFO(run.output());
     CHECK(run.status == 0);
-    CHECK_THAT(run.output, has_text("seconds time elapsed") || has_text("This kernel would not count"));
-    CHECK_THAT(line_with(std::istringstream(run.output), "the machine is"),
+    CHECK_THAT(run.output(), has_text("seconds time elapsed") || has_text("This kernel would not count"));
+    CHECK_THAT(line_with(std::istringstream(run.output()), "the machine is"),
                Catch::Matchers::Matches(".* LOCKED UP +fine +fine"));
     CHECK_THAT(
-        line_with(std::istringstream(run.output), "inv_hit "),
+        line_with(std::istringstream(run.output()), "inv_hit "),
         Catch::Matchers::Matches(R"(inv_hit +\d+ \( \d\d%\) +<not counted> \(  0%\) +\d+ \( \d\d%\))"));
 }
 

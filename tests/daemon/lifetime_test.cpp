@@ -50,7 +50,7 @@ TEST_CASE("A second daemon leaves the first one's socket alone") {
     TestDaemon first({"generic"});
     const Finished second = run_perfcored({"--emulate", "generic", "--socket", first.socket()});
     CHECK(second.status == 1);
-    CHECK_THAT(second.output, has_text("Another perfcored is serving"));
+    CHECK_THAT(second.output(), has_text("Another perfcored is serving"));
     CHECK(first.connect().call("hello")["protocol"] == 1);
 }
 
@@ -68,10 +68,10 @@ TEST_CASE("A file where the socket should go is kept") {
     const auto file = folder.write("notes", "mine");
     const Finished run = run_perfcored({"--emulate", "generic", "--socket", file});
     CHECK(run.status == 1);
-    CHECK_THAT(run.output, has_text("Cannot listen on"));
+    CHECK_THAT(run.output(), has_text("Cannot listen on"));
     CHECK(std::filesystem::file_size(file) == 4);
     CHECK_THAT(
-        run_perfcored({"--emulate", "generic", "--socket", folder.root() / std::string(200, 'x')}).output,
+        run_perfcored({"--emulate", "generic", "--socket", folder.root() / std::string(200, 'x')}).output(),
         has_text("too long"));
 }
 

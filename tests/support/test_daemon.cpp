@@ -1,117 +1,42 @@
 #include "tests/support/test_daemon.hpp"
 
 #include <csignal>
-#include <sstream>
 #include <stdexcept>
-#include <thread>
 
-#include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 
 namespace perfcore::testing {
-namespace {
-
-constexpr std::chrono::seconds patience{60};
-
-std::string contents_of(const std::filesystem::path& path) {
-    std::ostringstream text;
-    text << std::ifstream(path).rdbuf();
-    return text.str();
-}
-
-int spawn_perfcored(std::vector<std::string> arguments, const std::filesystem::path& log) {
-    arguments.insert(arguments.begin(), PERFCORE_BIN_DIR "/perfcored");
-    std::vector<char*> argv;
-    argv.reserve(arguments.size() + 1);
-    for (std::string& argument : arguments) argv.push_back(argument.data());
-    argv.push_back(nullptr);
-
-    const FileDescriptor output(::open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-    const int pid = ::fork();
-    if (pid != 0) return pid;
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ::dup2(output.get(), STDOUT_FILENO);
-    ::dup2(output.get(), STDERR_FILENO);
-    ::execv(argv[0], argv.data());
-    ::_exit(127);
-}
-
-std::optional<int> exit_status_of(int pid) {
-    int status = 0;
-    if (::waitpid(pid, &status, WNOHANG) != pid) return std::nullopt;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
-int await_exit(int pid) {
-    std::optional<int> status;
-    wait_until([&] { return (status = exit_status_of(pid)).has_value(); }, "perfcored to exit");
-    return *status;
-}
-
-}  // namespace
-
-void wait_until(const std::function<bool()>& done, const std::string& what) {
-    const auto give_up = std::chrono::steady_clock::now() + patience;
-    while (!done()) {
-        if (std::chrono::steady_clock::now() > give_up)
-            throw std::runtime_error("gave up waiting for " + what);
-        std::this_thread::sleep_for(std::chrono::milliseconds{1});
-    }
-}
-
-Finished run_perfcored(const std::vector<std::string>& arguments) {
-    const Scratch folder;
-    const int status = await_exit(spawn_perfcored(arguments, folder.root() / "log"));
-    return {status, contents_of(folder.root() / "log")};
-}
 
 TestDaemon::TestDaemon(const DaemonSetup& setup)
-    : arguments_{"--socket", socket(), "--config", folder_.write("perfcored.toml", setup.config)} {
+    : command_{built("perfcored"), "--socket", socket(), "--config",
+               folder_.write("perfcored.toml", setup.config)} {
     if (!setup.machine.empty()) {
-        arguments_.insert(arguments_.end(),
-                          {"--emulate", setup.machine, "--clock", setup.manual_clock ? "manual" : "real"});
+        command_ =
+            command_ + Words{"--emulate", setup.machine, "--clock", setup.manual_clock ? "manual" : "real"};
     }
     start();
 }
 
-void TestDaemon::start() {
-    const std::size_t seen = log().size();
-    pid_ = spawn_perfcored(arguments_, folder_.root() / "log");
-    wait_until(
-        [&] {
-            if (exit_status_of(pid_)) throw std::runtime_error("perfcored did not start: " + log());
-            return log().find("Serving", seen) != std::string::npos;
-        },
-        "perfcored to start");
-}
+void TestDaemon::start() { process_.emplace(command_).await("Serving"); }
 
+// If it has crashed, its last words explain the test's failure.
 TestDaemon::~TestDaemon() {
-    if (pid_ == 0) return;
-    ::kill(pid_, SIGKILL);
-    int status = 0;
-    ::waitpid(pid_, &status, 0);
-    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
-        std::fputs(log().c_str(), stderr);  // it had crashed
+    if (!stopped_ && process_->has_ended()) std::fputs(log().c_str(), stderr);
 }
-
-std::string TestDaemon::log() const { return contents_of(folder_.root() / "log"); }
 
 bool TestDaemon::reload(const std::optional<std::string>& config) {
     if (config) folder_.write("perfcored.toml", *config);
     const std::size_t seen = log().size();
-    ::kill(pid_, SIGHUP);
+    ::kill(process_->pid(), SIGHUP);
     wait_until([&] { return log().find("Reload", seen) != std::string::npos; }, "the reload");
     return log().find("Reloaded", seen) != std::string::npos;
 }
 
 int TestDaemon::stop(int signal) {
-    ::kill(pid_, signal);
-    const int status = await_exit(pid_);
-    pid_ = 0;
-    return status;
+    stopped_ = true;
+    ::kill(process_->pid(), signal);
+    return process_->finish().status;
 }
 
 Wire::Wire(const std::filesystem::path& socket) : socket_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,7 +14,7 @@
 
 #include "core/base/file_descriptor.hpp"
 #include "core/base/units.hpp"
-#include "tests/support/scratch.hpp"
+#include "tests/support/process.hpp"
 
 namespace perfcore::testing {
 
@@ -72,33 +71,30 @@ public:
     ~TestDaemon();
 
     Wire connect() const { return Wire(socket()); }
-    std::filesystem::path socket() const { return folder_.root() / "sock"; }
+    std::string socket() const { return folder_.root() / "sock"; }
     /// Holds perfcored.toml, the one --config file.
     const Scratch& folder() const { return folder_; }
-    std::string log() const;
+    std::string log() const { return process_->err(); }
+    /// The command line of a perfcore that talks to it.
+    Words perfcore(const Words& arguments) const {
+        return Words{built("perfcore"), "--socket", socket()} + arguments;
+    }
 
     /// Sends SIGHUP, after replacing the config file if one is given. Returns whether the daemon took it.
     bool reload(const std::optional<std::string>& config = std::nullopt);
-    /// Sends a signal and returns the exit status, or 128 plus the signal that killed it.
+    /// Sends a signal and returns the exit status, or minus the signal that killed it.
     int stop(int signal);
     /// Starts it again after `stop`.
     void start();
 
 private:
     Scratch folder_;
-    std::vector<std::string> arguments_;
-    int pid_ = 0;
-};
-
-struct Finished {
-    int status = 0;
-    std::string output;  ///< both streams
+    Words command_;
+    std::optional<Process> process_;
+    bool stopped_ = false;
 };
 
 /// Runs perfcored with arguments that make it exit by itself.
-Finished run_perfcored(const std::vector<std::string>& arguments);
-
-/// For what the daemon does in its own time, such as noticing that a client has gone.
-void wait_until(const std::function<bool()>& done, const std::string& what);
+inline Finished run_perfcored(const Words& arguments) { return run(Words{built("perfcored")} + arguments); }
 
 }  // namespace perfcore::testing

@@ -140,7 +140,7 @@ TEST_CASE("A device that cannot be driven is refused at the start") {
     const Finished run = run_perfcored(
         {"--check", "--emulate", files.write("machine.toml", coresight_machine(model, device))});
     CHECK(run.status != 0);
-    CHECK_THAT(run.output, has_text(complaint));
+    CHECK_THAT(run.output(), has_text(complaint));
 }
 
 }  // namespace perfcore::testing

@@ -137,7 +137,7 @@ TEST_CASE("A CPMU that cannot be counted with is refused at the start") {
     const Finished run =
         run_perfcored({"--check", "--emulate", CpmuVariant{model, device}.machine_file(folder)});
     CHECK(run.status != 0);
-    CHECK_THAT(run.output, has_text(complaint));
+    CHECK_THAT(run.output(), has_text(complaint));
 }
 
 }  // namespace perfcore::testing

@@ -295,7 +295,7 @@ TEST_CASE("A CPU model that the driver does not know is refused") {
         files.write("machine.toml", package_machine(nehalem, 4, "generation = 'sandybridge'"));
     const Finished run = run_perfcored({"--emulate", machine, "--socket", files.root() / "sock"});
     CHECK(run.status != 0);
-    CHECK_THAT(run.output, has_text("CPU model 0x1a"));
+    CHECK_THAT(run.output(), has_text("CPU model 0x1a"));
 }
 
 TEST_CASE("Each server channel has a fixed counter beside its four others") {

@@ -151,7 +151,7 @@ TEST_CASE("an unknown processor is refused at the start") {
     const Finished run =
         run_perfcored({"--check", "--emulate", folder.write("power7.toml", PowerVariant{0x003F0201}.toml())});
     CHECK(run.status != 0);
-    CHECK_THAT(run.output, has_text("0x003f0201"));
+    CHECK_THAT(run.output(), has_text("0x003f0201"));
 }
 
 }  // namespace perfcore::testing
