@@ -1,6 +1,7 @@
 #include "backends/emu_cpu/emu_cpu.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "backends/basic_pmu.hpp"
 #include "backends/data/event_table.hpp"
@@ -38,6 +39,9 @@ public:
         : IndependentCounters(clock, {.add = {1}, .del = {1}, .add_replaces = true}),
           regs_(std::move(window), budget()),
           owners_(regs_.read(cap) & 0xFF) {
+        for (CounterIndex n = 0; n < owners_.size(); ++n) {
+            if ((regs_.read(ctrl(n)) & ctrl_enable) != 0) leftovers_.insert(n);
+        }
         regs_.interrupt()->connect([this] { handle_interrupt(); });
     }
     ~CpuCounters() override { regs_.interrupt()->connect(nullptr); }
@@ -51,15 +55,17 @@ public:
         return std::nullopt;
     }
 
-private:
-    void add(Binding binding) override {
-        owners_[binding.counter] = binding.event;
-        regs_.write(ctrl(binding.counter), static_cast<const CpuEvent*>(binding.event)->ctrl);
-    }
+    bool has_leftovers() const override { return !leftovers_.empty(); }
+    void clear_one_leftover() override { give(*leftovers_.begin(), nullptr); }
 
-    void del(Binding binding) override {
-        owners_[binding.counter] = nullptr;
-        regs_.write(ctrl(binding.counter), 0);
+private:
+    void add(Binding binding) override { give(binding.counter, static_cast<const CpuEvent*>(binding.event)); }
+    void del(Binding binding) override { give(binding.counter, nullptr); }
+
+    void give(CounterIndex n, const CpuEvent* event) {
+        leftovers_.erase(n);
+        owners_[n] = event;
+        regs_.write(ctrl(n), event != nullptr ? event->ctrl : 0);
     }
 
     void handle_interrupt() {
@@ -71,6 +77,7 @@ private:
 
     MeteredMmio regs_;
     std::vector<const PmuEvent*> owners_;
+    std::set<CounterIndex> leftovers_;
 };
 
 class CpuPmu final : public BasicPmu {

@@ -26,10 +26,11 @@ EventSpec dummy_in(TaskId task, bool disabled, bool inherit, bool enable_on_exec
 }  // namespace
 
 HostTimeline::HostTimeline(System system, TaskId task, bool inherit, bool enable_on_exec)
-    : dummy_(system, dummy_in(task, enable_on_exec, inherit, enable_on_exec), nullptr),
-      waiting_(enable_on_exec) {
-    if (inherit && !enable_on_exec) anchor_.emplace(system, dummy_in(task, true, false, false), nullptr);
-}
+    : anchor_(inherit && !enable_on_exec
+                  ? std::make_unique<KernelEvent>(system, dummy_in(task, true, false, false), nullptr)
+                  : nullptr),
+      dummy_(system, dummy_in(task, enable_on_exec, inherit, enable_on_exec), nullptr),
+      waiting_(enable_on_exec) {}
 
 Duration HostTimeline::elapsed() {
     std::array<std::uint64_t, 3> words{};

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "backends/host/kernel_event.hpp"
@@ -25,10 +24,10 @@ public:
     void follow(std::weak_ptr<KernelGroup> group);
 
 private:
-    KernelEvent dummy_;
     // When a child has inherited every event, the kernel may swap its context with its parent's at a switch,
     // and then refuses new siblings. One event that is not inherited prevents that.
-    std::optional<KernelEvent> anchor_;
+    std::unique_ptr<KernelEvent> anchor_;
+    KernelEvent dummy_;
     bool waiting_;
     Duration elapsed_{};
     std::vector<std::weak_ptr<KernelGroup>> groups_;

@@ -53,7 +53,7 @@ TEST_CASE("stats agree with the model's log") {
 
 TEST_CASE("--check prints each value, its origin and the real speed of rotation") {
     const Scratch folder;
-    const auto [status, output] =
+    const auto [status, output, errors] =
         check_config(folder, "[[policy]]\npmu = \"uncore_l3c_0\"\nmux = \"spread\"\n");
     CHECK(status == 0);
     const std::string first = output.substr(0, output.find("uncore_dmc_0"));
@@ -70,9 +70,9 @@ TEST_CASE("A limit too small for one event's turn is a configuration error") {
     CHECK(check_config(folder, block.policy("off", {{Writes{block.smallest_limit}, 1s}})).status == 0);
 
     const Limits limits{{Writes{100}, 1s}, {Writes{block.smallest_limit - 1}, 1ms}};
-    const auto [status, output] = check_config(folder, block.policy("off", limits));
+    const auto [status, output, errors] = check_config(folder, block.policy("off", limits));
     CHECK(status == 1);
-    CHECK_THAT(output, has_text("my.toml:4") && has_text(block.pmu) && has_text("raise writes"));
+    CHECK_THAT(errors, has_text("my.toml:4") && has_text(block.pmu) && has_text("raise writes"));
 }
 
 }  // namespace

@@ -174,7 +174,7 @@ TEST_CASE(
 
 TEST_CASE("A freeze that a write limit prolongs is not running time, so the estimate holds") {
     CpmuRig rig({.model = eight_bits(GENERATE(wraps, stops), 0),
-                 .policy = "write_limit = { writes = 12, per = '10ms' }"});
+                 .policy = "write_limit = { writes = 12, per = '20ms' }"});
     const Handle handle = rig.open_at("ddr_act", one_per_us);
     rig.wire.advance(1s);
     const Json count = rig.wire.read(handle);
