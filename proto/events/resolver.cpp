@@ -47,11 +47,11 @@ Targets aliases_by(Catalogs catalogs, Lookup lookup) {
     return targets;
 }
 
-Targets find_pmus(const std::string& name, Catalogs catalogs) {
+Targets find_pmus(const std::string& pattern, Catalogs catalogs) {
     const auto is_meant = [&](const std::string& pmu) {
-        return glob_matches(name, pmu) || glob_matches(name, family_of(pmu));
+        return glob_matches(pattern, pmu) || glob_matches(pattern, family_of(pmu));
     };
-    Targets targets = pmus_where(catalogs, [&](const NamedCatalog& c) { return c.pmu == name; });
+    Targets targets = pmus_where(catalogs, [&](const NamedCatalog& c) { return c.pmu == pattern; });
     if (targets.empty())
         targets = pmus_where(catalogs, [&](const NamedCatalog& c) { return is_meant(c.pmu); });
     if (!targets.empty()) return targets;

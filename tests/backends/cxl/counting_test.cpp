@@ -31,7 +31,7 @@ TEST_CASE("Threshold, invert and edge count cycles") {
         CHECK(rig.truth(terms) - before == expected);
         rig.wire.close(handle);
     }
-    CHECK(rig.truth("ddr_act,threshold=3") == 12 * 250);
+    CHECK(rig.truth("ddr_act,threshold=3") == 12ULL * 250);
 
     const Handle dictated = rig.open_at("ddr_act,threshold=9", 5000);
     rig.wire.advance(1ms);

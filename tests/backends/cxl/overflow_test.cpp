@@ -138,7 +138,7 @@ TEST_CASE("10,000 overflows lose only the events that fall within a freeze") {
     }
     CHECK(rig.value(busy) == expected.outside_freezes[0]);
     CHECK(rig.value(bystander) == expected.outside_freezes[1]);
-    CHECK(rig.value(busy) >= 10'000 * 256);
+    CHECK(rig.value(busy) >= 10'000ULL * 256);
     CHECK(rig.wire.read(bystander)["flags"] == Json{"gap"});  // the daemon cannot know the latency
     CHECK(rig.wire.read(bystander)["margin"].is_null());
     CHECK((rig.value(busy) == rig.truth("ddr_act")) == (latency_us == 0));
