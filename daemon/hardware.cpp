@@ -40,7 +40,7 @@ void Hardware::add_device(const Setting& device, Clock& clock) {
     model_being_probed_ = nullptr;
     DevicePmus pmus;
     try {
-        pmus = probe_device({device, *this, *machine_, clock});
+        pmus = probe_device({device, *this, *machine_, clock, names()});
     } catch (const Refusal& refusal) {
         if (refusal.code() == EIO) device.reject(refusal.what());
         throw;

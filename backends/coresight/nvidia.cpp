@@ -53,7 +53,7 @@ void adapt_to_nvidia(Vendor& vendor, std::uint32_t identity, const Probe& probe)
 
     const Setting* block = product.find("block");
     if (block == nullptr) {
-        vendor.name = fmt::format("{}_{}", product.at("name").text(), index_of(probe));
+        vendor.name = numbered(product.at("name").text() + "_", probe);
         vendor.filter2 = sources_in(2);
         return;
     }

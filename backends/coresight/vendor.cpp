@@ -11,33 +11,37 @@
 namespace perfcore::coresight {
 namespace {
 
-/// What follows the prefix in a generic PMU's name.
+/// What stands between the prefix and the number in a generic PMU's name.
 std::string node_name(const Probe& probe) {
     const Setting* node = probe.device.find("node");
-    if (node == nullptr) return fmt::format("{}", index_of(probe));
+    if (node == nullptr) return "";
 
     const std::vector<std::string> types{"mc", "smmu", "pcie", "cache", "acpi"};
     const std::string& type = types[node->choice(types)];
-    if (type != "acpi") return fmt::format("{}_{}", type, index_of(probe));
+    if (type != "acpi") return type + "_";
 
     const Setting& hid = probe.device.at("hid");
     if (hid.text().empty() ||
         !std::ranges::all_of(hid.text(), [](unsigned char c) { return std::isalnum(c) != 0; }))
         hid.reject("give the device's _HID in letters and digits, like \"ARMHC500\".");
-    return fmt::format("acpi_{}_{}", hid.text(), index_of(probe));
+    return fmt::format("acpi_{}_", hid.text());
 }
 
 }  // namespace
 
-std::int64_t index_of(const Probe& probe) {
-    const Setting* index = probe.device.find("index");
-    return index != nullptr ? index->integer(0, 0xFFFF'FFFF) : 0;
+std::string numbered(const std::string& stem, const Probe& probe) {
+    if (const Setting* index = probe.device.find("index"))
+        return stem + std::to_string(index->integer(0, 0xFFFF'FFFF));
+    int next = 0;
+    while (std::ranges::count(probe.names_taken, stem + std::to_string(next)) > 0) ++next;
+    return stem + std::to_string(next);
 }
 
 Vendor generic_vendor(const Probe& probe) {
-    const std::string node = node_name(probe);
-    return {.name = "arm_cspmu_" + node,
-            .former_names = {"arm_system_pmu_" + node},
+    const std::string prefix = "arm_cspmu_";
+    const std::string name = numbered(prefix + node_name(probe), probe);
+    return {.name = name,
+            .former_names = {"arm_system_pmu_" + name.substr(prefix.size())},
             .catalog = data::catalog_from(data::shipped_file("events/coresight.toml")),
             .filter = [](const EventCode& code) { return static_cast<std::uint32_t>(code.config[1]); },
             .filter2 = [](const EventCode& code) { return static_cast<std::uint32_t>(code.config[2]); },

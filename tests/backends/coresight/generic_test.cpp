@@ -40,6 +40,14 @@ TEST_CASE("An unknown NVIDIA product has the generic terms and NVIDIA's filter r
     CHECK(rig.peek("nvidia_uncore_pmu_0", 0x800) == 0xFFFFFFFF);
 }
 
+TEST_CASE("Unknown NVIDIA products are numbered from 0, in the order of their devices") {
+    TestDaemon daemon(
+        {"grace", "[emulator.models]\nscf_0.identity = 0x7770036b\nc2c0_0.identity = 0x7780036b"});
+    const Json pmus = daemon.connect().call("list")["pmus"];
+    CHECK(pmus[0]["name"] == "nvidia_uncore_pmu_0");
+    CHECK(pmus[2]["name"] == "nvidia_uncore_pmu_1");
+}
+
 TEST_CASE("General counters step over the cycle counter") {
     CoresightRig rig(coresight_machine("pmcfgr = 0x7f27"));
     CHECK(rig.listing(generic)["counters"] == 40);
