@@ -21,7 +21,7 @@ TEST_CASE("A bad configuration is refused with its file, line and key") {
         {policy + "mux_intervall = '4ms'", "site.toml:4: key 'mux_intervall': unknown key"},
         {policy + "mux_intervall = '4ms'", "Did you mean 'mux_interval'?"},
         {policy + "mux = 'sometimes'",
-         "site.toml:4: key 'mux': 'sometimes' is not one of \"rotate\", \"spread\", \"off\""},
+         R"(site.toml:4: key 'mux': 'sometimes' is not one of "rotate", "spread", "off")"},
         {policy + "mux = false", "site.toml:4: key 'mux': expected one of"},
         {policy + "mux = off", "site.toml:4: 'mux = off' is not valid TOML"},
         {policy + "mux_interval = 4",

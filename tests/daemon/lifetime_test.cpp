@@ -17,7 +17,8 @@ TEST_CASE("A client that is killed frees its counters") {
 
     // From here the connection lives only in a child process.
     const int child = ::fork();
-    while (child == 0) ::pause();
+    if (child == 0) ::_exit(::pause());
+    REQUIRE(child > 0);
     doomed.reset();
 
     Wire survivor = daemon.connect();

@@ -11,7 +11,7 @@ inline double share_of(const Json& count) {
 
 inline bool is_stale(const Json& count) {
     const Json flags = count.value("flags", Json::array());
-    return std::find(flags.begin(), flags.end(), "stale") != flags.end();
+    return std::ranges::any_of(flags, [](const Json& flag) { return flag == "stale"; });
 }
 
 /// A daemon on an emulated machine, and a client that watches one of its PMUs.
@@ -56,8 +56,7 @@ public:
     bool locked_up() { return inspect(subject_.pmu)["locked_up"]; }
     Json status() {
         const Json all = call("status")["pmus"];
-        return *std::find_if(all.begin(), all.end(),
-                             [&](const Json& pmu) { return pmu["name"] == subject_.pmu; });
+        return *std::ranges::find_if(all, [&](const Json& pmu) { return pmu["name"] == subject_.pmu; });
     }
     /// By the model's own log.
     std::vector<Time> writes() {

@@ -243,7 +243,7 @@ TEST_CASE("The limit holds on the real clock") {
             rig.close(rig.open(7, {{"pinned", true}}));
             const Json counts = rig.read(six);
             const auto has_run = [](const Json& count) { return count["time_running"] > 0; };
-            return rig.stat("writes") > 120 && std::all_of(counts.begin(), counts.end(), has_run);
+            return rig.stat("writes") > 120 && std::ranges::all_of(counts, has_run);
         },
         "twenty windows of writes, and every event to run");
     require_within(limit, rig.writes());
