@@ -6,7 +6,9 @@ namespace perfcore {
 namespace {
 
 void add_totals(const Event& event, Count& count) {
-    if (event.ledger.attached() && event.group->place->update() > Duration::zero()) count.stale = true;
+    const Duration unread = event.ledger.attached() ? event.group->place->update() : Duration::zero();
+    if (unread > Duration::zero()) count.stale = true;
+    count.total_so_far += event.ledger.total_so_far(unread);
     count.total += event.ledger.total();
     count.total_at_reset += event.ledger.total_at_reset();
 }

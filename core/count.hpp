@@ -16,12 +16,13 @@ struct Count {
     std::string reason;  ///< why it is not running, when there is more to say than `state`
     bool stale = false;  ///< the write limit allowed no new reading
 
-    Tally total;
+    Tally total;         ///< up to the last reading
+    Tally total_so_far;  ///< with the time that it has been enabled since, if that reading is stale
     Tally total_at_reset;
     CounterShape shape;
 
     Estimate since(const Tally& earlier) const { return estimate(earlier, total, shape); }
-    Estimate since_reset() const { return since(total_at_reset); }
+    Estimate since_reset() const { return estimate(total_at_reset, total_so_far, shape); }
     bool late_poll() const { return total.late_polls != total_at_reset.late_polls; }
     bool gap() const { return total.gaps != total_at_reset.gaps; }
 };

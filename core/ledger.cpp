@@ -10,10 +10,14 @@ void Ledger::attach(Slot& slot, Duration unread) {
 }
 
 void Ledger::detach(Duration unread) {
-    if (!attached()) return;
-    banked_ +=
-        since_attach(unread).value_or(Tally{.enabled = slot_->tally().enabled + unread - baseline_.enabled});
+    banked_ = total_so_far(unread);
     slot_ = nullptr;
+}
+
+Tally Ledger::total_so_far(Duration unread) const {
+    if (!attached()) return banked_;
+    return banked_ + since_attach(unread).value_or(
+                         Tally{.enabled = slot_->tally().enabled + unread - baseline_.enabled});
 }
 
 void Ledger::reset(Duration unread) {

@@ -25,6 +25,8 @@ public:
 
     /// Since the event was opened, up to the slot's last reading.
     Tally total() const { return banked_ + since_attach(Duration::zero()).value_or(Tally{}); }
+    /// The same, with the enabled time brought up to now.
+    Tally total_so_far(Duration unread) const;
     const Tally& total_at_reset() const { return at_reset_; }
 
 private:

@@ -129,7 +129,7 @@ proto::Count Session::describe(const Event& event, const Count& count) const {
     proto::Count described{.handle = handles_.at(&event),
                            .state = state_of(count.state),
                            .value = estimate.value,
-                           .time_enabled = count.total.enabled,
+                           .time_enabled = count.total_so_far.enabled,
                            .time_running = count.total.running,
                            .scaled = estimate.scaled,
                            .margin = estimate.margin,

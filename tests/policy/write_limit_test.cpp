@@ -158,6 +158,8 @@ TEST_CASE("CCPI2 reads keep the limit, go stale and catch up") {
             rig.check_exact(counts[i], static_cast<int>(i) + 1);
             const bool up_to_date = counts[i]["time_running"] == Duration{round * 2ms}.count();
             REQUIRE(is_stale(counts[i]) != up_to_date);
+            REQUIRE(counts[i]["time_enabled"] == Duration{round * 2ms}.count());
+            REQUIRE(counts[i]["scaled"] == ccpi2.per_ns(static_cast<int>(i) + 1) * nanoseconds(round * 2ms));
             if (up_to_date) ++fresh.at(i);
         }
     }
@@ -181,7 +183,7 @@ TEST_CASE("A stretch of CCPI2 that cannot be attributed is left out of count and
     while (!is_stale(rig.read(witness)));
     const Json last_seen = rig.read(witness);
     rig.advance(10ms);
-    const auto blind_at = last_seen["time_enabled"].get<std::int64_t>() + Duration{11ms}.count();
+    const auto blind_at = last_seen["time_enabled"].get<std::int64_t>() + Duration{10ms}.count();
     const auto one_second = Duration{1s}.count();
 
     SECTION("a disable") {

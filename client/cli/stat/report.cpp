@@ -102,8 +102,8 @@ std::string json_members(const Row& row, const std::optional<Metric>& metric) {
 
 std::string flag_warning(const std::string& flag) {
     if (flag == "stale")
-        return "The write limit allowed no new reading, so the latest counts are missing. With -I they are "
-               "added to a later interval.";
+        return "The write limit allowed no new reading, so the latest counts are estimated. With -I they are "
+               "left to a later interval.";
     if (flag == "late_poll")
         return "The counter was polled late and may have wrapped, so this may be too low.";
     if (flag == "gap") return "The counter stood still for an unknown time, so this may be too low.";

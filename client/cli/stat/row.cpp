@@ -77,6 +77,7 @@ proto::IntervalCount difference(const proto::Count& before, const proto::Count& 
     proto::IntervalCount added{.value = now.value - before.value,
                                .time_enabled = now.time_enabled - before.time_enabled,
                                .time_running = now.time_running - before.time_running};
+    added.time_enabled = std::max(added.time_enabled, added.time_running);  // it makes up for a stale one
     if (added.time_running <= Duration::zero()) return added;
     const Uint128 scaled =
         Uint128{added.value} * nanoseconds(added.time_enabled) / nanoseconds(added.time_running);
