@@ -71,7 +71,9 @@ TEST_CASE("every layout has the shape of perf 6.1's") {
     const TestDaemon daemon({});
     const Words style = GENERATE(Words{}, Words{"-x,"}, Words{"-j"});
     const Words interval = GENERATE(Words{}, Words{"-I", "100000"});
-    const Words stat = Words{"stat", "-e", "task-clock,alignment-faults"} + style + interval + Words{"true"};
+    // With -I, perf prints nothing at all for a command that has ended before it first looks.
+    const Words stat =
+        Words{"stat", "-e", "task-clock,alignment-faults"} + style + interval + Words{"sleep", "0.3"};
     // Numbers lose their digits, but keep their decimals and the column in which they end.
     const auto shape = [](const std::string& text) {
         const std::string zeroed = std::regex_replace(text, std::regex("[0-9]"), "0");
