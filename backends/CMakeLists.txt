@@ -11,3 +11,7 @@ perfcore_library(perfcore_drivers
 target_sources(perfcore_drivers PRIVATE
   intel_uncore/box.cpp intel_uncore/channel.cpp intel_uncore/client_imc.cpp intel_uncore/intel_uncore.cpp
   intel_uncore/msr_box.cpp intel_uncore/package.cpp intel_uncore/parts.cpp)
+
+add_subdirectory(described)
+add_subdirectory(discovery)
+add_subdirectory(real)

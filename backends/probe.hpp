@@ -12,12 +12,22 @@
 
 namespace perfcore {
 
+/// What a driver needs of a window of registers.
+struct Window {
+    /// From the address that the configuration gives to the end of the last register.
+    std::uint32_t bytes = 0;
+    /// A device that is only read is neither claimed nor stopped.
+    bool read_only = false;
+    /// Chooses the copy of a device that each CPU or socket has one of.
+    std::optional<Cpu> cpu;
+};
+
 /// Opens what the `bus` table of a `[[device]]` names. A driver cannot tell a model from silicon.
 class Buses {
 public:
     virtual ~Buses() = default;
-    /// `cpu` chooses the copy of a device that each CPU has one of.
-    virtual std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, std::optional<Cpu> cpu) = 0;
+    virtual std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, const Window& window) = 0;
+    /// The MSRs that `cpu`'s whole package shares, through whichever of its CPUs is online at each access.
     virtual std::shared_ptr<bus::Msrs> open_msrs(const Setting& bus, Cpu cpu) = 0;
     virtual std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) = 0;
 };

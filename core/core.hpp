@@ -46,6 +46,10 @@ public:
     /// Each place is read once, however many of the events count through it.
     std::vector<Count> read(std::span<Event* const> events);
 
+    /// Acts on a suspend, or on CPUs that have gone offline, if there is news. Every operation begins with
+    /// it.
+    void notice_changes() {}
+
     std::vector<Occupancy> occupancy(const ManagedPmu& pmu);
 
     /// Once every event is closed: does what the write limits allow towards leaving every device stopped.

@@ -1,10 +1,13 @@
 # Everything but the event loop, so that tests can also run it in their own process, on a fake kernel.
 perfcore_library(perfcore_service
-  SOURCES channel.cpp check.cpp configuration.cpp emulator_methods.cpp hardware.cpp methods.cpp params.cpp
-          policy_rules.cpp reports.cpp service.cpp session.cpp subscription.cpp
+  SOURCES channel.cpp check.cpp configuration.cpp emulated_buses.cpp emulator_methods.cpp
+          hardware.cpp methods.cpp params.cpp policy_rules.cpp reports.cpp service.cpp session.cpp subscription.cpp
   PUBLIC perfcore_drivers perfcore_emulator perfcore_host perfcore_proto spdlog::spdlog)
 target_compile_definitions(perfcore_service PUBLIC PERFCORE_VERSION="${PROJECT_VERSION}")
 
 perfcore_program(perfcored
   SOURCES daemon.cpp main.cpp server.cpp socket_file.cpp
-  PRIVATE perfcore_service Boost::boost CLI11::CLI11 Threads::Threads)
+  PRIVATE perfcore_discovery perfcore_service Boost::boost CLI11::CLI11 Threads::Threads)
+
+add_subdirectory(access)
+add_subdirectory(system)

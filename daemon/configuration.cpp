@@ -71,8 +71,9 @@ Setting read_machine(const std::string& machine) {
 }
 
 void read_daemon_table(const Setting& table, DaemonSettings& daemon) {
-    table.allow_only({"socket", "log_level", "max_sample_rate", "max_queued_bytes"});
+    table.allow_only({"socket", "user", "log_level", "max_sample_rate", "max_queued_bytes"});
     if (const Setting* socket = table.find("socket")) daemon.socket = socket->text();
+    if (const Setting* user = table.find("user")) daemon.user = user->text();
     if (const Setting* level = table.find("log_level")) {
         const std::vector<std::string> levels{"debug", "info", "warning", "error"};
         daemon.log_level = levels[level->choice(levels)];

@@ -23,6 +23,7 @@ struct ConfigSources {
 /// The `[daemon]` table.
 struct DaemonSettings {
     std::optional<std::filesystem::path> socket;
+    std::optional<std::string> user;  ///< to become, once the devices are open
     std::string log_level = "info";
     std::uint64_t max_samples_per_second = 100'000;
     std::size_t max_queued_bytes = std::size_t{4} << 20;

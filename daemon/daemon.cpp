@@ -11,6 +11,7 @@
 #include "core/base/text.hpp"
 #include "daemon/check.hpp"
 #include "daemon/real_clock.hpp"
+#include "daemon/real_poller.hpp"
 #include "daemon/server.hpp"
 #include "daemon/socket_file.hpp"
 #include "perfcore/messages.hpp"
@@ -32,7 +33,7 @@ public:
         : options_(options),
           kernel_(host::real_kernel()),
           service_(options.sources, options.manual_clock ? static_cast<Clock&>(manual_clock_) : real_clock_,
-                   {*kernel_}) {}
+                   {.kernel = *kernel_, .poller = &poller_}) {}
 
     const Service& service() const { return service_; }
 
@@ -110,6 +111,7 @@ private:
     asio::signal_set signals_{loop_, SIGTERM, SIGINT, SIGHUP};
     RealClock real_clock_{loop_};
     ManualClock manual_clock_;
+    RealPoller poller_{loop_};
     std::unique_ptr<host::Kernel> kernel_;
     Service service_;
     bool stopping_ = false;

@@ -10,21 +10,12 @@
 #include "core/base/text.hpp"
 
 namespace perfcore::daemon {
-namespace {
-
-// The machine owns a model's registers, and outlives every driver.
-template <typename Registers>
-std::shared_ptr<Registers> borrow(Registers* registers, const Setting& bus) {
-    if (registers == nullptr) bus.at("model").reject("this model is not of the kind that the driver needs.");
-    return {std::shared_ptr<void>(), registers};
-}
-
-}  // namespace
 
 Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host) {
     if (configuration.emulator) {
         auto machine = std::make_unique<emulator::EmulatedMachine>(*configuration.emulator, clock);
         emulated_ = machine.get();
+        emulated_buses_.emplace(*machine);
         machine_ = std::move(machine);
     } else {
         machine_ = std::make_unique<host::HostMachine>(host.sysfs, host.proc);
@@ -37,46 +28,24 @@ Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostA
 }
 
 void Hardware::add_device(const Setting& device, Clock& clock) {
-    model_being_probed_ = nullptr;
+    if (!emulated_buses_)
+        device.at("bus").reject("a model exists only on an emulated machine; use --emulate.");
     DevicePmus pmus;
     try {
-        pmus = probe_device({device, *this, *machine_, clock, names()});
+        pmus = probe_device({device, *emulated_buses_, *machine_, clock, names()});
     } catch (const Refusal& refusal) {
         if (refusal.code() == EIO) device.reject(refusal.what());
         throw;
     }
+    emulator::Model* const model = emulated_buses_->finish_device();
     for (auto& pmu : pmus) {
         if (std::ranges::count(names(), pmu->info().name) > 0) {
             device.reject(
                 fmt::format("there is a PMU named {} already; give this device another socket or index.",
                             pmu->info().name));
         }
-        add({std::move(pmu), model_being_probed_});
+        add({std::move(pmu), model});
     }
-}
-
-emulator::Model& Hardware::claim_model(const Setting& bus) {
-    bus.at("type").choice({"emulator"});
-    bus.allow_only({"type", "model"});
-    if (emulated_ == nullptr) bus.reject("a model exists only on an emulated machine; use --emulate.");
-
-    const Setting& name = bus.at("model");
-    model_being_probed_ = &emulated_->model(name);
-    if (std::ranges::count(entries_, model_being_probed_, &Entry::model) > 0)
-        name.reject("another device drives this model.");
-    return *model_being_probed_;
-}
-
-std::shared_ptr<bus::Mmio> Hardware::open_mmio(const Setting& bus, std::optional<Cpu> cpu) {
-    return borrow(claim_model(bus).mmio(cpu), bus);
-}
-
-std::shared_ptr<bus::Msrs> Hardware::open_msrs(const Setting& bus, Cpu cpu) {
-    return borrow(claim_model(bus).msrs(cpu), bus);
-}
-
-std::shared_ptr<bus::Sprs> Hardware::open_sprs(const Setting& bus, Cpu cpu) {
-    return borrow(claim_model(bus).sprs(cpu), bus);
 }
 
 void Hardware::add(Entry entry) {

@@ -7,7 +7,9 @@
 
 #include "backends/host/kernel.hpp"
 #include "backends/probe.hpp"
+#include "core/base/poller.hpp"
 #include "daemon/configuration.hpp"
+#include "daemon/emulated_buses.hpp"
 #include "emulator/machine.hpp"
 #include "proto/events/resolver.hpp"
 
@@ -18,10 +20,11 @@ struct HostAccess {
     host::Kernel& kernel;
     std::filesystem::path sysfs = "/sys";
     std::filesystem::path proc = "/proc";
+    Poller* poller = nullptr;  ///< null where there is no event loop
 };
 
 /// The one machine that a daemon runs, real or emulated, and its PMUs.
-class Hardware final : private Buses {
+class Hardware final {
 public:
     struct Entry {
         std::unique_ptr<NamedPmu> pmu;
@@ -44,19 +47,15 @@ public:
     std::vector<EffectivePolicy> policies(std::span<const PolicyRule> rules) const;
 
 private:
-    std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, std::optional<Cpu> cpu) override;
-    std::shared_ptr<bus::Msrs> open_msrs(const Setting& bus, Cpu cpu) override;
-    std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) override;
-    emulator::Model& claim_model(const Setting& bus);
     void add_device(const Setting& device, Clock& clock);
     void add(Entry entry);
     std::vector<std::string> names() const;
 
     std::unique_ptr<Machine> machine_;
     emulator::EmulatedMachine* emulated_ = nullptr;
+    std::optional<EmulatedBuses> emulated_buses_;
     std::vector<Entry> entries_;
     std::vector<events::NamedCatalog> catalogs_;
-    emulator::Model* model_being_probed_ = nullptr;
 };
 
 }  // namespace perfcore::daemon

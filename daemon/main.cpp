@@ -4,6 +4,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include "backends/discovery/discovery.hpp"
 #include "daemon/daemon.hpp"
 
 namespace {
@@ -30,6 +31,10 @@ int run_command_line(int argc, char** argv) {
         ->check(CLI::IsMember({"real", "manual"}));
     app.add_flag("--check", options.check_only,
                  "Validate the configuration, print each PMU's policy and exit");
+    bool discover = false;
+    app.add_flag("--discover", discover,
+                 "Print configuration for the devices that this machine has, and exit")
+        ->excludes(emulate);
     app.add_flag("--private", options.sources.is_private,
                  "Serve one perfcore command, which passes this itself")
         ->needs(socket_option);
@@ -38,6 +43,11 @@ int run_command_line(int argc, char** argv) {
         if (clock == "manual" && emulate->empty()) throw CLI::RequiresError("--clock manual", "--emulate");
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? EXIT_SUCCESS : usage_error;
+    }
+
+    if (discover) {
+        std::fputs(perfcore::discovery::report_this_machine().c_str(), stdout);
+        return EXIT_SUCCESS;
     }
 
     options.sources.files.assign(files.begin(), files.end());

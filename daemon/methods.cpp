@@ -158,6 +158,7 @@ const Methods& counting_methods() {
 }
 
 Json call_method(Session& session, const std::string& method, const Json& params) {
+    session.service().core().notice_changes();
     const bool is_for_emulator =
         method.starts_with("emulator.") && session.service().hardware().emulated() != nullptr;
     const Methods& methods = is_for_emulator ? emulator_methods() : counting_methods();

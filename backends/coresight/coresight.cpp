@@ -82,16 +82,19 @@ private:
     Device device_;
 };
 
+constexpr std::uint32_t page_bytes = 0x1000;
+
+std::uint32_t page1_of(const Setting& device) {
+    const Setting* offset = device.find("page1");
+    if (offset == nullptr) return 0;
+    const auto page1 = static_cast<std::uint32_t>(offset->integer(page_bytes, 0x7FFF'F000));
+    if (page1 % page_bytes != 0) offset->reject("give the offset of a 4 KiB page from page 0, like 0x1000.");
+    return page1;
+}
+
 Layout layout_of(const Setting& device, bus::Mmio& regs) {
-    constexpr std::int64_t page_size = 0x1000;
-    std::int64_t page1 = 0;
-    if (const Setting* offset = device.find("page1")) {
-        page1 = offset->integer(page_size, 0x7FFF'F000);
-        if (page1 % page_size != 0)
-            offset->reject("give the offset of a 4 KiB page from page 0, like 0x1000.");
-    }
     const Setting* atomic = device.find("atomic");
-    return Layout::read(regs, static_cast<std::uint32_t>(page1), atomic != nullptr && atomic->boolean());
+    return Layout::read(regs, page1_of(device), atomic != nullptr && atomic->boolean());
 }
 
 std::uint32_t identity_of(const Setting& device, bus::Mmio& regs) {
@@ -140,7 +143,8 @@ std::vector<Cpu> associated_cpus(const Probe& probe) {
 DevicePmus probe(const Probe& probe) {
     probe.device.allow_only({"driver", "bus", "socket", "cpus", "page1", "atomic", "identity", "node", "hid",
                              "index", "peak_rate"});
-    const auto window = probe.buses.open_mmio(probe.device.at("bus"), std::nullopt);
+    const auto window =
+        probe.buses.open_mmio(probe.device.at("bus"), {.bytes = page1_of(probe.device) + page_bytes});
     Device device{.layout = layout_of(probe.device, *window),
                   .identity = identity_of(probe.device, *window),
                   .associated_cpus = associated_cpus(probe)};

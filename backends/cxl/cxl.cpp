@@ -138,7 +138,7 @@ DevicePmus probe(const Probe& probe) {
     const Setting* polled = device.find("polled");
     const bool must_poll = polled != nullptr && polled->boolean();
 
-    const auto window = probe.buses.open_mmio(device.at("bus"), std::nullopt);
+    const auto window = probe.buses.open_mmio(device.at("bus"), {.bytes = 0x1000});
     const Layout layout(*window);
     const bool interrupts = !must_poll && layout.handles_overflow() && window->interrupt() != nullptr;
     const CounterShape shape =

@@ -1,8 +1,10 @@
-# The shipped machines, event tables and errata are compiled in, so the programs need no files beside them.
+# The shipped machines, descriptions, tables and errata are compiled in, so the programs need no files beside them.
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/config
   ${PROJECT_SOURCE_DIR}/config/errata.toml
+  ${PROJECT_SOURCE_DIR}/config/descriptions/*.toml
   ${PROJECT_SOURCE_DIR}/config/events/*.toml
-  ${PROJECT_SOURCE_DIR}/config/machines/*.toml)
+  ${PROJECT_SOURCE_DIR}/config/machines/*.toml
+  ${PROJECT_SOURCE_DIR}/config/metrics/*.toml)
 set(entries "")
 foreach(name IN LISTS shipped)
   file(READ ${PROJECT_SOURCE_DIR}/config/${name} text)

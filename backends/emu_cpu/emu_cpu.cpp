@@ -120,7 +120,7 @@ DevicePmus probe(const Probe& probe) {
     probe.device.allow_only({"driver", "bus"});
     std::unique_ptr<CpuPmu> pmu;
     for (const Cpu cpu : probe.machine.cpus()) {
-        auto window = probe.buses.open_mmio(probe.device.at("bus"), cpu);
+        auto window = probe.buses.open_mmio(probe.device.at("bus"), {.bytes = 0x300, .cpu = cpu});
         if (window->interrupt() == nullptr)
             probe.device.at("bus").reject("emu_cpu needs a bus with an interrupt.");
         if (!pmu) pmu = std::make_unique<CpuPmu>(window->read(cap) & 0xFF);

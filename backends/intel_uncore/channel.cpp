@@ -100,8 +100,10 @@ DevicePmus probe_channel(const Probe& probe) {
     std::set<int> sockets;
     for (const Cpu cpu : probe.machine.cpus()) {
         if (!sockets.insert(probe.machine.socket_of(cpu)).second) continue;
-        pmu->add_instance(cpu, std::make_unique<ChannelCounters>(
-                                   probe.buses.open_mmio(probe.device.at("bus"), cpu), probe.clock));
+        pmu->add_instance(
+            cpu,
+            std::make_unique<ChannelCounters>(
+                probe.buses.open_mmio(probe.device.at("bus"), {.bytes = 0x100, .cpu = cpu}), probe.clock));
     }
     DevicePmus pmus;
     pmus.push_back(std::move(pmu));

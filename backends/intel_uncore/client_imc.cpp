@@ -57,7 +57,7 @@ DevicePmus probe_client_imc(const Probe& probe) {
 
     auto pmu = std::make_unique<ClientImcPmu>(as_uncore({.name = "uncore_imc", .socket = probe.socket()}),
                                               catalog_of("imc"));
-    auto window = probe.buses.open_mmio(probe.device.at("bus"), std::nullopt);
+    auto window = probe.buses.open_mmio(probe.device.at("bus"), {.bytes = 0x6000, .read_only = true});
     pmu->add_instance(probe.first_cpu_of_socket(),
                       std::make_unique<FreeRunningCounters>(std::move(window), probe.clock));
     DevicePmus pmus;

@@ -13,6 +13,7 @@ namespace {
 
 struct Block {
     const char* name;
+    std::uint32_t bytes;  ///< to the end of its last register
     unsigned counters;
     unsigned bits;
     /// Tiles or channels behind the one window. Only firmware can switch it, so like Linux we count the
@@ -27,9 +28,9 @@ struct Block {
 };
 
 constexpr std::array blocks{
-    Block{"l3c", l3c_counters, 32, 16, 0x17, std::nullopt, {2}, {1}, make_l3c},
-    Block{"dmc", dmc_counters, 32, 8, 0x0F, 0x0D, {2}, {1}, make_dmc},
-    Block{"ccpi2", ccpi2_counters, 64, 1, 0x1FF, std::nullopt, {5}, {3}, make_ccpi2},
+    Block{"l3c", 0xC8, l3c_counters, 32, 16, 0x17, std::nullopt, {2}, {1}, make_l3c},
+    Block{"dmc", 0x268, dmc_counters, 32, 8, 0x0F, 0x0D, {2}, {1}, make_dmc},
+    Block{"ccpi2", 0x138, ccpi2_counters, 64, 1, 0x1FF, std::nullopt, {5}, {3}, make_ccpi2},
 };
 
 // Above one event in every cycle of any ThunderX2 clock. A 32-bit counter then needs a second to wrap.
@@ -76,8 +77,9 @@ DevicePmus probe(const Probe& probe) {
     const Block& block =
         blocks[probe.device.at("block").choice({blocks[0].name, blocks[1].name, blocks[2].name})];
     auto pmu = std::make_unique<BlockPmu>(block, probe.socket());
-    pmu->add_instance(probe.first_cpu_of_socket(),
-                      block.make(probe.buses.open_mmio(probe.device.at("bus"), std::nullopt), probe.clock));
+    const Cpu cpu = probe.first_cpu_of_socket();
+    pmu->add_instance(
+        cpu, block.make(probe.buses.open_mmio(probe.device.at("bus"), {.bytes = block.bytes}), probe.clock));
     DevicePmus pmus;
     pmus.push_back(std::move(pmu));
     return pmus;

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "client/cli/options.hpp"
+#include "client/cli/command.hpp"
 #include "core/base/file_descriptor.hpp"
 
 namespace perfcore::cli {

@@ -1,122 +1,18 @@
 #include "client/cli/options.hpp"
 
-#include <algorithm>
 #include <array>
-#include <charconv>
-#include <span>
 
-#include <CLI/CLI.hpp>
-
+#include "client/cli/arguments.hpp"
 #include "core/base/text.hpp"
-#include "proto/events/syntax.hpp"
 
 namespace perfcore::cli {
 namespace {
 
-using Arguments = std::vector<std::string>;
 using Action = decltype(Invocation::action);
 
-/// Reads `app`'s options and returns the words from the first one that is not an option, untouched. CLI11's
-/// subcommands and positionals would look inside them, and they may be another program's.
-Arguments parse_options(CLI::App& app, const Arguments& arguments) {
-    app.prefix_command();
-    try {
-        app.parse(Arguments(arguments.rbegin(), arguments.rend()));
-    } catch (const CLI::CallForHelp&) {
-        throw Help{app.help()};
-    } catch (const CLI::CallForVersion& version) {
-        throw Help{fmt::format("{}\n", version.what())};
-    } catch (const CLI::ParseError& error) {
-        throw UsageError("{}. See '{} --help'.", error.what(), app.get_name());
-    }
-
-    Arguments rest = app.remaining();
-    if (rest.empty() || !rest.front().starts_with('-')) return rest;
-    if (rest.front() != "--") {
-        throw UsageError("There is no option {}. See '{} --help'.", quote(rest.front()), app.get_name());
-    }
-    rest.erase(rest.begin());
-    return rest;
-}
-
-CLI::Option* add_repeatable(CLI::App& app, const char* names, Arguments& values, const char* help) {
-    return app.add_option(names, values, help)->allow_extra_args(false);
-}
-
-void refuse_extra(const CLI::App& app, const Arguments& rest, std::size_t allowed) {
-    if (rest.size() <= allowed) return;
-    throw UsageError("{} is one argument too many. See '{} --help'.", quote(rest[allowed]), app.get_name());
-}
-
-std::optional<int> whole_number(std::string_view text) {
-    int number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    return error == std::errc{} && end == text.end() && number >= 0 ? std::optional(number) : std::nullopt;
-}
-
-std::vector<int> parse_pids(std::string_view list) {
-    std::vector<int> pids;
-    for (std::size_t start = 0; start <= list.size();) {
-        const auto word = list.substr(start, list.find(',', start) - start);
-        const int pid = whole_number(word).value_or(0);
-        if (pid == 0)
-            throw UsageError("{} is not a list of process ids. Write it as in -p 12,345.", quote(list));
-        if (std::ranges::find(pids, pid) == pids.end()) pids.push_back(pid);
-        start += word.size() + 1;
-    }
-    return pids;
-}
-
-std::optional<std::chrono::milliseconds> parse_interval(std::string_view text) {
-    const auto number = whole_number(text);
-    if (!number)
-        throw UsageError("{} is not a whole number of milliseconds. Write it as in -I 1000.", quote(text));
-    return *number == 0 ? std::nullopt : std::optional(std::chrono::milliseconds(*number));
-}
-
-Action parse_stat(const Arguments& arguments) {
-    CLI::App app(
-        "Counts events while COMMAND runs, or until Ctrl-C, with the options and output of perf stat.",
-        "perfcore stat");
-    app.footer("The options end at COMMAND or at '--': perfcore stat [OPTIONS] [--] [COMMAND [ARGUMENT]...]");
-    StatOptions options;
-    std::optional<std::string> cpus;
-    std::optional<std::string> pids;
-    std::optional<std::string> interval;
-    bool no_inherit = false;
-
-    add_repeatable(app, "-e,--event", options.event_lists, "Events and {groups}; see 'perfcore list'")
-        ->type_name("LIST");
-    app.option_defaults()->take_last();
-    app.add_flag("-a,--all-cpus", options.all_cpus, "Count on all CPUs");
-    app.add_option("-C,--cpu", cpus, "Count on these CPUs, such as 0-3,8")->type_name("LIST");
-    app.add_option("-p,--pid", pids, "Count every thread of these processes")->type_name("LIST");
-    app.add_flag("-i,--no-inherit", no_inherit, "Do not count new threads and children");
-    app.add_option("-I,--interval-print", interval, "Print the counts of each interval")->type_name("MS");
-    auto* csv =
-        app.add_option("-x,--field-separator", options.separator, "Print fields with this between them");
-    app.add_flag("-j,--json-output,--json", options.json, "Print one JSON object a line")->excludes(csv);
-    app.add_flag("-B,--big-num,!--no-big-num", options.group_digits,
-                 "Group digits as the locale does (default)");
-    app.add_option("-o,--output", options.output, "Print to a file, not to stderr")->type_name("FILE");
-    app.add_flag("--append", options.append, "Add to the end of that file");
-    options.command = parse_options(app, arguments);
-
-    options.inherit = !no_inherit;
-    if (options.separator == "\\t") options.separator = "\t";
-    if (options.output == "-") options.output.reset();
-    if (pids) options.pids = parse_pids(*pids);
-    if (interval) options.interval = parse_interval(*interval);
-    try {
-        for (const auto& list : options.event_lists) events::parse_event_list(list);
-        if (cpus) {
-            options.cpus_as_typed = *cpus;
-            for (const Cpu cpu : parse_cpu_list(*cpus)) options.cpus.push_back(static_cast<int>(cpu));
-        }
-    } catch (const Refusal& refusal) {
-        throw UsageError("{}", refusal.what());
-    }
-    return options;
+template <auto Parse>
+Action as_action(const Arguments& arguments) {
+    return Parse(arguments);
 }
 
 Action parse_list(const Arguments& arguments) {
@@ -145,8 +41,11 @@ struct Subcommand {
 
 constexpr std::array subcommands{
     Subcommand{"list", "List the PMUs and their events", parse_list},
-    Subcommand{"stat", "Count events, as perf stat does", parse_stat},
+    Subcommand{"stat", "Count events, as perf stat does", as_action<parse_stat>},
     Subcommand{"status", "Show who holds each counter and who waits", parse_status},
+    Subcommand{"top", "Watch rates, counters and write budgets", as_action<parse_top>},
+    Subcommand{"export", "Serve events and metrics to Prometheus", as_action<parse_export>},
+    Subcommand{"exec", "Run perf, or a program like it, on the daemon's PMUs", as_action<parse_exec>},
 };
 
 Invocation parse_invocation(const Arguments& arguments) {

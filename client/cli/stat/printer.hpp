@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/options.hpp"
+#include "client/cli/stat/options.hpp"
 #include "client/cli/stat/report.hpp"
 
 namespace perfcore::cli {

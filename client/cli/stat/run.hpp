@@ -1,17 +1,9 @@
 #pragma once
 
-#include <optional>
-
-#include "client/cli/options.hpp"
+#include "client/cli/stat/options.hpp"
 #include "perfcore/client.hpp"
 
 namespace perfcore::cli {
-
-/// How the program is to end, once it has cleaned up.
-struct Ending {
-    int status = 0;
-    std::optional<int> signal;  ///< to die of, so that the calling shell sees the interruption
-};
 
 Ending run_stat(client::Client client, const StatOptions& options);
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "client/cli/options.hpp"
+#include "client/cli/stat/options.hpp"
 #include "proto/events/generic_names.hpp"
 #include "proto/events/syntax.hpp"
 

@@ -6,8 +6,8 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
-#include "client/cli/options.hpp"
 #include "client/cli/process.hpp"
+#include "client/cli/stat/options.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli {

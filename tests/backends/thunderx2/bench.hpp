@@ -60,7 +60,7 @@ public:
 private:
     bus::Mmio& window() { return *model_->mmio(std::nullopt); }
 
-    std::shared_ptr<bus::Mmio> open_mmio(const Setting& /*bus*/, std::optional<Cpu> /*cpu*/) override {
+    std::shared_ptr<bus::Mmio> open_mmio(const Setting& /*bus*/, const Window& /*window*/) override {
         return {std::shared_ptr<void>(), static_cast<bus::Mmio*>(this)};
     }
     std::shared_ptr<bus::Msrs> open_msrs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }

@@ -1,0 +1,34 @@
+#include "backends/bus/faults.hpp"
+
+namespace perfcore::bus {
+
+Refusal locked_down(std::string_view path) {
+    return Refusal(
+        EPERM,
+        "The kernel is in lockdown, which forbids this use of {}; count through the device's kernel "
+        "driver and the host backend, or boot without lockdown, which Secure Boot turns on.",
+        path);
+}
+
+Refusal missing_module(std::string_view path, std::string_view module) {
+    return Refusal(ENOENT, "There is no {} until the kernel module {} is loaded; run 'modprobe {}'.", path,
+                   module, module);
+}
+
+Refusal missing_privilege(int code, std::string_view path, std::string_view need) {
+    return Refusal(code, "perfcored lacks the privilege to use {}; it takes {}.", path, need);
+}
+
+Refusal revoked(std::string_view path) {
+    return Refusal(
+        EIO,
+        "An access to {} raised SIGBUS, as it does once a kernel driver claims the registers or the "
+        "device is gone; free the device and restart perfcored.",
+        path);
+}
+
+Refusal removed(std::string_view path) {
+    return Refusal(ENODEV, "The device behind {} has been removed; restart perfcored once it is back.", path);
+}
+
+}  // namespace perfcore::bus

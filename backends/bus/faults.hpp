@@ -1,0 +1,21 @@
+#pragma once
+
+// What keeps the daemon from a device's registers, each with its cause and remedy. The real buses and the
+// emulator both speak through these, so that a rehearsed fault reads as the real one will. `path` names the
+// way to the registers, such as "/dev/mem".
+
+#include <string_view>
+
+#include "core/base/error.hpp"
+
+namespace perfcore::bus {
+
+Refusal locked_down(std::string_view path);
+Refusal missing_module(std::string_view path, std::string_view module);
+/// `need` ends "it takes ...", as in "root, with CAP_SYS_RAWIO".
+Refusal missing_privilege(int code, std::string_view path, std::string_view need);
+/// An access raised SIGBUS.
+Refusal revoked(std::string_view path);
+Refusal removed(std::string_view path);
+
+}  // namespace perfcore::bus

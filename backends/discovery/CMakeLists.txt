@@ -1,0 +1,1 @@
+perfcore_library(perfcore_discovery SOURCES discovery.cpp PUBLIC perfcore_base PRIVATE perfcore_drivers perfcore_host)

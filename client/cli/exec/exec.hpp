@@ -1,0 +1,12 @@
+#pragma once
+
+#include "client/cli/command.hpp"
+
+namespace perfcore::cli {
+
+struct ExecOptions {};
+
+ExecOptions parse_exec(const Arguments& arguments);
+Ending run(const DaemonOptions& where, const ExecOptions& options);
+
+}  // namespace perfcore::cli

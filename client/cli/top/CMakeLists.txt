@@ -1,0 +1,1 @@
+target_sources(perfcore_cli PRIVATE top.cpp)

@@ -1,0 +1,41 @@
+#include "daemon/emulated_buses.hpp"
+
+namespace perfcore::daemon {
+namespace {
+
+// The machine owns a model's registers, and outlives every driver.
+template <typename Registers>
+std::shared_ptr<Registers> borrow(Registers* registers, const Setting& bus) {
+    if (registers == nullptr) bus.at("model").reject("this model is not of the kind that the driver needs.");
+    return {std::shared_ptr<void>(), registers};
+}
+
+}  // namespace
+
+emulator::Model& EmulatedBuses::claim(const Setting& bus) {
+    bus.at("type").choice({"emulator"});
+    bus.allow_only({"type", "model"});
+    const Setting& name = bus.at("model");
+    being_probed_ = &machine_.model(name);
+    if (driven_.contains(being_probed_)) name.reject("another device drives this model.");
+    return *being_probed_;
+}
+
+emulator::Model* EmulatedBuses::finish_device() {
+    driven_.insert(being_probed_);
+    return std::exchange(being_probed_, nullptr);
+}
+
+std::shared_ptr<bus::Mmio> EmulatedBuses::open_mmio(const Setting& bus, const Window& window) {
+    return borrow(claim(bus).mmio(window.cpu), bus);
+}
+
+std::shared_ptr<bus::Msrs> EmulatedBuses::open_msrs(const Setting& bus, Cpu cpu) {
+    return borrow(claim(bus).msrs(cpu), bus);
+}
+
+std::shared_ptr<bus::Sprs> EmulatedBuses::open_sprs(const Setting& bus, Cpu cpu) {
+    return borrow(claim(bus).sprs(cpu), bus);
+}
+
+}  // namespace perfcore::daemon
