@@ -1,0 +1,37 @@
+#pragma once
+
+// Finds where a daemon can count a metric.
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/metrics/catalog.hpp"
+#include "perfcore/client.hpp"
+
+namespace perfcore::metrics {
+
+/// A metric on one PMU and socket.
+struct Instance {
+    std::shared_ptr<const Definition> definition;
+    std::string pmu;  ///< empty if no PMU of this machine is meant, and then it is unavailable
+    std::optional<int> socket;
+    std::vector<int> cpus;             ///< the group is opened on each: one CPU for an uncore PMU
+    std::vector<proto::Match> events;  ///< one group, leader first, in the order of the definition's terms
+    std::string unavailable;           ///< why it cannot be counted here; then there are no events
+};
+
+/// The socket of `match.cpus[index]`, unless the daemon is too old to say.
+std::optional<int> socket_of(const proto::Match& match, std::size_t index);
+
+/// Answers as Client::resolve does.
+using Resolver = std::function<std::vector<proto::Match>(const std::string& event)>;
+
+/// At least one instance. Each PMU gets the last definition whose events it has. If it has them for none, its
+/// instances say what is missing, unless the metric is counted elsewhere and never on PMUs of this kind.
+std::vector<Instance> bind_metric(const Metric& metric, const Resolver& resolve);
+std::vector<Instance> bind_metric(const Metric& metric, client::Client& client);
+
+}  // namespace perfcore::metrics
