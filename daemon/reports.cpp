@@ -128,6 +128,8 @@ std::vector<proto::Match> list_matches(Service& service, std::string_view event)
                            .cpus = numbers_of(info.cpus),
                            .serves = cpus_served_by(info, service.hardware().machine()),
                            .warning = resolved.warning});
+        for (const Cpu cpu : info.cpus)
+            matches.back().sockets.push_back(service.hardware().machine().socket_of(cpu));
     }
     return matches;
 }

@@ -92,7 +92,7 @@ PERFCORE_SPARSE_MESSAGE(Pmu, PERFCORE_PMU_KEYS, identifier)
 
 #define PERFCORE_MATCH_KEYS(action) \
     PERFCORE_EACH(action, pmu, event, unit, scale, emulated, uncore, cpus, serves)
-PERFCORE_SPARSE_MESSAGE(Match, PERFCORE_MATCH_KEYS, warning)
+PERFCORE_SPARSE_MESSAGE(Match, PERFCORE_MATCH_KEYS, warning, sockets)
 
 #define PERFCORE_OPEN_KEYS(action) action(event)
 PERFCORE_SPARSE_MESSAGE(OpenRequest, PERFCORE_OPEN_KEYS, cpu, pid, leader, disabled, pinned, exclusive,

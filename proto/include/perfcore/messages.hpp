@@ -72,7 +72,8 @@ struct Match {
     bool uncore = false;
     std::vector<int> cpus;
     std::vector<std::vector<int>> serves;  ///< for each of `cpus`, the CPUs that its counters stand for
-    std::string warning;  ///< why its count is not to be trusted; left out of the JSON if empty
+    std::string warning;       ///< why its count is not to be trusted; left out of the JSON if empty
+    std::vector<int> sockets;  ///< the socket of each of `cpus`; empty from an older daemon
 };
 
 struct OpenRequest {
