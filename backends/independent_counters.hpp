@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 
 #include "core/pmu.hpp"
 
@@ -28,10 +29,26 @@ public:
         for (const Binding old : change.stops) {
             if (needs_del(change, old)) del(old);
         }
-        for (const Binding binding : change.starts) add(binding);
+        for (const Binding binding : change.starts) {
+            leftovers_.erase(binding.counter);
+            add(binding);
+        }
     }
 
+    bool has_leftovers() const override { return !leftovers_.empty(); }
+    void clear_one_leftover() override { del({.counter = leftovers_.extract(leftovers_.begin()).value()}); }
+
 protected:
+    /// Looks for counters that an earlier owner left running. `del` will be given those without an event.
+    template <typename IsRunning>
+    void find_leftovers(CounterMask counters, IsRunning is_running) {
+        leftovers_.clear();
+        for (CounterIndex n = 0; n < max_counters; ++n) {
+            if (counters[n] && is_running(n)) leftovers_.insert(n);
+        }
+    }
+    std::size_t leftover_count() const { return leftovers_.size(); }
+
     virtual void add(Binding binding) = 0;
     virtual void del(Binding binding) = 0;
 
@@ -41,6 +58,7 @@ private:
     }
 
     Costs costs_;
+    std::set<CounterIndex> leftovers_;
 };
 
 }  // namespace perfcore

@@ -56,9 +56,9 @@ Target find_target(const Machine& machine, int pid, int cpu) {
     }
     if (cpu != -1) {
         target.cpu = Cpu{cpu};
-        const auto online = machine.cpus();
-        if (!std::ranges::binary_search(online, Cpu{cpu})) {
-            throw Refusal(cpu > 0 && Cpu{cpu} < online.back() ? ENODEV : EINVAL,
+        if (!machine.is_online(Cpu{cpu})) {
+            const auto online = machine.cpus();
+            throw Refusal(cpu >= 0 && Cpu{cpu} < online.back() ? ENODEV : EINVAL,
                           "CPU {} is not online; choose one of {}.", cpu, format_cpu_list(online));
         }
     } else if (!target.task) {

@@ -1,5 +1,7 @@
 #include "core/agenda.hpp"
 
+#include "core/lookout.hpp"
+
 namespace perfcore {
 
 Agenda::Operation::Operation(Agenda& agenda) : agenda_(agenda) {
@@ -7,6 +9,7 @@ Agenda::Operation::Operation(Agenda& agenda) : agenda_(agenda) {
 }
 
 Agenda::Operation::~Operation() {
+    if (agenda_.depth_ == 1) agenda_.lookout_.look_around();
     while (agenda_.depth_ == 1 && !agenda_.chores_.empty()) {
         Chore& chore = *agenda_.chores_.front();
         chore.cancel();

@@ -11,6 +11,7 @@
 namespace perfcore {
 
 class Chore;
+class Lookout;
 
 /// Runs the core one operation at a time: a request, a tick, a poll, an interrupt or a task switch.
 ///
@@ -18,9 +19,10 @@ class Chore;
 /// made. So no chore sees a half-changed group, and many changes cost one plan.
 class Agenda {
 public:
-    explicit Agenda(Clock& clock) : clock_(clock) {}
+    Agenda(Clock& clock, Lookout& lookout) : clock_(clock), lookout_(lookout) {}
 
     Clock& clock() const { return clock_; }
+    Lookout& lookout() const { return lookout_; }
     Time now() const { return clock_.now(); }
     Sweep sweep() const { return Sweep{operations_}; }
     /// A number that no earlier call has returned.
@@ -44,6 +46,7 @@ public:
 private:
     friend class Chore;
     Clock& clock_;
+    Lookout& lookout_;
     std::list<Chore*> chores_;
     std::uint64_t operations_ = 0;
     std::uint64_t serials_ = 0;

@@ -102,6 +102,11 @@ void Context::policy_changed(const ManagedPmu& pmu) {
     if (const auto found = schedulers_.find(&pmu); found != schedulers_.end()) found->second.policy_changed();
 }
 
+void Context::resume() {
+    for (auto& [pmu, scheduler] : schedulers_) scheduler.resume();
+    for (auto& [turn, runner] : free_runners_) runner.stage.resume();
+}
+
 bool Context::idle() const {
     return free_runners_.empty() &&
            std::ranges::all_of(schedulers_, [](const auto& entry) { return entry.second.stage().idle(); });

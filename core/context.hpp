@@ -45,6 +45,8 @@ public:
     Queues* queues_for(const ManagedPmu& pmu);
     const std::map<const ManagedPmu*, Scheduler>& schedulers() const { return schedulers_; }
     void policy_changed(const ManagedPmu& pmu);
+    /// After a suspend.
+    void resume();
     /// Whether nothing is left on the hardware.
     bool idle() const;
     std::string why_waiting(const Place& place);

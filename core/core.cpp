@@ -1,6 +1,7 @@
 #include "core/core.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/admission.hpp"
 #include "core/base/error.hpp"
@@ -19,6 +20,17 @@ Sampler& sampler_of(const Event& event) {
     return *event.sampler;
 }
 
+// False if the write limit cut it short. A device that no longer answers cannot be helped.
+bool clear_leftovers(PmuInstance& instance) {
+    try {
+        while (instance.has_leftovers() && instance.budget().affords(Writes{1}))
+            instance.clear_one_leftover();
+        return !instance.has_leftovers();
+    } catch (const Refusal&) {
+        return true;
+    }
+}
+
 }  // namespace
 
 std::vector<Event*> events_within(Reach reach, Event& event) {
@@ -28,10 +40,15 @@ std::vector<Event*> events_within(Reach reach, Event& event) {
     return members;
 }
 
-Core::Core(Clock& clock, Machine& machine) : agenda_(clock), events_(agenda_, machine) {}
+Core::Core(Clock& clock, Machine& machine)
+    : machine_(machine),
+      agenda_(clock, lookout_),
+      events_(agenda_, machine),
+      lookout_(machine, pmus_, events_) {}
 
 ManagedPmu& Core::add_pmu(Pmu& driver, Policy policy, bool real_device) {
-    ManagedPmu& pmu = pmus_.emplace_back(ManagedPmu{.driver = driver, .policy = std::move(policy)});
+    ManagedPmu& pmu = pmus_.emplace_back(
+        ManagedPmu{.driver = driver, .policy = std::move(policy), .real_device = real_device});
     for (const Cpu cpu : pmu.info().cpus) pmu.instances.push_back(&driver.instance(cpu));
     if (!events_.contexts().tasks_observed() && pmu.info().restrictions.no_tasks == 0) {
         pmu.instances.push_back(&driver.instance(std::nullopt));
@@ -108,7 +125,7 @@ void Core::close_all(std::span<Event* const> events) {
     const Agenda::Operation operation(agenda_);
     const auto all = with_children(events);
     for (Event* event : all) event->state = Event::Switch::off;
-    for (Event* event : all) events_.placer().update(*event->group);
+    update_groups_of(all);
     for (Event* event : events) events_.remove(*event);
 }
 
@@ -137,7 +154,15 @@ void Core::flip(std::span<Event* const> events, Event::Switch state) {
                            (event->state == Event::Switch::error || awaits_unseen_exec(*event));
         if (!stays) event->state = state;
     }
-    for (Event* event : all) events_.placer().update(*event->group);
+    update_groups_of(all);
+}
+
+// An update costs as much as the group is long, so each group gets one.
+void Core::update_groups_of(std::span<Event* const> events) {
+    std::unordered_set<const Group*> updated;
+    for (Event* event : events) {
+        if (updated.insert(event->group).second) events_.placer().update(*event->group);
+    }
 }
 
 void Core::reset(Event& event, Reach reach) {
@@ -181,12 +206,26 @@ std::vector<Count> Core::read(std::span<Event* const> events) {
     return counts;
 }
 
-std::vector<Occupancy> Core::occupancy(const ManagedPmu& pmu) {
+std::vector<Cpu> Core::online_cpus(const ManagedPmu& pmu) const {
+    std::vector<Cpu> cpus;
+    for (const Cpu home : pmu.info().cpus) {
+        if (pmu.info().uncore || machine_.is_online(home)) cpus.push_back(stand_in(pmu, home));
+    }
+    return cpus;
+}
+
+Cpu Core::default_cpu(const ManagedPmu& pmu) const {
+    const std::vector<Cpu> cpus = online_cpus(pmu);
+    if (cpus.empty()) throw Refusal(ENODEV, "No CPU of {} is online; bring one back.", pmu.name());
+    return cpus.front();
+}
+
+std::vector<Occupancy> Core::occupancy(const ManagedPmu& pmu, std::optional<unsigned> only_uid) {
     std::vector<Occupancy> instances;
     events_.contexts().for_each([&](const Context& context) {
         const auto found = context.schedulers().find(&pmu);
         if (found != context.schedulers().end())
-            instances.push_back(occupancy_of(pmu, context.cpu(), found->second));
+            instances.push_back(occupancy_of(pmu, context.cpu(), found->second, only_uid));
     });
     return instances;
 }
@@ -197,11 +236,7 @@ bool Core::quiesce() {
     if (!idle) return false;
 
     for (const ManagedPmu& pmu : pmus_) {
-        for (PmuInstance* instance : pmu.instances) {
-            while (instance->has_leftovers() && instance->budget().affords(Writes{1}))
-                instance->clear_one_leftover();
-            idle = idle && !instance->has_leftovers();
-        }
+        for (PmuInstance* instance : pmu.instances) idle = clear_leftovers(*instance) && idle;
     }
     return idle;
 }

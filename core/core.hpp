@@ -7,6 +7,7 @@
 #include "core/agenda.hpp"
 #include "core/count.hpp"
 #include "core/events.hpp"
+#include "core/lookout.hpp"
 #include "core/managed_pmu.hpp"
 #include "core/occupancy.hpp"
 
@@ -46,11 +47,18 @@ public:
     /// Each place is read once, however many of the events count through it.
     std::vector<Count> read(std::span<Event* const> events);
 
-    /// Acts on a suspend, or on CPUs that have gone offline, if there is news. Every operation begins with
-    /// it.
-    void notice_changes() {}
+    /// Acts on a suspend or a CPU that has gone offline, so that the next request meets the outcome.
+    void notice_changes() { const Agenda::Operation operation(agenda_); }
+    /// The online CPUs of a core PMU, or the one that stands for each uncore block now.
+    std::vector<Cpu> online_cpus(const ManagedPmu& pmu) const;
+    Cpu stand_in(const ManagedPmu& pmu, Cpu home) const { return pmu.driver.stand_in(home, machine_); }
+    /// Where an event counts that names neither a CPU nor a task. Refuses if no CPU of the PMU is online.
+    Cpu default_cpu(const ManagedPmu& pmu) const;
 
-    std::vector<Occupancy> occupancy(const ManagedPmu& pmu);
+    /// A task has ended on a machine that cannot observe its tasks.
+    void task_exited(TaskId task) { events_.exited_unseen(task); }
+
+    std::vector<Occupancy> occupancy(const ManagedPmu& pmu, std::optional<unsigned> only_uid = {});
 
     /// Once every event is closed: does what the write limits allow towards leaving every device stopped.
     /// False if it must be called again after some time has passed.
@@ -58,10 +66,13 @@ public:
 
 private:
     void flip(std::span<Event* const> events, Event::Switch state);
+    void update_groups_of(std::span<Event* const> events);
 
+    const Machine& machine_;
     Agenda agenda_;
     std::deque<ManagedPmu> pmus_;
     Events events_;
+    Lookout lookout_;
 };
 
 /// The members of an event's group, leader first, or the event alone.

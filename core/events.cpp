@@ -110,6 +110,17 @@ void Events::execed(TaskId task) {
     }
 }
 
+void Events::exited_unseen(TaskId task) {
+    const Agenda::Operation operation(agenda_);
+    Context* context = contexts_.find(task);
+    if (context == nullptr) return;
+    for (Group& group : context->groups) {
+        if (group.leader().attr.inherit) continue;
+        group.task_ended = true;
+        placer_.update(group);
+    }
+}
+
 void Events::exited(TaskId task) {
     const Agenda::Operation operation(agenda_);
     Context* context = contexts_.find(task);

@@ -29,6 +29,8 @@ public:
     void forked(TaskId parent, TaskId child) override;
     void execed(TaskId task) override;
     void exited(TaskId task) override;
+    /// Ends a task's groups, but for those that the kernel may still be counting in its children.
+    void exited_unseen(TaskId task);
 
 private:
     static Group& new_group(Context& context);

@@ -29,6 +29,7 @@ struct ManagedPmu {
     Pmu& driver;
     std::vector<PmuInstance*> instances;
     Policy policy;
+    bool real_device = false;
     PmuStats stats;
     std::uint64_t open_events = 0;
 

@@ -7,19 +7,20 @@
 namespace perfcore {
 namespace {
 
-void add_entries(const ManagedPmu& pmu, const Place& place, std::vector<Occupancy::Entry>& entries) {
+void add_entries(const ManagedPmu& pmu, const Place& place, std::optional<unsigned> only_uid,
+                 std::vector<Occupancy::Entry>& entries) {
     for (const auto& slot : place.lineup()) {
         if (&slot->pmu() != &pmu) continue;
         Occupancy::Entry entry{.target = place.groups.front()->leader().attr.target,
-                               .pinned = place.pinned(),
-                               .sharers = place.groups.size()};
+                               .pinned = place.pinned()};
         if (place.running()) {
             entry.counter = place.stage->counter_of(*slot);
         } else {
             entry.reason = place.context().why_waiting(place);
         }
         for (const Group* group : place.groups) {
-            if (entry.openers.size() == Occupancy::most_openers) break;
+            if (only_uid && group->leader().provenance.uid != only_uid) continue;
+            if (++entry.sharers > Occupancy::most_openers) continue;
             entry.openers.push_back((*std::ranges::find(group->members, slot, &Event::slot))->provenance);
         }
         entries.push_back(std::move(entry));
@@ -28,10 +29,11 @@ void add_entries(const ManagedPmu& pmu, const Place& place, std::vector<Occupanc
 
 }  // namespace
 
-Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Scheduler& scheduler) {
+Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Scheduler& scheduler,
+                       std::optional<unsigned> only_uid) {
     Occupancy occupancy{.cpu = cpu};
     const auto& running = scheduler.stage().running();
-    for (const Place* place : running) add_entries(pmu, *place, occupancy.running);
+    for (const Place* place : running) add_entries(pmu, *place, only_uid, occupancy.running);
     std::ranges::sort(occupancy.running, {}, &Occupancy::Entry::counter);
 
     for (const auto kind : {&Queues::pinned, &Queues::flexible}) {
@@ -41,7 +43,7 @@ Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Sche
             occupancy.waiting_groups += places.size();
             for (const auto& [rank, place] : places) {
                 if (occupancy.waiting.size() >= Occupancy::most_waiting) break;
-                if (!place->running()) add_entries(pmu, *place, occupancy.waiting);
+                if (!place->running()) add_entries(pmu, *place, only_uid, occupancy.waiting);
             }
         }
     }

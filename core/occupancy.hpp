@@ -30,6 +30,8 @@ struct Occupancy {
     std::size_t waiting_groups = 0;
 };
 
-Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Scheduler& scheduler);
+/// With `only_uid`, the sharers and openers are that user's alone, and an entry may have none.
+Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Scheduler& scheduler,
+                       std::optional<unsigned> only_uid);
 
 }  // namespace perfcore

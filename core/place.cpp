@@ -35,6 +35,14 @@ bool Place::has(const Slot& slot) const {
            lineup_.end();
 }
 
+bool Place::has_registers() const {
+    return std::ranges::any_of(lineup_, [](const auto& slot) { return slot->pmu().info().has_registers; });
+}
+
+void Place::add_gap() const {
+    for (const auto& slot : lineup_) slot->add_gap();
+}
+
 Duration Place::time() const { return timeline_ ? timeline_->elapsed() : context_.time(); }
 
 Duration Place::update() {

@@ -36,6 +36,7 @@ public:
     /// The enabled members, leader first; empty while the leader is not enabled.
     const Lineup& lineup() const { return lineup_; }
     bool has(const Slot& slot) const;
+    bool has_registers() const;
     /// Changes when a member joins, and differs between places.
     std::uint64_t edition() const { return edition_; }
     /// Only after `withdraw`.
@@ -48,6 +49,8 @@ public:
     Duration update();
     /// Accounts the time since the last reading as enabled and not running.
     void account_wait();
+    /// Flags the count of each member as having lost something that cannot be measured.
+    void add_gap() const;
     /// Takes a reading if it can, stops counting, and leaves the plan. Its context must then plan again.
     void withdraw();
 

@@ -4,6 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/context.hpp"
+#include "core/lookout.hpp"
 
 namespace perfcore {
 namespace {
@@ -58,6 +59,10 @@ void Placer::update(Group& group) {
             group, fmt::format("The policy now limits both {} and {}, and a group can span only one limited "
                                "PMU; open its events separately.",
                                limited[0]->name(), limited[1]->name()));
+    }
+    if (group.is_live(group.leader()) && agenda_.lookout().lacks_its_cpu(group)) {
+        put_in_error(group, fmt::format("CPU {} is offline; enable the event again once it is back.",
+                                        *group.context.cpu()));
     }
 
     const auto likeness = likeness_of(group, home);

@@ -16,6 +16,21 @@ Cpu Pmu::home_cpu(Cpu asked) const {
                   format_cpu_list(pmu.cpus));
 }
 
+Cpu Pmu::stand_in(Cpu home, const Machine& machine) const {
+    if (!info().uncore || machine.is_online(home)) return home;
+    Cpu best = home;
+    for (const Cpu cpu : machine.cpus()) {
+        try {
+            if (home_cpu(cpu) != home) continue;
+        } catch (const Refusal&) {
+            continue;
+        }
+        if (machine.socket_of(cpu) == machine.socket_of(home)) return cpu;
+        if (best == home) best = cpu;
+    }
+    return best;
+}
+
 std::optional<std::vector<CounterIndex>> Pmu::fit(std::span<const Candidate> candidates) const {
     return match_counters(candidates);
 }

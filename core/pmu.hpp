@@ -58,7 +58,7 @@ struct PmuInfo {
     std::string name;
     std::string driver;
     std::optional<int> socket;
-    /// One per instance: every CPU of a core PMU, or the CPU that stands for each uncore block.
+    /// One per instance: every CPU of a core PMU, or the CPU that stood for each uncore block at the start.
     std::vector<Cpu> cpus;
     /// An uncore PMU counts the same whichever CPU is asked for.
     bool uncore = false;
@@ -74,6 +74,9 @@ struct PmuInfo {
     bool starts_groups_whole = false;
     /// Whether a group is refused at open only if its enabled members cannot fit, as on Arm's CPU PMUs.
     bool ignores_disabled_members = false;
+    /// False where the kernel or a clock does the counting, so that a suspend or a fault has no register of
+    /// ours to wipe.
+    bool has_registers = true;
 };
 
 /// How raw counter values become counts.
@@ -211,6 +214,10 @@ public:
     /// Makes one write towards stopping it.
     virtual void clear_one_leftover() {}
 
+    /// The machine has been suspended. As at probe, no event is started and the registers may hold anything.
+    /// It may read registers, and writes none.
+    virtual void forget_state() {}
+
 private:
     WriteBudget budget_;
 };
@@ -234,6 +241,10 @@ public:
     /// The CPU of `info().cpus` whose instance serves `asked`, which is online. Refuses if there is none. By
     /// default an uncore PMU answers with its first CPU, and any other with `asked`.
     virtual Cpu home_cpu(Cpu asked) const;
+
+    /// The CPU that stands for the instance of `home` now. An uncore block whose CPU goes offline keeps its
+    /// instance and its context, so no register is written and no count is lost: only this answer moves.
+    Cpu stand_in(Cpu home, const Machine& machine) const;
 
     /// The instance for a CPU of `info().cpus`. With no CPU: the one for all tasks that the machine cannot
     /// observe, asked only of a PMU whose events have a timeline.

@@ -4,6 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/context.hpp"
+#include "core/lookout.hpp"
 
 namespace perfcore {
 namespace {
@@ -14,6 +15,18 @@ std::optional<Duration> shortest_wrap(const CounterShape& shape) {
     ensure(shape.peak_per_second > 0, "a narrow counter has a peak rate");
     const Uint128 ns = (Uint128{std::nano::den} << shape.bits) / shape.peak_per_second;
     return Duration{static_cast<Duration::rep>(std::min<Uint128>(ns, nanoseconds(longest)))};
+}
+
+// A suspend or a fault loses what was counted since the last reading, and only a reading reveals either. So
+// real registers are read every second even if they cannot wrap, unless that takes writes.
+std::optional<Duration> poll_interval(const Seat& seat) {
+    constexpr Duration most_to_lose = std::chrono::seconds{1};
+    const ManagedPmu& pmu = seat.slot->pmu();
+    const bool watched =
+        pmu.real_device && pmu.info().has_registers && seat.instance->read_cost() == Writes{};
+    const auto wrap = shortest_wrap(seat.slot->event().shape);
+    if (!wrap) return watched ? std::optional(most_to_lose) : std::nullopt;
+    return watched ? std::min(*wrap / 2, most_to_lose) : *wrap / 2;
 }
 
 }  // namespace
@@ -29,11 +42,26 @@ bool Readout::read_each(Place& place, Use use) {
     if (readings.empty()) return true;
 
     const Duration context_time = place.time();
+    const Seat* asked = nullptr;
+    std::optional<std::string> failure;
     try {
-        for (auto& [seat, reading] : readings)
+        for (auto& [seat, reading] : readings) {
+            asked = seat;
             reading = seat->instance->read(seat->binding(), agenda_.sweep());
+        }
     } catch (const Refusal& refusal) {
-        place.fail(refusal.what());
+        failure = refusal.what();
+    }
+    // Asked after the reads, so that no suspend can fall between the question and them.
+    if (place.has_registers() && agenda_.lookout().has_slept()) {
+        place.add_gap();
+        return false;
+    }
+    if (failure) {
+        const ManagedPmu& pmu = asked->slot->pmu();
+        if (pmu.info().has_registers && !place.failing())
+            agenda_.lookout().give_up(pmu, *asked->instance, *failure);
+        place.fail(*failure);
         return false;
     }
 
@@ -122,9 +150,9 @@ void Readout::set_alarms(Place& place) {
 std::optional<Time> Readout::poll_deadline(const Place& place) const {
     std::optional<Time> deadline;
     for (const auto& slot : place.lineup()) {
-        if (const auto wrap = shortest_wrap(slot->event().shape)) {
-            deadline = std::min(deadline.value_or(Time::max()), seating_.seat_of(*slot).read_at + *wrap / 2);
-        }
+        const Seat& seat = seating_.seat_of(*slot);
+        if (const auto interval = poll_interval(seat))
+            deadline = std::min(deadline.value_or(Time::max()), seat.read_at + *interval);
     }
     return deadline;
 }

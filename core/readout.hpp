@@ -17,7 +17,8 @@ public:
 
     /// Of `take` or `begin`. Nothing if the place was read in this sweep.
     void add_reading_price(const Place& place, Price& price) const;
-    /// Takes the baseline that counting starts from. False if the driver failed, and with it the place.
+    /// Takes the baseline that counting starts from. False if the driver failed, and with it the place, or
+    /// if the machine has slept.
     bool begin(Place& place);
     /// Adds what has been counted since the last reading. False as for `begin`.
     bool take(Place& place);
@@ -29,7 +30,8 @@ public:
     /// Sets the alarms of a place that has just been read.
     void set_alarms(Place& place);
 
-    /// When the place must next be read, at half the shortest time in which one of its counters can wrap.
+    /// When the place must next be read: at the latest, at half the shortest time in which one of its
+    /// counters can wrap.
     std::optional<Time> poll_deadline(const Place& place) const;
 
 private:

@@ -146,10 +146,7 @@ void Scheduler::account_service(Place& place) {
 }
 
 void Scheduler::note_that_limit_binds() {
-    const auto& limits = pmu_.policy.write_limits;
-    Duration window{};
-    for (const WriteLimit& limit : limits) window = std::max(window, limit.per);
-    limit_binds_until_ = agenda_.now() + windows_to_repay * window;
+    limit_binds_until_ = agenda_.now() + windows_to_repay * longest_window(pmu_.policy.write_limits);
 }
 
 // A task that is scheduled on its own gets ticks while it sleeps, and turning its queue then would only waste

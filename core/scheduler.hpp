@@ -24,6 +24,7 @@ public:
     void note_change(Place& place, bool stays_enabled);
     void switch_out(const Context& task);
     void policy_changed();
+    void resume() { stage_.resume(); }
 
     const Stage& stage() const { return stage_; }
     RankedQueues queues() const;

@@ -57,6 +57,10 @@ Step Seating::difference(std::vector<Seat> wanted) const {
     return step;
 }
 
+void Seating::forget_registers() {
+    std::erase_if(seats_, [](const auto& entry) { return entry.first->pmu().info().has_registers; });
+}
+
 std::vector<Seating::Call> Seating::calls_for(const Step& step) const {
     std::map<CallOrder, std::vector<Call>> ordered;
     const auto change_for = [&](const Seat& seat, CallOrder order) -> Change& {

@@ -61,6 +61,9 @@ public:
         for (auto& [slot, seat] : seats_) seat.read_in = seat.slot->accounted_in = {};
     }
 
+    /// After a suspend no register holds an event any more.
+    void forget_registers();
+
     struct Charge {
         PmuInstance* instance = nullptr;
         Writes writes;

@@ -59,6 +59,17 @@ void Stage::withdraw_all(const Context& context) {
     }
 }
 
+void Stage::resume() {
+    for (Place* place : std::vector(running_)) {
+        if (!place->has_registers()) continue;
+        place->add_gap();
+        stop(*place);
+    }
+    seating_.forget_registers();
+    overflow_pending_ = false;
+    settle_soon_.request();
+}
+
 std::optional<CounterIndex> Stage::counter_of(const Slot& slot) const {
     const Seat* seat = seating_.find(slot);
     return seat != nullptr ? std::optional(seat->counter) : std::nullopt;
@@ -144,8 +155,7 @@ void Stage::perform(Step step) {
     const WriteBudget& budget = instance_->budget();
     const Time now = agenda_.now();
     const Duration pace = pace_of(budget.limits(), Writes{budget.total().count - before.count});
-    paced_until_ =
-        std::min(std::max(paced_until_, now) + pace, now + pace_of(budget.limits(), budget.capacity()));
+    paced_until_ = std::min(std::max(paced_until_, now) + pace, now + budget.refill_time());
 }
 
 void Stage::refuse_unpayable(Place& place) const {
@@ -211,7 +221,7 @@ void Stage::owe_old_readings() {
     if (instance_ == nullptr || instance_->read_cost() == Writes{} || instance_->budget().limits().empty())
         return;
     const WriteBudget& budget = instance_->budget();
-    const Time old = agenda_.now() - windows_until_old * pace_of(budget.limits(), budget.capacity());
+    const Time old = agenda_.now() - windows_until_old * budget.refill_time();
     for (Place* place : running_) {
         if (seating_.seat_of(*place->lineup().front()).read_at < old) owe(*place);
     }
@@ -255,8 +265,7 @@ void Stage::note_overflow() {
     for (Place* place : std::vector(running_)) {
         read(*place);
         stop(*place);
-        if (!instance_->overflows_leave_gaps()) continue;
-        for (const auto& slot : place->lineup()) slot->add_gap();
+        if (instance_->overflows_leave_gaps()) place->add_gap();
     }
     overflow_pending_ = true;
     settle_soon_.request();

@@ -29,6 +29,10 @@ public:
     void withdraw(Place& place);
     void withdraw_all(const Context& context);
 
+    /// After a suspend, which may have wiped the registers: gives up what they had counted since the last
+    /// reading, flags that, and programs them afresh.
+    void resume();
+
     /// Reads a running place. False if that costs writes which cannot be paid now; it is then owed a reading.
     bool read(Place& place);
     /// A slot of a running place has a new `due_at`.

@@ -13,6 +13,12 @@ Writes capacity_of(const std::vector<WriteLimit>& limits) {
     return capacity;
 }
 
+Duration WriteBudget::refill_time() const { return pace_of(limits_, capacity()); }
+
+Duration longest_window(const std::vector<WriteLimit>& limits) {
+    return limits.empty() ? Duration::zero() : std::ranges::max(limits, {}, &WriteLimit::per).per;
+}
+
 Duration pace_of(const std::vector<WriteLimit>& limits, Writes cost) {
     Duration pace{};
     if (cost.count == 0) return pace;

@@ -46,6 +46,8 @@ public:
     const std::vector<WriteLimit>& limits() const { return limits_; }
     /// The most that can ever be spent at once.
     Writes capacity() const;
+    /// How long it takes to earn `capacity()` at the even pace: with one limit, its window.
+    Duration refill_time() const;
     /// The earliest time at which `cost` can be spent, which is at most `capacity()`.
     Time available_at(Writes cost) const;
     bool affords(Writes cost) const {
@@ -69,6 +71,9 @@ private:
 
 /// The most that can ever be spent at once under `limits`.
 Writes capacity_of(const std::vector<WriteLimit>& limits);
+
+/// The longest `per` of `limits`.
+Duration longest_window(const std::vector<WriteLimit>& limits);
 
 /// The even spacing at which changes of `cost` each never have to wait.
 Duration pace_of(const std::vector<WriteLimit>& limits, Writes cost);

@@ -3,11 +3,10 @@
 namespace perfcore::daemon {
 namespace {
 
-// The machine owns a model's registers, and outlives every driver.
 template <typename Registers>
-std::shared_ptr<Registers> borrow(Registers* registers, const Setting& bus) {
+std::shared_ptr<Registers> reach(const emulator::Model& model, Registers* registers, const Setting& bus) {
     if (registers == nullptr) bus.at("model").reject("this model is not of the kind that the driver needs.");
-    return {std::shared_ptr<void>(), registers};
+    return model.outage.guard(*registers);
 }
 
 }  // namespace
@@ -27,15 +26,18 @@ emulator::Model* EmulatedBuses::finish_device() {
 }
 
 std::shared_ptr<bus::Mmio> EmulatedBuses::open_mmio(const Setting& bus, const Window& window) {
-    return borrow(claim(bus).mmio(window.cpu), bus);
+    emulator::Model& model = claim(bus);
+    return reach(model, model.mmio(window.cpu), bus);
 }
 
 std::shared_ptr<bus::Msrs> EmulatedBuses::open_msrs(const Setting& bus, Cpu cpu) {
-    return borrow(claim(bus).msrs(cpu), bus);
+    emulator::Model& model = claim(bus);
+    return reach(model, model.msrs(cpu), bus);
 }
 
 std::shared_ptr<bus::Sprs> EmulatedBuses::open_sprs(const Setting& bus, Cpu cpu) {
-    return borrow(claim(bus).sprs(cpu), bus);
+    emulator::Model& model = claim(bus);
+    return reach(model, model.sprs(cpu), bus);
 }
 
 }  // namespace perfcore::daemon

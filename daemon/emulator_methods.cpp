@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "daemon/emulator_meddling.hpp"
 #include "daemon/methods.hpp"
 
 namespace perfcore::daemon {
@@ -11,12 +12,6 @@ emulator::EmulatedMachine& machine_of(Session& session) { return *session.servic
 
 Pid pid_of(const Params& params, const char* name, int least = 1) {
     return Pid{static_cast<int>(params.integer(name, least, std::numeric_limits<int>::max()))};
-}
-
-emulator::Model& model_of(const Hardware::Entry& entry) {
-    if (entry.model != nullptr) return *entry.model;
-    throw Refusal(EINVAL, "{} has no registers and no rates: its events are the machine's own time.",
-                  entry.pmu->info().name);
 }
 
 // As for `open`, no CPU means the PMU's first.
@@ -102,6 +97,8 @@ const Methods& emulator_methods() {
         {"emulator.set_rate", {{"event", "per_second"}, set_rate}},
         {"emulator.truth", {{"event", "cpu"}, truth}},
         {"emulator.inspect", {{"pmu", "cpu"}, inspect}},
+        {"emulator.access", {{"pmu", "model", "cpu", "register", "width", "value"}, access_register}},
+        {"emulator.fault", {{"kind", "pmu", "model", "cpu", "ns"}, provoke_fault}},
         {"emulator.run_task", {{"pid", "cpu", "mode"}, run_task}},
         {"emulator.fork", {{"pid", "child"}, fork_task}},
         {"emulator.exec", {{"pid"}, act_on_task<&emulator::EmulatedMachine::exec>}},

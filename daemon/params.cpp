@@ -1,6 +1,7 @@
 #include "daemon/params.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
@@ -85,6 +86,19 @@ std::int64_t Params::integer(const char* name, std::int64_t least, std::int64_t 
 std::uint64_t Params::count(const char* name) const {
     if (at(name).is_number_unsigned()) return at(name).get<std::uint64_t>();
     return static_cast<std::uint64_t>(integer(name, 0, largest_integer));
+}
+
+std::uint64_t Params::word(const char* name, unsigned bits) const {
+    std::optional<std::uint64_t> word;
+    if (!at(name).is_string()) {
+        word = count(name);
+    } else if (const std::string_view hex = text(name); hex.starts_with("0x")) {
+        const auto [end, error] = std::from_chars(hex.begin() + 2, hex.end(), word.emplace(), 16);
+        if (error != std::errc{} || end != hex.end()) word.reset();
+    }
+    if (!word || *word > low_bits(bits))
+        reject(name, fmt::format("a number of at most {} bits, like 168 or \"0xa8\"", bits));
+    return *word;
 }
 
 int Params::id(const char* name) const {

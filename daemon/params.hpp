@@ -44,6 +44,8 @@ public:
     double number(const char* name, double least, double most) const;
     std::int64_t integer(const char* name, std::int64_t least, std::int64_t most) const;
     std::uint64_t count(const char* name) const;
+    /// A register's number or value: a whole number, or a string like "0xa8".
+    std::uint64_t word(const char* name, unsigned bits) const;
     /// A pid or a CPU.
     int id(const char* name) const;
     /// Any whole number: one that is no handle is refused later, with EBADF.

@@ -10,7 +10,7 @@ namespace perfcore::emulator {
 
 EmulatedMachine::EmulatedMachine(const Setting& description, Clock& clock)
     : clock_(clock), started_(clock.now()) {
-    description.allow_only({"sockets", "models", "junk"});
+    description.allow_only({"sockets", "models", "junk", "faults"});
     if (const Setting* junk = description.find("junk")) junk_ = junk->boolean();
     const Setting& sockets = description.at("sockets");
     int socket = 0;
@@ -28,6 +28,12 @@ EmulatedMachine::EmulatedMachine(const Setting& description, Clock& clock)
     if (const Setting* models = description.find("models")) {
         for (const Setting& model : models->entries()) models_.emplace(model.key(), make_model(model, *this));
     }
+    if (const Setting* faults = description.find("faults")) {
+        for (const Setting& fault : faults->entries()) {
+            model(Setting(fault.key(), fault.origin(), fault.key()))
+                .outage.begin(static_cast<Outage::Kind>(fault.choice(Outage::names())));
+        }
+    }
 }
 
 std::optional<TaskId> EmulatedMachine::find_task(Pid pid) const {
@@ -41,16 +47,51 @@ bool EmulatedMachine::observe_tasks(TaskObserver* observer) {
 }
 
 Model& EmulatedMachine::model(const Setting& name) const {
-    if (const auto found = models_.find(name.text()); found != models_.end()) return *found->second;
+    const std::string& text = name.text();
+    try {
+        return model(text);
+    } catch (const Refusal& refusal) {
+        name.reject(refusal.what());
+    }
+}
+
+Model& EmulatedMachine::model(const std::string& name) const {
+    if (const auto found = models_.find(name); found != models_.end()) return *found->second;
     std::vector<std::string> names;
     for (const auto& [known, model] : models_) names.push_back(known);
-    name.reject(
-        fmt::format("[emulator.models] has no {}.{}", quote(name.text()), did_you_mean(name.text(), names)));
+    throw Refusal(ENOENT, "[emulator.models] has no {}.{}", quote(name), did_you_mean(name, names));
+}
+
+void EmulatedMachine::require_known(Cpu cpu) const {
+    if (!processors_.contains(cpu))
+        throw Refusal(EINVAL, "There is no CPU {}; choose one of {}.", cpu, format_cpu_list(cpus_));
 }
 
 void EmulatedMachine::require_cpu(Cpu cpu) const {
-    if (!processors_.contains(cpu))
-        throw Refusal(EINVAL, "There is no CPU {}; choose one of {}.", cpu, format_cpu_list(cpus_));
+    require_known(cpu);
+    if (!is_online(cpu))
+        throw Refusal(ENODEV, "CPU {} is offline; choose one of {}.", cpu, format_cpu_list(cpus_));
+}
+
+void EmulatedMachine::suspend() {
+    for (const auto& [name, model] : models_) model->power_cycle();
+    ++suspends_;
+}
+
+void EmulatedMachine::take_offline(Cpu cpu) {
+    require_cpu(cpu);
+    if (cpus_.size() == 1)
+        throw Refusal(EBUSY, "CPU {} is the last one online; bring another back first.", cpu);
+    switch_cpu(cpu, std::nullopt, only(kernel_mode));
+    std::erase(cpus_, cpu);
+    ++hotplugs_;
+}
+
+void EmulatedMachine::bring_online(Cpu cpu) {
+    require_known(cpu);
+    if (is_online(cpu)) return;
+    cpus_.insert(std::ranges::upper_bound(cpus_, cpu), cpu);
+    ++hotplugs_;
 }
 
 TaskId EmulatedMachine::require_task(Pid pid) const {

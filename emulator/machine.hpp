@@ -23,6 +23,8 @@ public:
     std::span<const Cpu> cpus() const override { return cpus_; }
     int socket_of(Cpu cpu) const override { return processors_.at(cpu).socket; }
     std::optional<TaskId> find_task(Pid pid) const override;
+    std::uint64_t suspends() override { return suspends_; }
+    std::uint64_t hotplugs() override { return hotplugs_; }
     bool observe_tasks(TaskObserver* observer) override;
 
     Clock& clock() const { return clock_; }
@@ -35,7 +37,15 @@ public:
 
     /// The model that a setting names.
     Model& model(const Setting& name) const;
+    Model& model(const std::string& name) const;
+    /// Refuses a CPU that does not exist or is offline.
     void require_cpu(Cpu cpu) const;
+
+    /// Resets every device. As on Linux, the machine's time does not pass meanwhile.
+    void suspend();
+    /// A task that was running on the CPU sleeps. The last CPU cannot go.
+    void take_offline(Cpu cpu);
+    void bring_online(Cpu cpu);
 
     /// Puts a task, which need not exist yet, on a CPU or to sleep. What ran there sleeps. Pid 0 idles the
     /// CPU.
@@ -52,6 +62,7 @@ private:
         std::optional<TaskId> task;
     };
 
+    void require_known(Cpu cpu) const;
     TaskId require_task(Pid pid) const;
     TaskId create_task(Pid pid);
     void put_to_sleep(TaskId task);
@@ -60,7 +71,9 @@ private:
     Clock& clock_;
     Time started_;
     bool junk_ = false;
-    std::vector<Cpu> cpus_;
+    std::vector<Cpu> cpus_;  // those online
+    std::uint64_t hotplugs_ = 0;
+    std::uint64_t suspends_ = 0;
     std::map<Cpu, Processor> processors_;
     std::map<Pid, TaskId> tasks_;
     std::uint64_t births_ = 0;

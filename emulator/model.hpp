@@ -11,6 +11,7 @@
 #include "backends/bus/numbered.hpp"
 #include "core/base/event_code.hpp"
 #include "core/base/units.hpp"
+#include "emulator/outage.hpp"
 
 namespace perfcore::emulator {
 
@@ -65,12 +66,17 @@ public:
     /// For a device with several PMUs, the log has the writes that concern `pmu`.
     virtual Inspection inspect(const std::string& pmu, Cpu cpu) = 0;
 
+    /// The registers go back to their reset values, as in a suspend. Rates, true counts and the log go on.
+    virtual void power_cycle() = 0;
+
     /// A CPU's `Activity` has just changed.
     virtual void mode_changed(Cpu /*cpu*/) {}
 
     /// Refuses an access, such as a "64-bit read", and remembers that there was one.
     [[noreturn]] void fault(const char* access, std::uint32_t address);
     std::uint64_t faults() const { return faults_; }
+
+    Outage outage;
 
 private:
     std::uint64_t faults_ = 0;

@@ -25,6 +25,21 @@ void for_each_word(BitArray array, CounterMask counters, Write write) {
 
 Counters::Counters(std::shared_ptr<bus::Mmio> window, const Layout& layout, const Clock& clock)
     : PmuInstance(clock), regs_(std::move(window), budget()), layout_(layout), interrupt_(regs_.interrupt()) {
+    forget_state();
+    if (interrupt_ == nullptr) return;
+    interrupt_->connect([this] {
+        if (running_.any()) raise_overflow();
+    });
+}
+
+Counters::~Counters() {
+    if (interrupt_ != nullptr) interrupt_->connect(nullptr);
+}
+
+void Counters::forget_state() {
+    taken_over_ = false;
+    running_.reset();
+    cleanup_.clear();
     const bool counting = (regs_.read(pmcr) & pmcr_enable) != 0;
     if (counting) cleanup_.push_back({pmcr, 0});
     for (unsigned word = 0; word < layout_.words; ++word) {
@@ -37,14 +52,6 @@ Counters::Counters(std::shared_ptr<bus::Mmio> window, const Layout& layout, cons
         // What is still counting may yet overflow.
         clear(layout_.pmovsclr(), regs_.read(layout_.pmovsclr().word(word)) | (counting ? enabled : 0));
     }
-    if (interrupt_ == nullptr) return;
-    interrupt_->connect([this] {
-        if (running_.any()) raise_overflow();
-    });
-}
-
-Counters::~Counters() {
-    if (interrupt_ != nullptr) interrupt_->connect(nullptr);
 }
 
 Writes Counters::setup_cost(bool has_filter2) const { return preload_cost() + Writes{has_filter2 ? 3U : 2U}; }

@@ -35,6 +35,7 @@ public:
 
     bool has_leftovers() const override { return !cleanup_.empty(); }
     void clear_one_leftover() override;
+    void forget_state() override;
 
 private:
     struct Write {

@@ -21,11 +21,8 @@ Counters::Counters(std::shared_ptr<bus::Mmio> window, const Clock& clock, Layout
       mmio_(std::move(window), budget()),
       layout_(std::move(layout)),
       mode_(mode) {
-    for (const CounterIndex counter : layout_.counters()) {
-        status_bits_ |= bit_of(counter);
-        if (control::enable.of(mmio_.read(control::reg(counter))) != 0) leftovers_.push_back(counter);
-    }
-    found_flags_ = (mmio_.read(freeze) | mmio_.read(overflow_status)) != 0;
+    for (const CounterIndex counter : layout_.counters()) status_bits_ |= bit_of(counter);
+    forget_state();
     if (mode_ == Mode::polled) return;
 
     // The status may be clear by now, if the counter has changed hands. The freeze is still to be lifted.
@@ -63,7 +60,7 @@ void Counters::apply(const Change& change) {
 // A block with no counter enabled and no flag set cannot get into any other state by itself.
 Writes Counters::takeover_cost() const {
     const bool untidy = !taken_over_ && (has_leftovers() || found_flags_);
-    return {untidy ? leftovers_.size() + 2 : 0};
+    return {untidy ? leftover_count() + 2 : 0};
 }
 
 // An earlier owner's counters cannot be left running: the overflow of one might freeze ours.
@@ -76,10 +73,12 @@ void Counters::take_over() {
     taken_over_ = true;
 }
 
-void Counters::clear_one_leftover() {
-    const CounterIndex counter = leftovers_.back();
-    leftovers_.pop_back();
-    disable(counter);
+void Counters::forget_state() {
+    taken_over_ = false;
+    find_leftovers(CounterMask{status_bits_}, [&](CounterIndex counter) {
+        return control::enable.of(mmio_.read(control::reg(counter))) != 0;
+    });
+    found_flags_ = (mmio_.read(freeze) | mmio_.read(overflow_status)) != 0;
 }
 
 void Counters::add(Binding binding) {

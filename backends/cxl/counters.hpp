@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "backends/cxl/layout.hpp"
 #include "backends/cxl/registers.hpp"
@@ -43,8 +42,7 @@ public:
     Writes overflow_cost() const override;
     void clear_overflow() override;
 
-    bool has_leftovers() const override { return !leftovers_.empty(); }
-    void clear_one_leftover() override;
+    void forget_state() override;
 
 private:
     void add(Binding binding) override;
@@ -66,9 +64,8 @@ private:
     MeteredMmio mmio_;
     Layout layout_;
     Mode mode_;
-    std::uint64_t status_bits_ = 0;        ///< those of `layout_.counters()`
-    std::vector<CounterIndex> leftovers_;  ///< enabled by an earlier owner
-    bool found_flags_ = false;             ///< a freeze or status bit was set at probe
+    std::uint64_t status_bits_ = 0;  ///< those of `layout_.counters()`
+    bool found_flags_ = false;       ///< a freeze or status bit was set at probe
     bool taken_over_ = false;
 };
 

@@ -1,7 +1,6 @@
 #include "backends/emu_cpu/emu_cpu.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "backends/basic_pmu.hpp"
 #include "backends/data/event_table.hpp"
@@ -39,9 +38,7 @@ public:
         : IndependentCounters(clock, {.add = {1}, .del = {1}, .add_replaces = true}),
           regs_(std::move(window), budget()),
           owners_(regs_.read(cap) & 0xFF) {
-        for (CounterIndex n = 0; n < owners_.size(); ++n) {
-            if ((regs_.read(ctrl(n)) & ctrl_enable) != 0) leftovers_.insert(n);
-        }
+        forget_state();
         regs_.interrupt()->connect([this] { handle_interrupt(); });
     }
     ~CpuCounters() override { regs_.interrupt()->connect(nullptr); }
@@ -55,21 +52,33 @@ public:
         return std::nullopt;
     }
 
-    bool has_leftovers() const override { return !leftovers_.empty(); }
-    void clear_one_leftover() override { give(*leftovers_.begin(), nullptr); }
+    void forget_state() override {
+        std::ranges::fill(owners_, nullptr);
+        find_leftovers(first_counters(static_cast<unsigned>(owners_.size())),
+                       [&](CounterIndex n) { return (regs_.read(ctrl(n)) & ctrl_enable) != 0; });
+    }
 
 private:
     void add(Binding binding) override { give(binding.counter, static_cast<const CpuEvent*>(binding.event)); }
     void del(Binding binding) override { give(binding.counter, nullptr); }
 
     void give(CounterIndex n, const CpuEvent* event) {
-        leftovers_.erase(n);
         owners_[n] = event;
         regs_.write(ctrl(n), event != nullptr ? event->ctrl : 0);
     }
 
+    // If the device has stopped answering, every alarm sounds, and the reading that follows reports the
+    // fault.
+    std::uint32_t pending_alarms() {
+        try {
+            return regs_.read(alarms);
+        } catch (const Refusal&) {
+            return ~std::uint32_t{0};
+        }
+    }
+
     void handle_interrupt() {
-        const std::uint32_t pending = regs_.read(alarms);
+        const std::uint32_t pending = pending_alarms();
         for (CounterIndex n = 0; n < owners_.size(); ++n) {
             if ((pending >> n & 1) != 0 && owners_[n] != nullptr) owners_[n]->sound_alarm();
         }
@@ -77,7 +86,6 @@ private:
 
     MeteredMmio regs_;
     std::vector<const PmuEvent*> owners_;
-    std::set<CounterIndex> leftovers_;
 };
 
 class CpuPmu final : public BasicPmu {

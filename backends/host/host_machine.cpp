@@ -1,6 +1,7 @@
 #include "backends/host/host_machine.hpp"
 
 #include <algorithm>
+#include <ctime>
 #include <sstream>
 
 #include "backends/host/text_file.hpp"
@@ -8,22 +9,67 @@
 #include "core/base/text.hpp"
 
 namespace perfcore::host {
+namespace {
+
+using namespace std::chrono_literals;
+
+Duration time_on(clockid_t clock) {
+    timespec time{};
+    ::clock_gettime(clock, &time);
+    return std::chrono::seconds{time.tv_sec} + Duration{time.tv_nsec};
+}
+
+// Only CLOCK_BOOTTIME runs during a suspend. Time passes between two calls, so their order gives a bound.
+Duration slept_at_least() {
+    const Duration with_sleep = time_on(CLOCK_BOOTTIME);
+    return with_sleep - time_on(CLOCK_MONOTONIC);
+}
+
+Duration slept_at_most() {
+    const Duration awake = time_on(CLOCK_MONOTONIC);
+    return time_on(CLOCK_BOOTTIME) - awake;
+}
+
+}  // namespace
 
 HostMachine::HostMachine(const std::filesystem::path& sysfs, std::filesystem::path proc)
-    : proc_(std::move(proc)) {
-    const auto folder = sysfs / "devices/system/cpu";
-    const auto online = read_text(folder / "online");
+    : cpu_folder_(sysfs / "devices/system/cpu"), proc_(std::move(proc)), slept_at_most_(slept_at_most()) {
+    const auto online = read_text(cpu_folder_ / "online");
     if (!online) {
         const int code = errno;
         throw Refusal(code, "Cannot read the online CPUs from {} ({}); mount sysfs there.",
-                      quote((folder / "online").string()), errno_text(code));
+                      quote((cpu_folder_ / "online").string()), errno_text(code));
     }
-    cpus_ = parse_cpu_list(*online);
+    set_cpus(parse_cpu_list(*online));
+}
+
+void HostMachine::set_cpus(std::vector<Cpu> online) {
+    cpus_ = std::move(online);
     for (const Cpu cpu : cpus_) {
         const auto package =
-            read_number<int>(folder / fmt::format("cpu{}/topology/physical_package_id", cpu));
-        sockets_[cpu] = std::max(0, package.value_or(0));
+            read_number<int>(cpu_folder_ / fmt::format("cpu{}/topology/physical_package_id", cpu));
+        if (package) sockets_[cpu] = std::max(0, *package);
     }
+}
+
+std::uint64_t HostMachine::suspends() {
+    if (slept_at_least() > slept_at_most_) {
+        slept_at_most_ = slept_at_most();
+        ++suspends_;
+    }
+    return suspends_;
+}
+
+std::uint64_t HostMachine::hotplugs() {
+    const Time now = std::chrono::steady_clock::now();
+    if (now < next_look_) return hotplugs_;
+    next_look_ = now + 10ms;
+    const auto text = read_text(cpu_folder_ / "online");  // which fails while no descriptor is free
+    if (auto online = text ? parse_cpu_list(*text) : cpus_; online != cpus_) {
+        set_cpus(std::move(online));
+        ++hotplugs_;
+    }
+    return hotplugs_;
 }
 
 int HostMachine::socket_of(Cpu cpu) const {

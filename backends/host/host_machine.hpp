@@ -8,7 +8,7 @@
 
 namespace perfcore::host {
 
-/// The machine that we run on, with the CPUs that were online at the start.
+/// The machine that we run on.
 class HostMachine final : public Machine {
 public:
     /// Refuses if sysfs does not list the online CPUs.
@@ -19,12 +19,22 @@ public:
     int socket_of(Cpu cpu) const override;
     /// Finds a process or a thread that has not exited. Its birth is its start time, in clock ticks.
     std::optional<TaskId> find_task(Pid pid) const override;
+    std::uint64_t suspends() override;
+    /// Looks at sysfs at most every 10 ms.
+    std::uint64_t hotplugs() override;
     bool observe_tasks(TaskObserver* /*observer*/) override { return false; }
 
 private:
+    void set_cpus(std::vector<Cpu> online);
+
+    std::filesystem::path cpu_folder_;
     std::filesystem::path proc_;
     std::vector<Cpu> cpus_;
     std::map<Cpu, int> sockets_;
+    std::uint64_t hotplugs_ = 0;
+    Time next_look_{};
+    std::uint64_t suspends_ = 0;
+    Duration slept_at_most_;
 };
 
 }  // namespace perfcore::host

@@ -81,7 +81,8 @@ HostPmu::HostPmu(System system, const Clock& clock, PmuDescription description)
             .uncore = description_.uncore,
             .restrictions = {.no_sampling = EOPNOTSUPP},
             .one_turn = Writes{2},
-            .starts_groups_whole = true} {
+            .starts_groups_whole = true,
+            .has_registers = false} {
     if (info_.uncore && info_.cpus.size() == 1) info_.socket = system_.machine.socket_of(info_.cpus.front());
 }
 
@@ -111,7 +112,7 @@ std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* l
     OpenRequest request = encode(attr.code);
     request.exclude = attr.exclude;
     if (task) request.pid = format_as(task->pid);
-    if (cpu) request.cpu = format_as(info_.uncore ? home_cpu(*cpu) : *cpu);
+    if (cpu) request.cpu = format_as(info_.uncore ? stand_in(home_cpu(*cpu), system_.machine) : *cpu);
     request.disabled = attr.disabled;
     request.pinned = attr.pinned;
     request.exclusive = attr.exclusive;

@@ -40,6 +40,7 @@ public:
 
     bool has_leftovers() const override { return leftover().has_value(); }
     void clear_one_leftover() override { config_space_.write(leftover().value(), 0); }
+    void forget_state() override { is_reset_ = false; }
 
 private:
     static bus::Reg32 control(CounterIndex counter) {
@@ -73,8 +74,10 @@ public:
           machine_(machine) {}
 
     Cpu home_cpu(Cpu asked) const override {
-        return *std::ranges::find(info().cpus, machine_.socket_of(asked),
-                                  [&](Cpu cpu) { return machine_.socket_of(cpu); });
+        const auto home = std::ranges::find(info().cpus, machine_.socket_of(asked),
+                                            [&](Cpu cpu) { return machine_.socket_of(cpu); });
+        if (home != info().cpus.end()) return *home;
+        throw Refusal(ENODEV, "The socket of CPU {} was offline when perfcored started; restart it.", asked);
     }
 
     std::unique_ptr<PmuEvent> event_init(const EventAttr& attr, PmuEvent* /*leader*/) override {

@@ -33,6 +33,10 @@ void MsrBox::apply(const Change& change) {
     }
 }
 
+void MsrBox::forget_state() {
+    if (std::exchange(is_user_, false)) --package_->users;
+}
+
 Reading MsrBox::read(Binding binding, Sweep /*sweep*/) {
     return {.raw = msrs_.read(counters_[binding.counter].value)};
 }

@@ -28,6 +28,7 @@ public:
     Reading read(Binding binding, Sweep sweep) override;
     bool has_leftovers() const override { return leftover().has_value(); }
     void clear_one_leftover() override { msrs_.write(leftover().value(), 0); }
+    void forget_state() override;
 
 private:
     void add(Binding binding) override;

@@ -41,6 +41,7 @@ public:
 
     bool has_leftovers() const override;
     void clear_one_leftover() override;
+    void forget_state() override { mmcr0_ = mmcr0_fc; }
 
 private:
     Mmcrs mmcrs_for(const Change& change) const;

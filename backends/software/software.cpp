@@ -54,7 +54,7 @@ private:
 class SoftwarePmu final : public BasicPmu {
 public:
     explicit SoftwarePmu(Clock& clock)
-        : BasicPmu({.name = "software", .driver = "software"},
+        : BasicPmu({.name = "software", .driver = "software", .has_registers = false},
                    data::catalog_from(data::shipped_file("events/software.toml"))),
           clock_(clock) {}
 

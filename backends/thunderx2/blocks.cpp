@@ -1,7 +1,5 @@
 #include "backends/thunderx2/blocks.hpp"
 
-#include <set>
-
 #include "backends/independent_counters.hpp"
 #include "backends/metered.hpp"
 
@@ -18,14 +16,14 @@ public:
     L3c(std::shared_ptr<bus::Mmio> window, const Clock& clock)
         : IndependentCounters(clock, {.add = {1}, .del = {1}, .add_replaces = true}),
           regs_(std::move(window), budget()) {
-        for (CounterIndex n = 0; n < l3c_counters; ++n) {
-            if (regs_.read(control(n)) != 0) leftovers_.insert(n);
-        }
+        forget_state();
     }
 
     Reading read(Binding binding, Sweep /*sweep*/) override { return {regs_.read(data(binding.counter))}; }
-    bool has_leftovers() const override { return !leftovers_.empty(); }
-    void clear_one_leftover() override { select(*leftovers_.begin(), 0); }
+    void forget_state() override {
+        find_leftovers(first_counters(l3c_counters),
+                       [&](CounterIndex n) { return regs_.read(control(n)) != 0; });
+    }
 
 private:
     static constexpr Reg32 control(CounterIndex n) { return {0xA8 + (8 * n)}; }
@@ -35,13 +33,9 @@ private:
     void add(Binding binding) override { select(binding.counter, id_of(binding)); }
     void del(Binding binding) override { select(binding.counter, 0); }
 
-    void select(CounterIndex n, std::uint32_t id) {
-        leftovers_.erase(n);
-        regs_.write(control(n), id << id_shift);
-    }
+    void select(CounterIndex n, std::uint32_t id) { regs_.write(control(n), id << id_shift); }
 
     MeteredMmio regs_;
-    std::set<CounterIndex> leftovers_;
 };
 
 // One control register holds all four event ids, so any change is one write. Its other bits are not known,
@@ -49,9 +43,9 @@ private:
 class Dmc final : public PmuInstance {
 public:
     Dmc(std::shared_ptr<bus::Mmio> window, const Clock& clock)
-        : PmuInstance(clock),
-          regs_(std::move(window), budget()),
-          leftovers_((regs_.read(control) & all_ids) != 0) {}
+        : PmuInstance(clock), regs_(std::move(window), budget()) {
+        forget_state();
+    }
 
     Writes cost(const Change& /*change*/) const override { return {1}; }
 
@@ -68,6 +62,7 @@ public:
     Reading read(Binding binding, Sweep /*sweep*/) override { return {regs_.read(data(binding.counter))}; }
     bool has_leftovers() const override { return leftovers_; }
     void clear_one_leftover() override { apply({}); }
+    void forget_state() override { leftovers_ = (regs_.read(control) & all_ids) != 0; }
 
 private:
     static constexpr Reg32 control{0x234};
@@ -76,7 +71,7 @@ private:
     static constexpr std::uint32_t all_ids = 0x3E3E3E3E;
 
     MeteredMmio regs_;
-    bool leftovers_;
+    bool leftovers_ = false;
 };
 
 // One register starts, stops and zeroes all eight counters. Linux writes it at every add and del, which by
@@ -85,9 +80,9 @@ private:
 class Ccpi2 final : public PmuInstance {
 public:
     Ccpi2(std::shared_ptr<bus::Mmio> window, const Clock& clock)
-        : PmuInstance(clock),
-          regs_(std::move(window), budget()),
-          leftovers_(regs_.read(block_control) != 0) {}
+        : PmuInstance(clock), regs_(std::move(window), budget()) {
+        forget_state();
+    }
 
     Writes cost(const Change& change) const override {
         return {change.starts.size() + (is_first(change) || is_last(change) ? 1 : 0)};
@@ -114,6 +109,7 @@ public:
 
     bool has_leftovers() const override { return leftovers_; }
     void clear_one_leftover() override { apply({}); }
+    void forget_state() override { leftovers_ = regs_.read(block_control) != 0; }
 
 private:
     static constexpr Reg32 block_control{0x108};
@@ -134,7 +130,7 @@ private:
     static bool is_last(const Change& change) { return change.kept.empty() && change.starts.empty(); }
 
     MeteredMmio regs_;
-    bool leftovers_;
+    bool leftovers_ = false;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -37,8 +38,15 @@ public:
 
     /// The online CPUs, in ascending order.
     virtual std::span<const Cpu> cpus() const = 0;
+    bool is_online(Cpu cpu) const { return std::ranges::binary_search(cpus(), cpu); }
+    /// Also of a CPU that has gone offline.
     virtual int socket_of(Cpu cpu) const = 0;
     virtual std::optional<TaskId> find_task(Pid pid) const = 0;
+
+    /// These grow whenever the machine has been suspended, and whenever `cpus()` has changed. Both are asked
+    /// at every operation, so they must be cheap.
+    virtual std::uint64_t suspends() = 0;
+    virtual std::uint64_t hotplugs() = 0;
 
     /// Sets or clears the one observer. False if this machine cannot tell: only a real machine's kernel sees
     /// its context switches.

@@ -118,6 +118,12 @@ public:
         schedule_alarm();
     }
 
+    void power_cycle() {
+        std::ranges::fill(counters_, Counter{});
+        alarms_ = 0;
+        next_alarm_.cancel();
+    }
+
     Inspection inspect() {
         Inspection inspection{.write_times = log_.times()};
         for (std::uint32_t offset = 0; offset < counters_at + stride * counters_.size(); offset += 4) {
@@ -239,6 +245,9 @@ public:
     }
 
     Inspection inspect(const std::string& /*pmu*/, Cpu cpu) override { return windows_.at(cpu).inspect(); }
+    void power_cycle() override {
+        for (auto& [cpu, window] : windows_) window.power_cycle();
+    }
     void mode_changed(Cpu cpu) override { windows_.at(cpu).schedule_alarm(); }
 
 private:

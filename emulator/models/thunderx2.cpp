@@ -71,8 +71,10 @@ public:
     }
 
     /// As an earlier owner might have left it: every counter running, from somewhere.
-    void fill_with_junk() {
-        for (const auto& [offset, value] : registers()) store(offset, 0xDEAD1A0B);
+    void fill_with_junk() { fill(0xDEAD1A0B); }
+    void power_cycle() override {
+        fill(0);
+        std::ranges::fill(counters_, Counter{});
     }
 
     using Mmio32::read;
@@ -117,6 +119,10 @@ private:
         std::uint64_t held = 0;
         std::uint64_t level_when_set = 0;
     };
+
+    void fill(std::uint32_t value) {
+        for (const auto& [offset, old] : registers()) store(offset, value);
+    }
 
     void set(unsigned n, std::uint32_t id, std::uint64_t value) {
         counters_[n] = {id, value, signal_level(id)};

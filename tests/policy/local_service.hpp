@@ -44,6 +44,7 @@ public:
         return core().quiesce();
     }
 
+    const FakeSysfs& sysfs() const { return sysfs_; }
     Core& core() { return service_->core(); }
     const daemon::Hardware& hardware() const { return service_->hardware(); }
     ManagedPmu& pmu(const std::string& name) {

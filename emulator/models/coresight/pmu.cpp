@@ -37,7 +37,7 @@ public:
         if (total > 128 && wide())
             description.at("pmcfgr").reject("at most 128 counters can be wider than 32 bits.");
         for (unsigned n = 0; n < (has_cycles() && total <= 32 ? total - 1 : total); ++n) counters_[n] = {};
-        if (has_cycles()) counters_[31].selection.event = Traffic::cycles;
+        power_cycle();
         if (machine.starts_with_junk()) fill_with_junk();
     }
 
@@ -63,6 +63,13 @@ public:
         inspection.counting =
             std::ranges::any_of(counters_, [&](const auto& each) { return runs(each.second); });
         return inspection;
+    }
+
+    void power_cycle() override {
+        for (auto& [n, counter] : counters_) counter = {};
+        if (has_cycles()) counters_[31].selection.event = Traffic::cycles;
+        enabled_ = false;
+        plan_interrupt();
     }
 
     std::uint32_t read(bus::Reg32 reg) override {

@@ -32,10 +32,14 @@ std::uint64_t writable_bits(CounterType type) {
 
 }  // namespace
 
-Block::Block(const Design& design, Traffic& traffic)
-    : design_(design), traffic_(traffic), counters_(design.counters.size()) {
+Block::Block(const Design& design, Traffic& traffic) : design_(design), traffic_(traffic) { reset(); }
+
+void Block::reset() {
+    counters_.assign(design_.counters.size(), {});
+    status_ = frozen_ = 0;
+    interrupt_at_ = Duration::max();
     for (unsigned n = 0; n < counters_.size(); ++n) {
-        const auto& [type, capability, events] = design.counters[n];
+        const auto& [type, capability, events] = design_.counters[n];
         counters_[n].configuration = static_cast<std::uint64_t>(type) | selecting(capability, events);
         if (type != CounterType::free_running) continue;
         counters_[n].filters.fill(unfiltered);

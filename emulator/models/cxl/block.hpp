@@ -45,6 +45,8 @@ public:
     void set_value(unsigned n, std::uint64_t value);
     void clear_status(std::uint64_t bits);
     void set_frozen(std::uint64_t bits);
+    /// To the state after power-on.
+    void reset();
     /// As a crashed owner might have left it: enabled, flagged, partly frozen and about to overflow.
     void fill_with_junk();
 

@@ -64,6 +64,12 @@ public:
         return inspection;
     }
 
+    void power_cycle() override {
+        catch_up();
+        block_.reset();
+        set_alarm();
+    }
+
 private:
     InterruptLine* interrupt() override { return design_.interrupt ? &line_ : nullptr; }
 

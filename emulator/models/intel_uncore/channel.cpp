@@ -37,6 +37,11 @@ public:
         synced_ = now;
     }
 
+    void power_cycle() {
+        control_ = 0;
+        for (Counter& counter : counters_) counter = {counter.select_at, counter.low_at};
+    }
+
     Inspection inspect() {
         const bool counting =
             std::ranges::any_of(counters_, [](const Counter& each) { return (each.select & enable) != 0; });
@@ -152,6 +157,9 @@ public:
     }
 
     Inspection inspect(const std::string& /*pmu*/, Cpu cpu) override { return box_of(cpu).inspect(); }
+    void power_cycle() override {
+        for (auto& [socket, box] : boxes_) box.power_cycle();
+    }
 
 private:
     static Source source_of(const Signal& signal) {

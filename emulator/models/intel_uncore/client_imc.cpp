@@ -29,10 +29,15 @@ public:
         return {.registers = registers(), .write_times = log_.times()};
     }
 
+    void power_cycle() override {
+        for (auto& [event, counter] : counters_) counter.before_power_on = so_far(counter.flow);
+    }
+
 private:
     struct Counter {
         std::uint32_t offset;
         Flow flow;
+        std::uint64_t before_power_on = 0;
     };
 
     Flow& flow_of(const Signal& signal) {
@@ -52,7 +57,7 @@ private:
         constexpr std::uint64_t at_start = 0xFFFF'C000;
         std::map<std::uint32_t, std::uint64_t> all;
         for (const auto& [event, counter] : counters_)
-            all[counter.offset] = (at_start + so_far(counter.flow)) & low_bits(32);
+            all[counter.offset] = (at_start + so_far(counter.flow) - counter.before_power_on) & low_bits(32);
         return all;
     }
 

@@ -51,7 +51,7 @@ public:
         }
         counters_.push_back(
             {clock_box, 0, layout_.clock_control_at, layout_.clock_control_at + 1, clock_bits});
-        for (Counter& counter : counters_) counter.value = low_bits(counter.bits) - 0xFF;
+        power_cycle();
         if (machine.starts_with_junk()) fill_with_junk();
     }
 
@@ -72,6 +72,14 @@ public:
             return counter.box == box && (counter.select & enable) != 0;
         });
         return {.registers = registers(), .write_times = logs_[box].times(), .counting = counting};
+    }
+
+    void power_cycle() override {
+        global_ = status_ = 0;
+        for (Counter& counter : counters_) {
+            counter.select = 0;
+            counter.value = low_bits(counter.bits) - 0xFF;
+        }
     }
 
 private:

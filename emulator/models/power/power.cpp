@@ -56,6 +56,10 @@ public:
 
     Inspection inspect(const std::string& /*pmu*/, Cpu cpu) override { return threads_.at(cpu).inspect(); }
 
+    void power_cycle() override {
+        for (auto& [cpu, thread] : threads_) thread.power_cycle();
+    }
+
     void mode_changed(Cpu cpu) override {
         threads_.at(cpu).enter(machine_.activity(cpu).mix(), !machine_.is_idle(cpu));
     }

@@ -167,6 +167,14 @@ Inspection Thread::inspect() {
     return inspection;
 }
 
+void Thread::power_cycle() {
+    catch_up();
+    for (auto& [spr, value] : stored_) value = spr == mmcr0 ? fc : 0;
+    for (unsigned pmc = 0; pmc < pmc_count; ++pmc) store(pmc1 + pmc, 0);
+    alert_undelivered_ = false;
+    react();
+}
+
 void Thread::fill_with_junk() {
     for (auto& [spr, value] : stored_) value = 0x0123'4567'89AB'CDEF;
     store(mmcr0, fcp | pmc1ce | pmcjce | pmao);

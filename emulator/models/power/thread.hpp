@@ -34,6 +34,7 @@ public:
     std::uint64_t truth(const Tap& tap);
     Inspection inspect();
     void fill_with_junk();
+    void power_cycle();
 
 private:
     static constexpr unsigned pmc_count = 6;

@@ -170,6 +170,28 @@ TEST_CASE("Every driver keeps the contract") {
         CHECK(stall_for(wrap * 11 / 10) == polled);
     }
 
+    SECTION(
+        "after a suspend it counts exactly again, and the lost stretch is flagged and not counted as run") {
+        trial.emplace(driver, junk);
+        const std::string& name = trial->listed.front();
+        Event& event = trial->count(name);
+        trial->clock.advance(10ms);
+        const Count before = trial->read(event);
+        trial->clock.advance(5ms);
+        trial->hardware().emulated()->suspend();
+        CHECK_FALSE(trial->inspection().counting);
+        const std::uint64_t at_resume = trial->truth(name);
+        const Count first = trial->read(event);  // which is how the core finds out
+        CHECK(first.since_reset().value == before.since_reset().value);
+        CHECK(first.gap());
+
+        trial->clock.advance(1s);
+        const Estimate after = trial->read(event).since_reset();
+        CHECK(after.value - before.since_reset().value == trial->truth(name) - at_resume);
+        CHECK(after.enabled - after.running == 5ms);
+        CHECK_FALSE(after.margin);
+    }
+
     SECTION("counts are true under rotation") {
         const char* policy = GENERATE("mux = 'rotate'", "mux = 'spread'", "counters = 1");
         CAPTURE(policy);
@@ -216,6 +238,28 @@ TEST_CASE("Every driver keeps the contract") {
     REQUIRE(trial.value().shut_down());
     CHECK_FALSE(trial->inspection().counting);
     CHECK(trial->faults() == 0);
+}
+
+TEST_CASE("A device that stops answering puts all of its events in error, with their counts") {
+    const DriverUnderTest& driver = drivers[GENERATE(range(std::size_t{0}, drivers.size()))];
+    const char* policy = GENERATE("", "mux = 'off'\nwrite_limit = { writes = 100, per = '1s' }");
+    CAPTURE(driver.machine, driver.pmu, driver.config, policy);
+    Trial trial(driver, false, policy);
+    std::vector<Event*> events;
+    for (const std::string& name : trial.too_many_events()) events.push_back(&trial.count(name));
+    trial.clock.advance(50ms);
+    const std::vector<Count> before = trial.core().read(events);
+
+    trial.hardware().find(driver.pmu).model->outage.begin(emulator::Outage::Kind::sigbus);
+    trial.clock.advance(50ms);
+    const std::vector<Count> after = trial.core().read(events);
+    for (std::size_t i = 0; i < events.size(); ++i) {
+        CHECK(after[i].state == Count::State::error);
+        CHECK_THAT(after[i].reason, has_text("SIGBUS"));
+        CHECK(after[i].total.raw == before[i].total.raw);
+        CHECK(after[i].total.running == before[i].total.running);
+    }
+    CHECK(trial.shut_down());
 }
 
 TEST_CASE("Every shipped machine is in the contract suite") {

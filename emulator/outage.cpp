@@ -1,0 +1,94 @@
+#include "emulator/outage.hpp"
+
+#include "backends/bus/faults.hpp"
+
+namespace perfcore::emulator {
+namespace {
+
+class GuardedMmio final : public bus::Mmio {
+public:
+    GuardedMmio(bus::Mmio& registers, const Outage& outage) : registers_(registers), outage_(outage) {
+        outage_.check_write();
+    }
+
+    std::uint32_t read(bus::Reg32 reg) override { return for_reading().read(reg); }
+    std::uint64_t read(bus::Reg64 reg) override { return for_reading().read(reg); }
+    void write(bus::Reg32 reg, std::uint32_t value) override { for_writing().write(reg, value); }
+    void write(bus::Reg64 reg, std::uint64_t value) override { for_writing().write(reg, value); }
+    InterruptLine* interrupt() override { return registers_.interrupt(); }
+
+private:
+    bus::Mmio& for_reading() {
+        outage_.check_read();
+        return registers_;
+    }
+    bus::Mmio& for_writing() {
+        outage_.check_write();
+        return registers_;
+    }
+
+    bus::Mmio& registers_;
+    const Outage& outage_;
+};
+
+template <typename Number>
+class GuardedNumbered final : public bus::Numbered<Number> {
+public:
+    GuardedNumbered(bus::Numbered<Number>& registers, const Outage& outage)
+        : registers_(registers), outage_(outage) {
+        outage_.check_write();
+    }
+
+    std::uint64_t read(Number reg) override {
+        outage_.check_read();
+        return registers_.read(reg);
+    }
+    void write(Number reg, std::uint64_t value) override {
+        outage_.check_write();
+        registers_.write(reg, value);
+    }
+    InterruptLine* interrupt() override { return registers_.interrupt(); }
+
+private:
+    bus::Numbered<Number>& registers_;
+    const Outage& outage_;
+};
+
+}  // namespace
+
+const std::vector<std::string>& Outage::names() {
+    static const std::vector<std::string> names{"remove", "sigbus", "lockdown", "missing_module",
+                                                "missing_privilege"};
+    return names;
+}
+
+std::shared_ptr<bus::Mmio> Outage::guard(bus::Mmio& registers) const {
+    return std::make_shared<GuardedMmio>(registers, *this);
+}
+
+std::shared_ptr<bus::Msrs> Outage::guard(bus::Msrs& registers) const {
+    return std::make_shared<GuardedNumbered<bus::Msr>>(registers, *this);
+}
+
+std::shared_ptr<bus::Sprs> Outage::guard(bus::Sprs& registers) const {
+    return std::make_shared<GuardedNumbered<bus::Spr>>(registers, *this);
+}
+
+// Lockdown still lets an MSR be read.
+void Outage::check_read() const {
+    if (kind_ != Kind::lockdown) check_write();
+}
+
+void Outage::check_write() const {
+    constexpr std::string_view path = "the emulated bus";
+    if (!kind_) return;
+    switch (*kind_) {
+        case Kind::remove: throw bus::removed(path);
+        case Kind::sigbus: throw bus::revoked(path);
+        case Kind::lockdown: throw bus::locked_down(path);
+        case Kind::missing_module: throw bus::missing_module("emulated bus", "msr");
+        case Kind::missing_privilege: throw bus::missing_privilege(EPERM, path, "root, with CAP_SYS_RAWIO");
+    }
+}
+
+}  // namespace perfcore::emulator

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/bus/mmio.hpp"
+#include "backends/bus/numbered.hpp"
+
+namespace perfcore::emulator {
+
+/// A fault in the way from a driver to a model. It lasts, and is refused in a real bus's words.
+class Outage {
+public:
+    enum class Kind { remove, sigbus, lockdown, missing_module, missing_privilege };
+    /// In the order of Kind.
+    static const std::vector<std::string>& names();
+
+    void begin(Kind kind) { kind_ = kind; }
+
+    /// These refuse to open a model during an outage, and otherwise return registers that a later one cuts
+    /// off. `registers` and this object must outlive the result.
+    std::shared_ptr<bus::Mmio> guard(bus::Mmio& registers) const;
+    std::shared_ptr<bus::Msrs> guard(bus::Msrs& registers) const;
+    std::shared_ptr<bus::Sprs> guard(bus::Sprs& registers) const;
+
+    void check_read() const;
+    void check_write() const;
+
+private:
+    std::optional<Kind> kind_;
+};
+
+}  // namespace perfcore::emulator
