@@ -177,7 +177,7 @@ TEST_CASE("Every driver keeps the contract") {
         Event& event = trial->count(name);
         trial->clock.advance(10ms);
         const Count before = trial->read(event);
-        trial->clock.advance(5ms);
+        trial->clock.stall(5ms);  // so that no poll reads it meanwhile
         trial->hardware().emulated()->suspend();
         CHECK_FALSE(trial->inspection().counting);
         const std::uint64_t at_resume = trial->truth(name);
