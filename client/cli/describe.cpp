@@ -42,11 +42,6 @@ std::string event_string(const proto::Pmu& pmu, const proto::NamedEvent& event) 
                                                           : fmt::format("{}/{}/", pmu.name, event.name);
 }
 
-bool selects(const std::string& pattern, const std::string& name) {
-    const bool is_glob = pattern.find_first_of("*?[") != std::string::npos;
-    return glob_matches(lower_case(is_glob ? pattern : "*" + pattern + "*"), lower_case(name));
-}
-
 std::string pmu_heading(const proto::Pmu& pmu) {
     std::vector<Cpu> cpus(pmu.cpus.size());
     std::ranges::transform(pmu.cpus, cpus.begin(), [](int cpu) { return Cpu{cpu}; });
@@ -131,6 +126,11 @@ std::string instance_status(const proto::InstanceStatus& instance) {
 }
 
 }  // namespace
+
+bool selects(const std::string& pattern, const std::string& name) {
+    const bool is_glob = pattern.find_first_of("*?[") != std::string::npos;
+    return glob_matches(lower_case(is_glob ? pattern : "*" + pattern + "*"), lower_case(name));
+}
 
 std::string describe_pmus(std::span<const proto::Pmu> pmus, const std::string& pattern) {
     std::vector<std::string> sections;

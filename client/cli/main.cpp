@@ -22,7 +22,10 @@ Ending run(const DaemonOptions& /*unused*/, const Help& help) { return print_res
 
 Ending run(const DaemonOptions& where, const ListOptions& options) {
     const Daemon daemon(where);
-    return print_result(describe_pmus(client::Client(daemon.socket()).list(), options.pattern));
+    client::Client client(daemon.socket());
+    return print_result(
+        options.metrics ? describe_metrics(metrics::Catalog(options.metric_files), client, options.pattern)
+                        : describe_pmus(client.list(), options.pattern));
 }
 
 Ending run(const DaemonOptions& where, const StatusOptions& options) {
@@ -33,7 +36,7 @@ Ending run(const DaemonOptions& where, const StatusOptions& options) {
 
 Ending run(const DaemonOptions& where, const StatOptions& options) {
     const Daemon daemon(where);
-    return run_stat(client::Client(daemon.socket()), options);
+    return run_stat(daemon.socket(), options);
 }
 
 }  // namespace

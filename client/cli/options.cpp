@@ -16,12 +16,15 @@ Action as_action(const Arguments& arguments) {
 }
 
 Action parse_list(const Arguments& arguments) {
-    CLI::App app("Lists the PMUs and their events.", "perfcore list");
+    CLI::App app("Lists the PMUs and their events, or the metrics.", "perfcore list");
     app.footer(
-        "perfcore list PATTERN lists the PMUs or events whose names contain PATTERN or match it as a glob.");
+        "perfcore list PATTERN lists the PMUs or events whose names contain PATTERN or match it as a glob.\n"
+        "perfcore list metrics [PATTERN] lists the metrics for 'perfcore stat -M'.");
     const Arguments rest = parse_options(app, arguments);
-    refuse_extra(app, rest, 1);
-    return ListOptions{.pattern = rest.empty() ? "" : rest.front()};
+    const bool metrics = !rest.empty() && rest.front() == "metrics";
+    const std::size_t most = metrics ? 2 : 1;
+    refuse_extra(app, rest, most);
+    return ListOptions{.pattern = rest.size() == most ? rest.back() : "", .metrics = metrics};
 }
 
 Action parse_status(const Arguments& arguments) {
@@ -40,13 +43,22 @@ struct Subcommand {
 };
 
 constexpr std::array subcommands{
-    Subcommand{"list", "List the PMUs and their events", parse_list},
+    Subcommand{"list", "List the PMUs and their events, or the metrics", parse_list},
     Subcommand{"stat", "Count events, as perf stat does", as_action<parse_stat>},
     Subcommand{"status", "Show who holds each counter and who waits", parse_status},
     Subcommand{"top", "Watch rates, counters and write budgets", as_action<parse_top>},
     Subcommand{"export", "Serve events and metrics to Prometheus", as_action<parse_export>},
     Subcommand{"exec", "Run perf, or a program like it, on the daemon's PMUs", as_action<parse_exec>},
 };
+
+Action with_metric_files(Action action, const Arguments& files) {
+    const auto add = [&](auto& options) {
+        if constexpr (requires { options.metric_files; })
+            options.metric_files.insert(options.metric_files.begin(), files.begin(), files.end());
+    };
+    std::visit(add, action);
+    return action;
+}
 
 Invocation parse_invocation(const Arguments& arguments) {
     CLI::App app("Counts hardware and software events through perfcored.", "perfcore");
@@ -65,12 +77,15 @@ Invocation parse_invocation(const Arguments& arguments) {
     add_repeatable(app, "--config", daemon.configs, "Start a private daemon with this configuration")
         ->type_name("FILE")
         ->excludes(socket);
+    Arguments metric_files;
+    add_repeatable(app, "--metrics", metric_files, "Read more metrics from this file")->type_name("FILE");
 
     const Arguments rest = parse_options(app, arguments);
     if (rest.empty()) throw UsageError("Give a command, such as 'perfcore list'. See 'perfcore --help'.");
     std::vector<std::string> names;
     for (const auto& each : subcommands) {
-        if (each.name == rest.front()) return {daemon, each.parse({rest.begin() + 1, rest.end()})};
+        if (each.name == rest.front())
+            return {daemon, with_metric_files(each.parse({rest.begin() + 1, rest.end()}), metric_files)};
         names.emplace_back(each.name);
     }
     throw UsageError("There is no command {}.{} See 'perfcore --help'.", quote(rest.front()),

@@ -13,6 +13,8 @@ namespace perfcore::cli {
 
 struct ListOptions {
     std::string pattern;
+    bool metrics = false;  ///< in place of PMUs
+    std::vector<std::string> metric_files;
 };
 
 struct StatusOptions {

@@ -122,7 +122,9 @@ Instance on_no_pmu(const Metric& metric) {
 
 }  // namespace
 
-std::optional<int> socket_of(const proto::Match& /*match*/, std::size_t /*index*/) { return std::nullopt; }
+std::optional<int> socket_of(const proto::Match& match, std::size_t index) {
+    return index < match.sockets.size() ? std::optional(match.sockets[index]) : std::nullopt;
+}
 
 std::vector<Instance> bind_metric(const Metric& metric, const Resolver& resolve) {
     // The higher standing decides which definition a PMU gets, and of equals the later.

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "client/cli/stat/breakdown.hpp"
 #include "core/base/error.hpp"
 
 namespace perfcore::cli {
@@ -47,20 +48,22 @@ proto::Count over_its_interval(proto::Count count) {
 
 // Each failed attempt gives something up for good, so this ends. Starting afresh keeps the events in the
 // order in which they were typed, which decides who gets a counter first, and disabled events cost no writes.
-Counters::Counters(client::Client client, std::vector<Selected> selection, const Target& target)
-    : selection_(std::move(selection)), client_(std::move(client)) {
+Counters::Counters(client::Client client, std::vector<Selected> selection, const Target& target,
+                   Breakdown breakdown)
+    : selection_(std::move(selection)), target_(target), breakdown_(breakdown), client_(std::move(client)) {
     Plan plan;
     do {
         parts_.clear();
         plan = make_plan(selection_, target);
-    } while (!try_to_open(plan, target));
+    } while (!try_to_open(plan));
+    make_rows(selection_, target_, breakdown_, {}, {});  // If it refuses, it must be before the counting.
 
     notes_ = std::move(plan.notes);
     std::ranges::copy(warnings_of(selection_), std::back_inserter(notes_));
     if (auto note = emulation_note(selection_)) notes_.push_back(std::move(*note));
 }
 
-bool Counters::try_to_open(const Plan& plan, const Target& target) {
+bool Counters::try_to_open(const Plan& plan) {
     std::set<std::size_t> refused;
     std::optional<client::Error> vanished;
     const auto open_parts = [&](const std::vector<Part>& parts) {
@@ -74,7 +77,7 @@ bool Counters::try_to_open(const Plan& plan, const Target& target) {
                 handles[i] = event->handle();
                 parts_.push_back({parts[i], std::move(*event)});
             } else if (const auto& error = std::get<client::Error>(outcomes[i]);
-                       error.code() == ESRCH && target.threads_may_end) {
+                       error.code() == ESRCH && target_.threads_may_end) {
                 vanished = error;
             } else if (refused.insert(parts[i].selected).second) {
                 absorb_refusal(selection_, parts[i], error);
@@ -114,27 +117,17 @@ std::vector<Row> Counters::rows(const std::vector<proto::Count>& counts, Duratio
     std::map<proto::Handle, const proto::Count*> by_handle;
     for (const auto& count : counts) by_handle[count.handle] = &count;
 
-    std::vector<std::vector<PartCount>> parts(selection_.size());
+    CountsBySource by_source;
     for (const auto& [part, event] : parts_) {
         const auto found = by_handle.find(event.handle());
         if (found == by_handle.end()) {
             throw Refusal(EPROTO, "perfcored left {} out of a reading. Check its log.", part.request.event);
         }
-        parts[part.selected].push_back(
+        by_source[{part.selected, part.match, part.request.cpu}].push_back(
             {over_its_interval(*found->second), part.scale, part.request.pid.has_value()});
     }
 
-    std::vector<Row> rows;
-    for (std::size_t index = 0; index < selection_.size(); ++index) {
-        const Selected& selected = selection_[index];
-        Row& row =
-            rows.emplace_back(selected.wants_counters() ? summed(selected.row, parts[index]) : selected.row);
-        if (selected.is_duration) {
-            row.value = static_cast<long double>(elapsed.count());
-            row.enabled = row.running = elapsed;
-        }
-    }
-    return rows;
+    return make_rows(selection_, target_, breakdown_, by_source, elapsed);
 }
 
 }  // namespace perfcore::cli

@@ -35,11 +35,11 @@ double clock_nanoseconds(const Row& clock) {
 }
 
 /// The CPU time that rates are taken over: the mean of the clocks that were counted, or 0.
-double cpu_nanoseconds(std::span<const Row> rows) {
+double cpu_nanoseconds(std::span<const Row> rows, const Place& place) {
     double total = 0;
     int clocks = 0;
     for (const Row& row : rows) {
-        if (row.outcome != Outcome::counted || !is_clock(row)) continue;
+        if (row.outcome != Outcome::counted || !is_clock(row) || row.place != place) continue;
         total += clock_nanoseconds(row);
         ++clocks;
     }
@@ -48,8 +48,8 @@ double cpu_nanoseconds(std::span<const Row> rows) {
 
 std::optional<Metric> ratio_metric(const Ratio& ratio, const Row& row, std::span<const Row> rows) {
     const auto base = std::ranges::find_if(rows, [&](const Row& other) {
-        return other.generic == ratio.base && other.exclude == row.exclude &&
-               other.outcome == Outcome::counted;
+        return other.generic == ratio.base && other.exclude == row.exclude && other.place == row.place &&
+               other.pmu == row.pmu && other.outcome == Outcome::counted;
     });
     if (base == rows.end() || base->value == 0) return std::nullopt;
     return Metric{static_cast<double>(row.value / base->value) * ratio.factor, std::string(ratio.unit),
@@ -64,9 +64,20 @@ Metric rate_metric(double per_second) {
     return metric;
 }
 
+/// perf puts a metric's name after its unit and two spaces.
+Metric defined_metric(const MetricInputs& inputs) {
+    const metrics::Definition& definition = *inputs.definition;
+    const metrics::Result result = inputs.result();
+    return {.value = result.value.value_or(0),
+            .unit = definition.unit.empty() ? definition.name : definition.unit + "  " + definition.name,
+            .unavailable = result.reason,
+            .unconfirmed = result.value ? definition.unconfirmed : ""};
+}
+
 }  // namespace
 
 std::optional<Metric> metric_of(const Row& row, std::span<const Row> rows, Duration elapsed) {
+    if (row.metric) return defined_metric(*row.metric);
     if (row.outcome != Outcome::counted) return std::nullopt;
     if (const auto* ratio = std::ranges::find(ratios, row.generic, &Ratio::event); ratio != ratios.end()) {
         return ratio_metric(*ratio, row, rows);
@@ -76,7 +87,7 @@ std::optional<Metric> metric_of(const Row& row, std::span<const Row> rows, Durat
         return Metric{clock_nanoseconds(row) / static_cast<double>(elapsed.count()), "CPUs utilized"};
     }
 
-    const double cpu_time = cpu_nanoseconds(rows);
+    const double cpu_time = cpu_nanoseconds(rows, row.place);
     if (cpu_time == 0) return std::nullopt;
     const double per_nanosecond = static_cast<double>(row.value) / cpu_time;
     return row.generic == "cpu-cycles" ? Metric{per_nanosecond, "GHz"} : rate_metric(per_nanosecond * 1e9);

@@ -15,6 +15,8 @@ struct Metric {
     std::string unit;
     int decimals = 3;
     std::string_view suffix;  ///< follows the value in human output
+    std::string unavailable;  ///< why a metric of -M has no value
+    std::string unconfirmed;  ///< what is in doubt about its formula
 };
 
 std::optional<Metric> metric_of(const Row& row, std::span<const Row> rows, Duration elapsed);

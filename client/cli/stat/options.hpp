@@ -3,17 +3,25 @@
 #include <chrono>
 
 #include "client/cli/command.hpp"
+#include "client/cli/stat/row.hpp"
 
 namespace perfcore::cli {
 
 struct StatOptions {
     std::vector<std::string> event_lists;
+    std::vector<std::string> metric_lists;
+    std::vector<std::string> metric_files;
     bool all_cpus = false;
     std::vector<int> cpus;
     std::string cpus_as_typed;
     std::vector<int> pids;
     bool inherit = true;
     std::optional<std::chrono::milliseconds> interval;
+    std::optional<int> interval_count;
+    std::optional<std::chrono::milliseconds> delay;
+    std::optional<std::chrono::milliseconds> timeout;
+    int runs = 1;  ///< 0 for no end
+    Breakdown breakdown;
     std::optional<std::string> separator;
     bool json = false;
     bool group_digits = true;

@@ -24,18 +24,18 @@ std::string cpus_text(const std::set<int>& numbers) {
     return fmt::format("CPU{} {}", cpus.size() == 1 ? "" : "s", format_cpu_list(cpus));
 }
 
-/// Where one match is opened. An uncore PMU lists one CPU for each of its blocks, so none is counted twice.
-std::vector<proto::OpenRequest> requests_for(const proto::Match& match, const Target& target) {
-    std::vector<proto::OpenRequest> requests;
-    requests.reserve(std::max(target.tasks.size(), match.cpus.size()));
+std::vector<Part> parts_of(const proto::Match& match, const Target& target) {
+    std::vector<Part> parts;
+    const auto add = [&](proto::OpenRequest request, std::optional<int> socket) {
+        parts.push_back(
+            {.request = std::move(request), .scale = match.scale, .pmu = match.pmu, .socket = socket});
+    };
     for (const int task : target.tasks)
-        requests.push_back({.event = match.event, .pid = task, .inherit = target.inherit});
-    if (!target.tasks.empty()) return requests;
-    for (std::size_t i = 0; i < match.cpus.size(); ++i) {
-        if (target.cpus.empty() || overlap(target.cpus, match.serves.at(i)))
-            requests.push_back({.event = match.event, .cpu = match.cpus[i]});
-    }
-    return requests;
+        add({.event = match.event, .pid = task, .inherit = target.inherit}, {});
+    if (!target.tasks.empty()) return parts;
+    for (const Place& place : places_of(match, target))
+        add({.event = match.event, .cpu = place.cpu}, place.socket);
+    return parts;
 }
 
 void check_reach(Selected& selected, const Target& target, std::vector<std::string>& notes) {
@@ -82,14 +82,14 @@ void settle_broken_groups(std::vector<Selected>& selection) {
         const bool leads = &*std::ranges::find(selection, lost.group, &Selected::group) == &lost;
         for (Selected& other : selection) {
             if (&other == &lost || other.group != lost.group) continue;
-            if (leads) {
+            if (leads && !lost.term) {
                 throw Refusal(ENOENT, "{} leads a group and cannot be counted: {}", quote(lost.row.label),
                               lost.row.reason);
             }
             if (!other.wants_counters()) continue;
+            const char* remedy = lost.term ? "" : "; add :W to the group to count the rest";
             other.give_up(Outcome::not_counted,
-                          fmt::format("Its group lacks {}; add :W to the group to count the rest.",
-                                      quote(lost.row.label)));
+                          fmt::format("Its group lacks {}{}.", quote(lost.row.label), remedy));
         }
     }
 }
@@ -120,24 +120,39 @@ void note_split_groups(const std::vector<Selected>& selection, Plan& plan) {
     }
 }
 
-void fall_back_to_user(Selected& selected) {
-    selected.user_only = true;
-    selected.row.exclude.kernel = selected.row.exclude.hv = true;
-    std::string& label = selected.row.label;
+void mark_user_only(std::string& label) {
     const auto last = label.find_last_not_of("IGHDeW");
     const bool ends_in_modifiers = last != std::string::npos && (label[last] == ':' || label[last] == '/');
     label += ends_in_modifiers ? "u" : ":u";
 }
 
+void fall_back_to_user(Selected& selected) {
+    selected.user_only = true;
+    selected.row.exclude.kernel = selected.row.exclude.hv = true;
+    mark_user_only(selected.row.label);
+    std::ranges::for_each(selected.unmerged_labels, mark_user_only);
+}
+
 }  // namespace
+
+std::vector<Place> places_of(const proto::Match& match, const Target& target) {
+    if (!target.tasks.empty()) return {Place{}};
+    std::vector<Place> places;
+    for (std::size_t i = 0; i < match.cpus.size(); ++i) {
+        if (target.cpus.empty() || overlap(target.cpus, match.serves.at(i)))
+            places.push_back({match.cpus[i], metrics::socket_of(match, i)});
+    }
+    return places;
+}
 
 bool only_uncore(std::span<const Selected> selection) {
     const auto is_uncore = [](const Selected& selected) {
         return !selected.matches.empty() && std::ranges::all_of(selected.matches, &proto::Match::uncore);
     };
-    return std::ranges::any_of(selection, is_uncore) &&
-           std::ranges::all_of(selection,
-                               [&](const Selected& each) { return each.is_duration || is_uncore(each); });
+    const auto allows_it = [&](const Selected& selected) {
+        return selected.is_duration || (selected.term && selected.matches.empty()) || is_uncore(selected);
+    };
+    return std::ranges::any_of(selection, is_uncore) && std::ranges::all_of(selection, allows_it);
 }
 
 Plan make_plan(std::vector<Selected>& selection, const Target& target) {
@@ -151,9 +166,13 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
     for (std::size_t index = 0; index < selection.size(); ++index) {
         const Selected& selected = selection[index];
         if (!selected.wants_counters()) continue;
-        for (const auto& match : selected.matches) {
+        for (std::size_t nth = 0; nth < selected.matches.size(); ++nth) {
+            const proto::Match& match = selected.matches[nth];
             const bool keeps_to_its_pmu = match.uncore || selected.matches.size() > 1;
-            for (auto& request : requests_for(match, target)) {
+            for (Part& part : parts_of(match, target)) {
+                part.selected = index;
+                part.match = nth;
+                proto::OpenRequest& request = part.request;
                 std::size_t group = plan.groups.size();
                 if (selected.group) {
                     const GroupKey key{*selected.group, keeps_to_its_pmu ? match.pmu : "", request.cpu,
@@ -166,7 +185,7 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
                     request.enable_on_exec = target.from_exec;
                 }
                 if (selected.user_only) request.exclude = {"kernel", "hv"};
-                plan.groups[group].push_back({index, std::move(request), match.scale});
+                plan.groups[group].push_back(std::move(part));
             }
         }
     }

@@ -24,12 +24,19 @@ struct Part {
     std::size_t selected = 0;
     proto::OpenRequest request;
     double scale = 1;
+    std::size_t match = 0;  ///< an index into the selected event's matches
+    std::string pmu;
+    std::optional<int> socket;  ///< of the request's CPU
 };
 
 struct Plan {
     std::vector<std::vector<Part>> groups;  ///< each with its leader first
     std::vector<std::string> notes;         ///< where it departs from what was typed
 };
+
+/// Where the target wants one match counted: on CPUs, with their sockets, or for tasks in one place with
+/// neither. An uncore PMU lists one CPU for each of its blocks, so none is counted twice.
+std::vector<Place> places_of(const proto::Match& match, const Target& target);
 
 /// Whether there are uncore events and no others, which implies -a.
 bool only_uncore(std::span<const Selected> selection);

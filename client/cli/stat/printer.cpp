@@ -47,9 +47,9 @@ void Printer::print_interval(const Table& table) {
 void Printer::print_total(const Table& table, const std::string& subject,
                           const std::optional<CpuTimes>& times) {
     const std::string rows = format_rows(table, layout_);
-    write(layout_.style == Layout::Style::human
-              ? format_heading(subject) + rows + format_footer(table.elapsed, times)
-              : rows);
+    const std::string footer = table.deviation ? format_mean_footer(table.elapsed, *table.deviation)
+                                               : format_footer(table.elapsed, times);
+    write(layout_.style == Layout::Style::human ? format_heading(subject) + rows + footer : rows);
     write_new_notes(table, "");
 }
 

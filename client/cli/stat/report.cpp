@@ -1,6 +1,7 @@
 #include "client/cli/stat/report.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <iomanip>
 #include <sstream>
 #include <utility>
@@ -51,15 +52,38 @@ std::size_t unit_width(std::span<const Row> rows) {
     return width;
 }
 
+std::string human_metric(const Metric& metric) {
+    if (!metric.unavailable.empty()) return " # <unavailable> " + metric.unit;
+    return fmt::format(" # {:{}.{}f}{} {}{}", metric.value, 5 + metric.decimals, metric.decimals,
+                       metric.suffix, metric.unit, metric.unconfirmed.empty() ? "" : " (unconfirmed)");
+}
+
+std::string human_deviation(std::optional<double> percent) {
+    return percent.value_or(0) == 0 ? "" : fmt::format("  ( +-{:6.2f}% )", percent.value_or(0));
+}
+
+std::string place_text(const Row& row, const Layout& layout) {
+    const auto& [cpu, socket] = row.place;
+    if (!cpu && !socket) return "";
+    const int number = cpu.value_or(socket.value_or(0));
+    if (layout.style == Layout::Style::json) {
+        return cpu ? fmt::format(R"("cpu" : "{}", )", number)
+                   : fmt::format(R"("socket" : "S{}", "aggregate-number" : {}, )", number, row.cpus);
+    }
+    if (layout.style == Layout::Style::separated) {
+        return cpu ? fmt::format("CPU{1}{0}", layout.separator, number)
+                   : fmt::format("S{1}{0}{2}{0}", layout.separator, number, row.cpus);
+    }
+    return cpu ? fmt::format("CPU{:<7} ", number) : fmt::format("S{:<5} {:4} ", number, row.cpus);
+}
+
 std::string human_row(const Row& row, const std::optional<Metric>& metric, std::size_t units,
                       const std::locale& locale) {
-    const std::string metric_text =
-        metric ? fmt::format(" # {:{}.{}f}{} {}", metric->value, 5 + metric->decimals, metric->decimals,
-                             metric->suffix, metric->unit)
-               : "";
+    const std::string metric_text = metric ? human_metric(*metric) : "";
     std::string text =
         fmt::format("{:>18} {:<{}} {:<{}}{:<{}}", value_text(row, decimals_of(row), locale), row.unit, units,
                     row.label, row.outcome == Outcome::counted ? 32 : 25, metric_text, metric_width);
+    text += human_deviation(row.deviation);
     if (row.running != row.enabled) {
         text += fmt::format("  ({:.2f}%)", 100.0 * static_cast<double>(row.running.count()) /
                                                static_cast<double>(row.enabled.count()));
@@ -71,14 +95,15 @@ std::string human_row(const Row& row, const std::optional<Metric>& metric, std::
 }
 
 std::string separated_row(const Row& row, const std::optional<Metric>& metric, const std::string& separator) {
-    const std::vector<std::string> fields{
-        value_text(row, decimals_of(row)),
-        row.unit,
-        row.label,
-        std::to_string(row.running.count()),
-        whole_percent(row),
-        metric ? fmt::format("{:.{}f}", metric->value, metric->decimals) : "",
-        metric ? metric->unit : ""};
+    const bool has_value = metric && metric->unavailable.empty();
+    std::vector<std::string> fields{value_text(row, decimals_of(row)),
+                                    row.unit,
+                                    row.label,
+                                    std::to_string(row.running.count()),
+                                    whole_percent(row),
+                                    has_value ? fmt::format("{:.{}f}", metric->value, metric->decimals) : "",
+                                    metric ? metric->unit : ""};
+    if (row.deviation) fields.insert(fields.begin() + 3, fmt::format("{:.2f}%", *row.deviation));
     return fmt::format("{}", fmt::join(fields, separator));
 }
 
@@ -89,14 +114,22 @@ std::string json_text(const nlohmann::json& value) {
 /// Written by hand around the strings, because the order, spacing and digits are perf's.
 std::string json_members(const Row& row, const std::optional<Metric>& metric) {
     const std::string no_metric = row.outcome == Outcome::counted ? "(null)" : "";  // sic, in perf
+    const std::string variance = row.deviation ? fmt::format(R"("variance" : {:.2f}, )", *row.deviation) : "";
+    // Never 0. Scripts expect to convert it to a float, and later perfs quote this value too.
+    const bool unavailable = metric && !metric->unavailable.empty();
+    const std::string metric_value =
+        unavailable ? R"("nan")" : fmt::format("{:f}", metric ? metric->value : 0);
     std::string text = fmt::format(
-        R"("counter-value" : "{}", "unit" : {}, "event" : {}, "event-runtime" : {}, "pcnt-running" : {}, )"
-        R"("metric-value" : {:f}, "metric-unit" : {})",
-        value_text(row, 6), json_text(row.unit), json_text(row.label), row.running.count(),
-        whole_percent(row), metric ? metric->value : 0, json_text(metric ? metric->unit : no_metric));
+        R"("counter-value" : "{}", "unit" : {}, "event" : {}, {}"event-runtime" : {}, "pcnt-running" : {}, )"
+        R"("metric-value" : {}, "metric-unit" : {})",
+        value_text(row, 6), json_text(row.unit), json_text(row.label), variance, row.running.count(),
+        whole_percent(row), metric_value, json_text(metric ? metric->unit : no_metric));
     if (row.is_estimate()) text += R"(, "margin" : )" + (row.margin ? fixed_text(*row.margin, 6) : "null");
     if (!row.reason.empty()) text += R"(, "reason" : )" + json_text(row.reason);
     if (!row.flags.empty()) text += R"(, "flags" : )" + json_text(row.flags);
+    if (unavailable) text += R"(, "metric-reason" : )" + json_text(metric->unavailable);
+    if (metric && !metric->unconfirmed.empty())
+        text += R"(, "metric-unconfirmed" : )" + json_text(metric->unconfirmed);
     return text;
 }
 
@@ -121,15 +154,15 @@ std::string format_rows(const Table& table, const Layout& layout) {
         switch (layout.style) {
             case Layout::Style::human:
                 if (table.timestamp) text += fmt::format("{:>16} ", time);
-                text += human_row(row, metric, units, layout.locale);
+                text += place_text(row, layout) + human_row(row, metric, units, layout.locale);
                 break;
             case Layout::Style::separated:
                 if (table.timestamp) text += fmt::format("{:>16}{}", time, layout.separator);
-                text += separated_row(row, metric, layout.separator);
+                text += place_text(row, layout) + separated_row(row, metric, layout.separator);
                 break;
             case Layout::Style::json:
                 text += table.timestamp ? fmt::format(R"({{"interval" : {}, )", time) : "{";
-                text += json_members(row, metric) + '}';
+                text += place_text(row, layout) + json_members(row, metric) + '}';
                 break;
         }
         text += '\n';
@@ -148,8 +181,20 @@ std::string format_footer(Duration elapsed, const std::optional<CpuTimes>& times
                               seconds_text(times->system));
 }
 
+// Like perf, this shows two digits more than the error's first.
+std::string format_mean_footer(Duration elapsed, double deviation) {
+    const double seconds = std::chrono::duration<double>(elapsed).count();
+    const double error = seconds * deviation / 100;
+    const int decimals = error == 0 ? 9 : 2 + static_cast<int>(std::max(0.0, std::ceil(-std::log10(error))));
+    return fmt::format("\n{1:18.{0}f} +- {2:.{0}f} seconds time elapsed{3}\n\n", decimals, seconds, error,
+                       human_deviation(deviation));
+}
+
 std::string format_interval_heading(std::span<const Row> rows) {
-    return fmt::format("#{:>15} {:>18} {:>{}} events\n", "time", "counts", "unit", unit_width(rows));
+    std::string_view place;
+    if (!rows.empty() && rows.front().place.cpu) place = "CPU        ";
+    if (!rows.empty() && rows.front().place.socket) place = "socket cpus ";
+    return fmt::format("#{:>15} {}{:>18} {:>{}} events\n", "time", place, "counts", "unit", unit_width(rows));
 }
 
 std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style) {
@@ -158,19 +203,27 @@ std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style
     // Rows with the same remark share a line.
     using Remark = std::pair<std::string, std::vector<std::string_view>>;
     std::vector<Remark> remarks;
-    const auto add = [&](const Row& row, const std::string& text) {
+    const auto add = [&](std::string_view label, const std::string& text) {
         const auto same = std::ranges::find(remarks, text, &Remark::first);
-        (same != remarks.end() ? *same : remarks.emplace_back(text, Remark::second_type{}))
-            .second.push_back(row.label);
+        auto& labels =
+            (same != remarks.end() ? *same : remarks.emplace_back(text, Remark::second_type{})).second;
+        if (std::ranges::count(labels, label) == 0) labels.push_back(label);
     };
     for (const Row& row : rows) {
-        if (row.outcome == Outcome::not_counted) add(row, "not counted: " + row.reason);
-        if (row.outcome == Outcome::not_supported && style == Layout::Style::human) {
-            add(row, "not supported: " + row.reason);
+        if (row.outcome == Outcome::not_counted) add(row.label, "not counted: " + row.reason);
+        if (row.outcome == Outcome::not_supported && style == Layout::Style::human && !row.metric) {
+            add(row.label, "not supported: " + row.reason);
         }
-        if (row.outcome == Outcome::counted && !row.reason.empty()) add(row, "warning: " + row.reason);
+        if (row.outcome == Outcome::counted && !row.reason.empty()) add(row.label, "warning: " + row.reason);
         for (const auto& flag : row.flags)
-            add(row, fmt::format("warning ({}): {}", flag, flag_warning(flag)));
+            add(row.label, fmt::format("warning ({}): {}", flag, flag_warning(flag)));
+        if (!row.metric) continue;
+        const metrics::Definition& definition = *row.metric->definition;
+        if (const auto result = row.metric->result(); !result.value) {
+            add(definition.name, "unavailable: " + result.reason);
+        } else if (!definition.unconfirmed.empty()) {
+            add(definition.name, "unconfirmed formula: " + definition.unconfirmed);
+        }
     }
 
     std::vector<std::string> notes;

@@ -24,6 +24,7 @@ struct Table {
     std::vector<Row> rows;
     Duration elapsed{};                 ///< the time that the rows cover
     std::optional<Duration> timestamp;  ///< of an interval's end, since the start
+    std::optional<double> deviation;    ///< with -r: the standard error of `elapsed`, in percent
 };
 
 struct CpuTimes {
@@ -36,6 +37,7 @@ std::string format_rows(const Table& table, const Layout& layout);
 /// What human output puts around the rows. `subject` is such as `'system wide'`.
 std::string format_heading(const std::string& subject);
 std::string format_footer(Duration elapsed, const std::optional<CpuTimes>& times);
+std::string format_mean_footer(Duration elapsed, double deviation);
 std::string format_interval_heading(std::span<const Row> rows);
 
 /// What the reader must know that the rows do not show in this style, one line each.

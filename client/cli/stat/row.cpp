@@ -28,6 +28,13 @@ std::string why_no_time(const Row& row, std::span<const PartCount> parts) {
 
 }  // namespace
 
+metrics::Result MetricInputs::result() const {
+    auto result = metrics::evaluate(*definition, samples);
+    if (result.value && definition->combine == metrics::Combine::sum)
+        *result.value /= static_cast<double>(runs);
+    return result;
+}
+
 Row summed(Row row, std::span<const PartCount> parts) {
     Duration covered{};
     row.margin = 0;

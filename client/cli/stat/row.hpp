@@ -1,10 +1,14 @@
 #pragma once
 
+#include <compare>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "client/metrics/evaluation.hpp"
 #include "core/base/event_code.hpp"
 #include "core/base/units.hpp"
 #include "perfcore/messages.hpp"
@@ -12,6 +16,31 @@
 namespace perfcore::cli {
 
 enum class Outcome { counted, not_counted, not_supported };
+
+enum class Aggregation { global, cpu, socket };
+
+/// Into how many rows an event's count is divided.
+struct Breakdown {
+    Aggregation by = Aggregation::global;
+    bool merge = true;  ///< the PMUs that one name stands for share a row
+};
+
+/// The one CPU or socket that a row is for, or with neither all of them.
+struct Place {
+    std::optional<int> cpu;
+    std::optional<int> socket;
+
+    auto operator<=>(const Place&) const = default;
+};
+
+/// What a metric of -M is computed from.
+struct MetricInputs {
+    std::shared_ptr<const metrics::Definition> definition;
+    std::vector<metrics::Sample> samples;
+    std::size_t runs = 1;  ///< of -r, that the samples come from
+
+    metrics::Result result() const;
+};
 
 /// One line of `perfcore stat`. Its numbers are long doubles, which hold any 64-bit count exactly.
 struct Row {
@@ -27,6 +56,11 @@ struct Row {
     Duration running{};
     std::string reason;  ///< why there is no value, or why it is in doubt
     std::set<std::string> flags;
+    Place place;
+    std::size_t cpus = 0;                ///< how many it was counted on
+    std::string pmu;                     ///< only if PMUs are not merged
+    std::optional<double> deviation;     ///< with -r: the standard error, in percent of the value
+    std::optional<MetricInputs> metric;  ///< on the row of a metric's first term
 
     bool is_estimate() const { return outcome == Outcome::counted && running != enabled; }
 };

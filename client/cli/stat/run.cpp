@@ -1,16 +1,18 @@
 #include "client/cli/stat/run.hpp"
 
 #include <csignal>
+#include <cstdint>
 #include <cstring>
+#include <memory>
 
-#include <poll.h>
+#include <sys/wait.h>
 
 #include <fmt/format.h>
 
-#include "client/cli/process.hpp"
 #include "client/cli/stat/meter.hpp"
 #include "client/cli/stat/printer.hpp"
-#include "client/cli/stat/workload.hpp"
+#include "client/cli/stat/repeat.hpp"
+#include "client/cli/stat/vigil.hpp"
 
 namespace perfcore::cli {
 namespace {
@@ -31,137 +33,179 @@ std::string subject_text(Subject subject, const StatOptions& options) {
     return fmt::format("'CPU(s) {}'", options.cpus_as_typed);
 }
 
-/// Everything that can end the counting: the command, the watched processes and signals.
-class Vigil {
-public:
-    Vigil(std::optional<Command>& command, std::vector<FileDescriptor> processes)
-        : command_(command), processes_(std::move(processes)) {}
+std::vector<Selected> select_all(client::Client& client, const StatOptions& options, bool system_wide,
+                                 bool emulated) {
+    if (options.event_lists.empty() && options.metric_lists.empty())
+        return select_default_events(client, system_wide, emulated);
+    auto selection = select_events(client, options.event_lists);
+    if (options.metric_lists.empty()) return selection;
 
-    bool over() const { return over_; }
-    const std::optional<Command::Exit>& exit() const { return exit_; }
-    std::optional<int> signal() const { return signal_; }
-
-    /// Waits until one of them has news, `other` is readable, or the time is up.
-    void wait(int other, int timeout_ms) {
-        std::vector<pollfd> watched{{interrupts_.fd(), POLLIN}, {running() ? command_->fd() : -1, POLLIN}};
-        // All must end, so it is enough to watch one at a time.
-        watched.push_back({processes_.empty() ? -1 : processes_.back().get(), POLLIN});
-        watched.push_back({other, POLLIN});
-        if (poll(watched.data(), watched.size(), timeout_ms) < 0 && errno != EINTR) checked(-1, "wait");
-
-        if (watched[0].revents != 0) on_signal(interrupts_.take());
-        if (watched[1].revents != 0) {
-            exit_ = command_->collect();
-            over_ = true;
-        }
-        if (watched[2].revents != 0) {
-            processes_.pop_back();
-            over_ = over_ || processes_.empty();
-        }
+    std::vector<metrics::Metric> wanted;
+    try {
+        wanted = metrics::Catalog(options.metric_files).select(options.metric_lists);
+    } catch (const Refusal& refusal) {
+        throw UsageError("{}", refusal.what());
     }
-
-    void outwait_command() {
-        while (running()) wait(-1, -1);
-    }
-
-private:
-    bool running() const { return command_ && command_->running(); }
-
-    /// As under perf, a command decides for itself how to end, and is counted until it has.
-    void on_signal(Interrupts::Signal signal) {
-        if (!running()) {
-            signal_ = signal.number;
-            over_ = true;
-        } else if (!signal.from_terminal) {
-            kill(command_->pid(), signal.number);
-        }
-    }
-
-    std::optional<Command>& command_;
-    std::vector<FileDescriptor> processes_;
-    Interrupts interrupts_;
-    std::optional<Command::Exit> exit_;
-    std::optional<int> signal_;
-    bool over_ = false;
-};
-
-void print_intervals_until_over(Meter& meter, int daemon, Vigil& vigil, Printer& printer) {
-    while (!vigil.over()) {
-        const auto interval = meter.next_interval();
-        if (interval) printer.print_interval(*interval);
-        vigil.wait(daemon, interval ? 0 : meter.timeout_ms());
-    }
+    append_metrics(selection, client, wanted);
+    return selection;
 }
 
-void report_fatal_signal(const std::optional<Command::Exit>& exit, const StatOptions& options) {
-    if (!exit || !WIFSIGNALED(exit->wait_status)) return;
+void report_fatal_signal(std::optional<int> wait_status, const StatOptions& options) {
+    if (!wait_status || !WIFSIGNALED(*wait_status)) return;
     const char* comment = options.json || options.separator || options.interval ? "# " : "";
-    fmt::print(stderr, "{}{}: {}\n", comment, options.command.front(),
-               strsignal(WTERMSIG(exit->wait_status)));
+    fmt::print(stderr, "{}{}: {}\n", comment, options.command.front(), strsignal(WTERMSIG(*wait_status)));
 }
 
 /// As a shell would report it. perf exits with 0 when a signal has killed the command, which hides a crash.
-int status_after(const std::optional<Command::Exit>& exit) {
-    if (!exit) return 0;
-    return WIFEXITED(exit->wait_status) ? WEXITSTATUS(exit->wait_status) : 128 + WTERMSIG(exit->wait_status);
+int status_after(std::optional<int> wait_status) {
+    if (!wait_status) return 0;
+    return WIFEXITED(*wait_status) ? WEXITSTATUS(*wait_status) : 128 + WTERMSIG(*wait_status);
 }
+
+void blame_the_delay(std::vector<Table>& tables) {
+    for (Table& table : tables) {
+        for (Row& row : table.rows) {
+            if (row.outcome == Outcome::not_counted) row.reason = "It was over before the delay of -D was.";
+        }
+    }
+}
+
+/// The runs of one `perfcore stat`. Each has a connection of its own, whose end closes all of its events.
+class Stat {
+public:
+    Stat(std::string socket, const StatOptions& options) : socket_(std::move(socket)), options_(options) {
+        client::Client client(socket_);
+        emulated_ = client.hello().emulated;
+        subject_ = subject_asked_for(options, emulated_);
+        selection_ = select_all(client, options, subject_ == Subject::cpus, emulated_);
+        if (subject_ == Subject::command && only_uncore(selection_)) subject_ = Subject::cpus;
+        if (subject_ != Subject::cpus && options.breakdown.by != Aggregation::global)
+            throw UsageError("-A and --per-socket count CPUs, not tasks. Use them with -a or -C, and no -p.");
+        if (subject_ == Subject::processes && (options.all_cpus || !options.cpus.empty()))
+            fmt::print(stderr, "# -p overrides -a and -C.\n");
+    }
+
+    Ending run() {
+        Ending ending;
+        for (int left = options_.runs; !finished_;) {
+            if (left > 0) finished_ = --left == 0;
+            ending = run_once();
+        }
+        return ending;
+    }
+
+private:
+    Ending run_once() {
+        std::optional<Command> command;
+        if (!options_.command.empty()) command.emplace(options_.command);
+        std::vector<FileDescriptor> processes;
+        const Target target = target_for(command, processes);
+
+        auto counters =
+            std::make_unique<Counters>(client::Client(socket_), selection_, target, options_.breakdown);
+        if (!printer_) printer_ = std::make_unique<Printer>(options_, counters->notes());
+        Vigil vigil(command, std::move(processes));
+        std::optional<Meter> meter;
+        if (!options_.delay) meter.emplace(*counters, options_.interval, !target.from_exec);
+        if (command) command->release();
+
+        try {
+            if (options_.delay) vigil.wait_for(*options_.delay);
+            const bool too_late = vigil.over();
+            if (!meter) meter.emplace(*counters, options_.interval, !too_late);
+            auto tables = count(*meter, counters->client().fd(), vigil);
+            if (too_late) blame_the_delay(tables);
+            // The command may go on, and others may be waiting for the counters.
+            if (!vigil.over()) {
+                meter.reset();
+                counters.reset();
+                if (options_.timeout) vigil.terminate_command();
+                vigil.outwait_command();
+            }
+            finished_ = finished_ || vigil.last_run();
+            report_fatal_signal(vigil.wait_status(), options_);
+            print(std::move(tables), vigil);
+        } catch (const std::runtime_error& error) {
+            // The counts are lost, but that is no reason to kill the user's command or leave it behind.
+            std::fprintf(stderr, "perfcore: %s\n", error.what());
+            vigil.outwait_command();
+            finished_ = true;
+            return {.status = exit_failure};
+        }
+        vigil.outwait_command();
+        return {status_after(vigil.wait_status()), vigil.signal()};
+    }
+
+    Target target_for(const std::optional<Command>& command, std::vector<FileDescriptor>& processes) const {
+        Target target{.inherit = options_.inherit};
+        if (subject_ == Subject::cpus) {
+            target.cpus = options_.cpus;
+        } else if (subject_ == Subject::command && command) {
+            target.tasks = {command->pid()};
+            target.from_exec = !options_.delay;
+        } else if (emulated_) {
+            target.tasks = options_.pids;
+        } else {
+            for (const int pid : options_.pids) processes.push_back(watch_process(pid));
+            target.tasks = threads_of(options_.pids);
+            target.threads_may_end = true;
+        }
+        return target;
+    }
+
+    /// Prints intervals as they end, and returns the tables that are still to be printed.
+    std::vector<Table> count(Meter& meter, int daemon, Vigil& vigil) {
+        if (options_.timeout) {
+            vigil.wait_for(*options_.timeout);
+            return meter.finish();
+        }
+        auto left = options_.interval_count ? static_cast<std::size_t>(*options_.interval_count) : SIZE_MAX;
+        while (!vigil.over()) {
+            const auto interval = meter.next_interval();
+            if (interval) {
+                print_interval(*interval);
+                if (--left == 0) return {};
+            }
+            vigil.wait(daemon, interval ? 0 : meter.timeout_ms());
+        }
+        auto tables = meter.finish();
+        tables.resize(std::min(tables.size(), left));
+        return tables;
+    }
+
+    /// With -r, perf's intervals have the field for a deviation, though nothing is averaged.
+    void print_interval(const Table& table) {
+        printer_->print_interval(options_.runs > 1 ? averaged({&table, 1}) : table);
+    }
+
+    void print(std::vector<Table> tables, const Vigil& vigil) {
+        const std::string subject = subject_text(subject_, options_);
+        if (options_.interval) {
+            for (const Table& table : tables) print_interval(table);
+        } else if (options_.runs <= 1) {
+            printer_->print_total(tables.front(), subject,
+                                  subject_ == Subject::command ? vigil.times() : std::nullopt);
+        } else {
+            totals_.push_back(std::move(tables.front()));
+            if (!finished_) return;
+            printer_->print_total(averaged(totals_), fmt::format("{} ({} runs)", subject, totals_.size()),
+                                  {});
+        }
+    }
+
+    std::string socket_;
+    const StatOptions& options_;
+    bool emulated_ = false;
+    Subject subject_ = Subject::cpus;
+    std::vector<Selected> selection_;
+    std::unique_ptr<Printer> printer_;  ///< made once the first run's events are open
+    std::vector<Table> totals_;
+    bool finished_ = false;  ///< no run follows this one
+};
 
 }  // namespace
 
-Ending run_stat(client::Client client, const StatOptions& options) {
-    const bool emulated = client.hello().emulated;
-    Subject subject = subject_asked_for(options, emulated);
-    auto selection = options.event_lists.empty()
-                         ? select_default_events(client, subject == Subject::cpus, emulated)
-                         : select_events(client, options.event_lists);
-    if (subject == Subject::command && only_uncore(selection)) subject = Subject::cpus;
-    if (subject == Subject::processes && (options.all_cpus || !options.cpus.empty())) {
-        fmt::print(stderr, "# -p overrides -a and -C.\n");
-    }
-
-    std::optional<Command> command;
-    if (!options.command.empty()) command.emplace(options.command);
-    std::vector<FileDescriptor> processes;
-    Target target{.inherit = options.inherit};
-    if (subject == Subject::cpus) {
-        target.cpus = options.cpus;
-    } else if (subject == Subject::command) {
-        target.tasks = {command->pid()};
-        target.from_exec = true;
-    } else if (emulated) {
-        target.tasks = options.pids;
-    } else {
-        for (const int pid : options.pids) processes.push_back(watch_process(pid));
-        target.tasks = threads_of(options.pids);
-        target.threads_may_end = true;
-    }
-
-    Counters counters(std::move(client), std::move(selection), target);
-    Printer printer(options, counters.notes());
-    Vigil vigil(command, std::move(processes));
-    Meter meter(counters, options.interval, !target.from_exec);
-    if (command) command->release();
-
-    try {
-        print_intervals_until_over(meter, counters.client().fd(), vigil, printer);
-        const auto tables = meter.finish();
-        report_fatal_signal(vigil.exit(), options);
-        if (options.interval) {
-            for (const Table& table : tables) printer.print_interval(table);
-        } else {
-            const auto times =
-                subject == Subject::command ? std::optional(vigil.exit()->times) : std::nullopt;
-            printer.print_total(tables.front(), subject_text(subject, options), times);
-        }
-    } catch (const std::runtime_error& error) {
-        // The counts are lost, but that is no reason to kill the user's command or leave it behind.
-        std::fprintf(stderr, "perfcore: %s\n", error.what());
-        vigil.outwait_command();
-        return {.status = exit_failure};
-    }
-    vigil.outwait_command();
-    return {status_after(vigil.exit()), vigil.signal()};
-}
+Ending run_stat(const std::string& socket, const StatOptions& options) { return Stat(socket, options).run(); }
 
 void die_of(int signal) {
     std::signal(signal, SIG_DFL);

@@ -1,11 +1,10 @@
 #pragma once
 
 #include "client/cli/stat/options.hpp"
-#include "perfcore/client.hpp"
 
 namespace perfcore::cli {
 
-Ending run_stat(client::Client client, const StatOptions& options);
+Ending run_stat(const std::string& socket, const StatOptions& options);
 
 /// Ends the process by a signal that it has been holding back.
 void die_of(int signal);

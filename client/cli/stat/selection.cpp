@@ -4,7 +4,10 @@
 #include <cmath>
 #include <ranges>
 
+#include <fmt/format.h>
+
 #include "client/cli/stat/options.hpp"
+#include "client/metrics/binding.hpp"
 #include "proto/events/generic_names.hpp"
 #include "proto/events/syntax.hpp"
 
@@ -29,19 +32,40 @@ Selected with_matches(Selected selected, std::vector<proto::Match> matches) {
     return selected;
 }
 
+bool is_pattern(const std::string& name) { return name.find_first_of("*?[") != std::string::npos; }
+
 /// The tracepoints of a glob are different events, and counts in different units have no sum.
 bool share_a_row(const events::EventSyntax& event, const std::vector<proto::Match>& matches) {
-    const bool tracepoint_glob =
-        event.head.find(':') != std::string::npos && event.head.find_first_of("*?[") != std::string::npos;
+    const bool tracepoint_glob = event.head.find(':') != std::string::npos && is_pattern(event.head);
     return !tracepoint_glob && std::ranges::all_of(matches, [&](const auto& match) {
         return match.unit == matches.front().unit;
     });
 }
 
+/// As perf has it: the PMU takes the place of its pattern, or else follows in brackets.
+std::string label_on(const std::string& pmu, const events::EventSyntax& event) {
+    if (event.label) return *event.label;
+    if (!event.terms) return fmt::format("{} [{}]", event.typed, pmu);
+    const bool head_is_event = !pmu.starts_with(event.head) && !is_pattern(event.head);
+    return head_is_event ? fmt::format("{} [{}]", event.typed, pmu)
+                         : pmu + event.typed.substr(event.typed.find('/'));
+}
+
+Selected merged(Selected selected, const events::EventSyntax& event, std::vector<proto::Match> matches) {
+    if (matches.size() > 1) {
+        for (const auto& match : matches) selected.unmerged_labels.push_back(label_on(match.pmu, event));
+    }
+    return with_matches(std::move(selected), std::move(matches));
+}
+
+Row row_for(const events::EventSyntax& event) {
+    return {.label = event.label.value_or(event.typed),
+            .generic = main_generic_name(event),
+            .exclude = event.modifiers.exclude()};
+}
+
 std::vector<Selected> select_event(client::Client& client, const events::EventSyntax& event) {
-    Selected selected{.row = {.label = event.label.value_or(event.typed),
-                              .generic = main_generic_name(event),
-                              .exclude = event.modifiers.exclude()}};
+    Selected selected{.row = row_for(event)};
     if (event.head == "duration_time") {
         selected.is_duration = true;
         selected.row.unit = "ns";
@@ -59,7 +83,7 @@ std::vector<Selected> select_event(client::Client& client, const events::EventSy
         if (error.code() == ENOENT || error.code() == EINVAL) throw UsageError("{}", error.what());
         throw;
     }
-    if (share_a_row(event, matches)) return {with_matches(selected, std::move(matches))};
+    if (share_a_row(event, matches)) return {merged(selected, event, std::move(matches))};
 
     std::vector<Selected> rows;
     for (const auto& match : matches) {
@@ -84,7 +108,54 @@ std::vector<std::string> first_uncore_events(client::Client& client) {
     return names;
 }
 
+/// `instances` are those of one definition, one for each PMU.
+void append_definition(std::vector<Selected>& selection, const std::vector<metrics::Instance>& instances) {
+    const auto& definition = instances.front().definition;
+    std::string incomplete;
+    std::vector<std::vector<proto::Match>> matches(definition->terms.size());
+    for (const metrics::Instance& instance : instances) {
+        for (std::size_t i = 0; i < instance.events.size(); ++i) matches[i].push_back(instance.events[i]);
+        if (instance.unavailable.empty()) continue;
+        incomplete =
+            fmt::format("It cannot be counted on {}; --no-merge shows the other PMUs.", instance.pmu);
+        const bool is_alone = instances.size() == 1;
+        Selected absent{.row = {.label = is_alone ? definition->name
+                                                  : fmt::format("{} [{}]", definition->name, instance.pmu),
+                                .pmu = instance.pmu},
+                        .term = MetricTerm{definition}};
+        absent.give_up(Outcome::not_supported, instance.unavailable);
+        selection.push_back(std::move(absent));
+    }
+    if (matches.front().empty()) return;
+
+    std::size_t group = 0;
+    for (const Selected& earlier : selection) group = std::max(group, earlier.group.value_or(0) + 1);
+    for (std::size_t i = 0; i < matches.size(); ++i) {
+        const std::string& pmu =
+            definition->pmu.empty() || matches[i].size() > 1 ? definition->pmu : matches[i].front().pmu;
+        auto event = events::parse_event(metrics::Definition::event_on(pmu, definition->terms[i]));
+        Selected term{.row = row_for(event), .group = group, .term = MetricTerm{definition, i, incomplete}};
+        if (event.label) event = {.typed = *event.label};  // so that unmerged rows name their PMUs
+        selection.push_back(merged(std::move(term), event, std::move(matches[i])));
+    }
+}
+
 }  // namespace
+
+void append_metrics(std::vector<Selected>& selection, client::Client& client,
+                    const std::vector<metrics::Metric>& wanted) {
+    for (const metrics::Metric& metric : wanted) {
+        const auto all = metrics::bind_metric(metric, client);
+        for (const auto& definition : metric.definitions) {
+            std::vector<metrics::Instance> instances;
+            for (const metrics::Instance& instance : all) {
+                const bool same_pmu = !instances.empty() && instances.back().pmu == instance.pmu;
+                if (instance.definition == definition && !same_pmu) instances.push_back(instance);
+            }
+            if (!instances.empty()) append_definition(selection, instances);
+        }
+    }
+}
 
 std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists) {
     std::vector<Selected> all;
