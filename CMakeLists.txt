@@ -16,6 +16,13 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
+option(PERFCORE_SANITIZE "Build with ASan and UBSan, whose first finding ends the program" OFF)
+if(PERFCORE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_definitions(PERFCORE_SANITIZED _GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 include(cmake/targets.cmake)
 include(CTest)
 
