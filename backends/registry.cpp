@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include <fmt/core.h>
 
 #include "backends/coresight/coresight.hpp"
 #include "backends/cxl/cxl.hpp"
+#include "backends/described/described.hpp"
 #include "backends/emu_cpu/emu_cpu.hpp"
 #include "backends/intel_uncore/intel_uncore.hpp"
 #include "backends/power/power.hpp"
@@ -20,14 +22,17 @@ struct Driver {
 };
 
 constexpr std::array drivers{
-    Driver{"coresight", coresight::probe},       Driver{"cxl", cxl::probe},
-    Driver{"emu_cpu", emu_cpu::probe},           Driver{"power", power::probe},
-    Driver{"intel_uncore", intel_uncore::probe}, Driver{"thunderx2", thunderx2::probe},
+    Driver{"coresight", coresight::probe}, Driver{"cxl", cxl::probe},
+    Driver{"described", described::probe}, Driver{"emu_cpu", emu_cpu::probe},
+    Driver{"power", power::probe},         Driver{"intel_uncore", intel_uncore::probe},
+    Driver{"thunderx2", thunderx2::probe},
 };
 
 }  // namespace
 
-int Probe::socket() const { return static_cast<int>(device.at("socket").integer(0, 4095)); }
+int Probe::socket() const {
+    return static_cast<int>(device.at("socket").integer(0, std::numeric_limits<int>::max()));
+}
 
 Cpu Probe::first_cpu_of_socket() const {
     const auto cpus = machine.cpus();

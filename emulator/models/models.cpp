@@ -15,6 +15,7 @@ struct ModelType {
 constexpr std::array model_types{
     ModelType{"coresight", make_coresight},
     ModelType{"cxl_cpmu", make_cxl_cpmu},
+    ModelType{"described", make_described},
     ModelType{"emu_cpu", make_emu_cpu},
     ModelType{"power", make_power},
     ModelType{"intel_package", intel_uncore::make_package},

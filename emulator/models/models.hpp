@@ -13,6 +13,7 @@ std::unique_ptr<Model> make_model(const Setting& description, EmulatedMachine& m
 
 std::unique_ptr<Model> make_coresight(const Setting& description, EmulatedMachine& machine);
 std::unique_ptr<Model> make_cxl_cpmu(const Setting& description, EmulatedMachine& machine);
+std::unique_ptr<Model> make_described(const Setting& description, EmulatedMachine& machine);
 std::unique_ptr<Model> make_emu_cpu(const Setting& description, EmulatedMachine& machine);
 std::unique_ptr<Model> make_power(const Setting& description, EmulatedMachine& machine);
 std::unique_ptr<Model> make_thunderx2_l3c(const Setting& description, EmulatedMachine& machine);

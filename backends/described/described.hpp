@@ -1,0 +1,10 @@
+#pragma once
+
+#include "backends/probe.hpp"
+
+namespace perfcore::described {
+
+/// A memory-mapped PMU that a file describes. See docs/described.md.
+DevicePmus probe(const Probe& probe);
+
+}  // namespace perfcore::described
