@@ -1,1 +1,5 @@
-perfcore_library(perfcore_discovery SOURCES discovery.cpp PUBLIC perfcore_base PRIVATE perfcore_drivers perfcore_host)
+perfcore_library(perfcore_discovery
+  SOURCES apmt.cpp coresight.cpp cxl.cpp discovery.cpp finding.cpp intel.cpp register_locator.cpp survey.cpp
+          thunderx2.cpp
+  PUBLIC perfcore_base
+  PRIVATE perfcore_drivers perfcore_host)

@@ -31,6 +31,9 @@ struct ClientPart {
     bool has_imc;
 };
 
+/// The part with this CPUID model in family 6, if the driver knows it.
+std::optional<ClientPart> find_client_part(unsigned cpu_model);
+
 /// The part that a `cpu_model` key names. Refuses any other, on which the same MSRs can mean something else.
 ClientPart client_part(const Setting& cpu_model);
 

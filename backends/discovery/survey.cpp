@@ -1,0 +1,114 @@
+#include "backends/discovery/survey.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include <fmt/core.h>
+
+#include "backends/host/text_file.hpp"
+#include "core/base/error.hpp"
+#include "core/base/file_descriptor.hpp"
+#include "core/base/text.hpp"
+
+namespace perfcore::discovery {
+
+std::string read_whole(const std::filesystem::path& file) {
+    const FileDescriptor fd(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+    std::string bytes;
+    std::array<char, 4096> page{};
+    ssize_t length = -1;
+    while (fd && (length = read(fd.get(), page.data(), page.size())) > 0)
+        bytes.append(page.data(), static_cast<std::size_t>(length));
+    if (length == 0) return bytes;
+    const int code = errno;
+    throw Refusal(code, "Cannot read {} ({}); {}.", quote(file.native()), errno_text(code),
+                  code == EACCES || code == EPERM ? "run perfcored --discover as root"
+                                                  : "check the mount and the kernel's log");
+}
+
+std::optional<std::uint64_t> hexadecimal(std::string_view text) {
+    if (text.starts_with("0x")) text.remove_prefix(2);
+    std::uint64_t number = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number, 16);
+    if (error != std::errc{} || end != text.end()) return std::nullopt;
+    return number;
+}
+
+std::uint64_t PciFunction::id(const char* name) const {
+    return hexadecimal(host::read_text(folder / name).value_or("")).value_or(0);
+}
+
+std::string PciFunction::config(std::size_t needed) const {
+    constexpr std::size_t unprivileged_bytes = 64;
+    std::string bytes = read_whole(folder / "config");
+    if (bytes.size() >= needed) return bytes;
+    throw Refusal(EIO, "Only {} bytes of the configuration space of {} can be read; {}.", bytes.size(),
+                  address(),
+                  bytes.size() == unprivileged_bytes
+                      ? "run perfcored --discover as root, with CAP_SYS_ADMIN"
+                      : "check that the firmware gives the kernel extended configuration space (MCFG)");
+}
+
+std::optional<std::string> PciFunction::holder() const {
+    std::error_code unbound;
+    const std::string driver = std::filesystem::read_symlink(folder / "driver", unbound).filename();
+    if (unbound || driver == "uio_pci_generic" || driver == "vfio-pci") return std::nullopt;
+    return fmt::format(
+        "The kernel's driver {} holds {}. Count through the host backend, which needs no table, or unbind "
+        "that driver.",
+        quote(driver), address());
+}
+
+Survey::Survey(Sources sources)
+    : sources_(std::move(sources)),
+      machine_(sources_.sysfs, sources_.proc),
+      kernel_pmus_(host::list_folder(sources_.sysfs / "bus/event_source/devices")) {
+    for (const std::string& name : host::list_folder(sources_.sysfs / "devices/system/cpu")) {
+        if (!name.starts_with("cpu")) continue;
+        if (const auto cpu = host::whole_number<int>(name.substr(3))) present_cpus_.push_back(Cpu{*cpu});
+    }
+    std::ranges::sort(present_cpus_);
+    const auto pci = sources_.sysfs / "bus/pci/devices";
+    for (const std::string& address : host::list_folder(pci)) pci_functions_.push_back({pci / address});
+}
+
+std::filesystem::path Survey::folder_of(Cpu cpu) const {
+    return sources_.sysfs / fmt::format("devices/system/cpu/cpu{}", cpu);
+}
+
+std::set<int> Survey::sockets_of(std::span<const Cpu> cpus) const {
+    std::set<int> sockets;
+    for (const Cpu cpu : cpus) {
+        if (std::ranges::binary_search(machine_.cpus(), cpu)) sockets.insert(machine_.socket_of(cpu));
+    }
+    return sockets;
+}
+
+std::optional<int> Survey::only_socket_of(std::span<const Cpu> cpus) const {
+    const std::set<int> sockets = sockets_of(cpus);
+    return sockets.size() == 1 ? std::optional(*sockets.begin()) : std::nullopt;
+}
+
+std::optional<int> Survey::socket_beside(const std::filesystem::path& device) const {
+    const int node = host::read_number<int>(device / "numa_node").value_or(-1);
+    if (node < 0) return only_socket_of(machine_.cpus());
+    const std::string cpus =
+        host::read_text(sources_.sysfs / fmt::format("devices/system/node/node{}/cpulist", node))
+            .value_or("");
+    return cpus.empty() ? std::nullopt : only_socket_of(parse_cpu_list(cpus));
+}
+
+std::optional<std::string> Survey::holder(std::string_view module,
+                                          std::initializer_list<const char*> pmus) const {
+    const auto found = std::ranges::find_first_of(
+        kernel_pmus_, pmus,
+        [](const std::string& name, const char* glob) { return glob_matches(glob, name); });
+    if (found == kernel_pmus_.end()) return std::nullopt;
+    return fmt::format(
+        "The kernel's driver holds it, and offers PMUs such as {}. Count through the host backend, which "
+        "needs no table, or unload the module {}.",
+        quote(*found), module);
+}
+
+}  // namespace perfcore::discovery

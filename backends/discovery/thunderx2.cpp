@@ -1,0 +1,86 @@
+#include <array>
+#include <set>
+#include <sstream>
+
+#include <fmt/core.h>
+
+#include "backends/discovery/searches.hpp"
+#include "backends/host/text_file.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+
+namespace perfcore::discovery {
+namespace {
+
+struct Thunderx2Block {
+    std::string_view acpi_id;
+    std::string_view name;
+};
+constexpr std::string_view thunderx2_socket_id = "CAV901C";
+constexpr std::array<Thunderx2Block, 3> thunderx2_blocks{
+    {{"CAV901D", "l3c"}, {"CAV901F", "dmc"}, {"CAV901E", "ccpi2"}}};
+
+/// The entries of `folder` that are named as sysfs names ACPI devices with this id, like CAV901D:00.
+std::vector<std::string> acpi_devices_in(const std::filesystem::path& folder, std::string_view id) {
+    std::vector<std::string> names = host::list_folder(folder);
+    std::erase_if(names, [&](const std::string& name) { return name.substr(0, name.find(':')) != id; });
+    return names;
+}
+
+// A block is at the first range of its _CRS, which only the kernel can evaluate. The kernel lists the ranges
+// under the device's name, but in order of address, so the first is known only if it is the only one.
+std::uint64_t base_in_iomem(const std::filesystem::path& iomem, const std::string& device) {
+    std::set<std::uint64_t> starts;
+    std::istringstream lines(read_whole(iomem));
+    for (std::string line; std::getline(lines, line);) {
+        if (!line.ends_with(" : " + device)) continue;
+        if (const auto start = hexadecimal(trimmed(line.substr(0, line.find('-'))))) starts.insert(*start);
+    }
+    if (starts.contains(0)) {
+        throw Refusal(EPERM, "{} hides its addresses; run perfcored --discover as root, with CAP_SYS_ADMIN.",
+                      quote(iomem.native()));
+    }
+    if (starts.size() != 1 || *starts.begin() >> 56 != 0) {
+        throw Refusal(ENOENT,
+                      "{} does not give it one address; take the first memory range of its _CRS from "
+                      "the firmware's tables (acpidump, then iasl -d).",
+                      quote(iomem.native()));
+    }
+    return *starts.begin();
+}
+
+}  // namespace
+
+Findings find_thunderx2(const Survey& survey) {
+    const auto acpi = survey.sources().sysfs / "bus/acpi/devices";
+    const auto holder = survey.holder("thunderx2_pmu", {"uncore_l3c_*", "uncore_dmc_*", "uncore_ccpi2_*"});
+    Findings findings;
+    std::set<std::pair<std::string_view, int>> named;
+    for (const std::string& parent : acpi_devices_in(acpi, thunderx2_socket_id)) {
+        const auto socket = survey.socket_beside(acpi / parent / "physical_node");
+        for (const Thunderx2Block& block : thunderx2_blocks) {
+            for (const std::string& device : acpi_devices_in(acpi / parent, block.acpi_id)) {
+                Finding& finding =
+                    findings.emplace_back(fmt::format("ACPI device {}, under {}.", device, parent));
+                finding.set_text("driver", "thunderx2");
+                finding.set_text("block", block.name);
+                finding.set_socket(socket);
+                try {
+                    finding.set_devmem_bus(base_in_iomem(survey.sources().proc / "iomem", device));
+                } catch (const Refusal& refusal) {
+                    finding.set_devmem_bus(std::nullopt);
+                    finding.withhold(refusal.what());
+                }
+                if (socket && !named.emplace(block.name, *socket).second)
+                    finding.withhold("Its socket has such a block already; check the socket of each.");
+                if (holder) finding.withhold(*holder);
+            }
+        }
+    }
+    if (findings.empty())
+        findings.emplace_back(
+            fmt::format("None: the firmware has no blocks under an ACPI device {}.", thunderx2_socket_id));
+    return findings;
+}
+
+}  // namespace perfcore::discovery

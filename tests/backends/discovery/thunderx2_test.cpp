@@ -1,0 +1,58 @@
+#include "tests/backends/discovery/report.hpp"
+
+namespace perfcore::testing {
+namespace {
+
+const std::map<std::string, std::string> thunderx2_models{{"l3c", "{ type = 'thunderx2_l3c' }"},
+                                                          {"dmc", "{ type = 'thunderx2_dmc' }"},
+                                                          {"ccpi2", "{ type = 'thunderx2_ccpi2' }"}};
+
+/// The first ACPI device is the second socket's. The addresses in these tests are invented.
+struct Thunderx2 : FakeFirmware {
+    Thunderx2() : FakeFirmware("1,128", {{1, 36}, {128, 3180}}) {
+        add_node(0, "0-1");
+        add_node(1, "128-129");
+        for (const int n : {0, 1}) {
+            const std::string parent = fmt::format("sys/bus/acpi/devices/CAV901C:0{}", n);
+            write(parent, {{"physical_node/numa_node", fmt::format("{}\n", 1 - n)}});
+            for (const char* id : {"CAV901D", "CAV901E", "CAV901F"})
+                write(fmt::format("{}/{}:0{}", parent, id, n), {{"hid", id}});
+        }
+    }
+};
+
+TEST_CASE_METHOD(Thunderx2, "A block's address comes from iomem if that gives exactly one") {
+    write("proc", {{"iomem",
+                    "402400000-40240ffff : CAV901D:00\n"
+                    "402500000-4025fffff : PCI Bus 0000:00\n"
+                    "  402510000-40251ffff : CAV901F:00\n"
+                    "402600000-40260ffff : CAV901E:00\n"
+                    "442400000-44240ffff : CAV901D:01\n"
+                    "442500000-44250ffff : CAV901F:01\n"
+                    "442700000-44270ffff : CAV901F:01\n"}});
+    const Report report(*this);
+    CHECK(report.pmus(thunderx2_models) == Names{"uncore_l3c_3180 on 128", "uncore_dmc_3180 on 128",
+                                                 "uncore_ccpi2_3180 on 128", "uncore_l3c_36 on 1"});
+    CHECK_THAT(report.text, has_text(R"(block = "dmc"
+socket = 3180
+bus = { type = "devmem", address = 0x402510000 })") &&
+                                has_text(R"(#block = "dmc"
+#socket = 36
+#bus = { type = "devmem", address = ? })"));
+    CHECK_THAT(report.prose(), has_text("the first memory range of its _CRS"));
+
+    add_kernel_pmu("uncore_l3c_0");
+    const Report held(*this);
+    CHECK(held.devices().empty());
+    CHECK_THAT(held.prose(), has_text("unload the module thunderx2_pmu"));
+}
+
+TEST_CASE_METHOD(Thunderx2, "The zeros that iomem shows to ordinary users are not addresses") {
+    write("proc", {{"iomem", "00000000-00000000 : CAV901D:00\n"}});
+    const Report report(*this);
+    CHECK(report.devices().empty());
+    CHECK_THAT(report.prose(), has_text("hides its addresses; run perfcored --discover as root"));
+}
+
+}  // namespace
+}  // namespace perfcore::testing
