@@ -1,6 +1,7 @@
 #include "backends/described/counters.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "core/base/error.hpp"
@@ -173,8 +174,7 @@ void Counters::apply(const Change& change) {
         }
         begun_ = true;
     } else if (ends) {
-        std::for_each(enables.rbegin(), enables.rend(),
-                      [&](const Switch& enable) { registers_.write(enable.off); });
+        for (const Switch& enable : enables | std::views::reverse) registers_.write(enable.off);
     }
 }
 

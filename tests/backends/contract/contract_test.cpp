@@ -37,6 +37,9 @@ const std::vector<DriverUnderTest> drivers{
     {"power9", "cpu"},
     {"power9", "cpu", "emulator.models.cpu.interrupt = false"},
     {"power10", "cpu"},
+    {"described", "hisi_hha_0"},
+    {"described", "hpet_0"},
+    {"described", "intel_hda_0"},
 };
 
 /// One PMU on its emulated machine, with no policy in the way but the one that a test asks for.

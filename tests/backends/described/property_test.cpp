@@ -129,11 +129,10 @@ TEST_CASE("On any device the daemon's counts are true under rotation, churn and 
     for (std::size_t i = 0; i < handles.size(); ++i) {
         CAPTURE(invention.events[i].name, counts[i].dump());
         const auto running = counts[i]["time_running"].get<std::uint64_t>();
-        const auto expected =
-            static_cast<double>(Uint128{running} * invention.events[i].per_second / 1'000'000'000);
+        const Uint128 expected = Uint128{running} * invention.events[i].per_second / 1'000'000'000;
         CHECK(running > 0);
         CHECK(counts[i]["state"] != "error");
-        CHECK(std::abs(counts[i]["value"].get<double>() - expected) <= slices);
+        CHECK(std::abs(counts[i]["value"].get<double>() - static_cast<double>(expected)) <= slices);
     }
     const Json inspection = wire.inspect("dut");
     CHECK(inspection["faults"] == 0);
