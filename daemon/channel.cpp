@@ -6,15 +6,9 @@
 
 #include "core/base/text.hpp"
 #include "daemon/methods.hpp"
-#include "proto/json.hpp"
 
 namespace perfcore::daemon {
 namespace {
-
-constexpr int deepest_nesting = 32;
-
-// A message can quote a client's bytes, which need not be UTF-8.
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 std::string error_reply(const Json& id, const Refusal& refusal) {
     const auto* malformed = dynamic_cast<const RpcError*>(&refusal);
@@ -30,35 +24,17 @@ std::string error_reply(const Json& id, const Refusal& refusal) {
     throw RpcError(RpcCode::invalid_request, refusal);
 }
 
-bool nests_too_deeply(std::string_view line) {
-    int depth = 0;
-    bool in_string = false;
-    for (std::size_t i = 0; i < line.size() && depth <= deepest_nesting; ++i) {
-        if (line[i] == '"') {
-            in_string = !in_string;
-        } else if (in_string) {
-            if (line[i] == '\\') ++i;
-        } else if (line[i] == '[' || line[i] == '{') {
-            ++depth;
-        } else if (line[i] == ']' || line[i] == '}') {
-            --depth;
-        }
+void check_line(LineReader::Line line, const Limits& limits) {
+    if (line.too_long) {
+        refuse_request(Refusal(E2BIG,
+                               "A line may be at most {} long; split the request or the batch, or raise "
+                               "max_line_bytes in [limits].",
+                               format_bytes(limits.max_line_bytes)));
     }
-    return depth > deepest_nesting;
-}
-
-Json parse_line(LineReader::Line line) {
-    if (line.too_long)
-        refuse_request(Refusal(E2BIG, "A line may be at most 1 MiB long; split the request or the batch."));
-    if (nests_too_deeply(line.text))
-        refuse_request(Refusal(E2BIG, "A message may nest at most {} levels deep.", deepest_nesting));
-    try {
-        return Json::parse(line.text);
-    } catch (const Json::exception& error) {
-        const std::string_view detail = error.what();
-        throw RpcError(RpcCode::parse_error,
-                       Refusal(EINVAL, "That line is not JSON ({}); send one whole message a line.",
-                               detail.substr(detail.find("] ") + 2, 200)));
+    if (nests_deeper_than(limits.max_nesting, line.text)) {
+        refuse_request(Refusal(
+            E2BIG, "A message may nest at most {} levels deep; flatten it, or raise max_nesting in [limits].",
+            limits.max_nesting));
     }
 }
 
@@ -81,73 +57,71 @@ void check_request(const Json& request) {
 
 }  // namespace
 
-struct Channel::Batch {
-    explicit Batch(Json all) : requests(std::move(all)) {}
-    Json requests;
-    std::size_t next = 0;
-    bool line_begun = false;
-};
-
-Channel::Channel(Service& service, proto::Peer peer, std::function<void()> on_notification)
+Channel::Channel(Service& service, Peer peer, std::function<void()> wants_turn, int socket)
     : service_(service),
-      on_notification_(std::move(on_notification)),
-      session_(std::make_unique<Session>(service, static_cast<Outlet&>(*this), peer)) {}
+      wants_turn_(std::move(wants_turn)),
+      account_(service.accounts().of(peer)),
+      buffered_(account_->buffered_bytes, 0),
+      session_(std::make_unique<Session>(service, static_cast<Outlet&>(*this), std::move(peer), socket)) {}
 
 Channel::~Channel() = default;
 
 std::string Channel::refusal_line(const Refusal& refusal) { return error_reply(nullptr, refusal) + '\n'; }
 
+void Channel::receive(std::string_view bytes) {
+    input_.append(bytes);
+    count_buffers();
+}
+
 bool Channel::handle_next() {
+    if (dismissed_) return false;
+    bool handled = true;
     if (batch_) {
         continue_batch();
-        return true;
+    } else if (const auto line = input_.next(service_.limits().max_line_bytes)) {
+        if (line->too_long || !trimmed(line->text).empty()) handle_line(*line);
+    } else {
+        handled = false;
     }
-    const auto line = input_.next();
-    if (line && (line->too_long || !trimmed(line->text).empty())) handle_line(*line);
-    return line.has_value();
+    input_.tidy();
+    count_buffers();
+    return handled;
 }
 
 void Channel::handle_line(LineReader::Line line) {
-    Json message;
     try {
-        message = parse_line(line);
+        check_line(line, service_.limits());
+        batch_ = BatchText::from(line.text, service_.keep_time);
+        if (!batch_ && answer(parse_json(line.text, service_.keep_time), "")) reply("\n");
     } catch (const Refusal& refusal) {
         reply(refusal_line(refusal));
-        return;
-    }
-    if (message.is_array() && !message.empty()) {
-        batch_ = std::make_unique<Batch>(std::move(message));
-    } else if (const std::string text = answer(message); !text.empty()) {
-        reply(text + '\n');
     }
 }
 
 void Channel::continue_batch() {
-    if (const std::string text = answer(batch_->requests[batch_->next++]); !text.empty()) {
-        reply(std::exchange(batch_->line_begun, true) ? "," : "[");
-        reply(text);
-    }
-    if (batch_->next < batch_->requests.size()) return;
-    if (batch_->line_begun) reply("]\n");
+    const Json request = parse_json(batch_->next_request(), service_.keep_time);
+    if (answer(request, batch_line_begun_ ? "," : "[")) batch_line_begun_ = true;
+    if (!batch_->finished()) return;
+    if (std::exchange(batch_line_begun_, false)) reply("]\n");
     batch_.reset();
     output_ += std::exchange(held_, {});
 }
 
-// Empty for a well-formed request with no id, which gets no answer even if it is refused.
-std::string Channel::answer(const Json& request) {
+// False for a well-formed request with no id, which gets no answer even if it is refused.
+bool Channel::answer(const Json& request, std::string_view prefix) {
     const Json& id = member_of(request, "id");
     bool wants_answer = true;
     try {
         check_request(request);
         wants_answer = request.contains("id");
-        const Json result = call_method(*session_, request["method"].get_ref<const std::string&>(),
-                                        member_of(request, "params"));
-        return wants_answer
-                   ? fmt::format(R"({{"jsonrpc":"2.0","id":{},"result":{}}})", text_of(id), text_of(result))
-                   : "";
+        const std::string result = call_method(*session_, request["method"].get_ref<const std::string&>(),
+                                               member_of(request, "params"));
+        if (wants_answer)
+            reply(fmt::format(R"({}{{"jsonrpc":"2.0","id":{},"result":{}}})", prefix, text_of(id), result));
     } catch (const Refusal& refusal) {
-        return wants_answer ? error_reply(is_valid_id(id) ? id : Json(), refusal) : "";
+        if (wants_answer) reply(std::string(prefix) + error_reply(is_valid_id(id) ? id : Json(), refusal));
     }
+    return wants_answer;
 }
 
 void Channel::reply(std::string_view text) {
@@ -155,26 +129,60 @@ void Channel::reply(std::string_view text) {
     reply_bytes_ahead_ += text.size();
 }
 
-// Replies have an allowance of their own, so that a client that is flooded with samples can still stop them.
-bool Channel::backed_up() const { return reply_bytes_ahead_ >= service_.settings().max_queued_bytes; }
+// Once a user has half of what it may buffer, only those of its connections that are being read go on.
+std::size_t Channel::allowance() const {
+    constexpr std::size_t trickle = 4096;
+    const Limits& limits = service_.limits();
+    return account_->buffered_bytes * 2 > limits.buffered_bytes() ? trickle : limits.max_queued_bytes;
+}
 
-bool Channel::congested() { return unsent().size() + held_.size() >= service_.settings().max_queued_bytes; }
+// Replies have an allowance of their own, so that a client that is flooded with samples can still stop them.
+bool Channel::backed_up() const { return reply_bytes_ahead_ >= allowance(); }
+
+bool Channel::congested() { return unsent().size() + held_.size() >= allowance(); }
 
 void Channel::mark_sent(std::size_t bytes) {
     reply_bytes_ahead_ -= std::min(reply_bytes_ahead_, bytes);
     sent_ += bytes;
-    if (sent_ * 2 >= output_.size()) output_.erase(0, std::exchange(sent_, 0));
+    compact(output_, sent_);
+    count_buffers();
 }
 
-void Channel::notify(const proto::Reading& reading) { queue_notification("reading", reading); }
-void Channel::notify(const proto::Sample& sample) { queue_notification("sample", sample); }
-void Channel::notify(const proto::Lost& lost) { queue_notification("lost", lost); }
+void Channel::count_buffers() {
+    buffered_.set(input_.size() + (batch_ ? batch_->size() : 0) + output_.size() + held_.size());
+}
 
-void Channel::queue_notification(const char* method, const Json& params) {
-    std::string& queue = batch_ && batch_->line_begun ? held_ : output_;
-    queue += fmt::format(R"({{"jsonrpc":"2.0","method":"{}","params":{}}})", method, text_of(params));
+bool Channel::user_buffers_too_much() const {
+    return account_->buffered_bytes > service_.limits().buffered_bytes();
+}
+
+bool Channel::shed_line() {
+    if (batch_ || input_.size() * 2 <= buffered_bytes() || !input_.next(0)) return false;
+    reply(refusal_line(RpcError(
+        RpcCode::invalid_request,
+        Refusal(
+            ENOBUFS,
+            "That line was dropped, as the connections of one user may have {} waiting in the daemon; finish "
+            "their lines and read their replies, or raise max_buffered_bytes in [limits].",
+            format_bytes(service_.limits().buffered_bytes())))));
+    input_.tidy();
+    count_buffers();
+    return true;
+}
+
+void Channel::notify(const char* method, std::string_view params) {
+    std::string& queue = batch_line_begun_ ? held_ : output_;
+    queue += fmt::format(R"({{"jsonrpc":"2.0","method":"{}","params":{}}})", method, params);
     queue += '\n';
-    on_notification_();
+    count_buffers();
+    wants_turn_();
+}
+
+void Channel::dismiss(const Refusal& why) {
+    if (std::exchange(dismissed_, true)) return;
+    if (std::exchange(batch_line_begun_, false)) reply("]\n");
+    reply(refusal_line(why));
+    wants_turn_();
 }
 
 }  // namespace perfcore::daemon

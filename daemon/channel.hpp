@@ -2,9 +2,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "daemon/access/json_text.hpp"
 #include "daemon/line_reader.hpp"
 #include "daemon/params.hpp"
 #include "daemon/session.hpp"
@@ -15,41 +17,54 @@ namespace perfcore::daemon {
 /// batch, so that its owner can bound both the work of a wake-up and the output that is queued.
 class Channel final : private Outlet {
 public:
-    /// `on_notification` is called whenever output has been queued unasked. It may send some.
-    Channel(Service& service, proto::Peer peer, std::function<void()> on_notification);
+    /// Refuses a peer that may not connect. `wants_turn` is called whenever there is something to do unasked,
+    /// and may send some output. `socket` is needed only to count a real machine's tasks.
+    Channel(Service& service, Peer peer, std::function<void()> wants_turn, int socket = -1);
     ~Channel() override;
 
-    void receive(std::string_view bytes) { input_.append(bytes); }
+    void receive(std::string_view bytes);
     /// Handles one request. False if there is no whole one.
     bool handle_next();
     /// Whether the client must read some replies before more of its requests are handled.
     bool backed_up() const;
+    /// False if none was due.
+    bool push_due_reading() { return session_->push_due_reading(); }
+    void report_losses() { session_->report_losses(); }
 
     std::string_view unsent() const { return std::string_view(output_).substr(sent_); }
     void mark_sent(std::size_t bytes);
-    void report_losses() { session_->report_losses(); }
+    /// Whether the connection is to end, with no wait for the client to read.
+    bool dismissed() const { return dismissed_; }
+
+    std::size_t buffered_bytes() const { return buffered_.amount(); }
+    bool user_buffers_too_much() const;
+    /// Refuses the next line if that is most of what is buffered here. False if it is not.
+    bool shed_line();
 
     /// The line with which a connection is turned away.
     static std::string refusal_line(const Refusal& refusal);
 
 private:
-    struct Batch;
-
     void handle_line(LineReader::Line line);
     void continue_batch();
-    std::string answer(const Json& request);
+    bool answer(const Json& request, std::string_view prefix);
     void reply(std::string_view text);
+    std::size_t allowance() const;
+    void count_buffers();
 
     bool congested() override;
-    void notify(const proto::Reading& reading) override;
-    void notify(const proto::Sample& sample) override;
-    void notify(const proto::Lost& lost) override;
-    void queue_notification(const char* method, const Json& params);
+    void notify(const char* method, std::string_view params) override;
+    void wake() override { wants_turn_(); }
+    void dismiss(const Refusal& why) override;
 
     Service& service_;
-    std::function<void()> on_notification_;
+    std::function<void()> wants_turn_;
+    std::shared_ptr<Account> account_;
+    Charge buffered_;
     LineReader input_;
-    std::unique_ptr<Batch> batch_;
+    std::optional<BatchText> batch_;
+    bool batch_line_begun_ = false;
+    bool dismissed_ = false;
     std::string output_;
     std::size_t sent_ = 0;
     std::size_t reply_bytes_ahead_ = 0;

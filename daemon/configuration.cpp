@@ -81,9 +81,6 @@ void read_daemon_table(const Setting& table, DaemonSettings& daemon) {
     if (const Setting* rate = table.find("max_sample_rate")) {
         daemon.max_samples_per_second = static_cast<std::uint64_t>(rate->integer(250, 1'000'000));
     }
-    if (const Setting* bytes = table.find("max_queued_bytes")) {
-        daemon.max_queued_bytes = static_cast<std::size_t>(bytes->integer(4096, 1 << 30));
-    }
 }
 
 void add_policies(const Setting& file, bool for_every_machine, Configuration& configuration) {
@@ -94,8 +91,13 @@ void add_policies(const Setting& file, bool for_every_machine, Configuration& co
 }
 
 void add_file(const Setting& file, Configuration& configuration) {
-    file.allow_only({"daemon", "policy", "device", "emulator"});
-    if (const Setting* daemon = file.find("daemon")) read_daemon_table(*daemon, configuration.daemon);
+    file.allow_only({"daemon", "access", "limits", "policy", "device", "emulator"});
+    if (const Setting* daemon = file.find("daemon")) {
+        read_daemon_table(*daemon, configuration.daemon);
+        configuration.limits.read_queued_bytes(*daemon);
+    }
+    if (const Setting* limits = file.find("limits")) configuration.limits.read(*limits);
+    for (const Setting& table : file.tables("access")) configuration.grants.add(table);
     add_policies(file, false, configuration);
     std::ranges::copy(file.tables("device"), std::back_inserter(configuration.devices));
 

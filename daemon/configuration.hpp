@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "core/base/settings.hpp"
+#include "daemon/access/grants.hpp"
+#include "daemon/access/limits.hpp"
 #include "daemon/policy_rules.hpp"
 
 namespace perfcore::daemon {
@@ -26,11 +28,12 @@ struct DaemonSettings {
     std::optional<std::string> user;  ///< to become, once the devices are open
     std::string log_level = "info";
     std::uint64_t max_samples_per_second = 100'000;
-    std::size_t max_queued_bytes = std::size_t{4} << 20;
 };
 
 struct Configuration {
     DaemonSettings daemon;
+    Grants grants;
+    Limits limits;
     std::vector<PolicyRule> policies;
     std::vector<Setting> devices;
     std::optional<Setting> emulator;

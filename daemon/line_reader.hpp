@@ -7,22 +7,27 @@
 
 namespace perfcore::daemon {
 
+/// Drops the `used` front of a buffer once that is half of it, and gives back memory that a burst has left.
+inline void compact(std::string& buffer, std::size_t& used) {
+    constexpr std::size_t spare_bytes = 16'384;
+    if (used * 2 < buffer.size()) return;
+    buffer.erase(0, std::exchange(used, 0));
+    if (buffer.capacity() > 2 * buffer.size() + spare_bytes) buffer.shrink_to_fit();
+}
+
 /// Cuts a byte stream into lines, and never holds much more than one of them.
 class LineReader {
 public:
-    static constexpr std::size_t longest_line = std::size_t{1} << 20;
-
     struct Line {
-        std::string_view text;  ///< valid until the next `append`
+        std::string_view text;  ///< valid until the next `append` or `tidy`
         bool too_long = false;  ///< reported as soon as it is known; the rest of the line is dropped
     };
 
-    void append(std::string_view bytes) {
-        buffer_.erase(0, std::exchange(consumed_, 0));
-        buffer_ += bytes;
-    }
+    void append(std::string_view bytes) { buffer_ += bytes; }
+    void tidy() { compact(buffer_, consumed_); }
+    std::size_t size() const { return buffer_.size(); }
 
-    std::optional<Line> next() {
+    std::optional<Line> next(std::size_t longest_line) {
         for (;;) {
             const std::size_t end = buffer_.find('\n', consumed_ + searched_);
             const std::string_view text = std::string_view(buffer_).substr(consumed_, end - consumed_);

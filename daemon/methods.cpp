@@ -6,6 +6,7 @@
 
 #include "core/admission.hpp"
 #include "core/base/text.hpp"
+#include "daemon/access/json_text.hpp"
 #include "daemon/reports.hpp"
 #include "proto/json.hpp"
 
@@ -31,12 +32,13 @@ Json open_event(Session& session, const Params& params) {
     const std::string& name = params.text("event");
     const std::uint64_t period = params.has("sample_period") ? params.count("sample_period") : 0;
     check_sample_period(period);
-    Event* const leader = params.has("leader") ? &session.event(params.handle("leader")) : nullptr;
+    const auto leader = params.has("leader") ? std::optional(params.handle("leader")) : std::nullopt;
+    if (leader) session.event_to_regroup(*leader);
 
     const int pid = params.has("pid") ? params.id("pid") : -1;
     std::optional<Target> target;
     if (pid != -1 || params.has("cpu"))
-        target = find_target(service.hardware().machine(), pid, params.has("cpu") ? params.id("cpu") : -1);
+        target = session.find_target(pid, params.has("cpu") ? params.id("cpu") : -1);
 
     const events::ResolvedEvent event = service.hardware().resolve_one(name);
     check_sample_period(event.period);
@@ -48,21 +50,30 @@ Json open_event(Session& session, const Params& params) {
     ManagedPmu& pmu = service.core().pmus()[event.pmu];
     const EventAttr attr{.code = event.code,
                          .exclude = with_listed_flags(event.modifiers.exclude(), params),
-                         .target = target.value_or(Target{.cpu = pmu.info().cpus.front()}),
+                         .target = target ? *target : Target{.cpu = service.core().default_cpu(pmu)},
                          .sample_period = std::max(period, event.period),
                          .disabled = params.flag("disabled"),
                          .pinned = params.flag("pinned") || event.modifiers.pinned,
                          .exclusive = params.flag("exclusive") || event.modifiers.exclusive,
                          .inherit = params.flag("inherit"),
                          .enable_on_exec = params.flag("enable_on_exec")};
-    Json result{{"handle", session.open(pmu, attr, leader, event.spelling)}};
+    Json result{{"handle", session.open(pmu, attr, Pid{pid}, leader, event.spelling)}};
     if (!event.warning.empty()) result["warning"] = event.warning;
     return result;
 }
 
-template <void (Core::*Request)(Event&, Reach)>
-Json control(Session& session, const Params& params) {
-    (session.service().core().*Request)(event_of(session, params), reach_of(params));
+Json enable_event(Session& session, const Params& params) {
+    session.service().core().enable(session.event_to_regroup(params.handle("handle")), reach_of(params));
+    return {};
+}
+
+Json disable_event(Session& session, const Params& params) {
+    session.disable(params.handle("handle"), reach_of(params));
+    return {};
+}
+
+Json reset_event(Session& session, const Params& params) {
+    session.service().core().reset(event_of(session, params), reach_of(params));
     return {};
 }
 
@@ -71,8 +82,9 @@ Json close_event(Session& session, const Params& params) {
     return {};
 }
 
-Json read_events(Session& session, const Params& params) {
-    return session.read(session.events(params.handles("handles"), reach_of(params)));
+std::string read_events(Session& session, const Params& params) {
+    return text_of(session.read(session.events(params.handles("handles"), reach_of(params))),
+                   session.service().keep_time);
 }
 
 Json set_period(Session& session, const Params& params) {
@@ -83,14 +95,20 @@ Json set_period(Session& session, const Params& params) {
 Json refresh(Session& session, const Params& params) {
     const auto overflows =
         static_cast<std::uint64_t>(params.integer("overflows", 1, std::numeric_limits<int>::max()));
-    session.service().core().refresh(event_of(session, params), overflows);
+    session.service().core().refresh(session.event_to_regroup(params.handle("handle")), overflows);
     return {};
 }
 
 Json subscribe(Session& session, const Params& params) {
-    constexpr Duration shortest = std::chrono::milliseconds{1};
     constexpr Duration longest = std::chrono::hours{24};
-    const Duration interval{params.integer("interval", shortest.count(), longest.count())};
+    const Duration interval{params.integer("interval", 0, longest.count())};
+    if (const Duration shortest = session.service().limits().min_interval; interval < shortest) {
+        throw RpcError(RpcCode::invalid_params,
+                       Refusal(EINVAL,
+                               "The parameter 'interval' of subscribe must be at least {} ({} nanoseconds), "
+                               "which is min_interval in [limits].",
+                               format_duration(shortest), shortest.count()));
+    }
     return {{"subscription",
              session.subscribe(session.events(params.handles("handles"), reach_of(params)), interval)}};
 }
@@ -108,12 +126,12 @@ Json hello(Session& session, const Params& /*params*/) {
 }
 
 Json resolve_event(Session& session, const Params& params) {
-    return {{"matches", list_matches(session.service(), params.text("event"))}};
+    return {{"matches", list_matches(session, params.text("event"))}};
 }
 
 template <auto Report>
 Json report_pmus(Session& session, const Params& /*params*/) {
-    return {{"pmus", Report(session.service())}};
+    return {{"pmus", Report(session)}};
 }
 
 [[noreturn]] void refuse_method(const std::string& method) {
@@ -142,11 +160,11 @@ const Methods& counting_methods() {
          {{"event", "cpu", "pid", "leader", "disabled", "pinned", "exclusive", "inherit", "enable_on_exec",
            "exclude", "sample_period"},
           open_event}},
-        {"enable", {{"handle", "group"}, control<&Core::enable>}},
-        {"disable", {{"handle", "group"}, control<&Core::disable>}},
-        {"reset", {{"handle", "group"}, control<&Core::reset>}},
+        {"enable", {{"handle", "group"}, enable_event}},
+        {"disable", {{"handle", "group"}, disable_event}},
+        {"reset", {{"handle", "group"}, reset_event}},
         {"close", {{"handle"}, close_event}},
-        {"read", {{"handles", "group"}, read_events}},
+        {"read", {{"handles", "group"}, nullptr, read_events}},
         {"set_period", {{"handle", "sample_period"}, set_period}},
         {"refresh", {{"handle", "overflows"}, refresh}},
         {"subscribe", {{"handles", "interval", "group"}, subscribe}},
@@ -157,15 +175,26 @@ const Methods& counting_methods() {
     return methods;
 }
 
-Json call_method(Session& session, const std::string& method, const Json& params) {
+std::string call_method(Session& session, const std::string& method, const Json& params) {
     session.service().core().notice_changes();
     const bool is_for_emulator =
         method.starts_with("emulator.") && session.service().hardware().emulated() != nullptr;
     const Methods& methods = is_for_emulator ? emulator_methods() : counting_methods();
     const auto found = methods.find(method);
     if (found == methods.end()) refuse_method(method);
-    Json result = found->second.handle(session, Params(method, params, found->second.parameters));
-    return result.is_null() ? Json::object() : result;
+    if (is_for_emulator && !session.peer().is_trusted()) {
+        throw Refusal(EACCES,
+                      "{} is only for root and the daemon's own user, and no [[access]] key grants it; run "
+                      "an emulator of your own.",
+                      method);
+    }
+
+    const Method& entry = found->second;
+    const Params checked(method, params, entry.parameters);
+    if (entry.handle == nullptr) return entry.handle_as_text(session, checked);
+    const Json result = entry.handle(session, checked);
+    session.service().keep_time();
+    return result.is_null() ? "{}" : text_of(result);
 }
 
 }  // namespace perfcore::daemon

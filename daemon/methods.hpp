@@ -13,6 +13,8 @@ struct Method {
     std::vector<std::string> parameters;
     /// Returns null for a result with nothing in it.
     Json (*handle)(Session&, const Params&);
+    /// In place of `handle`, for a result that can be too large to build before it is written.
+    std::string (*handle_as_text)(Session&, const Params&) = nullptr;
 };
 using Methods = std::map<std::string, Method>;
 
@@ -20,7 +22,7 @@ using Methods = std::map<std::string, Method>;
 const Methods& counting_methods();
 const Methods& emulator_methods();
 
-/// Runs one request and returns its result, or throws a Refusal.
-Json call_method(Session& session, const std::string& method, const Json& params);
+/// Runs one request and returns its result as JSON, or throws a Refusal.
+std::string call_method(Session& session, const std::string& method, const Json& params);
 
 }  // namespace perfcore::daemon

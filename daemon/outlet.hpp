@@ -1,6 +1,8 @@
 #pragma once
 
-#include "perfcore/messages.hpp"
+#include <string_view>
+
+#include "core/base/error.hpp"
 
 namespace perfcore::daemon {
 
@@ -11,9 +13,12 @@ public:
 
     /// Whether the client has so much left to read that nothing more should be sent unasked.
     virtual bool congested() = 0;
-    virtual void notify(const proto::Reading& reading) = 0;
-    virtual void notify(const proto::Sample& sample) = 0;
-    virtual void notify(const proto::Lost& lost) = 0;
+    /// `params` is JSON.
+    virtual void notify(const char* method, std::string_view params) = 0;
+    /// Asks for a turn, in which to push the readings that are due.
+    virtual void wake() = 0;
+    /// Ends the connection, telling the client why.
+    virtual void dismiss(const Refusal& why) = 0;
 };
 
 }  // namespace perfcore::daemon

@@ -16,12 +16,13 @@ std::optional<int> number_of(std::optional<Cpu> cpu) {
 }
 
 // An uncore block stands for its socket, unless the socket has several and nothing says which CPU is whose.
-std::vector<std::vector<int>> cpus_served_by(const PmuInfo& pmu, const Machine& machine) {
+std::vector<std::vector<int>> cpus_served_by(const PmuInfo& pmu, const std::vector<Cpu>& online,
+                                             const Machine& machine) {
     const auto socket_of = [&](Cpu cpu) { return machine.socket_of(cpu); };
     std::vector<std::vector<int>> served;
-    for (const Cpu own : pmu.cpus) {
+    for (const Cpu own : online) {
         std::vector<Cpu> cpus;
-        if (pmu.uncore && std::ranges::count(pmu.cpus, socket_of(own), socket_of) == 1) {
+        if (pmu.uncore && std::ranges::count(online, socket_of(own), socket_of) == 1) {
             std::ranges::copy_if(machine.cpus(), std::back_inserter(cpus),
                                  [&](Cpu cpu) { return socket_of(cpu) == socket_of(own); });
         } else {
@@ -51,7 +52,9 @@ proto::PmuStats stats_of(const ManagedPmu& pmu) {
             .deferred = pmu.stats.deferred};
 }
 
+// A guest learns that a counter is taken, and nothing of who has it or what for.
 proto::EventStatus status_of(const Occupancy::Entry& entry) {
+    if (entry.openers.empty()) return {.event = "(another user's)", .counter = entry.counter};
     proto::EventStatus status{.event = entry.openers.front().event,
                               .cpu = number_of(entry.target.cpu),
                               .pinned = entry.pinned,
@@ -65,9 +68,11 @@ proto::EventStatus status_of(const Occupancy::Entry& entry) {
 }
 
 // The tasks that are scheduled on their own have one budget between them, and so are shown as one instance.
-std::vector<proto::InstanceStatus> instances_of(Core& core, ManagedPmu& pmu) {
+std::vector<proto::InstanceStatus> instances_of(Core& core, ManagedPmu& pmu, const Peer& viewer) {
+    const auto only_uid = viewer.is_trusted() ? std::nullopt : std::optional(viewer.uid);
     std::map<std::optional<Cpu>, proto::InstanceStatus> by_cpu;
-    for (const Occupancy& occupancy : core.occupancy(pmu)) {
+    for (Occupancy& occupancy : core.occupancy(pmu, only_uid)) {
+        std::erase_if(occupancy.waiting, [](const Occupancy::Entry& entry) { return entry.openers.empty(); });
         proto::InstanceStatus& instance = by_cpu[occupancy.cpu];
         std::ranges::transform(occupancy.running, std::back_inserter(instance.running), status_of);
         std::ranges::transform(occupancy.waiting, std::back_inserter(instance.waiting), status_of);
@@ -77,7 +82,7 @@ std::vector<proto::InstanceStatus> instances_of(Core& core, ManagedPmu& pmu) {
 
     std::vector<proto::InstanceStatus> in_use;
     for (auto& [cpu, instance] : by_cpu) {
-        instance.cpu = number_of(cpu);
+        if (cpu) instance.cpu = format_as(core.stand_in(pmu, *cpu));
         const WriteBudget& budget = pmu.driver.instance(cpu).budget();
         for (const WriteLimit& limit : budget.limits())
             instance.budget.push_back({limit.writes.count, limit.per, budget.used(limit).count});
@@ -91,22 +96,26 @@ std::vector<proto::InstanceStatus> instances_of(Core& core, ManagedPmu& pmu) {
 
 }  // namespace
 
-std::vector<proto::Pmu> list_pmus(Service& service) {
+std::vector<proto::Pmu> list_pmus(const Session& session) {
+    Service& service = session.service();
     std::vector<proto::Pmu> pmus;
     for (const ManagedPmu& managed : service.core().pmus()) {
         const PmuInfo& info = managed.info();
         const NamedPmu& named = *service.hardware().entries()[pmus.size()].pmu;
         const events::Catalog& catalog = named.catalog();
-        proto::Pmu& pmu = pmus.emplace_back(proto::Pmu{.name = info.name,
-                                                       .driver = info.driver,
-                                                       .emulated = service.hardware().emulated() != nullptr,
-                                                       .uncore = info.uncore,
-                                                       .socket = info.socket,
-                                                       .cpus = numbers_of(info.cpus),
-                                                       .counters = managed.counters(),
-                                                       .policy = policy_of(managed),
-                                                       .identifier = named.identifier()});
+        proto::Pmu& pmu =
+            pmus.emplace_back(proto::Pmu{.name = info.name,
+                                         .driver = info.driver,
+                                         .emulated = service.hardware().emulated() != nullptr,
+                                         .uncore = info.uncore,
+                                         .socket = info.socket,
+                                         .cpus = numbers_of(service.core().online_cpus(managed)),
+                                         .counters = managed.counters(),
+                                         .policy = policy_of(managed),
+                                         .identifier = named.identifier()});
         for (const events::Format& format : catalog.formats()) pmu.formats[format.name] = format.layout();
+        // Like tracefs, and unlike sysfs, the names of tracepoints are not for everyone.
+        if (is_tracepoint_pmu(info) && !service.grants().covers(session.peer(), info)) continue;
         for (const events::Alias& alias : catalog.aliases()) {
             if (alias.listed)
                 pmu.events.push_back({alias.name, alias.terms, alias.unit, alias.scale, alias.description});
@@ -115,40 +124,57 @@ std::vector<proto::Pmu> list_pmus(Service& service) {
     return pmus;
 }
 
-std::vector<proto::Match> list_matches(Service& service, std::string_view event) {
+std::vector<proto::Match> list_matches(const Session& session, std::string_view event) {
+    Service& service = session.service();
     std::vector<proto::Match> matches;
     for (const events::ResolvedEvent& resolved : service.hardware().resolve(event)) {
-        const PmuInfo& info = service.core().pmus()[resolved.pmu].info();
+        const ManagedPmu& pmu = service.core().pmus()[resolved.pmu];
+        const PmuInfo& info = pmu.info();
+        const std::vector<Cpu> cpus = service.core().online_cpus(pmu);
+        if (is_tracepoint_pmu(info)) {
+            if (const auto objection =
+                    service.grants().objection(session.peer(), info, {.tracepoints = true}))
+                throw Refusal(*objection);
+        }
+        service.keep_time();
         matches.push_back({.pmu = info.name,
                            .event = resolved.spelling,
                            .unit = resolved.unit,
                            .scale = resolved.scale,
                            .emulated = service.hardware().emulated() != nullptr,
                            .uncore = info.uncore,
-                           .cpus = numbers_of(info.cpus),
-                           .serves = cpus_served_by(info, service.hardware().machine()),
+                           .cpus = numbers_of(cpus),
+                           .serves = cpus_served_by(info, cpus, service.hardware().machine()),
                            .warning = resolved.warning});
-        for (const Cpu cpu : info.cpus)
+        for (const Cpu cpu : cpus)
             matches.back().sockets.push_back(service.hardware().machine().socket_of(cpu));
     }
     return matches;
 }
 
-std::map<std::string, proto::PmuStats> list_stats(Service& service) {
+std::map<std::string, proto::PmuStats> list_stats(const Session& session) {
+    Service& service = session.service();
     std::map<std::string, proto::PmuStats> stats;
-    for (const ManagedPmu& pmu : service.core().pmus()) stats[pmu.name()] = stats_of(pmu);
+    for (const ManagedPmu& pmu : service.core().pmus()) {
+        if (service.grants().covers(session.peer(), pmu.info())) stats[pmu.name()] = stats_of(pmu);
+    }
     return stats;
 }
 
-std::vector<proto::PmuStatus> list_status(Service& service) {
+std::vector<proto::PmuStatus> list_status(const Session& session) {
+    Service& service = session.service();
+    const Peer& viewer = session.peer();
     std::vector<proto::PmuStatus> pmus;
     for (ManagedPmu& pmu : service.core().pmus()) {
+        if (!service.grants().covers(viewer, pmu.info())) continue;
+        service.keep_time();
         pmus.push_back({.name = pmu.name(),
                         .emulated = service.hardware().emulated() != nullptr,
                         .policy = policy_of(pmu),
                         .stats = stats_of(pmu),
-                        .open_events = pmu.open_events,
-                        .instances = instances_of(service.core(), pmu)});
+                        .open_events = viewer.is_trusted() ? pmu.open_events
+                                                           : session.account().events_by_pmu[pmu.name()],
+                        .instances = instances_of(service.core(), pmu, viewer)});
     }
     return pmus;
 }

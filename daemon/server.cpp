@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include <sys/socket.h>
-
 #include <spdlog/spdlog.h>
 
 #include "daemon/channel.hpp"
@@ -12,21 +10,34 @@ namespace perfcore::daemon {
 
 class Server::Connection : public std::enable_shared_from_this<Connection> {
 public:
-    Connection(Server& server, Socket socket, proto::Peer peer)
+    /// Refuses a peer that may not connect, and then leaves the socket with the caller.
+    Connection(Server& server, Socket& socket, const Peer& peer)
         : server_(server),
-          socket_(std::move(socket)),
-          channel_(std::in_place, server.service_, peer, [this] { on_notification(); }) {}
+          uid_(peer.uid),
+          channel_(
+              std::in_place, server.service_, peer, [this] { on_unasked_work(); }, socket.native_handle()),
+          socket_(std::move(socket)) {}
 
-    /// Handles some requests, sends what it can, and arranges to be called again when there is more to do.
+    unsigned uid() const { return uid_; }
+    std::size_t buffered_bytes() const { return channel_->buffered_bytes(); }
+
+    /// Does some work, sends what it can, and arranges to be called again when there is more to do.
     void take_turn() {
-        constexpr int requests_per_turn = 32;
+        constexpr int steps_per_turn = 32;
+        constexpr Duration longest_turn = std::chrono::microseconds{500};
+        awaits_turn_ = false;
         if (!channel_) return;
 
         in_turn_ = true;
         bool starved = false;
-        for (int handled = 0; handled < requests_per_turn && !starved && !channel_->backed_up(); ++handled) {
+        bool more_readings = false;
+        const Time end = server_.real_clock_.now() + longest_turn;
+        for (int step = 0; step < steps_per_turn; ++step) {
             server_.real_clock_.run_due();
-            starved = !channel_->handle_next();
+            if (!starved && !channel_->backed_up()) starved = !channel_->handle_next();
+            more_readings = channel_->push_due_reading();
+            const bool is_done = (starved || channel_->backed_up()) && !more_readings;
+            if (is_done || server_.real_clock_.now() >= end) break;
         }
         send();
         channel_->report_losses();
@@ -34,17 +45,20 @@ public:
         in_turn_ = false;
 
         const bool all_sent = channel_->unsent().empty();
-        if (broken_ || (input_ended_ && starved && all_sent)) {
-            close();
-            server_.connections_.erase(shared_from_this());
-            return;
-        }
+        if (broken_ || channel_->dismissed() || (input_ended_ && starved && all_sent)) return hang_up();
         if (!all_sent) await_room();
-        if (starved) {
-            await_input();
-        } else if (!channel_->backed_up()) {
-            take_turn_soon();
-        }
+        if (starved) await_input();
+        if (more_readings || (!starved && !channel_->backed_up())) await_turn(Queue::Appetite::heavy);
+        while (channel_ && channel_->user_buffers_too_much()) server_.shed_buffers(uid_);
+    }
+
+    void shed_buffers() {
+        if (channel_->shed_line()) return await_turn(Queue::Appetite::light);
+        spdlog::warn(
+            "Disconnected a client of user {} that had {} bytes waiting, as that user was past "
+            "max_buffered_bytes in [limits].",
+            uid_, buffered_bytes());
+        hang_up();
     }
 
     void close() {
@@ -55,6 +69,11 @@ public:
     }
 
 private:
+    void hang_up() {
+        close();
+        server_.connections_.erase(shared_from_this());
+    }
+
     void await_input() {
         if (input_ended_ || std::exchange(awaits_input_, true)) return;
         socket_.async_read_some(
@@ -64,7 +83,7 @@ private:
                 // A client such as socat stops sending before it reads, and its last line may lack a newline.
                 input_ended_ = error.failed();
                 channel_->receive(input_ended_ ? "\n" : std::string_view(buffer_.data(), size));
-                take_turn();
+                take_or_await_turn(size < buffer_.size() ? Queue::Appetite::light : Queue::Appetite::heavy);
             });
     }
 
@@ -72,16 +91,21 @@ private:
         if (std::exchange(awaits_room_, true)) return;
         socket_.async_wait(Socket::wait_write, [this, self = shared_from_this()](AsioError /*error*/) {
             awaits_room_ = false;
-            take_turn();
+            take_or_await_turn(Queue::Appetite::heavy);
         });
     }
 
-    void take_turn_soon() {
+    void await_turn(Queue::Appetite appetite) {
         if (std::exchange(awaits_turn_, true)) return;
-        asio::post(socket_.get_executor(), [this, self = shared_from_this()] {
-            awaits_turn_ = false;
-            take_turn();
-        });
+        server_.turns_.add(uid_, shared_from_this(), appetite);
+        server_.give_turns_soon();
+    }
+
+    // With nobody else waiting, a request is answered without another round of the loop.
+    void take_or_await_turn(Queue::Appetite appetite) {
+        if (server_.giving_turns_) return await_turn(appetite);
+        server_.give_turns_soon();
+        take_turn();
     }
 
     void send() {
@@ -94,15 +118,16 @@ private:
     }
 
     // One long step of the manual clock can make more samples than may be queued, so some go out meanwhile.
-    void on_notification() {
+    void on_unasked_work() {
         constexpr unsigned notifications_per_send = 8;
         if (++notifications_ % notifications_per_send == 0) send();
-        if (!in_turn_) take_turn_soon();
+        if (!in_turn_) await_turn(Queue::Appetite::light);
     }
 
     Server& server_;
-    Socket socket_;
+    unsigned uid_;
     std::optional<Channel> channel_;
+    Socket socket_;
     std::array<char, 4096> buffer_{};
     unsigned notifications_ = 0;
     bool in_turn_ = false;
@@ -118,7 +143,13 @@ Server::Server(asio::io_context& loop, RealClock& real_clock, Service& service, 
       service_(service),
       acceptor_(loop, asio::local::stream_protocol(), listener.release()),
       accept_again_(loop) {
+    service_.keep_time = [this] { real_clock_.run_due(); };
     accept();
+}
+
+Server::~Server() {
+    stop();
+    service_.keep_time = [] {};
 }
 
 void Server::stop() {
@@ -145,25 +176,40 @@ void Server::accept() {
 }
 
 void Server::admit(Socket socket) {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (::getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
     socket.non_blocking(true);
-
-    if (peer.uid != 0 && peer.uid != ::geteuid()) {
-        spdlog::debug("Refused pid {} of user {}.", peer.pid, peer.uid);
-        const std::string line = Channel::refusal_line(Refusal(
-            EACCES, "Only root and user {} may use this perfcored, and you are user {}; run as one of them.",
-            ::geteuid(), peer.uid));
+    try {
+        const Peer peer = Peer::of(socket.native_handle());
+        const auto connection = std::make_shared<Connection>(*this, socket, peer);
+        spdlog::debug("Accepted pid {} of user {}.", peer.pid, peer.uid);
+        connections_.insert(connection);
+        connection->take_turn();
+    } catch (const Refusal& refusal) {
+        spdlog::debug("Refused a client: {}", refusal.what());
         AsioError ignored;
-        socket.write_some(asio::buffer(line), ignored);
-        return;
+        socket.write_some(asio::buffer(Channel::refusal_line(refusal)), ignored);
     }
-    spdlog::debug("Accepted pid {} of user {}.", peer.pid, peer.uid);
-    const auto connection =
-        std::make_shared<Connection>(*this, std::move(socket), proto::Peer{peer.pid, peer.uid});
-    connections_.insert(connection);
-    connection->take_turn();
+}
+
+// One turn for each round of the loop, so that whoever has just become ready is seen before the next.
+void Server::give_turns_soon() {
+    if (std::exchange(giving_turns_, true)) return;
+    asio::post(acceptor_.get_executor(), [this] {
+        giving_turns_ = false;
+        const auto connection = turns_.next();
+        if (!connection) return;
+        give_turns_soon();
+        (*connection)->take_turn();
+    });
+}
+
+// The connection that holds most pays, so that a user's well-behaved ones do not.
+void Server::shed_buffers(unsigned uid) {
+    std::shared_ptr<Connection> largest;
+    for (const auto& each : connections_) {
+        if (each->uid() == uid && (!largest || each->buffered_bytes() > largest->buffered_bytes()))
+            largest = each;
+    }
+    largest->shed_buffers();
 }
 
 }  // namespace perfcore::daemon

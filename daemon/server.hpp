@@ -4,19 +4,21 @@
 #include <unordered_set>
 
 #include "core/base/file_descriptor.hpp"
+#include "daemon/access/turns.hpp"
 #include "daemon/asio.hpp"
 #include "daemon/real_clock.hpp"
 #include "daemon/service.hpp"
 
 namespace perfcore::daemon {
 
-/// Accepts clients and moves their bytes. Each connection gets a short turn at a time.
+/// Accepts clients and moves their bytes. Each connection gets a short turn at a time, and due timers run
+/// between its requests and within long ones.
 class Server {
 public:
     Server(asio::io_context& loop, RealClock& real_clock, Service& service, FileDescriptor listener);
     Server(const Server&) = delete;
     Server& operator=(const Server&) = delete;
-    ~Server() { stop(); }
+    ~Server();
 
     /// Closes the listener and every connection, and with them their events.
     void stop();
@@ -24,9 +26,12 @@ public:
 private:
     class Connection;
     using Socket = asio::local::stream_protocol::socket;
+    using Queue = Turns<std::shared_ptr<Connection>>;
 
     void accept();
     void admit(Socket socket);
+    void give_turns_soon();
+    void shed_buffers(unsigned uid);
 
     RealClock& real_clock_;
     Service& service_;
@@ -34,6 +39,8 @@ private:
     asio::steady_timer accept_again_;
     bool accept_failing_ = false;
     std::unordered_set<std::shared_ptr<Connection>> connections_;
+    Queue turns_;
+    bool giving_turns_ = false;
 };
 
 }  // namespace perfcore::daemon

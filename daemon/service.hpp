@@ -1,22 +1,35 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "core/core.hpp"
+#include "daemon/access/accounts.hpp"
+#include "daemon/access/task_watch.hpp"
 #include "daemon/configuration.hpp"
 #include "daemon/hardware.hpp"
 
 namespace perfcore::daemon {
 
+class Session;
+
 /// What all clients share: the machine, the core that schedules it, and the configuration in force.
 class Service {
 public:
     Service(ConfigSources sources, Clock& clock, const HostAccess& host);
+    ~Service();
 
     Clock& clock() const { return clock_; }
     const Hardware& hardware() const { return hardware_; }
     Core& core() { return core_; }
     const DaemonSettings& settings() const { return configuration_.daemon; }
+    const Grants& grants() const { return configuration_.grants; }
+    const Limits& limits() const { return configuration_.limits; }
+    Accounts& accounts() { return accounts_; }
+    /// Null on an emulated machine, whose tasks are nobody's, and where there is no event loop.
+    TaskWatch* tasks() { return tasks_ ? &*tasks_ : nullptr; }
     /// In the order of the PMUs.
     const std::vector<EffectivePolicy>& policies() const { return policies_; }
     /// Differs at each start, so that a client can tell that its handles are gone.
@@ -24,6 +37,13 @@ public:
 
     /// Reads the configuration again. If any of it is bad, refuses and changes nothing.
     void reload();
+    /// For as long as a session is attached, a reload reviews its rights.
+    void attach(Session& session) { sessions_.insert(&session); }
+    void detach(Session& session) { sessions_.erase(&session); }
+
+    /// Runs the timers that are due. Long work calls it now and then, but never from within an operation of
+    /// the core.
+    std::function<void()> keep_time = [] {};
 
 private:
     ConfigSources sources_;
@@ -33,6 +53,10 @@ private:
     std::vector<EffectivePolicy> policies_;
     Core core_;
     std::string instance_;
+    host::Kernel& kernel_;
+    Accounts accounts_{configuration_.limits};
+    std::optional<TaskWatch> tasks_;
+    std::set<Session*> sessions_;
 };
 
 }  // namespace perfcore::daemon

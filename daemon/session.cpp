@@ -1,12 +1,16 @@
 #include "daemon/session.hpp"
 
+#include "core/admission.hpp"
 #include "core/base/error.hpp"
+#include "core/group.hpp"
 #include "daemon/subscription.hpp"
 
 namespace perfcore::daemon {
 namespace {
 
 constexpr std::size_t most_counts_at_once = 65'536;
+/// No group is larger, so timers never run within the reading that a sample takes.
+constexpr std::size_t events_per_slice = 1024;
 
 proto::State state_of(Count::State state) {
     switch (state) {
@@ -18,115 +22,19 @@ proto::State state_of(Count::State state) {
     return proto::State::error;
 }
 
+bool is_leader(const Event& event) { return &event.group->leader() == &event; }
+
+// At most: the event, and for a task two that keep its time and a pidfd.
+std::size_t descriptors_for(const PmuInfo& pmu, const Target& target) {
+    if (pmu.driver != "host") return 0;
+    return target.task ? 4 : 1;
+}
+
 }  // namespace
 
-/// An event behind a handle, and the exact count of the samples that its client has not been sent.
-class Session::OpenEvent final : public SampleSink {
-public:
-    OpenEvent(Session& session, std::int64_t number) : session_(session), number_(number) {}
-
-    proto::Handle handle() const { return static_cast<proto::Handle>(number_); }
-
-    void sample(const Sample& sample) override {
-        // The sample that ends a refresh is the client's cue to give another, so it is never dropped.
-        if (!sample.last && session_.outlet_.congested()) {
-            ++unread_;
-            session_.with_losses_.insert(number_);
-            return;
-        }
-        report_losses();
-        // Opening a member takes a reading, which can find a sample due before that member has a handle.
-        auto group = events_within(Reach::group, *event);
-        std::erase_if(group, [&](const Event* member) { return !session_.handles_.contains(member); });
-        session_.outlet_.notify(proto::Sample{.handle = handle(),
-                                              .timestamp = sample.where.time.time_since_epoch(),
-                                              .cpu = format_as(sample.where.cpu),
-                                              .pid = format_as(sample.where.pid),
-                                              .period = sample.period,
-                                              .last = sample.last,
-                                              .counts = session_.read(group).counts});
-    }
-
-    void throttled(std::uint64_t periods) override {
-        throttled_ += periods;
-        session_.with_losses_.insert(number_);
-        if (!session_.outlet_.congested()) report_losses();
-    }
-
-    void report_losses() {
-        session_.with_losses_.erase(number_);
-        if (unread_ > 0)
-            session_.outlet_.notify(proto::Lost{handle(), std::exchange(unread_, 0), "slow_reader"});
-        if (throttled_ > 0)
-            session_.outlet_.notify(proto::Lost{handle(), std::exchange(throttled_, 0), "throttled"});
-    }
-
-    Event* event = nullptr;
-
-private:
-    Session& session_;
-    std::int64_t number_;
-    std::uint64_t unread_ = 0;
-    std::uint64_t throttled_ = 0;
-};
-
-Session::Session(Service& service, Outlet& outlet, proto::Peer peer)
-    : service_(service), outlet_(outlet), peer_(peer) {}
-
-Session::~Session() {
-    std::vector<Event*> all;
-    for (const auto& [handle, open] : open_) all.push_back(open->event);
-    service_.core().close_all(all);
-}
-
-proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Event* leader, std::string name) {
-    auto open = std::make_unique<OpenEvent>(*this, last_handle_ + 1);
-    open->event =
-        &service_.core().open(pmu, attr, leader, {std::move(name), Pid{peer_.pid}, peer_.uid}, open.get());
-    const proto::Handle handle = handles_[open->event] = open->handle();
-    open_.emplace(++last_handle_, std::move(open));
-    return handle;
-}
-
-void Session::close(std::int64_t handle) {
-    Event& closing = event(handle);
-    std::erase_if(subscriptions_, [&](const auto& entry) { return !entry.second->drop(closing); });
-    const auto listing = handles_.find(&closing);  // its last samples need it
-    service_.core().close(closing);
-    handles_.erase(listing);
-    open_.at(handle)->report_losses();
-    open_.erase(handle);
-}
-
-Event& Session::event(std::int64_t handle) const {
-    const auto found = open_.find(handle);
-    if (found == open_.end())
-        throw Refusal(EBADF, "Handle {} is not open on this connection; use one that open returned here.",
-                      handle);
-    return *found->second->event;
-}
-
-std::vector<Event*> Session::events(std::span<const std::int64_t> handles, Reach reach) const {
-    std::vector<Event*> all;
-    for (const std::int64_t handle : handles) {
-        for (Event* each : events_within(reach, event(handle))) all.push_back(each);
-        if (all.size() > most_counts_at_once) {
-            throw Refusal(E2BIG, "One request can cover at most {} events; split it.", most_counts_at_once);
-        }
-    }
-    return all;
-}
-
-proto::Counts Session::read(std::span<Event* const> events) const {
-    const std::vector<Count> counts = service_.core().read(events);
-    proto::Counts result{.timestamp = service_.clock().now().time_since_epoch()};
-    for (std::size_t i = 0; i < events.size(); ++i) result.counts.push_back(describe(*events[i], counts[i]));
-    return result;
-}
-
-proto::Count Session::describe(const Event& event, const Count& count) const {
+proto::Count describe(const OpenEvent& event, const Count& count) {
     const Estimate estimate = count.since_reset();
-    proto::Count described{.handle = handles_.at(&event),
+    proto::Count described{.handle = event.handle(),
                            .state = state_of(count.state),
                            .value = estimate.value,
                            .time_enabled = count.total_so_far.enabled,
@@ -140,12 +48,168 @@ proto::Count Session::describe(const Event& event, const Count& count) const {
     return described;
 }
 
-proto::SubscriptionId Session::subscribe(std::vector<Event*> events, Duration interval) {
+Session::Session(Service& service, Outlet& outlet, Peer peer, int socket)
+    : service_(service), outlet_(outlet), peer_(std::move(peer)), account_(service.accounts().of(peer_)) {
+    constexpr std::size_t socket_and_namespaces = 3;
+    if (const auto objection = service.grants().objection(peer_)) throw Refusal(*objection);
+    as_connection_ = account_->charge_connection();
+    as_descriptors_ = service.accounts().charge_descriptors(peer_, *account_, socket_and_namespaces);
+    if (service.tasks() != nullptr) tracer_.emplace(service.tasks()->proc(), peer_, socket);
+    service.attach(*this);
+}
+
+Session::~Session() {
+    service_.detach(*this);
+    subscriptions_.clear();
+    // The newest go first, so that those which wait for a counter do not get one on their way out.
+    std::vector<Event*> leaders;
+    for (const auto& [handle, open] : open_) {
+        if (open->event != nullptr && is_leader(*open->event)) leaders.push_back(open->event);
+    }
+    while (!leaders.empty()) {
+        std::vector<Event*> slice;
+        for (; !leaders.empty() && slice.size() < events_per_slice; leaders.pop_back()) {
+            for (Event* member : events_within(Reach::group, *leaders.back())) slice.push_back(member);
+        }
+        service_.core().close_all(slice);
+        if (!leaders.empty()) service_.keep_time();
+    }
+}
+
+Target Session::find_target(int pid, int cpu) {
+    if (tracer_ && pid > 0) pid = format_as(tracer_->translate(Pid{pid}, service_.keep_time));
+    return perfcore::find_target(service_.hardware().machine(), pid, cpu);
+}
+
+proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
+                            std::optional<std::int64_t> leader, std::string name) {
+    const Rights needed = rights_needed(pmu.info(), attr, leader ? event(*leader).attr : attr);
+    if (const auto objection = service_.grants().objection(peer_, pmu.info(), needed))
+        throw Refusal(*objection);
+
+    auto open = std::make_unique<OpenEvent>(*this, last_handle_ + 1);
+    open->as_event = account_->charge_event();
+    open->as_event_of_pmu = Charge(account_->events_by_pmu[pmu.name()], 1);
+    open->as_descriptors =
+        service_.accounts().charge_descriptors(peer_, *account_, descriptors_for(pmu.info(), attr.target));
+    if (tracer_ && attr.target.task) open->claim = claim(*attr.target.task, pid);
+
+    open->event = &service_.core().open(pmu, attr, leader ? &event(*leader) : nullptr,
+                                        {std::move(name), Pid{peer_.pid}, peer_.uid}, open.get());
+    by_event_[open->event] = open.get();
+    return open_.emplace(++last_handle_, std::move(open)).first->second->handle();
+}
+
+void Session::close(std::int64_t handle) {
+    OpenEvent& closing = find(handle);
+    review_task(closing);
+    std::erase_if(subscriptions_, [&](const auto& entry) { return !entry.second->drop(closing); });
+    if (closing.event != nullptr) {
+        const auto listing = by_event_.find(closing.event);  // its last samples need it
+        service_.core().close(*closing.event);
+        by_event_.erase(listing);
+    }
+    closing.report_losses();
+    open_.erase(handle);
+}
+
+OpenEvent& Session::find(std::int64_t handle) const {
+    const auto found = open_.find(handle);
+    if (found == open_.end())
+        throw Refusal(EBADF, "Handle {} is not open on this connection; use one that open returned here.",
+                      handle);
+    return *found->second;
+}
+
+Event& Session::event(std::int64_t handle) const {
+    const OpenEvent& open = find(handle);
+    if (open.remains) throw Refusal(EACCES, "{}", open.remains->last.reason);
+    return *open.event;
+}
+
+Event& Session::event_to_regroup(std::int64_t handle) {
+    review_task(find(handle));
+    return event(handle);
+}
+
+void Session::disable(std::int64_t handle, Reach reach) {
+    const OpenEvent& open = find(handle);
+    const bool others_go_on = open.event != nullptr && reach == Reach::event && !is_leader(*open.event);
+    if (others_go_on) review_task(open);
+    if (open.event != nullptr) service_.core().disable(*open.event, reach);
+}
+
+OpenEvents Session::group_of(const OpenEvent& member) const {
+    OpenEvents group;
+    if (member.remains) {
+        for (const std::int64_t handle : *member.remains->group) {
+            if (open_.contains(handle)) group.push_back(&find(handle));
+        }
+        return group;
+    }
+    // Opening a member takes a reading, which can find a sample due before that member has a handle.
+    for (const auto& each : member.event->group->members) {
+        if (const auto found = by_event_.find(each.get()); found != by_event_.end())
+            group.push_back(found->second);
+    }
+    return group;
+}
+
+OpenEvents Session::events(std::span<const std::int64_t> handles, Reach reach) const {
+    OpenEvents all;
+    for (std::size_t i = 0; i < handles.size(); ++i) {
+        if (reach == Reach::event) {
+            all.push_back(&find(handles[i]));
+        } else {
+            for (OpenEvent* member : group_of(find(handles[i]))) all.push_back(member);
+        }
+        if (all.size() > most_counts_at_once) {
+            throw Refusal(E2BIG, "One request can cover at most {} events; split it.", most_counts_at_once);
+        }
+        if ((i + 1) % events_per_slice == 0) service_.keep_time();
+    }
+    return all;
+}
+
+std::vector<Count> Session::count(const OpenEvents& events) const {
+    const auto ends_slice = [&](std::size_t size, const OpenEvent& next) {
+        const bool starts_group = next.event == nullptr || is_leader(*next.event);
+        return size >= (starts_group ? 1 : 2) * events_per_slice;
+    };
+    std::vector<Count> counts;
+    counts.reserve(events.size());
+    while (counts.size() < events.size()) {
+        if (!counts.empty()) service_.keep_time();
+        const auto rest = std::span(events).subspan(counts.size());
+        std::vector<Event*> live;
+        std::size_t size = 0;
+        for (; size < rest.size() && !ends_slice(size, *rest[size]); ++size) {
+            if (rest[size]->event != nullptr) live.push_back(rest[size]->event);
+        }
+        std::vector<Count> fresh = service_.core().read(live);
+        for (auto next = fresh.begin(); const OpenEvent* open : rest.first(size))
+            counts.push_back(open->remains ? Count(open->remains->last) : std::move(*next++));
+    }
+    return counts;
+}
+
+proto::Counts Session::read(const OpenEvents& events) const {
+    const std::vector<Count> counts = count(events);
+    proto::Counts result{.timestamp = service_.clock().now().time_since_epoch()};
+    result.counts.reserve(events.size());
+    for (std::size_t i = 0; i < events.size(); ++i) {
+        if (i > 0 && i % events_per_slice == 0) service_.keep_time();
+        result.counts.push_back(describe(*events[i], counts[i]));
+    }
+    return result;
+}
+
+proto::SubscriptionId Session::subscribe(OpenEvents events, Duration interval) {
     if (events.empty()) throw Refusal(EINVAL, "A subscription needs at least one handle.");
-    const auto id = static_cast<proto::SubscriptionId>(++last_subscription_);
-    subscriptions_.emplace(last_subscription_,
-                           std::make_unique<Subscription>(*this, outlet_, id, std::move(events), interval));
-    return id;
+    auto subscription =
+        std::make_unique<Subscription>(*this, last_subscription_ + 1, std::move(events), interval);
+    subscriptions_.emplace(++last_subscription_, std::move(subscription));
+    return static_cast<proto::SubscriptionId>(last_subscription_);
 }
 
 void Session::unsubscribe(std::int64_t subscription) {
@@ -154,6 +218,12 @@ void Session::unsubscribe(std::int64_t subscription) {
             EBADF, "There is no subscription {} on this connection; it ends by itself with its last handle.",
             subscription);
     }
+}
+
+bool Session::push_due_reading() {
+    if (due_subscriptions_.empty()) return false;
+    subscriptions_.at(due_subscriptions_.extract(due_subscriptions_.begin()).value().second)->push();
+    return true;
 }
 
 void Session::report_losses() {

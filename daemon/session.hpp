@@ -2,11 +2,14 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
+#include "daemon/access/open_event.hpp"
+#include "daemon/access/tracer.hpp"
 #include "daemon/outlet.hpp"
 #include "daemon/service.hpp"
 
@@ -14,45 +17,76 @@ namespace perfcore::daemon {
 
 class Subscription;
 
-/// What one connection owns: its handles and subscriptions, which end with it.
+/// What one connection owns, within its user's rights and quotas: its handles and subscriptions, which end
+/// with it.
 class Session {
 public:
-    Session(Service& service, Outlet& outlet, proto::Peer peer);
+    /// Refuses a peer that has no grant, or too many connections.
+    Session(Service& service, Outlet& outlet, Peer peer, int socket);
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session();
 
     Service& service() const { return service_; }
+    const Peer& peer() const { return peer_; }
+    Account& account() const { return *account_; }
 
-    proto::Handle open(ManagedPmu& pmu, const EventAttr& attr, Event* leader, std::string name);
+    /// The target of an open, whose `pid` is in the client's namespace.
+    Target find_target(int pid, int cpu);
+    /// `pid` is the client's name for the task, if there is one.
+    proto::Handle open(ManagedPmu& pmu, const EventAttr& attr, Pid pid, std::optional<std::int64_t> leader,
+                       std::string name);
     void close(std::int64_t handle);
-    /// Refuses with EBADF.
+    /// Refuses with EBADF, or with EACCES if the event has been withdrawn.
     Event& event(std::int64_t handle) const;
-    std::vector<Event*> events(std::span<const std::int64_t> handles, Reach reach) const;
+    /// The same, before a change that may give its group another place.
+    Event& event_to_regroup(std::int64_t handle);
+    void disable(std::int64_t handle, Reach reach);
 
-    proto::Counts read(std::span<Event* const> events) const;
-    proto::Count describe(const Event& event, const Count& count) const;
+    OpenEvents events(std::span<const std::int64_t> handles, Reach reach) const;
+    /// Timers run between the slices of a long list, but never within a group.
+    std::vector<Count> count(const OpenEvents& events) const;
+    proto::Counts read(const OpenEvents& events) const;
 
-    proto::SubscriptionId subscribe(std::vector<Event*> events, Duration interval);
+    proto::SubscriptionId subscribe(OpenEvents events, Duration interval);
     void unsubscribe(std::int64_t subscription);
+    /// False if none was due.
+    bool push_due_reading();
 
     /// Tells the client of samples that it lost while it was not reading.
     void report_losses();
+    /// Withdraws what the grants no longer allow.
+    void review_rights();
 
 private:
-    class OpenEvent;
+    friend class OpenEvent;
+    friend class Subscription;
+
+    OpenEvent& find(std::int64_t handle) const;
+    OpenEvents group_of(const OpenEvent& member) const;
+    std::shared_ptr<TaskWatch::Claim> claim(TaskId task, Pid pid);
+    void review_task(const OpenEvent& open);
+    void withdraw_group(const OpenEvent& member, const Refusal& why);
 
     Service& service_;
     Outlet& outlet_;
-    proto::Peer peer_;
+    Peer peer_;
+    std::shared_ptr<Account> account_;
+    Charge as_connection_;
+    Charge as_descriptors_;
+    std::optional<Tracer> tracer_;  // on a real machine
 
     std::int64_t last_handle_ = 0;
     std::map<std::int64_t, std::unique_ptr<OpenEvent>> open_;
-    std::unordered_map<const Event*, proto::Handle> handles_;
+    std::unordered_map<const Event*, OpenEvent*> by_event_;
     std::set<std::int64_t> with_losses_;
 
     std::int64_t last_subscription_ = 0;
+    std::set<std::pair<Time, std::int64_t>> due_subscriptions_;
     std::map<std::int64_t, std::unique_ptr<Subscription>> subscriptions_;
 };
+
+/// One count as the protocol has it.
+proto::Count describe(const OpenEvent& event, const Count& count);
 
 }  // namespace perfcore::daemon

@@ -58,9 +58,14 @@ int perf_event_open(const OpenRequest& request, int group_fd) {
 class RealKernel final : public Kernel {
 public:
     int open(const OpenRequest& request, int group_fd) override {
+        const auto is_barred = [&] { return request.pid > 0 && !may_open_task(request.pid); };
+        if (is_barred()) return -ESRCH;
         const int fd = perf_event_open(request, group_fd);
-        if (fd >= 0 && request.type == PERF_TYPE_TRACEPOINT) hold_tracepoint(fd, request);
-        return fd;
+        if (fd < 0) return fd;
+        FileDescriptor opened(fd);
+        if (is_barred()) return -ESRCH;
+        if (request.type == PERF_TYPE_TRACEPOINT) hold_tracepoint(fd, request);
+        return opened.release();
     }
     int enable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)); }
     int disable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_DISABLE, 0)); }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -49,6 +50,11 @@ public:
     virtual std::optional<int> paranoia() = 0;
     /// Gives an ordinary descriptor for the root of a tracefs that is mounted nowhere.
     virtual int mount_private_tracefs() = 0;
+
+    /// Asked just before and just after a task is opened. False refuses with ESRCH.
+    std::function<bool(int pid)> may_open_task = [](int /*pid*/) { return true; };
+    /// Called between the steps of a long walk of tracefs, so that due timers can run.
+    std::function<void()> keep_time = [] {};
 };
 
 std::unique_ptr<Kernel> real_kernel();

@@ -63,12 +63,14 @@ std::vector<events::Alias> TracepointCatalog::aliases() const {
             if (faccessat(root.get(), fmt::format("{}/{}/id", subsystem, event).c_str(), F_OK, 0) == 0) {
                 names.push_back({.name = fmt::format("{}:{}", subsystem, event)});
             }
+            kernel_.keep_time();
         }
     }
     return names;
 }
 
 std::optional<events::Alias> TracepointCatalog::find(std::string_view name) const {
+    kernel_.keep_time();
     const auto colon = name.find(':');
     if (colon == std::string_view::npos) return std::nullopt;
 

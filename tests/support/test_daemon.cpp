@@ -11,6 +11,7 @@ namespace perfcore::testing {
 TestDaemon::TestDaemon(const DaemonSetup& setup)
     : command_{built("perfcored"), "--socket", socket(), "--config",
                folder_.write("perfcored.toml", setup.config)} {
+    command_ = setup.launcher + command_;
     if (!setup.machine.empty()) {
         command_ =
             command_ + Words{"--emulate", setup.machine, "--clock", setup.manual_clock ? "manual" : "real"};
@@ -39,10 +40,14 @@ int TestDaemon::stop(int signal) {
     return process_->finish().status;
 }
 
-Wire::Wire(const std::filesystem::path& socket) : socket_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+Wire::Wire(FileDescriptor socket) : socket_(std::move(socket)) {
     const timeval timeout{.tv_sec = patience.count()};
     for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
         ::setsockopt(socket_.get(), SOL_SOCKET, option, &timeout, sizeof timeout);
+}
+
+Wire::Wire(const std::filesystem::path& socket)
+    : Wire(FileDescriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0))) {
     sockaddr_un address{.sun_family = AF_UNIX};
     socket.native().copy(address.sun_path, sizeof address.sun_path - 1);
     if (::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {

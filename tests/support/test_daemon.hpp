@@ -25,6 +25,8 @@ using Handles = std::vector<Handle>;
 class Wire {
 public:
     explicit Wire(const std::filesystem::path& socket);
+    /// On a socket that is connected already.
+    explicit Wire(FileDescriptor socket);
 
     /// The result. An error throws.
     Json call(const std::string& method, const Json& params = Json::object());
@@ -47,6 +49,7 @@ public:
     /// The next message of any kind, or null at the end of the stream.
     Json receive();
     void stop_sending();
+    int fd() const { return socket_.get(); }
 
     /// Those that arrived while a reply was awaited, oldest first.
     std::deque<Json> notifications;
@@ -61,6 +64,7 @@ struct DaemonSetup {
     std::string machine;  ///< empty for the real one
     std::string config;
     bool manual_clock = true;  ///< of an emulated machine
+    Words launcher;            ///< a command that becomes the daemon, such as prlimit
 };
 
 class TestDaemon {
@@ -74,6 +78,7 @@ public:
     std::string socket() const { return folder_.root() / "sock"; }
     /// Holds perfcored.toml, the one --config file.
     const Scratch& folder() const { return folder_; }
+    int pid() const { return process_->pid(); }
     std::string log() const { return process_->err(); }
     /// The command line of a perfcore that talks to it.
     Words perfcore(const Words& arguments) const {

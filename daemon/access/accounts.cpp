@@ -1,0 +1,62 @@
+#include "daemon/access/accounts.hpp"
+
+#include <sys/resource.h>
+
+#include "core/base/error.hpp"
+
+namespace perfcore::daemon {
+
+Charge Account::charge_connection() {
+    if (connections_ < limits_.max_connections) return {connections_, 1};
+    throw Refusal(EMFILE,
+                  "User {} may have {} connections; close some, or raise max_connections in [limits].", uid_,
+                  limits_.max_connections);
+}
+
+Charge Account::charge_event() {
+    if (events_ < limits_.max_events) return {events_, 1};
+    throw Refusal(EMFILE,
+                  "User {} may have {} events open over all of its connections; close some, or raise "
+                  "max_events in [limits].",
+                  uid_, limits_.max_events);
+}
+
+Charge Account::charge_subscription() {
+    if (subscriptions_ < limits_.max_subscriptions) return {subscriptions_, 1};
+    throw Refusal(ENOSPC,
+                  "User {} may have {} subscriptions; end some, or raise max_subscriptions in [limits].",
+                  uid_, limits_.max_subscriptions);
+}
+
+Charge Account::charge_subscribed_events(std::size_t events) {
+    if (subscribed_events_ + events <= limits_.max_subscribed_events) return {subscribed_events_, events};
+    throw Refusal(ENOSPC,
+                  "The subscriptions of user {} may cover {} events in all; end some, or raise "
+                  "max_subscribed_events in [limits].",
+                  uid_, limits_.max_subscribed_events);
+}
+
+std::shared_ptr<Account> Accounts::of(const Peer& peer) {
+    std::erase_if(by_uid_, [](const auto& entry) { return entry.second.expired(); });
+    auto account = by_uid_[peer.uid].lock();
+    if (!account) by_uid_[peer.uid] = account = std::make_shared<Account>(peer, limits_);
+    return account;
+}
+
+Charge Accounts::charge_descriptors(const Peer& peer, Account& account, std::size_t descriptors) {
+    if (descriptors == 0 || peer.is_trusted()) return {};
+    std::size_t held_by_guests = descriptors;
+    for (const auto& [uid, entry] : by_uid_) {
+        if (const auto each = entry.lock()) held_by_guests += each->descriptors;
+    }
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    if (held_by_guests + account.descriptors + descriptors <= limit.rlim_cur / 4 * 3)
+        return {account.descriptors, descriptors};
+    throw Refusal(EMFILE,
+                  "User {} has its share of the daemon's {} file descriptors; close some events or "
+                  "connections, or raise the daemon's limit (ulimit -n, or LimitNOFILE= in its unit).",
+                  peer.uid, limit.rlim_cur);
+}
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,156 @@
+#include "daemon/access/grants.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include <grp.h>
+#include <pwd.h>
+
+#include <fmt/format.h>
+
+#include "backends/host/text_file.hpp"
+#include "core/base/text.hpp"
+#include "core/pmu.hpp"
+
+namespace perfcore::daemon {
+namespace {
+
+struct RightKey {
+    const char* key;
+    bool Rights::* right;
+    const char* deed;
+};
+
+constexpr std::array right_keys{RightKey{"system_wide", &Rights::system_wide, "count system-wide"},
+                                RightKey{"kernel", &Rights::kernel, "count in kernel mode"},
+                                RightKey{"tracepoints", &Rights::tracepoints, "count tracepoints"},
+                                RightKey{"pinned", &Rights::pinned, "pin a group"},
+                                RightKey{"exclusive", &Rights::exclusive, "have an exclusive group"}};
+
+std::vector<RightKey> lacking(const Rights& granted, const Rights& needed) {
+    std::vector<RightKey> keys;
+    for (const RightKey& key : right_keys) {
+        if (needed.*key.right && !(granted.*key.right)) keys.push_back(key);
+    }
+    return keys;
+}
+
+/// One value may stand for a list of one.
+std::span<const Setting> values_of(const Setting* setting) {
+    if (setting == nullptr) return {};
+    return setting->is<Setting::List>() ? std::span(setting->list()) : std::span(setting, 1);
+}
+
+template <typename Record>
+unsigned read_id(const Setting& value, Record* (*look_up)(const char*), unsigned Record::* id,
+                 const char* kind) {
+    constexpr std::int64_t largest_id = 0xffff'fffe;
+    if (value.is<std::int64_t>()) return static_cast<unsigned>(value.integer(0, largest_id));
+    const std::string name(trimmed(value.text()));
+    if (const Record* record = look_up(name.c_str())) return record->*id;
+    if (const auto number = host::whole_number<unsigned>(name)) return *number;
+    value.reject(fmt::format("there is no {} {}; create it, or give its number.", kind, quote(name)));
+}
+
+// With AnyThread, Intel's counters include whatever the core's other thread runs. Linux asks the same for it.
+bool sees_other_tasks([[maybe_unused]] const PmuInfo& pmu, [[maybe_unused]] const EventCode& code) {
+#ifdef __x86_64__
+    constexpr std::uint64_t any_thread = 1 << 21;
+    return pmu.driver == "host" && pmu.name.starts_with("cpu") && (code.config[0] & any_thread) != 0;
+#else
+    return false;
+#endif
+}
+
+}  // namespace
+
+bool is_tracepoint_pmu(const PmuInfo& pmu) { return pmu.driver == "host" && pmu.name == "tracepoint"; }
+
+Rights rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr& leader) {
+    return {.system_wide = !event.target.task || sees_other_tasks(pmu, event.code),
+            .kernel = !event.exclude.kernel,
+            .tracepoints = is_tracepoint_pmu(pmu),
+            .pinned = leader.pinned,  // a leader on one PMU pins its members on another
+            .exclusive = leader.exclusive};
+}
+
+void Grants::add(const Setting& table) {
+    table.allow_only(
+        {"users", "groups", "pmus", "system_wide", "kernel", "tracepoints", "pinned", "exclusive"});
+    if (table.find("users") == nullptr && table.find("groups") == nullptr)
+        table.reject("this entry is for nobody; give it users or groups.");
+
+    Entry entry;
+    for (const Setting& user : values_of(table.find("users"))) {
+        if (user.is<std::string>() && trimmed(user.text()) == "*") {
+            entry.everyone = true;
+        } else {
+            entry.users.push_back(read_id(user, ::getpwnam, &passwd::pw_uid, "user"));
+        }
+    }
+    for (const Setting& name : values_of(table.find("groups")))
+        entry.groups.push_back(read_id(name, ::getgrnam, &group::gr_gid, "group"));
+    for (const Setting& glob : values_of(&table.at("pmus"))) entry.pmus.emplace_back(trimmed(glob.text()));
+    for (const RightKey& key : right_keys) {
+        if (const Setting* setting = table.find(key.key)) entry.rights.*key.right = setting->boolean();
+    }
+    entries_.push_back(std::move(entry));
+}
+
+bool Grants::Entry::names(const Peer& peer) const {
+    return everyone || std::ranges::count(users, peer.uid) > 0 ||
+           std::ranges::find_first_of(groups, peer.groups) != groups.end();
+}
+
+bool Grants::Entry::matches(const PmuInfo& pmu) const {
+    return std::ranges::any_of(pmus, [&](const std::string& glob) { return glob_matches(glob, pmu.name); });
+}
+
+std::optional<Refusal> Grants::objection(const Peer& peer) const {
+    if (peer.is_trusted() ||
+        std::ranges::any_of(entries_, [&](const Entry& each) { return each.names(peer); }))
+        return std::nullopt;
+    return Refusal(
+        EACCES,
+        "This perfcored serves root, its own user and those in its [[access]] entries, and you are "
+        "user {}; ask for an entry with you in users, or one of your groups in groups.",
+        peer.uid);
+}
+
+bool Grants::covers(const Peer& peer, const PmuInfo& pmu) const {
+    return !objection(peer, pmu, {.tracepoints = is_tracepoint_pmu(pmu)});
+}
+
+std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, const Rights& needed) const {
+    if (peer.is_trusted()) return std::nullopt;
+    std::optional<std::vector<RightKey>> nearest;
+    for (const Entry& entry : entries_) {
+        if (!entry.names(peer) || !entry.matches(pmu)) continue;
+        auto keys = lacking(entry.rights, needed);
+        if (keys.empty()) return std::nullopt;
+        if (!nearest || keys.size() < nearest->size()) nearest = std::move(keys);
+    }
+
+    std::vector<std::string> deeds;
+    std::vector<std::string> keys;
+    for (const RightKey& key : nearest.value_or(lacking({}, needed))) {
+        deeds.emplace_back(key.deed);
+        keys.push_back(fmt::format("{} = true", key.key));
+    }
+    if (!nearest) {
+        keys.insert(keys.begin(), fmt::format("pmus = [\"{}\"]", pmu.name));
+        return Refusal(EACCES, "User {} may not use {}; that takes an [[access]] entry with {}.", peer.uid,
+                       pmu.name, fmt::join(keys, " and "));
+    }
+    const char* other_way = "";
+    if (std::ranges::count(*nearest, &Rights::kernel, &RightKey::right) > 0) {
+        other_way = pmu.uncore || pmu.restrictions.no_exclude != 0
+                        ? " This PMU cannot leave the kernel out."
+                        : " The modifier :u leaves the kernel out.";
+    }
+    return Refusal(EACCES, "User {} may not {} on {}; that takes {} in its [[access]] entry.{}", peer.uid,
+                   fmt::join(deeds, " or "), pmu.name, fmt::join(keys, " and "), other_way);
+}
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "core/base/settings.hpp"
+
+namespace perfcore::daemon {
+
+/// The `[limits]` table.
+struct Limits {
+    /// Takes the keys that `table` has.
+    void read(const Setting& table);
+    /// `[daemon]` has this key too.
+    void read_queued_bytes(const Setting& table);
+
+    /// By default it leaves room for several full queues.
+    std::size_t buffered_bytes() const;
+
+    // For each message, subscription or connection.
+    std::size_t max_line_bytes = std::size_t{1} << 20;
+    std::size_t max_nesting = 32;
+    Duration min_interval = std::chrono::milliseconds{1};
+    std::size_t max_queued_bytes = std::size_t{4} << 20;
+
+    // For each user, over all of its connections.
+    std::size_t max_connections = 2048;
+    std::size_t max_events = 65'536;
+    std::size_t max_subscriptions = 65'536;
+    std::size_t max_subscribed_events = 262'144;
+    std::optional<std::size_t> max_buffered_bytes;
+};
+
+/// "1 MiB", or "1000 bytes" for what is no whole number of them.
+std::string format_bytes(std::size_t bytes);
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,138 @@
+#include "daemon/access/task_watch.hpp"
+
+#include <vector>
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "daemon/access/tracer.hpp"
+
+namespace perfcore::daemon {
+namespace {
+
+FileDescriptor open_pidfd(Pid pid, unsigned flags) {
+    return FileDescriptor(static_cast<int>(::syscall(SYS_pidfd_open, format_as(pid), flags)));
+}
+
+[[noreturn]] void refuse_exited_task() {
+    throw Refusal(ESRCH, "The task has exited; choose one that is running.");
+}
+
+}  // namespace
+
+struct TaskWatch::Task {
+    Task(TaskWatch& watch, TaskId task) : owner(watch), id(task) {}
+    ~Task() {
+        if (!exited) owner.living_.erase(id.pid);
+    }
+
+    TaskWatch& owner;
+    TaskId id;
+    bool exited = false;
+    FileDescriptor pidfd;
+    bool pidfd_is_exact = false;  // or it is that of the whole process
+    std::unique_ptr<Poller::Watch> exit_watch;
+    std::map<const Tracer*, std::weak_ptr<Claim>> claims;  // the trusted clients share one
+};
+
+TaskWatch::Claim::Claim(std::shared_ptr<Task> task, const Tracer* guest, OnLapse on_lapse)
+    : task_(std::move(task)), guest_(guest), on_lapse_(std::move(on_lapse)) {}
+
+TaskWatch::Claim::~Claim() { task_->claims.erase(guest_); }
+
+TaskWatch::TaskWatch(const Machine& machine, std::filesystem::path proc, Poller& poller,
+                     std::function<void(TaskId)> on_exit)
+    : machine_(machine), proc_(std::move(proc)), poller_(poller), on_exit_(std::move(on_exit)) {}
+
+std::shared_ptr<TaskWatch::Claim> TaskWatch::claim(TaskId task, const Tracer* guest, OnLapse on_lapse) {
+    auto held = find(task.pid);
+    if (!held) held = hold(task);
+    if (guest != nullptr) {
+        if (!held->pidfd) {
+            throw Refusal(EACCES,
+                          "The daemon cannot hold on to a task; it needs Linux 5.3 or later, and leave to "
+                          "call pidfd_open.");
+        }
+        const auto facts = TaskFacts::read(proc_, task.pid);
+        if (!facts || facts->exiting) refuse_exited_task();
+        guest->require_access(*facts);
+    }
+    if (held->id != task || is_gone(*held)) refuse_exited_task();
+    auto claim = held->claims[guest].lock();
+    if (!claim) held->claims[guest] = claim = std::make_shared<Claim>(held, guest, std::move(on_lapse));
+    return claim;
+}
+
+std::shared_ptr<TaskWatch::Task> TaskWatch::find(Pid pid) const {
+    const auto found = living_.find(pid);
+    return found != living_.end() ? found->second.lock() : nullptr;
+}
+
+std::shared_ptr<TaskWatch::Task> TaskWatch::hold(TaskId id) {
+    constexpr unsigned of_thread = O_EXCL;  // PIDFD_THREAD, of Linux 6.9
+    auto task = std::make_shared<Task>(*this, id);
+    task->pidfd = open_pidfd(id.pid, of_thread);
+    task->pidfd_is_exact = static_cast<bool>(task->pidfd);
+    if (!task->pidfd) {
+        const auto facts = TaskFacts::read(proc_, id.pid);  // refuses if descriptors have run out
+        if (facts) task->pidfd = open_pidfd(facts->process, 0);
+    }
+    if (machine_.find_task(id.pid) != id) refuse_exited_task();
+    if (task->pidfd)
+        task->exit_watch = poller_.watch(task->pidfd.get(), [this, &held = *task] { end(held); });
+    living_[id.pid] = task;
+    return task;
+}
+
+bool TaskWatch::is_gone(const Task& task) const {
+    return has_exited(task.pidfd) || (!task.pidfd_is_exact && machine_.find_task(task.id.pid) != task.id);
+}
+
+void TaskWatch::end(Task& task) {
+    task.exited = true;
+    living_.erase(task.id.pid);
+    task.exit_watch.reset();
+    task.pidfd = {};
+    on_exit_(task.id);
+}
+
+/// Refuses if it cannot tell, as when no descriptor is free.
+std::map<std::shared_ptr<TaskWatch::Claim>, Refusal> TaskWatch::lapsed_claims(const Task& task) const {
+    std::map<std::shared_ptr<Claim>, Refusal> lapsed;
+    const bool has_guests = task.claims.size() > task.claims.count(nullptr);
+    const auto facts = has_guests ? TaskFacts::read(proc_, task.id.pid) : std::nullopt;
+    if (!facts || facts->exiting) return lapsed;
+    for (const auto& [guest, claim] : task.claims) {
+        try {
+            if (guest != nullptr) guest->require_access(*facts);
+        } catch (const Refusal& refusal) {
+            if (refusal.code() == EMFILE) throw;
+            if (refusal.code() == EACCES) lapsed.emplace(claim.lock(), refusal);
+        }
+    }
+    return lapsed;
+}
+
+void TaskWatch::review(Pid pid) {
+    const auto task = find(pid);
+    if (!task) return;
+    try {
+        if (is_gone(*task)) return end(*task);
+        for (const auto& [claim, why] : lapsed_claims(*task)) claim->on_lapse_(*claim, why);
+    } catch (const Refusal&) {
+        return;  // for as long as there is no telling, `may_open` says no
+    }
+}
+
+void TaskWatch::review_all() {
+    std::vector<Pid> pids;
+    for (const auto& [pid, task] : living_) pids.push_back(pid);
+    for (const Pid pid : pids) review(pid);
+}
+
+bool TaskWatch::may_open(Pid pid) const {
+    const auto task = find(pid);
+    return !task || (lapsed_claims(*task).empty() && !has_exited(task->pidfd));
+}
+
+}  // namespace perfcore::daemon

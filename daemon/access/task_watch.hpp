@@ -1,0 +1,73 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "core/base/error.hpp"
+#include "core/base/machine.hpp"
+#include "core/base/poller.hpp"
+
+namespace perfcore::daemon {
+
+class Tracer;
+
+/// The real tasks that clients count, each held by a pidfd.
+///
+/// The kernel checks a task once, at the open. The daemon opens a task again whenever a group changes its
+/// place, and with its own privileges, so it must check each time that the pid is still that task's, and
+/// that the task has not become one that its clients could not trace.
+class TaskWatch {
+    struct Task;
+
+public:
+    class Claim;
+    using OnLapse = std::function<void(const Claim&, const Refusal&)>;
+
+    /// One client's hold on one task, shared by its events there.
+    class Claim {
+    public:
+        Claim(std::shared_ptr<Task> task, const Tracer* guest, OnLapse on_lapse);
+        Claim(const Claim&) = delete;
+        Claim& operator=(const Claim&) = delete;
+        ~Claim();
+
+    private:
+        friend class TaskWatch;
+        std::shared_ptr<Task> task_;
+        const Tracer* guest_;
+        OnLapse on_lapse_;
+    };
+
+    TaskWatch(const Machine& machine, std::filesystem::path proc, Poller& poller,
+              std::function<void(TaskId)> on_exit);
+
+    const std::filesystem::path& proc() const { return proc_; }
+
+    /// Refuses if the task has gone, or if `guest`, which is null for a trusted client, could not trace it.
+    /// `on_lapse` must close the events that have the claim, and so end it.
+    std::shared_ptr<Claim> claim(TaskId task, const Tracer* guest, OnLapse on_lapse);
+
+    /// Acts on an exit that has not been heard of yet, and on claims that have lapsed. Not within an
+    /// operation of the core.
+    void review(Pid pid);
+    void review_all();
+    /// Whether `review` would find nothing. It changes nothing, so the backend can ask at any time.
+    bool may_open(Pid pid) const;
+
+private:
+    std::shared_ptr<Task> find(Pid pid) const;
+    std::shared_ptr<Task> hold(TaskId id);
+    bool is_gone(const Task& task) const;
+    void end(Task& task);
+    std::map<std::shared_ptr<Claim>, Refusal> lapsed_claims(const Task& task) const;
+
+    const Machine& machine_;
+    std::filesystem::path proc_;
+    Poller& poller_;
+    std::function<void(TaskId)> on_exit_;
+    std::map<Pid, std::weak_ptr<Task>> living_;
+};
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,93 @@
+#pragma once
+
+// Clients and tasks of other users, who exist only as numbers.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/test_daemon.hpp"
+
+/// Ends a test that cannot run here, and says so.
+#define NEEDS(condition, what)                   \
+    if (!(condition)) {                          \
+        WARN("Not tested: this needs " << what); \
+        SUCCEED();                               \
+        return;                                  \
+    }
+#define NEEDS_ROOT() NEEDS(::geteuid() == 0, "root, to act as other users.")
+
+namespace perfcore::testing {
+
+struct User {
+    unsigned uid = 0;
+    unsigned gid = uid;
+    std::vector<unsigned> groups;
+};
+
+inline const User alice{60001};
+inline const User bob{60002};
+
+/// For good, and dumpable as after a login. Throws if it cannot.
+void become(const User& user);
+
+/// A child process that does as it is told, one step at a time, and is killed at the end.
+class Puppet {
+public:
+    using Step = std::function<void()>;
+
+    /// Returns once the first step is done. `namespaces` are CLONE_NEW flags. A step that calls exec is done.
+    explicit Puppet(std::vector<Step> steps, int namespaces = 0, int wanted_pid = 0);
+    explicit Puppet(const User& user) : Puppet({[&] { become(user); }}) {}
+    Puppet(const Puppet&) = delete;
+    Puppet& operator=(const Puppet&) = delete;
+    ~Puppet() { kill(); }
+
+    int pid() const { return pid_; }
+    void step();
+    void kill();
+
+private:
+    FileDescriptor strings_;
+    int pid_ = 0;
+};
+
+/// A socket that one process makes and uses, and that another connects and so lends its credentials to.
+class Plug {
+public:
+    /// Lets other users reach the daemon's socket.
+    explicit Plug(const TestDaemon& daemon);
+    void connect() const;
+    Wire wire() { return Wire(std::move(socket_)); }
+
+private:
+    std::string path_;
+    FileDescriptor socket_;
+};
+
+/// A connection from a process of another user.
+class Guest {
+public:
+    Guest(const TestDaemon& daemon, const User& user) : Guest(daemon, [&] { become(user); }) {}
+    Guest(const TestDaemon& daemon, const Puppet::Step& prepare, int namespaces = 0);
+
+    Wire* operator->() { return &wire_; }
+    Wire& operator*() { return wire_; }
+    int pid() const { return process_.pid(); }
+
+private:
+    Plug plug_;
+    Puppet process_;
+    Wire wire_;
+};
+
+/// "ok", or "EACCES: the sentence".
+std::string verdict_of(const Json& reply);
+std::string try_open(Wire& wire, const std::string& event, Json options = Json::object());
+
+/// A line that asks for `method`, with the id 0.
+std::string request_line(const std::string& method, const Json& params = Json::object());
+bool kernel_counts(const TestDaemon& daemon);
+
+}  // namespace perfcore::testing
