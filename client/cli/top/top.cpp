@@ -1,11 +1,137 @@
 #include "client/cli/top/top.hpp"
 
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <limits>
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "client/cli/arguments.hpp"
+#include "client/cli/daemon.hpp"
+#include "client/cli/live/options.hpp"
+#include "client/cli/process.hpp"
+#include "client/cli/stat/workload.hpp"
+#include "client/cli/top/terminal.hpp"
+#include "client/cli/top/watch.hpp"
+
 namespace perfcore::cli {
+namespace top {
+namespace {
 
-TopOptions parse_top(const Arguments& /*arguments*/) { return {}; }
+/// A Watch that is started again whenever it fails. Only the first must work.
+class Follower {
+public:
+    Follower(std::string socket, TopOptions options)
+        : socket_(std::move(socket)), options_(std::move(options)) {
+        connect();
+    }
 
-Ending run(const DaemonOptions& /*where*/, const TopOptions& /*options*/) {
-    throw Refusal(ENOSYS, "perfcore top is not built yet.");
+    const View& view() const { return watch_ ? watch_->view() : outage_; }
+    int fd() { return watch_ ? watch_->fd() : -1; }
+
+    /// Returns when it is next due.
+    Time update(Time now) {
+        if (!watch_ && now < retry_at_) return retry_at_;
+        try {
+            if (!watch_) connect();
+            return watch_->update(now);
+        } catch (const std::runtime_error& error) {
+            watch_.reset();
+            outage_.outage = error.what();
+            retry_at_ = std::chrono::steady_clock::now() + Feed::reconnect_pause;
+            return retry_at_;
+        }
+    }
+
+private:
+    void connect() { watch_.emplace(client::Client(socket_, Feed::patience), options_); }
+
+    std::string socket_;
+    TopOptions options_;
+    std::optional<Watch> watch_;
+    View outage_;
+    Time retry_at_{};
+};
+
+void press(Key key, Viewport& viewport) {
+    std::size_t& scroll = viewport.scroll;
+    if (key == Key::up) scroll -= std::min<std::size_t>(scroll, 1);
+    if (key == Key::down) ++scroll;
+    if (key == Key::page_up) scroll -= std::min(scroll, viewport.page());
+    if (key == Key::page_down) scroll += viewport.page();
+    if (key == Key::home || key == Key::holders) scroll = 0;
+    if (key == Key::end) scroll = std::numeric_limits<int>::max();
+    if (key == Key::holders) viewport.holders = !viewport.holders;
+}
+
+Ending show(Follower& follower) {
+    // A resize interrupts poll, unless it comes just before.
+    constexpr std::chrono::milliseconds longest_sleep{500};
+    const Interrupts interrupts;
+    Terminal terminal;
+    Viewport viewport{.unicode = terminal.has_unicode()};
+    const auto draw = [&] {
+        viewport.size = terminal.size();
+        const Frame frame = lay_out(follower.view(), viewport);
+        viewport.scroll = frame.scroll;
+        terminal.draw(frame.screen);
+    };
+
+    for (;;) {
+        const Time due = follower.update(std::chrono::steady_clock::now());
+        draw();
+
+        const auto left =
+            std::chrono::ceil<std::chrono::milliseconds>(due - std::chrono::steady_clock::now());
+        const auto timeout = static_cast<int>(std::clamp(left, {}, longest_sleep).count());
+        std::array<pollfd, 3> watched{
+            {{interrupts.fd(), POLLIN}, {STDIN_FILENO, POLLIN}, {follower.fd(), POLLIN}}};
+        if (poll(watched.data(), watched.size(), timeout) < 0 && errno != EINTR) checked(-1, "wait");
+        if (watched[0].revents != 0) return {.signal = interrupts.take().number};
+        if ((watched[1].revents & ~POLLIN) != 0) return {.status = exit_failure};  // The terminal has gone.
+
+        while (const auto key = terminal.next_key()) {
+            if (key == Key::quit) return {};
+            press(*key, viewport);
+            draw();
+        }
+    }
+}
+
+}  // namespace
+}  // namespace top
+
+TopOptions parse_top(const Arguments& arguments) {
+    CLI::App app("Shows rates, running shares, counter occupancy and write budgets as they change.",
+                 "perfcore top");
+    app.footer(
+        "Without -e it counts a few events, and only on counters that nobody else wants.\n"
+        "Keys: q quits, c shows who holds the counters; Up, Down, PgUp, PgDn, Home and End scroll.");
+    TopOptions options;
+    std::optional<std::string> interval;
+    add_repeatable(app, "-e,--event", options.event_lists, "Events and {groups}; see 'perfcore list'")
+        ->type_name("LIST");
+    app.add_option("-I,--interval", interval, "The time between readings; the default is 1000")
+        ->type_name("MS")
+        ->take_last();
+    refuse_extra(app, parse_options(app, arguments), 0);
+
+    if (interval) options.interval = parse_period("-I", *interval);
+    check_event_lists(options.event_lists);
+    return options;
+}
+
+Ending run(const DaemonOptions& where, const TopOptions& options) {
+    if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) {
+        throw UsageError(
+            "'perfcore top' needs a terminal for its input and output. For a pipe or a file, use "
+            "'perfcore stat -I 1000'.");
+    }
+    const Daemon daemon(where);
+    top::Follower follower(daemon.socket(), options);
+    return top::show(follower);
 }
 
 }  // namespace perfcore::cli

@@ -1,0 +1,83 @@
+#include "client/cli/export/choice.hpp"
+
+#include <map>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "client/cli/command.hpp"
+#include "proto/events/syntax.hpp"
+
+namespace perfcore::cli::exporter {
+namespace {
+
+std::string spelling_of(const events::GroupSyntax& group) {
+    std::vector<std::string> members;
+    for (const auto& event : group.events) members.push_back(event.spelling());
+    if (!group.braced) return members.front();
+    return fmt::format("{{{}}}{}", fmt::join(members, ","), group.weak ? ":W" : "");
+}
+
+/// The groups and lone events that this daemon has.
+std::vector<std::string> those_present(client::Client& client, const std::vector<std::string>& lists,
+                                       std::vector<std::string>& notes) {
+    std::vector<std::string> present;
+    for (const auto& list : lists) {
+        for (const auto& group : events::parse_event_list(list)) {
+            try {
+                select_events(client, {spelling_of(group)});
+                present.push_back(spelling_of(group));
+            } catch (const UsageError& error) {
+                notes.emplace_back(error.what());
+            }
+        }
+    }
+    return present;
+}
+
+// The instances of one PMU, one for each socket, all have the events of the whole PMU.
+void add_metric(Choice& choice, const metrics::Metric& metric, client::Client& client) {
+    std::map<std::string, std::size_t> first_terms;
+    for (auto& instance : metrics::bind_metric(metric, client)) {
+        const auto [first, is_new] = first_terms.try_emplace(instance.pmu, choice.selection.size());
+        for (std::size_t i = 0; is_new && i < instance.events.size(); ++i) {
+            Selected& term = choice.selection.emplace_back();
+            term.row.label = instance.events[i].event;
+            term.row.unit = instance.events[i].unit;
+            term.matches = {instance.events[i]};
+            term.group = first->second;  // No earlier group has so high a number.
+        }
+        choice.metrics.push_back({std::move(instance), metric.name, first->second});
+    }
+}
+
+}  // namespace
+
+std::set<std::string> given_names(const std::vector<std::string>& event_lists) {
+    std::set<std::string> names;
+    for (const auto& list : event_lists) {
+        for (const auto& group : events::parse_event_list(list)) {
+            for (const auto& event : group.events) {
+                if (event.label) names.insert(*event.label);
+            }
+        }
+    }
+    try {
+        nlohmann::json(names).dump();
+    } catch (const nlohmann::json::type_error&) {
+        throw UsageError("A name= is not UTF-8, and Prometheus would reject every scrape. Choose another.");
+    }
+    return names;
+}
+
+Choice choose(client::Client& client, const std::vector<std::string>& event_lists,
+              const std::vector<metrics::Metric>& wanted, Missing missing) {
+    Choice choice{.names = given_names(event_lists)};
+    choice.selection = select_events(
+        client, missing == Missing::refuse ? event_lists : those_present(client, event_lists, choice.notes));
+    choice.events = choice.selection.size();
+    for (const auto& metric : wanted) add_metric(choice, metric, client);
+    return choice;
+}
+
+}  // namespace perfcore::cli::exporter

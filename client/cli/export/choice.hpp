@@ -1,0 +1,36 @@
+#pragma once
+
+// What the options stand for on one daemon.
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "client/cli/stat/selection.hpp"
+#include "client/metrics/binding.hpp"
+
+namespace perfcore::cli::exporter {
+
+struct ChosenMetric {
+    metrics::Instance instance;
+    std::string name;
+    std::size_t first_term = 0;  ///< in the selection, where the others follow
+};
+
+struct Choice {
+    std::vector<Selected> selection;  ///< the events of -e, and then the metrics' terms
+    std::size_t events = 0;           ///< how many are of -e
+    std::set<std::string> names;      ///< given with `name=`
+    std::vector<ChosenMetric> metrics;
+    std::vector<std::string> notes;
+};
+
+enum class Missing { refuse, leave_out };
+
+/// Refuses a `name=` that cannot be a label's value.
+std::set<std::string> given_names(const std::vector<std::string>& event_lists);
+
+Choice choose(client::Client& client, const std::vector<std::string>& event_lists,
+              const std::vector<metrics::Metric>& wanted, Missing missing);
+
+}  // namespace perfcore::cli::exporter

@@ -1,0 +1,52 @@
+#include "client/cli/live/feed.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+
+namespace perfcore::cli {
+
+Feed::Feed(client::Client client, std::vector<Selected> selection, Duration interval)
+    : counters_(std::move(client), std::move(selection), Target{}) {
+    client::Events events;
+    for (const auto& [part, event] : counters_.parts()) {
+        const auto& matches = counters_.selection()[part.selected].matches;
+        const auto match = std::ranges::find(matches, part.request.event, &proto::Match::event);
+        ensure(match != matches.end(), "an open event is one of its selection's matches");
+        sources_.push_back({part.selected, &*match, part.request.cpu.value(), &event});
+        events.emplace_back(event);
+    }
+    if (!events.empty()) subscription_ = counters_.client().subscribe(events, interval);
+}
+
+std::optional<proto::Reading> Feed::next_reading() {
+    while (auto notification = client().next_notification(std::chrono::milliseconds::zero())) {
+        auto* reading = std::get_if<proto::Reading>(&*notification);
+        if (reading == nullptr) continue;
+        const auto belongs = [](const proto::Count& count, const Source& source) {
+            return count.handle == source.event->handle() && count.interval;
+        };
+        if (!std::ranges::equal(reading->counts, sources_, belongs))
+            throw client::Error(EPROTO, "perfcored left events out of a reading. Check its log.");
+        clear_flags(*reading);
+        return std::move(*reading);
+    }
+    return std::nullopt;
+}
+
+// `late_poll` and `gap` last until a reset, which leaves the intervals alone.
+void Feed::clear_flags(const proto::Reading& reading) {
+    client::Events flagged;
+    for (std::size_t i = 0; i < sources_.size(); ++i) {
+        if (std::ranges::any_of(reading.counts[i].flags, [](const auto& flag) { return flag != "stale"; }))
+            flagged.emplace_back(*sources_[i].event);
+    }
+    client().reset(flagged);
+}
+
+bool is_outage(const client::Error& error) {
+    const int code = error.code();
+    return code == ENOENT || code == ECONNREFUSED || code == ECONNRESET || code == ETIMEDOUT;
+}
+
+}  // namespace perfcore::cli

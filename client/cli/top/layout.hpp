@@ -1,0 +1,54 @@
+#pragma once
+
+// What `perfcore top` shows, as a pure function of what it knows.
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/cli/stat/row.hpp"
+#include "client/cli/top/screen.hpp"
+
+namespace perfcore::cli::top {
+
+struct EventView {
+    Row row;                                  ///< of the last interval
+    std::deque<std::optional<double>> rates;  ///< for each interval, oldest first; none if not counted
+    bool yielded = false;                     ///< it leaves its PMU's counters to others
+};
+
+struct PmuView {
+    proto::PmuStatus status;
+    std::optional<double> writes_per_second;
+};
+
+struct View {
+    Duration interval{};
+    std::vector<EventView> events;
+    std::vector<PmuView> pmus;
+    std::vector<std::string> notes;
+    std::string outage;  ///< why there is no daemon; then there is nothing else to show
+};
+
+struct Viewport {
+    Size size;
+    bool unicode = true;
+    bool holders = false;  ///< show who holds each counter, in place of the rates
+    std::size_t scroll = 0;
+
+    /// The rows between the title and the key bar.
+    std::size_t page() const { return size.rows > 2 ? size.rows - 2 : 0; }
+};
+
+struct Frame {
+    Screen screen;
+    std::size_t scroll = 0;  ///< the viewport's, or the furthest that there is
+};
+
+Frame lay_out(const View& view, const Viewport& viewport);
+
+/// Three significant digits and an SI prefix: "0", "0.25", "12.3M".
+std::string abbreviated(double number);
+
+}  // namespace perfcore::cli::top

@@ -1,0 +1,102 @@
+#include "client/cli/top/watch.hpp"
+
+#include <algorithm>
+
+namespace perfcore::cli::top {
+namespace {
+
+/// About the longest that a default event keeps another client waiting. Asking costs no register access.
+constexpr Duration courtesy_check = std::chrono::milliseconds{100};
+constexpr std::size_t longest_history = 500;
+
+double per_second(double amount, Duration time) {
+    return amount / std::chrono::duration<double>(time).count();
+}
+
+}  // namespace
+
+Watch::Watch(client::Client client, const TopOptions& options) : view_{.interval = options.interval} {
+    const bool chosen = !options.event_lists.empty();
+    auto [selection, refusal] =
+        chosen ? Defaults{select_events(client, options.event_lists)} : select_modest_events(client);
+    feed_.emplace(std::move(client), std::move(selection), options.interval);
+
+    for (const Selected& selected : feed_->counters().selection()) view_.events.push_back({selected.row});
+    view_.notes = feed_->counters().notes();
+    if (!refusal.empty()) view_.notes.push_back(refusal);
+    if (chosen) {
+        feed_->enable_all();
+        return;
+    }
+
+    std::map<std::string, std::vector<std::string>> events;
+    for (const Selected& selected : feed_->counters().selection()) {
+        for (const auto& match : selected.matches) events[match.pmu].push_back(match.event);
+    }
+    for (auto& [pmu, names] : events) courtesies_.emplace(pmu, Courtesy(std::move(names)));
+}
+
+Time Watch::update(Time now) {
+    if (now >= next_status_) {
+        auto pmus = feed_->client().status();
+        for (const auto& pmu : pmus) give_way(pmu, now);
+        if (view_.pmus.empty() || now - shown_at_ >= view_.interval) show(std::move(pmus), now);
+        next_status_ = now + (courtesies_.empty() ? view_.interval : courtesy_check);
+    }
+    while (const auto reading = feed_->next_reading()) show(*reading);
+    return next_status_;
+}
+
+void Watch::give_way(const proto::PmuStatus& pmu, Time now) {
+    const auto found = courtesies_.find(pmu.name);
+    if (found == courtesies_.end()) return;
+    Courtesy& courtesy = found->second;
+    const bool was_counting = courtesy.counting();
+    courtesy.update(pmu, now);
+
+    client::Events events;
+    for (const auto& source : feed_->sources()) {
+        if (source.match->pmu != pmu.name) continue;
+        events.emplace_back(*source.event);
+        view_.events[source.selected].yielded = !courtesy.counting();
+    }
+    if (courtesy.counting() && !was_counting) feed_->client().enable(events);
+    if (!courtesy.counting() && was_counting) feed_->client().disable(events);
+}
+
+void Watch::show(std::vector<proto::PmuStatus> pmus, Time now) {
+    const auto earlier = std::exchange(view_.pmus, {});
+    for (auto& status : pmus) {
+        PmuView& pmu = view_.pmus.emplace_back(PmuView{std::move(status)});
+        const auto before =
+            std::ranges::find(earlier, pmu.status.name, [](const PmuView& each) { return each.status.name; });
+        if (before == earlier.end()) continue;
+        const auto writes = static_cast<double>(pmu.status.stats.writes - before->status.stats.writes);
+        pmu.writes_per_second = per_second(writes, now - shown_at_);
+    }
+    shown_at_ = now;
+}
+
+// Each part's rate is taken over its own enabled time, which a stale reading or a late start makes differ
+// from the interval.
+void Watch::show(const proto::Reading& reading) {
+    std::vector<std::optional<double>> rates(view_.events.size(), 0.0);
+    for (std::size_t i = 0; i < reading.counts.size(); ++i) {
+        const auto& source = feed_->sources()[i];
+        const proto::IntervalCount& count = *reading.counts[i].interval;
+        auto& rate = rates[source.selected];
+        if (!count.scaled || count.time_enabled == Duration::zero()) rate.reset();
+        if (rate)
+            *rate += per_second(static_cast<double>(*count.scaled) * source.match->scale, count.time_enabled);
+    }
+
+    const auto rows = feed_->counters().rows(reading.counts, view_.interval);
+    for (std::size_t i = 0; i < view_.events.size(); ++i) {
+        EventView& event = view_.events[i];
+        event.row = rows.at(i);
+        event.rates.push_back(event.row.outcome == Outcome::counted ? rates[i] : std::nullopt);
+        if (event.rates.size() > longest_history) event.rates.pop_front();
+    }
+}
+
+}  // namespace perfcore::cli::top

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "client/cli/live/feed.hpp"
+#include "client/cli/top/defaults.hpp"
+#include "client/cli/top/layout.hpp"
+#include "client/cli/top/top.hpp"
+
+namespace perfcore::cli::top {
+
+/// Keeps a View up to date for as long as one connection lasts. Throws when that ends.
+class Watch {
+public:
+    Watch(client::Client client, const TopOptions& options);
+
+    const View& view() const { return view_; }
+    int fd() { return feed_->client().fd(); }
+
+    /// Takes in what is new. Call it by the time that it returns, and whenever `fd` is readable.
+    Time update(Time now);
+
+private:
+    void give_way(const proto::PmuStatus& pmu, Time now);
+    void show(std::vector<proto::PmuStatus> pmus, Time now);
+    void show(const proto::Reading& reading);
+
+    View view_;
+    std::optional<Feed> feed_;
+    std::map<std::string, Courtesy> courtesies_;  ///< by PMU; only for default events
+    Time next_status_{};
+    Time shown_at_{};
+};
+
+}  // namespace perfcore::cli::top

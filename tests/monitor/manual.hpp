@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "tests/client/programs.hpp"
+
+namespace perfcore::testing {
+
+/// The lines of a page's fenced blocks in one language.
+inline Words examples_in(const std::string& page, const std::string& language) {
+    Words lines;
+    bool inside = false;
+    for (const auto& line : split(contents(PERFCORE_SOURCE_DIR "/docs/" + page), '\n')) {
+        if (line.starts_with("```")) {
+            inside = line == "```" + language;
+        } else if (inside) {
+            lines.push_back(line);
+        }
+    }
+    return lines;
+}
+
+inline const std::string our_programs_first = "PATH=" PERFCORE_BIN_DIR ":/usr/bin:/bin";
+
+}  // namespace perfcore::testing
