@@ -14,6 +14,9 @@
 #include "daemon/real_poller.hpp"
 #include "daemon/server.hpp"
 #include "daemon/socket_file.hpp"
+#include "daemon/system/log.hpp"
+#include "daemon/system/needs.hpp"
+#include "daemon/system/supervisor.hpp"
 #include "perfcore/messages.hpp"
 
 namespace perfcore::daemon {
@@ -37,18 +40,26 @@ public:
 
     const Service& service() const { return service_; }
 
-    void serve() {
-        const auto path =
-            options_.socket.value_or(service_.settings().socket.value_or(proto::default_socket_path));
+    void serve(std::optional<ActivatedSocket> activated) {
+        const auto chosen = options_.socket ? options_.socket : service_.settings().socket;
+        const auto path = activated ? activated->path : chosen.value_or(proto::default_socket_path);
         set_log_level();
+        if (chosen && *chosen != path)
+            spdlog::warn("Ignoring the socket {}, as systemd passed another.", quote(chosen->native()));
         {
-            SocketFile socket(path);
-            Server server(loop_, real_clock_, service_, socket.take_listener());
+            std::optional<SocketFile> socket;
+            if (!activated) socket.emplace(path);
+            if (!options_.sources.is_private) confine(socket ? std::optional(path) : std::nullopt);
+            Server server(loop_, real_clock_, service_,
+                          socket ? socket->take_listener() : std::move(activated->listener));
             announce(path);
             await_signal();
+            log_limit_.emplace(real_clock_);
             while (!stopping_) loop_.run_one();
 
+            supervisor_.stopping();
             server.stop();
+            log_limit_.reset();
             stop_devices();
         }
         std::error_code ignored;
@@ -63,10 +74,18 @@ private:
         spdlog::set_level(options_.sources.is_private ? std::max(level, spdlog::level::warn) : level);
     }
 
+    void confine(const std::optional<std::filesystem::path>& own_socket) {
+        drop_privileges(privileges_to_serve(service_, options_.sources, *kernel_, own_socket));
+        spdlog::info("Running as {}.", describe_privileges());
+        if (service_.hardware().emulated() == nullptr) warn_if_kernel_refuses(*kernel_);
+    }
+
     void announce(const std::filesystem::path& path) {
-        spdlog::info("Serving {} PMUs of {} machine on {}.", service_.core().pmus().size(),
-                     service_.hardware().emulated() != nullptr ? "an emulated" : "this",
-                     quote(path.native()));
+        status_ = fmt::format("Serving {} PMUs of {} machine on {}.", service_.core().pmus().size(),
+                              service_.hardware().emulated() != nullptr ? "an emulated" : "this",
+                              quote(path.native()));
+        spdlog::info("{}", status_);
+        supervisor_.ready(status_);
         if (!options_.sources.is_private) return;
         std::puts("ready");
         std::fflush(stdout);
@@ -82,13 +101,18 @@ private:
     }
 
     void reload() {
+        supervisor_.reloading();
+        log_limit_.reset();  // The operator is waiting for these lines.
         try {
             service_.reload();
             set_log_level();
             spdlog::info("Reloaded the configuration.");
+            supervisor_.ready(status_);
         } catch (const Refusal& refusal) {
             spdlog::error("Reload refused, so nothing has changed: {}", refusal.what());
+            supervisor_.ready(fmt::format("{} The last reload was refused: {}", status_, refusal.what()));
         }
+        log_limit_.emplace(real_clock_);
     }
 
     // The writes that stop a device are under its limit like any others, so this can take a few windows.
@@ -114,6 +138,9 @@ private:
     RealPoller poller_{loop_};
     std::unique_ptr<host::Kernel> kernel_;
     Service service_;
+    Supervisor supervisor_{real_clock_};
+    std::optional<LogLimit> log_limit_;
+    std::string status_;
     bool stopping_ = false;
 };
 
@@ -122,11 +149,14 @@ private:
 void run(const Options& options) {
     std::signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
+    if (options.sources.is_private) disown_supervisor();
+    auto activated = take_activated_socket();
     Daemon daemon(options);
     if (options.check_only) {
+        if (const auto& user = daemon.service().settings().user) user_to_run_as(*user);
         fmt::print("{}", describe_policies(daemon.service()));
     } else {
-        daemon.serve();
+        daemon.serve(std::move(activated));
     }
 }
 

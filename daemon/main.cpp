@@ -1,13 +1,30 @@
 #include <cstdlib>
 
 #include <CLI/CLI.hpp>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include "backends/discovery/discovery.hpp"
 #include "daemon/daemon.hpp"
+#include "daemon/system/log.hpp"
 
 namespace {
+
+using perfcore::daemon::LogStyle;
+
+LogStyle log_style(const perfcore::daemon::Options& options) {
+    if (perfcore::daemon::stderr_is_journal()) return LogStyle::journal;
+    if (options.sources.is_private) return LogStyle::comment;
+    return options.check_only ? LogStyle::plain : LogStyle::timestamped;
+}
+
+void report_failure(const char* why) {
+    if (perfcore::daemon::stderr_is_journal()) {
+        perfcore::daemon::open_log(LogStyle::journal);
+        spdlog::error("{}", why);
+    } else {
+        std::fprintf(stderr, "perfcored: %s\n", why);
+    }
+}
 
 int run_command_line(int argc, char** argv) {
     constexpr int usage_error = 2;
@@ -55,13 +72,7 @@ int run_command_line(int argc, char** argv) {
     if (!socket_option->empty()) options.socket = socket;
     options.manual_clock = clock == "manual";
 
-    // A private daemon shares its command's stderr, where lines that begin with # are comments.
-    spdlog::set_default_logger(spdlog::stderr_logger_st("perfcored"));
-    if (options.sources.is_private) {
-        spdlog::set_pattern("# %n: %l: %v");
-    } else {
-        spdlog::set_pattern(options.check_only ? "%n: %l: %v" : "%Y-%m-%d %T.%e %n: %l: %v");
-    }
+    perfcore::daemon::open_log(log_style(options));
     perfcore::daemon::run(options);
     return EXIT_SUCCESS;
 }
@@ -72,7 +83,7 @@ int main(int argc, char** argv) {
     try {
         return run_command_line(argc, argv);
     } catch (const std::exception& error) {
-        std::fprintf(stderr, "perfcored: %s\n", error.what());
+        report_failure(error.what());
         return EXIT_FAILURE;
     }
 }

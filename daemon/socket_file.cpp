@@ -68,7 +68,13 @@ void SocketFile::listen() {
         if (!S_ISSOCK(status.st_mode)) refuse_socket(path_, EEXIST);
         const bool is_dead =
             ::connect(stream_socket().get(), name, sizeof address) != 0 && errno == ECONNREFUSED;
-        if (!is_dead) refuse_socket(path_, EADDRINUSE);
+        if (!is_dead) {
+            throw Refusal(
+                EADDRINUSE,
+                "Something listens on {} already, such as systemd for perfcored.socket; stop it, or "
+                "choose another path with --socket.",
+                quote(path_.native()));
+        }
         ::unlink(path_.c_str());
     }
 

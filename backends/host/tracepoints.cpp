@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <sys/stat.h>
+
 #include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
@@ -23,6 +25,20 @@ std::optional<std::string> entry_named(std::string_view name, const std::string&
 }
 
 }  // namespace
+
+int TracepointCatalog::events_folder() const {
+    if (!events_) events_ = open_events_folder();
+    return events_.get();
+}
+
+std::optional<gid_t> TracepointCatalog::open_for_group() const {
+    try {
+        struct stat status{};
+        return ::fstat(events_folder(), &status) == 0 ? std::optional(status.st_gid) : std::nullopt;
+    } catch (const Refusal&) {
+        return std::nullopt;
+    }
+}
 
 FileDescriptor TracepointCatalog::open_events_folder() const {
     bool forbidden = false;
@@ -51,16 +67,16 @@ FileDescriptor TracepointCatalog::open_events_folder() const {
 }
 
 std::vector<events::Alias> TracepointCatalog::aliases() const {
-    FileDescriptor root;
+    int root = -1;
     try {
-        root = open_events_folder();
+        root = events_folder();
     } catch (const Refusal&) {
         return {};
     }
     std::vector<events::Alias> names;
-    for (const std::string& subsystem : list_folder(".", root.get())) {
-        for (const std::string& event : list_folder(subsystem, root.get())) {
-            if (faccessat(root.get(), fmt::format("{}/{}/id", subsystem, event).c_str(), F_OK, 0) == 0) {
+    for (const std::string& subsystem : list_folder(".", root)) {
+        for (const std::string& event : list_folder(subsystem, root)) {
+            if (faccessat(root, fmt::format("{}/{}/id", subsystem, event).c_str(), F_OK, 0) == 0) {
                 names.push_back({.name = fmt::format("{}:{}", subsystem, event)});
             }
             kernel_.keep_time();
@@ -74,12 +90,12 @@ std::optional<events::Alias> TracepointCatalog::find(std::string_view name) cons
     const auto colon = name.find(':');
     if (colon == std::string_view::npos) return std::nullopt;
 
-    const FileDescriptor root = open_events_folder();
-    const auto subsystem = entry_named(name.substr(0, colon), ".", root.get());
-    const auto event = subsystem ? entry_named(name.substr(colon + 1), *subsystem, root.get()) : std::nullopt;
+    const int root = events_folder();
+    const auto subsystem = entry_named(name.substr(0, colon), ".", root);
+    const auto event = subsystem ? entry_named(name.substr(colon + 1), *subsystem, root) : std::nullopt;
     if (!event) return std::nullopt;
 
-    const auto text = read_text(fmt::format("{}/{}/id", *subsystem, *event), root.get());
+    const auto text = read_text(fmt::format("{}/{}/id", *subsystem, *event), root);
     if (!text && errno == EACCES) {
         throw Refusal(EACCES,
                       "The daemon may not read the id of tracepoint {} in tracefs; run it as root, or "

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+
+#include <sys/types.h>
 
 #include "backends/host/kernel.hpp"
 #include "core/base/file_descriptor.hpp"
@@ -20,11 +23,17 @@ public:
     /// Refuses a name with a colon if tracefs is out of reach.
     std::optional<events::Alias> find(std::string_view name) const override;
 
+    /// Opens tracefs now, for a daemon that is about to lose the right to. Gives the group whose members can
+    /// go on looking up names, or nothing if tracefs is out of reach.
+    std::optional<gid_t> open_for_group() const;
+
 private:
+    int events_folder() const;
     FileDescriptor open_events_folder() const;
 
     Kernel& kernel_;
     std::filesystem::path sysfs_;
+    mutable FileDescriptor events_;  // kept from its first use, as only root may pass the top of tracefs
 };
 
 }  // namespace perfcore::host

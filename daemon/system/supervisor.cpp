@@ -1,0 +1,79 @@
+#include "daemon/system/supervisor.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <systemd/sd-daemon.h>
+
+#include <fmt/core.h>
+
+#include "core/base/error.hpp"
+
+namespace perfcore::daemon {
+namespace {
+
+using std::chrono::microseconds;
+
+/// Whether anyone listens.
+bool notify_systemd(const std::string& state) { return ::sd_notify(0, state.c_str()) != 0; }
+
+}  // namespace
+
+std::optional<ActivatedSocket> take_activated_socket() {
+    const int count = ::sd_listen_fds(1);
+    if (count == 0) return std::nullopt;
+    if (count != 1 || ::sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, 1, nullptr, 0) <= 0) {
+        throw Refusal(EINVAL,
+                      "The service manager must pass exactly one listening Unix stream socket; give the "
+                      "socket unit one ListenStream= with a path, and Accept=no.");
+    }
+    sockaddr_un address{};
+    socklen_t size = sizeof address - 1;
+    ::getsockname(SD_LISTEN_FDS_START, reinterpret_cast<sockaddr*>(&address), &size);
+    return ActivatedSocket{FileDescriptor(SD_LISTEN_FDS_START), address.sun_path};
+}
+
+void disown_supervisor() {
+    for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "LISTEN_FDS"}) ::unsetenv(name);
+}
+
+Supervisor::Supervisor(Clock& clock)
+    : clock_(clock),
+      next_feed_(clock, [this] { feed_watchdog(); }),
+      next_request_(clock, [this] { ask_for_time(); }) {
+    if (std::uint64_t timeout = 0; ::sd_watchdog_enabled(0, &timeout) > 0)
+        watchdog_timeout_ = microseconds(timeout);
+}
+
+void Supervisor::ready(std::string_view status) {
+    std::string line(status);
+    std::ranges::replace(line, '\n', ' ');
+    notify_systemd("READY=1\nSTATUS=" + line);
+    if (watchdog_timeout_) feed_watchdog();
+}
+
+void Supervisor::reloading() const {
+    // Type=notify-reload, from systemd 253 on, needs the time.
+    const auto now = std::chrono::duration_cast<microseconds>(clock_.now().time_since_epoch());
+    notify_systemd(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", now.count()));
+}
+
+void Supervisor::stopping() {
+    if (notify_systemd("STOPPING=1\nSTATUS=Stopping the counters.")) ask_for_time();
+}
+
+void Supervisor::feed_watchdog() {
+    notify_systemd("WATCHDOG=1");
+    next_feed_.arm(clock_.now() + *watchdog_timeout_ / 3);
+}
+
+// A write limit's window can be an hour, and a kill would leave the device counting.
+void Supervisor::ask_for_time() {
+    constexpr microseconds more = std::chrono::seconds{30};
+    notify_systemd(fmt::format("EXTEND_TIMEOUT_USEC={}", more.count()));
+    next_request_.arm(clock_.now() + more / 3);
+}
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/clock.hpp"
+#include "core/base/file_descriptor.hpp"
+
+namespace perfcore::daemon {
+
+struct ActivatedSocket {
+    FileDescriptor listener;
+    std::filesystem::path path;
+};
+
+/// The socket that systemd passed, if it passed any. Refuses all but one listening Unix stream socket.
+std::optional<ActivatedSocket> take_activated_socket();
+
+/// Makes this process deaf and mute to a service manager whose variables it only inherited.
+void disown_supervisor();
+
+/// Keeps systemd informed. Where no service manager listens, it does nothing and arms no timer.
+class Supervisor {
+public:
+    /// The watchdog is fed by a timer of this clock, so it goes hungry exactly when the event loop is stuck.
+    explicit Supervisor(Clock& clock);
+
+    /// After the start, and after each reload. `systemctl status` shows the text.
+    void ready(std::string_view status);
+    void reloading() const;
+    /// From now on systemd waits for as long as the loop keeps turning.
+    void stopping();
+
+private:
+    void feed_watchdog();
+    void ask_for_time();
+
+    Clock& clock_;
+    std::optional<Duration> watchdog_timeout_;
+    Timer next_feed_;
+    Timer next_request_;
+};
+
+}  // namespace perfcore::daemon

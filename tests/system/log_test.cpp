@@ -1,0 +1,110 @@
+#include "daemon/system/log.hpp"
+
+#include <csignal>
+#include <regex>
+
+#include <fcntl.h>
+
+#include <spdlog/spdlog.h>
+
+#include "tests/support/catch.hpp"
+#include "tests/support/test_daemon.hpp"
+
+namespace perfcore::testing {
+namespace {
+
+using daemon::LogLimit;
+using daemon::LogStyle;
+
+/// This process's own log, as the journal would get it.
+class CapturedLog {
+public:
+    CapturedLog() {
+        ::dup2(FileDescriptor(::open(file_.c_str(), O_WRONLY)).get(), STDERR_FILENO);
+        daemon::open_log(LogStyle::journal);
+    }
+    ~CapturedLog() { ::dup2(usual_stderr_.get(), STDERR_FILENO); }
+
+    /// What has come since the last call.
+    std::string take() {
+        const std::string all = contents(file_);
+        return all.substr(std::exchange(taken_, all.size()));
+    }
+
+private:
+    Scratch folder_;
+    std::filesystem::path file_ = folder_.write("log", "");
+    FileDescriptor usual_stderr_{::dup(STDERR_FILENO)};
+    std::size_t taken_ = 0;
+};
+
+/// Runs a command as systemd would if its stderr were the journal.
+const Words under_journal{"sh", "-c", R"x(JOURNAL_STREAM=$(stat -L -c %d:%i /proc/$$/fd/2) exec "$@")x",
+                          "sh"};
+
+}  // namespace
+
+TEST_CASE_METHOD(CapturedLog, "A message is one line with its own priority, whatever it holds") {
+    spdlog::warn("{}", std::string("a\n<0>b\r\x1b[2J") + '\0' + "é {} %v");
+    CHECK(take() == "<4>a\\x0a<0>b\\x0d\\x1b[2J\\x00é {} %v\n");
+    spdlog::error("{}", std::string(100'000, 'x'));
+    CHECK(take() == "<3>" + std::string(4096, 'x') + "...\n");
+}
+
+TEST_CASE_METHOD(CapturedLog, "A flood is cut short, counted, and hides no message of another level") {
+    ManualClock clock;
+    std::optional<LogLimit> limit(std::in_place, clock);
+    for (unsigned i = 0; i < LogLimit::burst; ++i) spdlog::info("chatter");
+    CHECK(std::ranges::count(take(), '\n') == LogLimit::burst);
+    CHECK_FALSE(clock.next_deadline());
+
+    for (int i = 0; i < 42; ++i) spdlog::info("chatter");
+    spdlog::error("grave");
+    CHECK(take() == "<3>grave\n");
+
+    const std::string report = "<4>Dropped 42 info messages, past the limit of 100 in 10s.\n";
+    SECTION("the count comes when the period ends, with no further message to prompt it") {
+        clock.advance(LogLimit::period);
+        CHECK(take() == report);
+    }
+    SECTION("or when the limit is lifted") {
+        limit.reset();
+        CHECK(take() == report);
+    }
+    CHECK_FALSE(clock.next_deadline());
+    spdlog::info("again");
+    CHECK(take() == "<6>again\n");
+}
+
+TEST_CASE("Clients cannot flood the log, nor hide a reload in it") {
+    constexpr int clients = 500;
+    TestDaemon daemon({"generic", "[daemon]\nlog_level = \"debug\"\n"});
+    for (int i = 0; i < clients; ++i) daemon.connect().call("hello");
+    CHECK(daemon.reload());
+    CHECK_THAT(daemon.log(), has_text("debug messages, past the limit"));
+    CHECK(std::ranges::count(daemon.log(), '\n') < clients);
+}
+
+TEST_CASE("The journal gets priorities and no timestamps, and only the journal does") {
+    const Scratch folder;
+    const Words command{built("perfcored"), "--emulate", "generic", "--socket", folder.root() / "sock"};
+    SECTION("while serving") {
+        Process journalled(under_journal + command);
+        journalled.await("Serving");
+        ::kill(journalled.pid(), SIGTERM);
+        CHECK(std::regex_match(journalled.finish().err,
+                               std::regex("<6>Running as .*\n<6>Serving .*\n<6>Stopped.\n")));
+    }
+    SECTION("when it cannot start") {
+        const Finished failed =
+            run(under_journal + command + Words{"--config", folder.write("bad", "x = 1")});
+        CHECK(std::regex_match(failed.err, std::regex("<3>.*bad:1.*\n")));
+    }
+    SECTION("not where the variable was only inherited") {
+        Process redirected(Words{"env", "JOURNAL_STREAM=8:1"} + command);
+        redirected.await("Serving");
+        CHECK_THAT(redirected.err(), has_text(" perfcored: info: Serving") && !has_text("<6>"));
+    }
+}
+
+}  // namespace perfcore::testing
