@@ -1,0 +1,85 @@
+# What `cmake --install` installs, and the .deb. Only the systemd units name the prefix, so the rest can be moved.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# perfcore looks for perfcored beside itself, and for the preload library in ../lib/perfcore.
+install(TARGETS perfcore perfcored)
+if(TARGET perfcore_preload)
+  install(TARGETS perfcore_preload LIBRARY DESTINATION ${CMAKE_INSTALL_BINDIR}/../lib/perfcore)
+endif()
+
+# The client library
+install(TARGETS perfcore_shared EXPORT perfcore INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY ../client/include/ ../proto/include/ TYPE INCLUDE)
+install(EXPORT perfcore NAMESPACE perfcore:: FILE perfcore-targets.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/perfcore)
+write_basic_package_version_file(perfcore-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES perfcore-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/perfcore-config-version.cmake
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/perfcore)
+file(RELATIVE_PATH libdir_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(perfcore.pc.in perfcore.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/perfcore.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# systemd, and whatever else depends on the prefix that the installer is given
+install(FILES ../systemd/perfcored.socket DESTINATION lib/systemd/system)
+install(FILES ../systemd/perfcored.sysusers DESTINATION lib/sysusers.d RENAME perfcored.conf)
+install(FILES ../config/prometheus/perfcore-export.sysusers DESTINATION lib/sysusers.d RENAME perfcore-export.conf)
+set(services ${PROJECT_SOURCE_DIR}/systemd/perfcored.service ${PROJECT_SOURCE_DIR}/config/prometheus/perfcore-export.service)
+configure_file(install_for_prefix.cmake.in install_for_prefix.cmake @ONLY)
+install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install_for_prefix.cmake)
+
+# Manuals and examples
+install(FILES ../README.md TYPE DOC)
+install(DIRECTORY ../docs TYPE DOC)
+install(DIRECTORY ../config/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/config)
+install(FILES perfcored.toml DESTINATION ${CMAKE_INSTALL_DOCDIR}/config)
+install(DIRECTORY ../examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(FILES ../proto/schema.json DESTINATION ${CMAKE_INSTALL_DOCDIR}/proto OPTIONAL)
+
+file(GLOB machines CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/config/machines ../config/machines/*.toml)
+list(TRANSFORM machines REPLACE "\\.toml$" "")
+list(JOIN machines " " machines)
+configure_file(completion.bash completion.bash @ONLY)
+foreach(program perfcore perfcored)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/completion.bash
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ${program})
+endforeach()
+
+find_program(SCDOC scdoc)
+set(man_pages "")
+if(SCDOC)
+  foreach(page perfcore.1 perfcored.toml.5 perfcored.8)
+    add_custom_command(OUTPUT ${page}.gz DEPENDS man/${page}.scd VERBATIM
+      COMMAND ${SCDOC} < ${CMAKE_CURRENT_SOURCE_DIR}/man/${page}.scd > ${page}
+      COMMAND gzip --force --best --no-name ${page})
+    list(APPEND man_pages ${page}.gz)
+    string(REGEX MATCH "[0-9]$" section ${page})
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${page}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+  endforeach()
+else()
+  message(WARNING "scdoc is missing, so no man page will be installed.")
+endif()
+
+# So that building the two programs is enough to install.
+add_custom_target(perfcore_man_pages DEPENDS ${man_pages})
+add_dependencies(perfcore perfcore_man_pages perfcore_shared)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The perfcored project <perfcored@example.invalid>")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "daemon that shares performance counters among clients")
+set(CPACK_PACKAGE_DESCRIPTION "\
+perfcored is Linux's perf_event core in user space, with a multiplexing policy
+and a limit on register writes for each PMU. This package has the daemon, the
+perfcore command, and the C++ client library with its headers.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS procps)  # for the unit's /bin/kill
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, linux-perf")
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
+include(CPack)

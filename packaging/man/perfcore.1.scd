@@ -1,0 +1,180 @@
+perfcore(1)
+
+# NAME
+
+perfcore - count hardware and software events through perfcored
+
+# SYNOPSIS
+
+*perfcore* [_options_] *list*|*status*|*stat*|*top*|*export*|*exec* [_arguments_]
+
+# DESCRIPTION
+
+*perfcore* is the command-line client of *perfcored*(8). It connects to
+*--socket*, or else *$PERFCORE_SOCKET*, or else _/run/perfcored/perfcored.sock_.
+
+With *--emulate* or *--config*, or when that default path does not exist, it
+says so and starts a private daemon, which has your privileges and ends when the
+command does.
+
+Events are written as for *perf-stat*(1). *perfcore* and each of its commands
+take *-h* or *--help*.
+
+# OPTIONS
+
+These come before the command.
+
+*--socket* _path_
+	Use the daemon that listens here.
+
+*--emulate* _machine_|_file_
+	Start a private daemon on an emulated machine, such as *generic*, *grace* or
+	*thunderx2*.
+
+*--config* _file_
+	Start a private daemon with this configuration. Repeatable.
+
+*--metrics* _file_
+	Read more metrics from this file. Repeatable.
+
+*--version*
+	Print the version.
+
+# PERFCORE LIST
+
+*perfcore list* [*metrics*] [_pattern_]
+
+Shows the PMUs with their policies, terms and events, or else the metrics. A
+pattern is a glob or a part of a name. Tracepoints are shown only if it selects
+them.
+
+# PERFCORE STATUS
+
+Shows each PMU's policy, who holds its counters, who waits and why, and its
+writes.
+
+*-j*, *--json*
+	Print the daemon's answer as JSON.
+
+# PERFCORE STAT
+
+*perfcore stat* [_options_] [*--*] [_command_ [_argument_]...]
+
+Counts while the command runs, or until interrupted, and prints to standard
+error in the formats of *perf-stat*(1). An estimate comes with its 95% margin,
+and an event that was not counted with the reason.
+
+*-e*, *--event* _list_
+	Events and {groups}. Repeatable.
+
+*-M*, *--metrics* _list_
+	Metrics. Repeatable.
+
+*-a*, *--all-cpus*
+	Count on all CPUs.
+
+*-C*, *--cpu* _list_
+	Count on these CPUs, such as 0-3,8.
+
+*-p*, *--pid* _list_
+	Count every thread of these processes.
+
+*-i*, *--no-inherit*
+	Leave out new threads and children.
+
+*-I*, *--interval-print* _ms_
+	Print the counts of each interval.
+
+*--interval-count* _n_
+	Stop counting after this many intervals.
+
+*-D*, *--delay* _ms_
+	Start counting this long after the command starts.
+
+*--timeout* _ms_
+	Count this long, then send the command SIGTERM.
+
+*-r*, *--repeat* _n_
+	Print the mean of this many runs. With 0, print each run until interrupted.
+
+*-A*, *--no-aggr*
+	Print a row for each CPU.
+
+*--per-socket*
+	Print a row for each socket.
+
+*--no-merge*
+	Print a row for each PMU that a name stands for.
+
+*-x*, *--field-separator* _text_
+	Print fields with this between them.
+
+*-j*, *--json-output*, *--json*
+	Print one JSON object a line.
+
+*-B*, *--big-num*, *--no-big-num*
+	Group digits as the locale does, which is the default, or do not.
+
+*-o*, *--output* _file_
+	Print to this file.
+
+*--append*
+	Add to the end of that file.
+
+# PERFCORE TOP
+
+Shows event rates, and how full each PMU's counters and write budget are. The
+key *c* shows who holds each counter, the arrows scroll, and *q* quits.
+
+*-e*, *--event* _list_
+	Events and {groups}, counted system-wide. Repeatable.
+
+*-I*, *--interval* _ms_
+	The time between readings: 1000.
+
+# PERFCORE EXPORT
+
+Serves events, metrics and the daemon's health to Prometheus, at _/metrics_,
+with no TLS and no authentication. The unit _perfcore-export.service_ runs it
+with the ARGS of _/etc/default/perfcore-export_.
+
+*-e*, *--event* _list_
+	Events and {groups}, counted system-wide. Repeatable.
+
+*-M*, *--metrics* _list_
+	Metrics, whose events are exported too. Repeatable.
+
+*--listen* _address_:_port_
+	Where to listen: 127.0.0.1:17373.
+
+*-I*, *--interval* _ms_
+	The time between readings: 1000.
+
+*--window* _ms_
+	The time over which a metric is computed: 15000.
+
+# PERFCORE EXEC
+
+*perfcore exec* [*--*] _command_ [_argument_]...
+
+Runs the command so that an unmodified *perf*(1) in it lists and counts the PMUs
+that the daemon drives. The kernel's own events still go to the kernel.
+
+# EXIT STATUS
+
+That of the command that was run, if any, and otherwise 0. It is 129 for bad
+usage, and 255 if the daemon refused or could not be reached.
+
+# EXAMPLES
+
+```
+perfcore stat -e task-clock,page-faults -- make
+perfcore --emulate grace stat -- sleep 1
+perfcore --emulate thunderx2 stat -M l3_hit_rate --per-socket -I 1000
+perfcore --emulate grace exec -- perf list pmu
+```
+
+# SEE ALSO
+
+*perfcored*(8), *perfcored.toml*(5), *perf-stat*(1), and the full manual in
+_/usr/share/doc/perfcored/docs/_.

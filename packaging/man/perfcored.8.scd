@@ -1,0 +1,91 @@
+perfcored(8)
+
+# NAME
+
+perfcored - share a machine's performance counters among clients
+
+# SYNOPSIS
+
+*perfcored* [*--config* _file_]... [*--socket* _path_] [*--emulate* _machine_|_file_] [*--clock* real|manual] [*--check*]
+
+*perfcored* *--discover*
+
+# DESCRIPTION
+
+*perfcored* schedules events on performance counters as Linux's perf_event core
+does, and serves clients such as *perfcore*(1) over JSON-RPC on a Unix socket.
+It offers the kernel's own PMUs, and drives the devices that its configuration
+names. Each PMU has a policy for multiplexing and can have a limit on register
+writes.
+
+It stays in the foreground and logs to standard error. It opens its devices and
+then drops the privileges that it no longer needs, before it reads from any
+client. Under *systemd*(1), enable _perfcored.socket_, and the first client
+starts it.
+
+# OPTIONS
+
+*--config* _file_
+	Read this file, or the \*.toml files of this folder, in place of
+	_/etc/perfcored_. Later ones override earlier ones.
+
+*--socket* _path_
+	Listen here. A socket that systemd passes takes precedence.
+
+*--emulate* _machine_|_file_
+	Run an emulated machine, such as *generic*, *grace* or *thunderx2*, in place
+	of this one.
+
+*--clock* real|manual
+	With *manual*, which needs *--emulate*, time passes only when a client calls
+	*emulator.advance*.
+
+*--check*
+	Validate the configuration, print each PMU's policy, and exit.
+
+*--discover*
+	Print configuration for the devices that this machine has, and exit.
+
+*--private*
+	Serve one *perfcore* command, which passes this itself. The daemon keeps its
+	caller's privileges.
+
+*--version*, *-h*, *--help*
+	Print the version, or a summary of the options.
+
+# SIGNALS
+
+*SIGHUP*
+	Read the configuration again. Open events keep their counts. If a file is
+	bad, nothing changes, and the log and *systemctl status* say why.
+
+*SIGTERM*, *SIGINT*
+	Close every connection, stop every counter, and exit. The stopping writes
+	obey the write limit, so this can take a few of its windows.
+
+# PRIVILEGES
+
+The daemon logs the capabilities that it keeps. For the kernel's PMUs it keeps
+CAP_PERFMON, and CAP_SYS_PTRACE to tell which tasks a client in a container may
+count. Where the kernel wants more, as Debian 12's does while
+_kernel.perf_event_paranoid_ is 3, it keeps CAP_SYS_ADMIN too, and warns. Set
+that to 2 and restart it to do without.
+
+# EXIT STATUS
+
+0 after a clean stop, 1 if it cannot start, and 2 for a bad command line.
+
+# FILES
+
+_/etc/perfcored/perfcored.toml_, _/etc/perfcored/conf.d/\*.toml_
+	The configuration; see *perfcored.toml*(5).
+
+_/run/perfcored/perfcored.sock_
+	The default socket. The devices' locks are in the same folder.
+
+_/usr/share/doc/perfcored/docs/_
+	The full manual. Start with _operations.md_.
+
+# SEE ALSO
+
+*perfcore*(1), *perfcored.toml*(5), *perf_event_open*(2)

@@ -1,0 +1,115 @@
+perfcored.toml(5)
+
+# NAME
+
+perfcored.toml - configuration of perfcored
+
+# DESCRIPTION
+
+*perfcored*(8) reads _/etc/perfcored/perfcored.toml_ and then
+_/etc/perfcored/conf.d/\*.toml_, in order of name. Later files add to and
+override earlier ones. None needs to exist.
+
+Files are TOML. An unknown key is an error, and every error gives its file, line
+and key. A duration is a string with one of the units ns, us, ms, s, min and h,
+as in "4ms". *perfcored --check* validates the files.
+
+A reload applies everything but *[[device]]*, *[emulator]*, *socket* and *user*.
+
+# [daemon]
+
+*socket*
+	Where to listen, unless systemd passes a socket. The default is
+	_/run/perfcored/perfcored.sock_.
+
+*user*
+	The user to become once the devices are open. The systemd unit needs none.
+
+*log_level*
+	"debug", "info" (the default), "warning" or "error".
+
+*max_sample_rate*
+	Samples a second from one event, beyond which it is throttled: 100000.
+
+# [[policy]]
+
+Each entry overrides earlier ones key by key. Hardware with a known erratum has
+safer defaults than these.
+
+*pmu*
+	A glob that selects PMUs by name. Required.
+
+*mux*
+	"rotate" (the default) takes turns as Linux does, "spread" gives short and
+	evenly spaced slices, and "off" leaves what does not fit waiting.
+
+*mux_interval*
+	The length of a turn: "4ms".
+
+*write_limit*
+	Such as { writes = 16, per = "250ms" }: no window of that length sees more
+	register writes. It can be a list of limits, or false, the default.
+
+*counters*
+	Use at most this many, or false for all.
+
+*share*
+	Whether identical groups count through the same counters: true.
+
+# [[access]]
+
+Root and the daemon's own user may do everything. Anyone else needs one entry
+that allows the whole of an event, and counts only tasks that they could trace.
+
+*users*, *groups*
+	Whom the entry is for, by name or number. The user "\*" is everyone.
+
+*pmus*
+	Globs for the PMUs that they may use. Required.
+
+*system_wide*, *kernel*, *tracepoints*, *pinned*, *exclusive*
+	Each is false by default. True allows counting whole CPUs, counting in kernel
+	mode, tracepoints, pinned groups and exclusive groups.
+
+# [limits]
+
+These apply to everyone, and each refusal names its key.
+
+*max_line_bytes*, *max_nesting*
+	For each request: 1048576 and 32.
+
+*min_interval*
+	For each subscription: "1ms".
+
+*max_queued_bytes*
+	Unread output of each connection: 4194304.
+
+*max_connections*, *max_events*, *max_subscriptions*, *max_subscribed_events*, *max_buffered_bytes*
+	For each user: 2048, 65536, 65536, 262144 and 67108864.
+
+# [[device]]
+
+A device is a *driver* on a *bus*. The daemon touches no other registers, and
+the kernel's own PMUs need no entry. *perfcored --discover* prints entries for
+the devices that it finds. Each driver and bus has its keys in the full manual,
+in _/usr/share/doc/perfcored/docs/_.
+
+# EXAMPLE
+
+```
+[[device]]
+driver = "described"
+description = "hpet"
+socket = 0
+bus = { type = "devmem", address = 0xfed00000 }
+
+[[access]]
+groups = ["users"]
+pmus = ["hpet_*"]
+system_wide = true
+kernel = true
+```
+
+# SEE ALSO
+
+*perfcored*(8), *perfcore*(1)

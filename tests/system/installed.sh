@@ -1,0 +1,115 @@
+#!/usr/bin/env bash
+# The checks of scripts/test-install. It runs in a mount namespace of its own, in a folder that has the unpacked
+# package, the moved installation and the outside project. Its arguments are the folders to hide.
+set -euo pipefail
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+check_programs() {
+    local prefix=$1
+    "$prefix/bin/perfcore" --emulate grace stat -x, -o counts -- sleep 0.2
+    grep -Eq '^[1-9][0-9]*,.*nvidia_scf_pmu' counts || fail "perfcore stat counted nothing: $(cat counts)"
+    "$prefix/bin/perfcore" --emulate grace exec -- cat /proc/self/maps >mapped
+    grep -Fq "$prefix/lib/perfcore/libperfcore-preload.so" mapped || fail "perfcore exec preloaded nothing"
+}
+
+# check_reader PREFIX COMMAND...
+check_reader() {
+    local prefix=$1 daemon said
+    shift
+    exec {daemon}< <(exec setpriv --pdeathsig TERM "$prefix/bin/perfcored" --private --emulate generic --clock manual \
+        --socket "$PWD/sock")
+    read -r -u "$daemon" said
+    said=$(PERFCORE_SOCKET=$PWD/sock "$@")
+    kill $!
+    wait $!
+    [[ $said == $'12345\nENOENT' ]] || fail "$* printed: $said"
+}
+
+check_library() {
+    local prefix=$1 flags
+    rm -rf outside-build
+    cmake -S outside -B outside-build -G Ninja -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
+    cmake --build outside-build >/dev/null
+    check_reader "$prefix" outside-build/read-counter
+
+    local -x PKG_CONFIG_LIBDIR
+    PKG_CONFIG_LIBDIR=$(dirname "$(find "$prefix" -name perfcore.pc)")
+    read -ra flags < <(pkg-config --cflags --libs perfcore)
+    c++ -std=c++20 outside/read_counter.cpp "${flags[@]}" -o read-counter
+    check_reader "$prefix" env LD_LIBRARY_PATH="$(pkg-config --variable=libdir perfcore)" ./read-counter
+}
+
+completions() {
+    COMP_WORDS=("$@")
+    COMP_CWORD=$(($# - 1))
+    _perfcore "$1" "${COMP_WORDS[-1]}" || true
+    printf '%s\n' "${COMPREPLY[@]}"
+}
+
+# check_options MANUAL_TEXT COMMAND...
+check_options() {
+    local manual=$1 completed option options
+    shift
+    completed=$(completions "$@" -)
+    options=$("$@" --help | grep -Eo '^ {1,6}-[^ ]+' | tr -s ', ' '\n')
+    [[ $options == *--help* ]] || fail "$* --help lists no options"
+    for option in $options; do
+        option=${option%%\{*}
+        grep -Fqx -e "$option" <<<"$completed" || fail "$* $option is not completed"
+        [[ $option == -h || $option == --help ]] || grep -Eq -e "(^| )$option([ ,]|\$)" <<<"$manual" ||
+            fail "$* $option is not in the man page"
+    done
+}
+
+check_manuals() {
+    local prefix=$1 command commands
+    local -x PATH=$prefix/bin:$PATH MANPATH=$prefix/share/man MANWIDTH=200 LC_ALL=C
+    # shellcheck source=packaging/completion.bash
+    source "$prefix/share/bash-completion/completions/perfcore"
+    man perfcore >perfcore.txt
+    check_options "$(man perfcored)" perfcored
+    check_options "$(sed -n '/^OPTIONS/,/^[A-Z]/p' perfcore.txt)" perfcore
+    commands=$(completions perfcore '')
+    [[ $commands == *stat* ]] || fail "no commands are completed"
+    for command in $commands; do
+        grep -qx "PERFCORE ${command^^}" perfcore.txt || fail "perfcore $command is not in the man page"
+        check_options "$(sed -n "/^PERFCORE ${command^^}\$/,/^[A-Z]/p" perfcore.txt)" perfcore "$command"
+    done
+    [[ $(completions perfcore --emulate gra) == grace ]] || fail "machines are not completed"
+    [[ $(completions perfcore --emulate grace status --j) == --json ]] || fail "a value is taken for a command"
+    [[ $(completions perfcored --clock m) == manual ]] || fail "choices are not completed"
+    man 5 perfcored.toml | grep -F write_limit >/dev/null || fail "perfcored.toml has no man page"
+}
+
+check_package() {
+    local file config=deb/etc/perfcored/perfcored.toml
+    grep -qx /etc/perfcored/perfcored.toml deb/DEBIAN/conffiles || fail "the configuration is no conffile"
+    grep -q '^Depends:.*libsystemd0' deb/DEBIAN/control || fail "the package does not depend on its libraries"
+    grep -qx ExecStart=/usr/bin/perfcored deb/usr/lib/systemd/system/perfcored.service || fail "the unit is wrong"
+    for file in lib/systemd/system/perfcored.socket lib/sysusers.d/perfcored.conf \
+        share/doc/perfcored/{proto/schema.json,config/policies/thunderx2-spread.toml}; do
+        [[ -s deb/usr/$file ]] || fail "the package lacks $file"
+    done
+
+    # Every example in the shipped configuration is valid once it is uncommented.
+    sed -E 's/^#([^ ])/\1/' "$config" >uncommented.toml
+    for file in "$config" uncommented.toml; do
+        deb/usr/bin/perfcored --emulate thunderx2 --config "$file" --check >/dev/null
+    done
+}
+
+for folder; do mount -t tmpfs hidden "$folder"; done
+
+check_package
+check_manuals "$PWD/deb/usr"
+grep -Fqx "ExecStart=\"$PWD/first prefix/bin/perfcored\"" moved/lib/systemd/system/perfcored.service ||
+    fail "the unit does not follow the prefix"
+for prefix in "$PWD/deb/usr" "$PWD/moved"; do
+    check_programs "$prefix"
+    check_library "$prefix"
+done
+echo "The package and the installation both work."
