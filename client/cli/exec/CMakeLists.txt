@@ -1,1 +1,2 @@
-target_sources(perfcore_cli PRIVATE exec.cpp)
+target_sources(perfcore_cli PRIVATE
+  broker.cpp child.cpp event_table.cpp exec.cpp offer.cpp sysfs_tree.cpp translation.cpp)

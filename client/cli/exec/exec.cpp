@@ -1,11 +1,122 @@
 #include "client/cli/exec/exec.hpp"
 
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include <sys/resource.h>
+
+#include "client/cli/arguments.hpp"
+#include "client/cli/daemon.hpp"
+#include "client/cli/exec/broker.hpp"
+#include "client/cli/exec/child.hpp"
+#include "client/cli/exec/sysfs_tree.hpp"
+#include "client/cli/process.hpp"
+#include "core/base/text.hpp"
+
 namespace perfcore::cli {
+namespace exec {
+namespace {
 
-ExecOptions parse_exec(const Arguments& /*arguments*/) { return {}; }
+/// A folder that only this user can enter, removed with all that is in it.
+class PrivateFolder {
+public:
+    PrivateFolder() {
+        std::string name =
+            std::filesystem::absolute(std::filesystem::temp_directory_path()) / "perfcore-XXXXXX";
+        checked(mkdtemp(name.data()) != nullptr ? 0 : -1, "make a folder in TMPDIR");
+        path_ = name;
+    }
+    PrivateFolder(const PrivateFolder&) = delete;
+    PrivateFolder& operator=(const PrivateFolder&) = delete;
+    ~PrivateFolder() {
+        std::error_code already_gone;
+        std::filesystem::remove_all(path_, already_gone);
+    }
 
-Ending run(const DaemonOptions& /*where*/, const ExecOptions& /*options*/) {
-    throw Refusal(ENOSYS, "perfcore exec is not built yet.");
+    std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
+
+private:
+    std::filesystem::path path_;
+};
+
+std::string variable_or(const char* name, const char* otherwise) {
+    const char* value = std::getenv(name);
+    return value != nullptr && *value != '\0' ? value : otherwise;
+}
+
+std::filesystem::path find_library(const PrivateFolder& folder) {
+    const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+    auto library = prefix / "lib/perfcore/libperfcore-preload.so";
+    if (access(library.c_str(), R_OK) != 0) {
+        const int code = errno;
+        throw Refusal(code, "Cannot read {}: {}. Install it with perfcore.", quote(library.native()),
+                      errno_text(code));
+    }
+    if (library.native().find_first_of(" :") == std::string::npos) return library;
+
+    auto link = folder / library.filename();  // LD_PRELOAD has no way to quote its separators.
+    std::filesystem::create_symlink(library, link);
+    return link;
+}
+
+// Ours goes last, since a sanitizer's runtime insists on being first.
+void preload_too(const std::string& library) {
+    const std::string users = variable_or("LD_PRELOAD", "");
+    setenv("LD_PRELOAD", (users.empty() ? library : users + ':' + library).c_str(), 1);
+}
+
+// We hold a descriptor for each event, and perf raises only its own limit.
+void raise_descriptor_limit() {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+}  // namespace exec
+
+ExecOptions parse_exec(const Arguments& arguments) {
+    CLI::App app("Runs COMMAND so that an unmodified perf in it lists and counts the daemon's PMUs.",
+                 "perfcore exec");
+    app.footer("perfcore exec [--] COMMAND [ARGUMENT]...");
+    ExecOptions options{parse_options(app, arguments)};
+    if (options.command.empty()) throw UsageError("Give a command, as in 'perfcore exec -- perf list pmu'.");
+    return options;
+}
+
+Ending run(const DaemonOptions& where, const ExecOptions& options) {
+    using namespace exec;
+    const Daemon daemon(where);
+    client::Client client(daemon.socket());
+    Notes notes;
+    const auto sysfs = std::filesystem::absolute(variable_or("SYSFS_PATH", "/sys"));
+    const Offer offer = make_offer(client.list(), sysfs, notes);
+    if (offer.empty()) {
+        notes.say("This perfcored drives no PMU itself, so all events go to the kernel, outside its policy.");
+    } else if (offer.front().pmu.emulated && !where.emulate) {
+        notes.say("The PMUs of this perfcored are emulated.");
+    }
+
+    Child child;
+    const PrivateFolder folder;
+    build_sysfs_tree(folder / "sys", sysfs, offer);
+    EventTable table(std::move(client), offer, notes);
+    Broker broker(folder / "sock", table);
+
+    preload_too(find_library(folder));
+    setenv("SYSFS_PATH", (folder / "sys").c_str(), 1);
+    setenv(preload::socket_variable, (folder / "sock").c_str(), 1);
+    setenv("PERFCORE_SOCKET", std::filesystem::absolute(daemon.socket()).c_str(), 1);
+
+    std::optional<Ending> ending = child.start(options.command);
+    raise_descriptor_limit();
+    while (!ending) {
+        broker.serve_until(child.fd());
+        ending = child.take_signal();
+    }
+    return *ending;
 }
 
 }  // namespace perfcore::cli

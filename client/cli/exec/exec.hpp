@@ -4,7 +4,9 @@
 
 namespace perfcore::cli {
 
-struct ExecOptions {};
+struct ExecOptions {
+    Arguments command;
+};
 
 ExecOptions parse_exec(const Arguments& arguments);
 Ending run(const DaemonOptions& where, const ExecOptions& options);

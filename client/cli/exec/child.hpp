@@ -1,0 +1,32 @@
+#pragma once
+
+#include <csignal>
+#include <optional>
+
+#include <sys/types.h>
+
+#include "client/cli/command.hpp"
+#include "core/base/file_descriptor.hpp"
+
+namespace perfcore::cli::exec {
+
+/// The command. From this object's construction on, the signals that would end perfcore are the command's.
+class Child {
+public:
+    Child();
+
+    /// Returns how to end if the command cannot be run.
+    std::optional<Ending> start(Arguments words);
+
+    /// Readable when there is a signal to take.
+    int fd() const { return signals_.get(); }
+    /// Passes a signal on, or returns how the command ended.
+    std::optional<Ending> take_signal() const;
+
+private:
+    sigset_t original_mask_{};
+    FileDescriptor signals_;
+    pid_t pid_ = 0;
+};
+
+}  // namespace perfcore::cli::exec

@@ -1,0 +1,232 @@
+#include "client/cli/exec/event_table.hpp"
+
+#include <algorithm>
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#include "client/cli/process.hpp"
+
+namespace perfcore::cli::exec {
+namespace {
+
+/// Of the flags, only `stale` leaves the value true to its times. One from a later release is distrusted.
+bool spoils_count(const std::string& flag) { return flag != "stale"; }
+
+bool is_spoilt(const proto::Count& count) { return std::ranges::any_of(count.flags, spoils_count); }
+bool is_in_error(const proto::Count& count) { return count.state == proto::State::error; }
+
+std::string_view meaning_of(const std::string& flag) {
+    if (flag == "late_poll") return "its counter may have wrapped unseen";
+    if (flag == "gap") return "its counter stood still for an unknown time";
+    return "the daemon distrusts it";
+}
+
+}  // namespace
+
+EventTable::EventTable(client::Client daemon, Offer offer, Notes& notes)
+    : offer_(std::move(offer)),
+      notes_(notes),
+      hang_ups_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the command's events")),
+      daemon_(std::move(daemon)) {}
+
+EventTable::Result EventTable::serve(const preload::Request& request, int caller, FileDescriptor pipe) {
+    using Call = preload::Request::Call;
+    release_closed();  // perf closes and reopens at once, and the old events must not compete with the new.
+    Entry* entry = find(request.event);
+    if (entry == nullptr && (request.event || request.call != Call::open)) return {preload::not_an_event};
+
+    const auto refuse = [&](const auto& refusal) {
+        notes_.say("{}", refusal.what());
+        return Result{refusal.code()};
+    };
+    try {
+        if (request.call == Call::open) return open(request.open, entry, caller, std::move(pipe));
+        Result result =
+            request.call == Call::read ? read(*entry) : control(*entry, request.command, request.argument);
+        return result.words.size() * sizeof(std::uint64_t) <= request.room ? result : Result{ENOSPC};
+    } catch (const Refusal& refusal) {
+        return refuse(refusal);
+    } catch (const client::Error& refusal) {
+        return refuse(refusal);
+    }
+}
+
+void EventTable::release_closed() {
+    for (epoll_event closed{}; epoll_wait(hang_ups_.get(), &closed, 1, 0) == 1;) {
+        const std::uint64_t id = closed.data.u64;
+        for (Entry& entry : entries_) {
+            if (entry.group == id) entry.group = entry.shown.id;
+            // The opener may not have closed its copy of our end yet.
+            if (entry.shown.id == id) epoll_ctl(hang_ups_.get(), EPOLL_CTL_DEL, entry.pipe.get(), nullptr);
+        }
+        entries_.remove_if([&](const Entry& entry) { return entry.shown.id == id; });
+    }
+}
+
+EventTable::Entry* EventTable::find(preload::PipeId pipe) {
+    const auto found = std::ranges::find(entries_, pipe, &Entry::pipe_id);
+    return found != entries_.end() ? &*found : nullptr;
+}
+
+EventTable::Entries EventTable::reach(Entry& entry, bool whole_group) {
+    if (!whole_group) return {&entry};
+    Entries members;
+    for (Entry& each : entries_) {
+        if (each.group == entry.group) members.push_back(&each);
+    }
+    return members;
+}
+
+const OfferedPmu& EventTable::pmu_of(const perf_event_attr& attr) const {
+    const std::uint32_t type = preload::pmu_type_of(attr);
+    const auto found = std::ranges::find(offer_, type, &OfferedPmu::type);
+    if (found != offer_.end()) return *found;
+    if (type >= preload::first_type)
+        throw Refusal(ENOENT, "No PMU has the type {}; read types from $SYSFS_PATH.", type);
+    throw Refusal(EINVAL, "An event of the kernel's cannot join a group of the daemon's; ungroup them.");
+}
+
+int EventTable::daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event) {
+    const proto::Pmu& pmu = offered.pmu;
+    if (const auto own = std::ranges::find(offered.cpus, asked); own != offered.cpus.end())
+        return pmu.cpus[static_cast<std::size_t>(own - offered.cpus.begin())];
+    if (!pmu.uncore) return asked;
+    if (pmu.cpus.size() == 1) return pmu.cpus.front();
+
+    const proto::Match match = daemon_.resolve(event).at(0);
+    for (std::size_t instance = 0; instance < match.cpus.size(); ++instance) {
+        if (std::ranges::count(match.serves.at(instance), asked) > 0) return match.cpus[instance];
+    }
+    throw Refusal(EINVAL, "No block of {} is known to serve CPU {}; leave out -C.", pmu.name, asked);
+}
+
+bool EventTable::repeats_another(const Entry& entry) const {
+    return std::ranges::any_of(entries_, [&](const Entry& other) {
+        return other.event && other.opener == entry.opener && other.asked_cpu != entry.asked_cpu &&
+               other.request.cpu == entry.request.cpu && other.request.event == entry.request.event;
+    });
+}
+
+EventTable::Result EventTable::open(const preload::Open& open, const Entry* leader, int caller,
+                                    FileDescriptor pipe) {
+    const perf_event_attr attr = attr_of(open);
+    const OfferedPmu& offered = pmu_of(attr);
+    const proto::Pmu& pmu = offered.pmu;
+    Entry entry{.opener = caller,
+                .asked_cpu = open.cpu,
+                .read_format = attr.read_format,
+                .request = request_for(open, pmu),
+                .shown = {.id = ++last_id_}};
+
+    // perf's first try always has this flag, and only EINVAL makes it try without. That is worth no note.
+    if (pmu.uncore && attr.exclude_guest) return {EINVAL};
+    if (!pipe) throw Refusal(ENFILE, "perfcore has no descriptor for another event; raise 'ulimit -Hn'.");
+    if (open.group_fd != -1 && leader == nullptr)
+        throw Refusal(EINVAL, "An event of {} cannot join a group of the kernel's; ungroup them.", pmu.name);
+    if (leader != nullptr && (leader->group != leader->shown.id || leader->asked_cpu != open.cpu))
+        throw Refusal(EINVAL, "An event of {} can only join a group's leader, on the same CPU.", pmu.name);
+
+    entry.group = leader != nullptr ? leader->group : entry.shown.id;
+    entry.request.cpu = daemon_cpu(offered, open.cpu, entry.request.event);
+    if (leader != nullptr ? leader->event.has_value() : !repeats_another(entry)) {
+        if (leader != nullptr) entry.request.leader = leader->event->handle();
+        entry.event = daemon_.open(entry.request);
+    } else if (repeats_another(entry)) {
+        notes_.say("Several of these CPUs share one {}, so it is counted on the first of them only.",
+                   pmu.name);
+    } else {
+        throw Refusal(EINVAL, "The leader of {} is already counted through another CPU; leave out -C.",
+                      entry.request.event);
+    }
+
+    fcntl(pipe.get(), F_SETPIPE_SZ, 1);  // It carries nothing, and its size counts against the user's limit.
+    epoll_event hang_up{.data = {.u64 = entry.shown.id}};
+    checked(epoll_ctl(hang_ups_.get(), EPOLL_CTL_ADD, pipe.get(), &hang_up), "watch another event");
+    entry.pipe_id = preload::pipe_behind(pipe.get());
+    entry.pipe = std::move(pipe);
+    entries_.push_back(std::move(entry));
+    return {};
+}
+
+EventTable::Result EventTable::control(Entry& entry, std::uint32_t command, std::uint64_t argument) {
+    const bool whole_group = (argument & PERF_IOC_FLAG_GROUP) != 0;
+    const auto scope = whole_group ? client::Scope::group : client::Scope::event;
+    switch (command) {
+        case PERF_EVENT_IOC_ID: return {.words = {entry.shown.id}};
+        case PERF_EVENT_IOC_ENABLE:
+            if (entry.event) entry.event->enable(scope);
+            return {};
+        case PERF_EVENT_IOC_DISABLE:
+            if (entry.event) entry.event->disable(scope);
+            return {};
+        case PERF_EVENT_IOC_RESET:
+            if (entry.event) entry.event->reset(scope);
+            for (Entry* each : reach(entry, whole_group)) each->shown.value = each->latest.value = 0;
+            return {};
+        default:
+            throw Refusal(EINVAL, "{} takes only the ioctls ENABLE, DISABLE, RESET and ID, and not {:#x}.",
+                          entry.request.event, command);
+    }
+}
+
+EventTable::Result EventTable::read(Entry& entry) {
+    const Entries entries = reach(entry, (entry.read_format & PERF_FORMAT_GROUP) != 0);
+    if (entry.event && !update(entries, has_both_times(entry.read_format))) return {};  // end of file
+
+    std::vector<Shown> shown;
+    for (const Entry* each : entries) shown.push_back(each->shown);
+    return {.words = lay_out(entry.read_format, shown)};
+}
+
+// read(2) has no place for flags. So a flagged stretch is shown as time in which the event did not run, and a
+// reset clears the flag for the next one. Returns false if there is nothing true to show.
+bool EventTable::update(const Entries& entries, bool reader_has_times) {
+    client::Events events;
+    for (const Entry* entry : entries) events.emplace_back(*entry->event);
+    std::vector<proto::Count> counts = daemon_.read(events).counts;
+    for (std::size_t i = 0; i < entries.size(); ++i) explain(*entries[i], counts.at(i));
+
+    const bool spoilt = std::ranges::any_of(counts, is_spoilt);
+    if (std::ranges::any_of(counts, is_in_error) || (spoilt && !reader_has_times)) return false;
+    if (spoilt) {
+        daemon_.reset(events);
+        counts = daemon_.read(events).counts;
+    }
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+        Entry& entry = *entries[i];
+        entry.shown.enabled = counts.at(i).time_enabled;
+        if (!spoilt) {
+            entry.shown.value += counts[i].value - entry.latest.value;
+            entry.shown.running += counts[i].time_running - entry.latest.time_running;
+        }
+        entry.latest = counts[i];
+    }
+    return true;
+}
+
+void EventTable::explain(const Entry& entry, const proto::Count& count) {
+    const std::string& name = entry.request.event;
+    if (is_in_error(count)) {
+        notes_.say("{} is not counted, and any sum that includes it is too low. {}", name, count.reason);
+    } else if (count.time_running.count() == 0 && count.time_enabled.count() > 0) {
+        // perf disables an event before its last read, and the reason goes with the waiting.
+        notes_.say("{} has not run. {}", name,
+                   count.reason.empty() ? "It got no counter; see who has them in 'perfcore status'."
+                                        : count.reason);
+    }
+    for (const std::string& flag : count.flags) {
+        if (spoils_count(flag)) {
+            notes_.say(
+                "{} is not counted since its previous reading: {} ({}). With -I, only one interval is "
+                "lost.",
+                name, meaning_of(flag), flag);
+        } else {
+            notes_.say("{} is estimated from an older reading: the write limit allowed no new one ({}).",
+                       name, flag);
+        }
+    }
+}
+
+}  // namespace perfcore::cli::exec

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <vector>
+
+#include "client/cli/exec/offer.hpp"
+#include "client/cli/exec/translation.hpp"
+#include "core/base/file_descriptor.hpp"
+#include "perfcore/client.hpp"
+
+namespace perfcore::cli::exec {
+
+/// The events that the command and its descendants have open. It plays the kernel's part in their calls.
+class EventTable {
+public:
+    struct Result {
+        int error = 0;  ///< an errno, or preload::not_an_event
+        ResultWords words;
+    };
+
+    EventTable(client::Client daemon, Offer offer, Notes& notes);
+
+    /// `pipe` is our end of the event that an open is to make.
+    Result serve(const preload::Request& request, int caller, FileDescriptor pipe);
+
+    /// Readable while an event's last descriptor is closed and the event is not yet released.
+    int fd() const { return hang_ups_.get(); }
+    void release_closed();
+
+private:
+    struct Entry {
+        FileDescriptor pipe;
+        preload::PipeId pipe_id;
+        int opener = 0;
+        int asked_cpu = 0;
+        std::uint64_t read_format = 0;
+        std::uint64_t group = 0;  ///< its leader's id
+        proto::OpenRequest request;
+        /// None for a repeat: an uncore event that its opener already counts through another CPU. That never
+        /// runs, so a sum over CPUs has the count once.
+        std::optional<client::Event> event;
+        proto::Count latest;  ///< the daemon's totals
+        Shown shown;          ///< those less the stretches that the daemon flagged
+    };
+    using Entries = std::vector<Entry*>;
+
+    Entry* find(preload::PipeId pipe);
+    Entries reach(Entry& entry, bool whole_group);
+    const OfferedPmu& pmu_of(const perf_event_attr& attr) const;
+    int daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event);
+    bool repeats_another(const Entry& entry) const;
+
+    Result open(const preload::Open& open, const Entry* leader, int caller, FileDescriptor pipe);
+    Result control(Entry& entry, std::uint32_t command, std::uint64_t argument);
+    Result read(Entry& entry);
+    bool update(const Entries& entries, bool reader_has_times);
+    void explain(const Entry& entry, const proto::Count& count);
+
+    Offer offer_;
+    Notes& notes_;
+    FileDescriptor hang_ups_;
+    std::uint64_t last_id_ = std::uint64_t{1} << 62U;  // far from the kernel's, which count up from 1
+    std::list<Entry> entries_;                         // oldest first, so a leader precedes its members
+    client::Client daemon_;                            // destroyed first, which closes all events at once
+};
+
+}  // namespace perfcore::cli::exec

@@ -1,0 +1,98 @@
+#include "client/cli/exec/offer.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "client/preload/wire.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+
+namespace perfcore::cli::exec {
+namespace {
+
+/// A PMU's name without its `_N`. perf adds up the PMUs that share it.
+std::string family_of(const std::string& pmu) {
+    const auto last = pmu.find_last_not_of("0123456789");
+    return last != std::string::npos && pmu[last] == '_' ? pmu.substr(0, last) : pmu;
+}
+
+std::set<std::string> kernel_families(const std::filesystem::path& sysfs) {
+    std::set<std::string> families;
+    std::error_code no_perf_events;
+    for (const auto& entry : std::filesystem::directory_iterator(sysfs / pmu_folder, no_perf_events)) {
+        if (!is_offered_pmu(entry)) families.insert(family_of(entry.path().filename()));
+    }
+    return families;
+}
+
+std::set<int> online_cpus(const std::filesystem::path& sysfs) {
+    const auto file = sysfs / "devices/system/cpu/online";
+    std::string list;
+    if (!(std::ifstream(file) >> list)) {
+        throw Refusal(ENOENT, "Cannot read {}. Mount sysfs, or correct SYSFS_PATH.", quote(file.native()));
+    }
+    std::set<int> cpus;
+    for (const Cpu cpu : parse_cpu_list(list)) cpus.insert(static_cast<int>(cpu));
+    return cpus;
+}
+
+// An emulated machine can have CPUs that this one lacks, and perf takes its list of CPUs from the real /sys.
+// So each of those borrows a spare real one, while there are any. The uncore PMUs, which need few, go first.
+std::map<int, int> find_stand_ins(const std::vector<proto::Pmu>& pmus, std::set<int> spare) {
+    std::map<int, int> stand_ins;
+    for (const bool uncore : {true, false}) {
+        std::set<int> wanted;
+        for (const proto::Pmu& pmu : pmus) {
+            if (pmu.uncore == uncore) wanted.insert(pmu.cpus.begin(), pmu.cpus.end());
+        }
+        for (const int cpu : wanted) {
+            if (spare.erase(cpu) > 0) stand_ins[cpu] = cpu;
+        }
+        for (const int cpu : wanted) {
+            if (!stand_ins.contains(cpu) && !spare.empty())
+                stand_ins[cpu] = spare.extract(spare.begin()).value();
+        }
+    }
+    return stand_ins;
+}
+
+}  // namespace
+
+bool is_offered_pmu(const std::filesystem::path& folder) {
+    std::uint32_t type = 0;
+    std::ifstream(folder / "type") >> type;
+    return type >= preload::first_type;
+}
+
+Offer make_offer(std::vector<proto::Pmu> pmus, const std::filesystem::path& sysfs, Notes& notes) {
+    // The kernel serves these itself, and has the real clocks that an emulated `software` imitates.
+    std::erase_if(pmus, [](const auto& pmu) { return pmu.driver == "host" || pmu.driver == "software"; });
+    const auto taken = kernel_families(sysfs);
+    const auto stand_ins = find_stand_ins(pmus, online_cpus(sysfs));
+
+    Offer offer;
+    for (const proto::Pmu& pmu : pmus) {
+        OfferedPmu offered{pmu, pmu.name, preload::first_type + static_cast<std::uint32_t>(offer.size()),
+                           pmu.cpus};
+        if (pmu.emulated) {
+            if (!std::ranges::all_of(pmu.cpus, [&](int cpu) { return stand_ins.contains(cpu); })) {
+                notes.say(
+                    "{} is left out: this machine has too few CPUs to stand for the emulated ones. Count "
+                    "it with 'perfcore stat'.",
+                    pmu.name);
+                continue;
+            }
+            for (int& cpu : offered.cpus) cpu = stand_ins.at(cpu);
+        }
+        if (const std::string family = family_of(pmu.name); taken.contains(family)) {
+            offered.name = "perfcore_" + pmu.name;
+            notes.say("{0} is the kernel's here, so the daemon's is called perfcore_{0}.", family);
+        }
+        offer.push_back(std::move(offered));
+    }
+    return offer;
+}
+
+}  // namespace perfcore::cli::exec

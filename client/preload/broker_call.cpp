@@ -1,0 +1,73 @@
+#include "client/preload/broker_call.hpp"
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include <pthread.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+namespace perfcore::preload {
+namespace {
+
+template <typename Call>
+auto uninterrupted(Call call) {
+    auto result = call();
+    while (result < 0 && errno == EINTR) result = call();
+    return result;
+}
+
+bool connect_to_broker(int channel) {
+    const char* path = std::getenv(socket_variable);
+    if (path == nullptr) return false;
+    sockaddr_un address{.sun_family = AF_UNIX};
+    std::strncpy(address.sun_path, path, sizeof address.sun_path - 1);
+    const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+    return uninterrupted([&] { return connect(channel, generic, sizeof address); }) == 0;
+}
+
+bool send_request(int channel, Request request, int descriptor) {
+    iovec body{&request, sizeof request};
+    msghdr message{.msg_iov = &body, .msg_iovlen = 1};
+    alignas(cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {};
+    if (descriptor != -1) {
+        message.msg_control = control;
+        message.msg_controllen = sizeof control;
+        cmsghdr* header = CMSG_FIRSTHDR(&message);
+        header->cmsg_len = CMSG_LEN(sizeof descriptor);
+        header->cmsg_level = SOL_SOCKET;
+        header->cmsg_type = SCM_RIGHTS;
+        std::memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
+    }
+    return uninterrupted([&] { return sendmsg(channel, &message, MSG_NOSIGNAL); }) > 0;
+}
+
+Answer converse(int channel, const Request& request, void* result, int descriptor) {
+    if (!connect_to_broker(channel)) return {ECONNREFUSED};
+    if (!send_request(channel, request, descriptor)) return {errno};
+
+    int error = 0;
+    iovec parts[] = {{&error, sizeof error}, {result, request.room}};
+    msghdr message{.msg_iov = parts, .msg_iovlen = 2};
+    const ssize_t size = uninterrupted([&] { return recvmsg(channel, &message, 0); });
+    if (size <= 0) return {size < 0 ? errno : ECONNRESET};
+    return {error, static_cast<std::size_t>(size) - sizeof error};
+}
+
+}  // namespace
+
+Answer call_broker(const Request& request, void* result, int descriptor) {
+    const int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (channel < 0) return {errno};
+
+    int cancellation = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    const Answer answer = converse(channel, request, result, descriptor);
+    close(channel);
+    pthread_setcancelstate(cancellation, nullptr);
+    return answer;
+}
+
+}  // namespace perfcore::preload

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+
+#include "client/preload/wire.hpp"
+
+namespace perfcore::preload {
+
+struct Answer {
+    int error = 0;  ///< an errno, or not_an_event
+    std::size_t size = 0;
+};
+
+/// Sends a request, with a descriptor unless that is -1, and takes up to `request.room` bytes into `result`.
+/// It allocates nothing and takes no lock, so it is safe in any thread, after a fork and in a signal handler.
+Answer call_broker(const Request& request, void* result, int descriptor = -1);
+
+}  // namespace perfcore::preload

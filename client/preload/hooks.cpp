@@ -1,0 +1,139 @@
+// The calls of the C library through which a program reaches perf events. Reads and ioctls go to the kernel
+// first, so one that succeeds costs a comparison more than it would without us.
+
+#include <atomic>
+#include <cerrno>
+#include <cstdarg>
+#include <cstring>
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "client/preload/broker_call.hpp"
+
+namespace perfcore::preload {
+namespace {
+
+/// The definition that one of ours hides.
+template <typename Function>
+struct Next {
+    const char* name;
+    std::atomic<Function*> found = nullptr;
+
+    Function* operator*() {
+        if (Function* known = found.load(std::memory_order_relaxed)) return known;
+        return found = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+    }
+};
+
+constinit Next<long(long, ...)> next_syscall{"syscall"};
+constinit Next<int(int, unsigned long, ...)> next_ioctl{"ioctl"};
+constinit Next<ssize_t(int, void*, size_t)> next_read{"read"};
+constinit Next<ssize_t(int, void*, size_t, size_t)> next_checked_read{"__read_chk"};
+
+// dlsym is not safe in a signal handler. Only another library's constructor can call a hook before this.
+[[gnu::constructor]] void find_next_definitions() {
+    *next_syscall;
+    *next_ioctl;
+    *next_read;
+    *next_checked_read;
+}
+
+int fail_with(int error) {
+    errno = error;
+    return -1;
+}
+
+int open_on_broker(const perf_event_attr& attr, Open open) {
+    const std::uint32_t size = attr.size == 0 ? PERF_ATTR_SIZE_VER0 : attr.size;
+    if (size < PERF_ATTR_SIZE_VER0) return fail_with(E2BIG);
+    std::memcpy(open.attr, &attr, size < attr_size ? size : attr_size);
+
+    int ends[2] = {};
+    if (pipe2(ends, O_CLOEXEC) != 0) return -1;
+    const auto [brokers, ours] = ends;
+    const int error =
+        call_broker({.event = pipe_behind(open.group_fd), .open = open}, nullptr, brokers).error;
+    close(brokers);
+    if (error != 0) {
+        close(ours);
+        return fail_with(error == not_an_event ? EBADF : error);
+    }
+    if ((open.flags & PERF_FLAG_FD_CLOEXEC) == 0) fcntl(ours, F_SETFD, 0);
+    return ours;
+}
+
+/// Gives the broker a call that the kernel has just refused, if `fd` can be an event.
+ssize_t retry_on_broker(int fd, Request request, void* result) {
+    const int refusal = errno;
+    request.event = pipe_behind(fd);
+    if (!request.event) return fail_with(refusal);
+
+    const Answer answer = call_broker(request, result);
+    if (answer.error == not_an_event || answer.error == ECONNREFUSED) return fail_with(refusal);
+    if (answer.error != 0) return fail_with(answer.error);
+    // At an end of file perf reports errno, and if that is 0 it takes its stale buffer for a count.
+    errno = ENODATA;
+    return static_cast<ssize_t>(answer.size);
+}
+
+ssize_t after_read(ssize_t result, int fd, void* buffer, size_t size) {
+    if (result >= 0 || errno != EBADF) return result;
+    return retry_on_broker(fd, {.call = Request::Call::read, .room = size}, buffer);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier,modernize-avoid-variadic-functions,performance-no-int-to-ptr)
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the signatures are the C library's
+
+extern "C" long syscall(long number, ...) noexcept {
+    long words[6] = {};
+    va_list list;
+    va_start(list, number);
+    for (long& word : words) word = va_arg(list, long);
+    va_end(list);
+
+    if (number == SYS_perf_event_open && words[0] != 0) {
+        const auto& attr = *reinterpret_cast<const perf_event_attr*>(words[0]);
+        const Open open{.pid = static_cast<int>(words[1]),
+                        .cpu = static_cast<int>(words[2]),
+                        .group_fd = static_cast<int>(words[3]),
+                        .flags = static_cast<unsigned long>(words[4])};
+        // The kernel would refuse a leader of ours with EBADF, which ends perf; the broker says why not.
+        if (pmu_type_of(attr) >= first_type || (open.group_fd != -1 && pipe_behind(open.group_fd)))
+            return open_on_broker(attr, open);
+    }
+    return (*next_syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+
+extern "C" int ioctl(int fd, unsigned long command, ...) noexcept {
+    va_list list;
+    va_start(list, command);
+    void* argument = va_arg(list, void*);
+    va_end(list);
+
+    const int result = (*next_ioctl)(fd, command, argument);
+    if (result >= 0 || _IOC_TYPE(command) != _IOC_TYPE(PERF_EVENT_IOC_ID)) return result;
+    const Request request{.call = Request::Call::ioctl,
+                          .room = command == PERF_EVENT_IOC_ID ? sizeof(std::uint64_t) : 0,
+                          .command = static_cast<std::uint32_t>(command),
+                          .argument = reinterpret_cast<std::uintptr_t>(argument)};
+    return retry_on_broker(fd, request, request.room != 0 ? argument : nullptr) < 0 ? -1 : 0;
+}
+
+extern "C" ssize_t read(int fd, void* buffer, size_t size) {
+    return after_read((*next_read)(fd, buffer, size), fd, buffer, size);
+}
+
+extern "C" ssize_t __read_chk(int fd, void* buffer, size_t size, size_t capacity) {
+    return after_read((*next_checked_read)(fd, buffer, size, capacity), fd, buffer, size);
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(bugprone-reserved-identifier,modernize-avoid-variadic-functions,performance-no-int-to-ptr)
+
+}  // namespace perfcore::preload

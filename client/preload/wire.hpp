@@ -1,0 +1,73 @@
+#pragma once
+
+// What the preload library and its broker, the `perfcore exec` above it, say to each other. They are built
+// and installed together, so this is no public interface.
+//
+// An event's descriptor is the writing end of a pipe whose other end the broker holds. So the kernel tracks
+// dup, fork, exec and close for us, and the library keeps no state: the broker sees a hang-up when the last
+// copy goes, and a read or an ioctl on it fails, which is the library's cue to ask the broker.
+//
+// A call is one connection: a Request, then an `int` errno followed by the bytes of the result.
+
+#include <cstdint>
+
+#include <linux/perf_event.h>
+#include <sys/stat.h>
+
+namespace perfcore::preload {
+
+constexpr const char* socket_variable = "PERFCORE_EXEC_SOCKET";
+
+/// The daemon's PMUs have types from here up. The kernel numbers its own from 0.
+constexpr std::uint32_t first_type = 1'000'000;
+
+/// In place of an errno: that pipe is not an event.
+constexpr int not_an_event = -1;
+
+struct PipeId {
+    std::uint64_t device = 0;
+    std::uint64_t inode = 0;
+
+    bool operator==(const PipeId&) const = default;
+    explicit operator bool() const { return inode != 0; }
+};
+
+/// False for any other kind of descriptor.
+inline PipeId pipe_behind(int fd) {
+    struct stat status{};
+    if (fstat(fd, &status) != 0 || !S_ISFIFO(status.st_mode)) return {};
+    return {status.st_dev, status.st_ino};
+}
+
+/// The size of perf_event_attr as of Linux 6.3. Its last word is config3, which older headers lack.
+constexpr std::uint32_t attr_size = 136;
+
+struct Open {
+    std::uint64_t attr[attr_size / sizeof(std::uint64_t)] = {};
+    int pid = 0;
+    int cpu = 0;
+    int group_fd = 0;
+    unsigned long flags = 0;
+};
+
+struct Request {
+    enum class Call { open, read, ioctl };
+
+    Call call = Call::open;
+    PipeId event;                ///< for an open, the leader; the new event's pipe comes as SCM_RIGHTS
+    std::uint64_t room = 0;      ///< for the result, in bytes
+    std::uint32_t command = 0;   ///< of an ioctl
+    std::uint64_t argument = 0;  ///< likewise
+    Open open;
+};
+
+inline bool is_generic(const perf_event_attr& attr) {
+    return attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
+}
+
+/// The type of the PMU that an event is meant for. A generic event can name one in its config.
+inline std::uint32_t pmu_type_of(const perf_event_attr& attr) {
+    return is_generic(attr) ? static_cast<std::uint32_t>(attr.config >> PERF_PMU_TYPE_SHIFT) : attr.type;
+}
+
+}  // namespace perfcore::preload
