@@ -1,0 +1,1 @@
+perfcore_program(example-count SOURCES count.cpp PRIVATE perfcore_client)
