@@ -1,7 +1,10 @@
 // perfcore export against the real daemon, on the manual clock.
 
+#include <regex>
+
 #include <fmt/format.h>
 
+#include "tests/monitor/guest.hpp"
 #include "tests/monitor/manual.hpp"
 #include "tests/monitor/scraper.hpp"
 
@@ -129,6 +132,75 @@ TEST_CASE("export counts stale readings, and loses nothing to them") {
     wire.advance(1s);
     CHECK(exporter.await("perfcore_event_covered_seconds_total" + labels, 3)
               .at("perfcore_events_total" + labels) == 3000);
+}
+
+TEST_CASE("export flags only the reading that a fault touched, and has no total for a lost device") {
+    const TestDaemon daemon({"thunderx2"});
+    Wire wire = daemon.connect();
+    const RunningExporter exporter(daemon.perfcore({"export", "-e", "uncore_l3c_0/read_hit/"}));
+    exporter.await("perfcore_up", 1);
+
+    wire.call("emulator.fault", {{"kind", "suspend"}});
+    for (int second = 0; second < 3; ++second) {
+        CHECK(
+            tick(wire, exporter, on_l3c("read_hit"))
+                .at(R"(perfcore_event_flagged_readings_total{event="read_hit",flag="gap",pmu="uncore_l3c_0",socket="0"})") ==
+            1);
+    }
+    wire.call("emulator.fault", {{"kind", "remove"}, {"pmu", "uncore_l3c_0"}});
+    wire.advance(1s);
+    const Samples samples =
+        exporter.await("perfcore_event_state" + on_l3c("read_hit", R"(,state="error")"), 1);
+    CHECK_FALSE(samples.contains("perfcore_events_total" + on_l3c("read_hit")));
+    CHECK(samples.at("perfcore_up") == 1);
+}
+
+TEST_CASE("export follows CPUs that go and come") {
+    const TestDaemon daemon({"generic"});
+    Wire wire = daemon.connect();
+    wire.set_rate("instructions", 1000);
+    const RunningExporter exporter(daemon.perfcore({"export", "-e", "instructions"}));
+    exporter.await("perfcore_up", 1);
+    const std::string labels = R"({event="instructions",pmu="emu_cpu",socket="0"})";
+
+    for (const auto& [kind, total] : {std::pair("offline", 1000), std::pair("online", 3000)}) {
+        const std::size_t seen = exporter.process.err().size();
+        wire.call("emulator.fault", {{"kind", kind}, {"cpu", 1}});
+        wait_until([&] { return exporter.process.err().find("Connected", seen) != std::string::npos; },
+                   "new events");
+        CHECK(tick(wire, exporter, labels).at("perfcore_events_total" + labels) == total);
+    }
+}
+
+TEST_CASE("export runs unprivileged with the manual's grant, and says when it has none") {
+    NEEDS_ROOT();
+    TestDaemon daemon({"thunderx2"});
+    Wire wire = daemon.connect();
+    const Words command = guest_perfcore(daemon) + Words{"export", "-e", "uncore_l3c_0/read_hit/"};
+    const std::string grant =
+        std::regex_replace(fmt::format("{}\n", fmt::join(examples_in("prometheus.md", "toml"), "\n")),
+                           std::regex(R"("perfcore-export")"), "60001");
+    const std::string too_little = std::regex_replace(grant, std::regex("kernel = true"), "");
+    for (const auto& config : {std::string(), too_little}) {
+        REQUIRE(daemon.reload(config));
+        const Finished refused = run(command + Words{"--listen", "127.0.0.1:0"});
+        CHECK(refused.status == 255);
+        CHECK_THAT(refused.err, has_text("[[access]]"));
+    }
+
+    REQUIRE(daemon.reload(grant));
+    const RunningExporter exporter(command);
+    exporter.await("perfcore_up", 1);
+    const std::string total = "perfcore_events_total" + on_l3c("read_hit");
+    const double first = tick(wire, exporter, on_l3c("read_hit")).at(total);
+    CHECK(first > 0);
+
+    REQUIRE(daemon.reload(too_little));
+    wire.advance(1s);
+    exporter.await("perfcore_up", 0);
+    REQUIRE(daemon.reload(grant));
+    exporter.await("perfcore_up", 1);
+    CHECK(tick(wire, exporter, on_l3c("read_hit")).at(total) == Approx(2 * first));
 }
 
 TEST_CASE("export computes metrics over its window, and gives none that lacks an input") {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/base/text.hpp"
 #include "tests/client/programs.hpp"
 
 namespace perfcore::testing {
@@ -11,8 +12,8 @@ inline Words examples_in(const std::string& page, const std::string& language) {
     Words lines;
     bool inside = false;
     for (const auto& line : split(contents(PERFCORE_SOURCE_DIR "/docs/" + page), '\n')) {
-        if (line.starts_with("```")) {
-            inside = line == "```" + language;
+        if (trimmed(line).starts_with("```")) {
+            inside = trimmed(line) == "```" + language;
         } else if (inside) {
             lines.push_back(line);
         }

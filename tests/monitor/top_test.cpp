@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "tests/monitor/guest.hpp"
 #include "tests/monitor/manual.hpp"
 
 namespace perfcore::testing {
@@ -153,6 +154,35 @@ TEST_CASE("top's default events give way to another client, and spare the hardwa
     wire.advance(1s);
     for (const Json& count : wire.read(theirs)) CHECK(count["time_running"] == count["time_enabled"]);
     CHECK(wire.inspect("uncore_l3c_0")["locked_up"] == false);
+}
+
+TEST_CASE("a guest's top counts what it may, and gives way to users that it cannot see") {
+    NEEDS_ROOT();
+    const TestDaemon daemon(
+        {"thunderx2",
+         "[[access]]\nusers = [60001]\npmus = [\"uncore_l3c_0\"]\nsystem_wide = true\nkernel = true\n"});
+    Wire wire = daemon.connect();
+    const Tmux tmux(fmt::format("{} top -I 100", fmt::join(guest_perfcore(daemon), " ")));
+    CHECK_THAT(tmux.await({"uncore_l3c_0 +2/4", "60001 may not"}), !has_text("uncore_dmc"));
+    for (int event = 1; event <= 3; ++event) wire.open(fmt::format("uncore_l3c_0/event={}/", event));
+    tmux.await({"read_request/ +<yielded>", R"(uncore_l3c_0 +3/4 \S+ +0 )"});
+}
+
+TEST_CASE("top flags a late poll for one interval, and follows a CPU that goes") {
+    const TestDaemon daemon({"thunderx2"});
+    Wire wire = daemon.connect();
+    const Tmux tmux(top_on(daemon, "-e cpu-clock,uncore_l3c_0/read_hit/"));
+    tmux.await({"uncore_l3c_0 +1/4"});
+    wire.call("emulator.fault", {{"kind", "stall"}, {"ns", 2'000'000'000}});
+    wire.advance(1ms);
+    tmux.await({"read_hit/.*\n  late_poll: "});
+    wire.advance(100ms);
+    tmux.await({"read_hit/.*\n\n", R"(cpu-clock +8\.00k msec/s)"});
+
+    wire.call("emulator.fault", {{"kind", "offline"}, {"cpu", 7}});
+    tmux.await({R"(cpu-clock +\.\.\.)"});
+    wire.advance(100ms);
+    tmux.await({R"(cpu-clock +7\.00k msec/s)"});
 }
 
 TEST_CASE("top refuses what it cannot do, and leaves the terminal alone") {

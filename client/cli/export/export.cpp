@@ -46,7 +46,7 @@ public:
 
     void update(const std::string& socket) {
         try {
-            if (!feed_) connect(socket);
+            if (!feed_ || feed_->cpus_have_changed()) connect(socket);
             health_.update(feed_->client().status());
             while (const auto reading = feed_->next_reading()) {
                 ledger_.add(*reading, health_.status());
@@ -71,6 +71,7 @@ public:
 
 private:
     void connect(const std::string& socket) {
+        feed_.reset();
         client::Client client(socket, Feed::patience);
         health_.connected(client.hello(), client.list());
         const Choice choice =
@@ -107,7 +108,8 @@ private:
         try {
             feed_->client().enable(failed);
         } catch (const client::Error& error) {
-            if (is_outage(error)) throw;  // After a refusal it is still in error, as the next reading says.
+            // An event that lost its grant has to be opened again. After other refusals it stays in error.
+            if (is_outage(error) || error.code() == EACCES) throw;
         }
     }
 

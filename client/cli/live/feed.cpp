@@ -1,6 +1,7 @@
 #include "client/cli/live/feed.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/error.hpp"
 
@@ -17,6 +18,16 @@ Feed::Feed(client::Client client, std::vector<Selected> selection, Duration inte
         events.emplace_back(event);
     }
     if (!events.empty()) subscription_ = counters_.client().subscribe(events, interval);
+}
+
+// An uncore event moves to another CPU by itself.
+bool Feed::cpus_have_changed() {
+    std::set<std::string_view> asked;
+    return std::ranges::any_of(sources_, [&](const Source& source) {
+        const proto::Match& match = *source.match;
+        return !match.uncore && asked.insert(match.pmu).second &&
+               client().resolve(match.event).at(0).cpus != match.cpus;
+    });
 }
 
 std::optional<proto::Reading> Feed::next_reading() {

@@ -35,6 +35,9 @@ public:
 
     void enable_all() { client().enable(counters_.leaders()); }
 
+    /// Whether a CPU has come or gone since the events were opened, so that they no longer cover the machine.
+    bool cpus_have_changed();
+
     /// The oldest reading that has arrived: for each source in order, a count with its `interval` and the
     /// flags raised since the last one. Take them all after any call to the daemon, before waiting on its
     /// descriptor.

@@ -64,7 +64,8 @@ void Courtesy::update(const proto::PmuStatus& pmu, Time now) {
     counting_ = room && (!crowded_at_ || now - *crowded_at_ >= pause);
 }
 
-// Our own events may wait for the write limit. Nobody else's may wait at all, whatever for.
+// Our own events may wait for the write limit. Nobody else's may wait at all, whatever for, and another
+// user's show only in `waiting_groups`.
 bool Courtesy::has_room(const proto::PmuStatus& pmu) const {
     if (!pmu.policy.counters) return true;
     const auto is_ours = [&](const proto::EventStatus& waiting) {
@@ -73,7 +74,8 @@ bool Courtesy::has_room(const proto::PmuStatus& pmu) const {
     return std::ranges::all_of(pmu.instances, [&](const proto::InstanceStatus& instance) {
         const std::size_t wanted =
             instance.running.size() + instance.waiting.size() + (counting_ ? 0 : events_.size());
-        return wanted <= *pmu.policy.counters && std::ranges::all_of(instance.waiting, is_ours);
+        return wanted <= *pmu.policy.counters && instance.waiting_groups <= instance.waiting.size() &&
+               std::ranges::all_of(instance.waiting, is_ours);
     });
 }
 

@@ -35,7 +35,7 @@ public:
     Time update(Time now) {
         if (!watch_ && now < retry_at_) return retry_at_;
         try {
-            if (!watch_) connect();
+            if (!watch_ || watch_->outdated()) connect();
             return watch_->update(now);
         } catch (const std::runtime_error& error) {
             watch_.reset();

@@ -40,7 +40,10 @@ Time Watch::update(Time now) {
     if (now >= next_status_) {
         auto pmus = feed_->client().status();
         for (const auto& pmu : pmus) give_way(pmu, now);
-        if (view_.pmus.empty() || now - shown_at_ >= view_.interval) show(std::move(pmus), now);
+        if (now - shown_at_ >= view_.interval || shown_at_ == Time{}) {
+            show(std::move(pmus), now);
+            outdated_ = feed_->cpus_have_changed();
+        }
         next_status_ = now + (courtesies_.empty() ? view_.interval : courtesy_check);
     }
     while (const auto reading = feed_->next_reading()) show(*reading);

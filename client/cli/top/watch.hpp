@@ -17,6 +17,8 @@ public:
     Watch(client::Client client, const TopOptions& options);
 
     const View& view() const { return view_; }
+    /// Whether a new Watch is needed, for other CPUs.
+    bool outdated() const { return outdated_; }
     int fd() { return feed_->client().fd(); }
 
     /// Takes in what is new. Call it by the time that it returns, and whenever `fd` is readable.
@@ -30,6 +32,7 @@ private:
     View view_;
     std::optional<Feed> feed_;
     std::map<std::string, Courtesy> courtesies_;  ///< by PMU; only for default events
+    bool outdated_ = false;
     Time next_status_{};
     Time shown_at_{};
 };
