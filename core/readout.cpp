@@ -18,12 +18,12 @@ std::optional<Duration> shortest_wrap(const CounterShape& shape) {
 }
 
 // A suspend or a fault loses what was counted since the last reading, and only a reading reveals either. So
-// real registers are read every second even if they cannot wrap, unless that takes writes.
+// real registers are read every second even if they cannot wrap, unless that spends a write budget.
 std::optional<Duration> poll_interval(const Seat& seat) {
     constexpr Duration most_to_lose = std::chrono::seconds{1};
     const ManagedPmu& pmu = seat.slot->pmu();
-    const bool watched =
-        pmu.real_device && pmu.info().has_registers && seat.instance->read_cost() == Writes{};
+    const bool is_free = seat.instance->read_cost() == Writes{} || pmu.policy.write_limits.empty();
+    const bool watched = pmu.real_device && pmu.info().has_registers && is_free;
     const auto wrap = shortest_wrap(seat.slot->event().shape);
     if (!wrap) return watched ? std::optional(most_to_lose) : std::nullopt;
     return watched ? std::min(*wrap / 2, most_to_lose) : *wrap / 2;
