@@ -6,6 +6,13 @@ namespace perfcore::host {
 namespace {
 
 std::string permission_advice(const OpenRequest& request, std::optional<int> paranoia) {
+    // Debian's kernels add this level.
+    if (paranoia > 2) {
+        return fmt::format(
+            "kernel.perf_event_paranoid is {}, at which only CAP_SYS_ADMIN may count, and CAP_PERFMON "
+            "is not enough. Set it to 2 and restart the daemon, or start the daemon as root.",
+            *paranoia);
+    }
     const int needed = request.pid < 0 ? 0 : request.exclude.kernel ? 2 : 1;
     const char* scope = request.pid < 0 ? "counting a whole CPU"
                         : request.exclude.kernel

@@ -53,6 +53,7 @@ public:
     std::function<int(const host::OpenRequest&)> on_open = [](const auto&) { return 0; };
     /// The folder that a private mount of tracefs shows. With none, mounting is not permitted.
     std::optional<std::filesystem::path> private_tracefs;
+    int paranoid_level = 2;
     int ioctl_errno = 0;
     int read_errno = 0;
 
@@ -175,7 +176,7 @@ public:
         });
     }
 
-    std::optional<int> paranoia() override { return 2; }
+    std::optional<int> paranoia() override { return paranoid_level; }
     int mount_private_tracefs() override {
         return private_tracefs ? ::open(private_tracefs->c_str(), O_PATH | O_CLOEXEC) : -EPERM;
     }

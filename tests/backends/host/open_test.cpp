@@ -47,6 +47,8 @@ TEST_CASE_METHOD(FakeHost, "The kernel's refusals keep their errno and gain a re
                        has_text("needs 0 or less") && has_text("CAP_PERFMON") && has_text("seccomp"));
     }
     CHECK_THAT(refused_with(EACCES, {.target = host->task(pid)}), has_text(":u"));
+    kernel.paranoid_level = 3;
+    CHECK_THAT(refused_with(EACCES), has_text("CAP_PERFMON is not enough") && has_text("Set it to 2"));
     CHECK_THAT(refused_with(ENOSYS), has_text("CONFIG_PERF_EVENTS"));
     CHECK_THAT(refused_with(EMFILE), has_text("ulimit -n"));
     CHECK_THAT(refused_with(ENOENT), has_text("0x17 of uncore_l3c_0") && has_text("perfcore list"));
