@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t longest_name = 64;
 constexpr std::size_t most_terms = 64;
 
-const std::string& checked_name(const std::string& name, const Setting& where) {
+std::string checked_name(const std::string& name, const Setting& where) {
     const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
     const auto belongs = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
     if (name.empty() || name.size() > longest_name || !is_letter(static_cast<unsigned char>(name.front())) ||

@@ -1,6 +1,7 @@
 perfcore_test(client
-  SOURCES connection_test.cpp describe_test.cpp options_test.cpp plan_test.cpp report_test.cpp row_test.cpp
-  PRIVATE perfcore_cli nlohmann_json::nlohmann_json Threads::Threads)
+  SOURCES connection_test.cpp describe_test.cpp metrics_test.cpp options_test.cpp plan_test.cpp report_test.cpp
+          row_test.cpp
+  PRIVATE perfcore_cli perfcore_host nlohmann_json::nlohmann_json Threads::Threads)
 
 perfcore_program(test-workload SOURCES workload.cpp PRIVATE Threads::Threads)
 
@@ -14,6 +15,7 @@ perfcore_program(test-library-example SOURCES ${CMAKE_CURRENT_BINARY_DIR}/librar
   PRIVATE perfcore_client)
 
 perfcore_test(end-to-end
-  SOURCES emulated_test.cpp host_test.cpp library_test.cpp private_daemon_test.cpp
+  SOURCES emulated_test.cpp host_test.cpp library_test.cpp modes_test.cpp private_daemon_test.cpp
+          spelling_test.cpp stat_metrics_test.cpp
   PRIVATE perfcore_client perfcore_test_daemon)
 add_dependencies(test-end-to-end perfcore perfcored test-library-example test-workload)

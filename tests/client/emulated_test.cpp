@@ -13,32 +13,6 @@ const std::string six_events =
     "uncore_l3c_0/read_request/,uncore_l3c_0/writeback_request/,uncore_l3c_0/inv_request/,"
     "uncore_l3c_0/evict_request/,uncore_l3c_0/inv_hit/,uncore_l3c_0/read_hit/";
 
-/// `perfcore stat` on a daemon whose time passes only when the test says so.
-class ManualStat {
-public:
-    ManualStat(const TestDaemon& daemon, const Words& options)
-        : client_(daemon.socket()),
-          stat_(
-              daemon.perfcore(Words{"stat"} + options + Words{"sh", "-c", "echo counting; exec sleep 600"})) {
-        stat_.await("counting");
-    }
-
-    Finished interrupt_after(std::chrono::nanoseconds time) {
-        client_.call("emulator.advance", fmt::format(R"({{"ns": {}}})", time.count()));
-        kill(-stat_.pid(), SIGINT);
-        return stat_.finish();
-    }
-
-private:
-    client::Client client_;
-    Process stat_;
-};
-
-void set_rate(const TestDaemon& daemon, const std::string& event, int per_second) {
-    client::Client(daemon.socket())
-        .call("emulator.set_rate", nlohmann::json{{"event", event}, {"per_second", per_second}}.dump());
-}
-
 TEST_CASE("six events on four counters run two thirds of the time and scale to the truth") {
     const TestDaemon daemon({"thunderx2", rotate_freely});
     for (const auto& event : split(six_events, ',')) set_rate(daemon, event, 16'000'000);
@@ -236,7 +210,7 @@ TEST_CASE("the examples in docs/perfcore.md run") {
         CHECK_THAT(example.out + example.err, has_text("uncore_l3c_0"));
         ++examples;
     }
-    CHECK(examples == 3);
+    CHECK(examples == 4);
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 // `perfcore stat` on this machine's kernel, beside the real perf.
 
+#include <algorithm>
+#include <filesystem>
+#include <map>
 #include <regex>
 #include <set>
 #include <span>
@@ -38,6 +41,11 @@ bool perf_is_installed() {
     return runs_unless(run({"perf", "--version"}).status != 0, "perf is not installed");
 }
 
+bool perf_is_6_1() {
+    return perf_is_installed() &&
+           runs_unless(!run({"perf", "--version"}).out.starts_with("perf version 6.1."), "perf is not 6.1");
+}
+
 const Words children{built("test-workload"), "children"};
 
 TEST_CASE("a command and its children count as under perf") {
@@ -65,9 +73,7 @@ TEST_CASE("a command and its children count as under perf") {
 }
 
 TEST_CASE("every layout has the shape of perf 6.1's") {
-    if (!kernel_counts() || !perf_is_installed()) return;
-    if (!runs_unless(!run({"perf", "--version"}).out.starts_with("perf version 6.1."), "perf is not 6.1"))
-        return;
+    if (!kernel_counts() || !perf_is_6_1()) return;
     const TestDaemon daemon({});
     const Words style = GENERATE(Words{}, Words{"-x,"}, Words{"-j"});
     const Words interval = GENERATE(Words{}, Words{"-I", "100000"});
@@ -81,6 +87,105 @@ TEST_CASE("every layout has the shape of perf 6.1's") {
         return std::regex_replace(padded, std::regex("([^.0])0+"), "$010");
     };
     CHECK(shape(run(daemon.perfcore(stat)).err) == shape(run(Words{"perf"} + stat).err));
+}
+
+/// What a script relies on: the lines, their fields or keys, the words, and which numbers have decimals.
+std::string fields_of(const std::string& text) {
+    std::string kept = "\n";
+    for (const std::string& line : split(text, '\n')) {
+        if (line.starts_with('{') || (!line.starts_with('#') && line.find(';') != std::string::npos))
+            kept += line + '\n';
+    }
+    kept = std::regex_replace(kept, std::regex("[KMG]/sec"), "/sec");
+    return std::regex_replace(std::regex_replace(kept, std::regex("([^.0-9])[0-9]+"), "$010"),
+                              std::regex("[0-9]"), "0");
+}
+
+TEST_CASE("every mode has the fields of perf 6.1's") {
+    if (!kernel_counts(-1, 0) || !perf_is_6_1()) return;
+    const TestDaemon daemon({});
+    const Words two_intervals{"-I20", "--interval-count", "2"};
+    for (const Words& mode :
+         {Words{"-A", "true"}, Words{"--per-socket", "true"}, Words{"--no-merge", "true"},
+          Words{"-r2", "true"}, Words{"-r2", "-A", "true"}, Words{"-r2", "--per-socket", "true"},
+          Words{"-D10", "--timeout", "20"}, two_intervals, two_intervals + Words{"-A"},
+          two_intervals + Words{"-r2"}, two_intervals + Words{"--per-socket"}}) {
+        for (const char* style : {"-x;", "-j"}) {
+            const Words stat = Words{"stat", "-a", style, "-e", "cpu-clock,{cs,faults},duration_time"} + mode;
+            CAPTURE(stat);
+            const std::string ours = fields_of(run(daemon.perfcore(stat)).err);
+            CHECK_THAT(ours, has_text("duration_time"));
+            CHECK(ours == fields_of(run(Words{"perf"} + stat).err));
+        }
+    }
+}
+
+// perf knows this metric for one CPU model. It is told that this is that model, with a PMU of software
+// events.
+TEST_CASE("a metric has the fields of perf 6.1's") {
+    if (!kernel_counts(-1, 0) || !perf_is_6_1()) return;
+    const Scratch sys;
+    std::filesystem::create_directory_symlink("/sys/devices", sys.root() / "devices");
+    for (const auto& [name, text] : std::map<std::string, std::string>{{"type", "1"},
+                                                                       {"cpumask", "0"},
+                                                                       {"format/event", "config:0-7"},
+                                                                       {"events/cas_count_read", "event=3"},
+                                                                       {"events/cas_count_write", "event=2"}})
+        sys.write("bus/event_source/devices/uncore_imc_0/" + name, text + '\n');
+    const Words perf{"env", "SYSFS_PATH=" + sys.root().string(), "PERF_CPUID=GenuineIntel-6-2D-7", "perf"};
+    if (!runs_unless(run(perf + Words{"list", "metric"}).out.find("DRAM_BW_Use") == std::string::npos,
+                     "this perf has no Intel metrics"))
+        return;
+
+    const TestDaemon daemon({});
+    const std::string file =
+        sys.write("m.toml",
+                  "[[metric]]\nname = 'DRAM_BW_Use'\nevents = { a = 'cs', b = 'faults' }\n"
+                  "formula = '(a + b) / seconds / 1e9'\ncombine = 'sum'\n");
+    // perf orders and names the terms in its own way, rounds to two decimals in -x, and adds the duration.
+    const auto terms_of = [](const std::string& text) {
+        const auto lines = split(fields_of(text), '\n');
+        const std::string two = std::regex_replace(lines.at(1) + '\n' + lines.at(2),
+                                                   std::regex("uncore_imc[^;\"]*|cs|faults"), "term");
+        return std::regex_replace(two, std::regex("\\.0+;DRAM"), ".0;DRAM");
+    };
+    for (const Words& mode : {Words{"true"}, Words{"-A", "true"}, Words{"--per-socket", "true"},
+                              Words{"-r2", "true"}, Words{"-I20", "--interval-count", "1"}}) {
+        for (const char* style : {"-x;", "-j"}) {
+            const Words stat = Words{"stat", "-C0", style, "-M", "DRAM_BW_Use"} + mode;
+            CAPTURE(stat);
+            const std::string ours = terms_of(run(daemon.perfcore(Words{"--metrics", file} + stat)).err);
+            CHECK_THAT(ours, has_text("DRAM_BW_Use"));
+            CHECK(ours == terms_of(run(perf + stat).err));
+        }
+    }
+}
+
+TEST_CASE("a command is counted again in each run, not before the delay, and not on each CPU") {
+    if (!kernel_counts()) return;
+    const TestDaemon daemon({});
+    const auto stat = [&](const Words& words) {
+        return run(daemon.perfcore(Words{"stat", "-x;", "-e", "faults"} + words));
+    };
+    const double once = std::stod(rows_in(stat(children).err).at(0).at(0));
+    CHECK(std::stod(rows_in(stat(Words{"-r3"} + children).err).at(0).at(0)) == Approx(once).epsilon(0.02));
+    CHECK_THAT(stat(Words{"-D600000"} + children).err,
+               has_text("<not counted>;") && has_text("before the delay"));
+
+    // The shell only waits, so these faults are those of a child that was born during the delay.
+    Process delayed(daemon.perfcore(
+        {"stat", "-x;", "-e", "faults", "-D50", "-I20", "sh", "-c", "(while :; do /bin/true; done); :"}));
+    const auto has_faults = [](const Words& row) {
+        return row.size() == 8 && row[1] != "<not counted>" && row[1] != "0";
+    };
+    CHECK_NOTHROW(
+        wait_until([&] { return std::ranges::count_if(rows_in(delayed.err()), has_faults) >= 3; }, "faults"));
+    kill(-delayed.pid(), SIGTERM);
+    delayed.finish();
+
+    const auto refused = stat({"-A", "echo", "ran"});
+    CHECK(refused.status == 129);
+    CHECK_THAT(refused.output(), has_text("with -a or -C") && !has_text("ran"));
 }
 
 TEST_CASE("--no-inherit leaves the children out") {

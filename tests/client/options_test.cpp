@@ -41,6 +41,25 @@ TEST_CASE("stat reads values as perf does") {
     CHECK_FALSE(stat_options({"--no-big-num"}).group_digits);
 }
 
+TEST_CASE("stat takes perf's options for timing and dividing the counts") {
+    const auto options = stat_options(GENERATE(Words{"-aA", "-r3", "-D20", "-Mipc", "-M", "a,b"},
+                                               Words{"--per-socket", "--no-aggr", "--repeat=3", "--delay",
+                                                     "20", "--metrics=ipc", "--metrics", "a,b"}));
+    CHECK(options.breakdown.by == Aggregation::cpu);
+    CHECK(options.runs == 3);
+    CHECK(options.delay == std::chrono::milliseconds(20));
+    CHECK(options.metric_lists == Words{"ipc", "a,b"});
+    CHECK(stat_options({"-A", "--per-socket"}).breakdown.by == Aggregation::socket);
+    CHECK_FALSE(stat_options({"--timeout", "0", "--interval-count", "0"}).timeout);
+}
+
+TEST_CASE("only the exact pattern 'metrics' lists metrics") {
+    const auto list =
+        std::get<ListOptions>(parse_command_line({"--metrics", "f", "list", "metrics", "l3"}).action);
+    CHECK((list.metrics && list.pattern == "l3" && list.metric_files == Words{"f"}));
+    CHECK_FALSE(std::get<ListOptions>(parse_command_line({"list", "metric"}).action).metrics);
+}
+
 TEST_CASE("the command's words are left alone") {
     const Words command = GENERATE(Words{"ls", "-a", "-e", "--help", "--", "--socket"}, Words{"list"},
                                    Words{"echo", "[1,2]", "", "{}", "%%", "++"});
@@ -81,6 +100,14 @@ TEST_CASE("a mistake on the command line is named") {
         {{"stat", "-x,", "-j"}, "excludes"},
         {{"stat", "-I", "1s"}, "milliseconds"},
         {{"stat", "-I", "-1"}, "milliseconds"},
+        {{"stat", "-r", "-1"}, "number of times"},
+        {{"stat", "-D", "-1"}, "--control"},
+        {{"stat", "-D", "1s"}, "-D 1000"},
+        {{"stat", "--interval-count", "2"}, "Add -I"},
+        {{"stat", "--timeout", "100", "-I", "10"}, "does not go with -I"},
+        {{"stat", "--timeout", "9"}, "at least 10 ms"},
+        {{"stat", "--metrics", "mine.toml"}, "perfcore --metrics FILE stat"},
+        {{"list", "metrics", "a", "b"}, "'b' is one argument too many"},
         {{"stat", "-p", "1,"}, "process ids"},
         {{"stat", "-p", "0"}, "process ids"},
         {{"stat", "-C", "3-1"}, "3-1"},

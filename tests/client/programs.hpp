@@ -5,6 +5,9 @@
 #include <csignal>
 #include <sstream>
 
+#include <fmt/format.h>
+
+#include "perfcore/client.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"
 
@@ -31,6 +34,31 @@ inline const std::string rotate_freely = "[[policy]]\npmu = \"*\"\nmux = \"rotat
 
 inline DaemonSetup real_time_thunderx2(const std::string& config = "") {
     return {"thunderx2", config, false};
+}
+
+/// `perfcore stat` on a daemon whose time passes only when the test says so.
+class ManualStat {
+public:
+    ManualStat(const TestDaemon& daemon, const Words& options, const Words& before = {})
+        : client_(daemon.socket()),
+          stat_(daemon.perfcore(before + Words{"stat"} + options +
+                                Words{"sh", "-c", "echo counting; exec sleep 600"})) {
+        stat_.await("counting");
+    }
+
+    Finished interrupt_after(std::chrono::nanoseconds time) {
+        client_.call("emulator.advance", fmt::format(R"({{"ns": {}}})", time.count()));
+        kill(-stat_.pid(), SIGINT);
+        return stat_.finish();
+    }
+
+private:
+    client::Client client_;
+    Process stat_;
+};
+
+inline void set_rate(const TestDaemon& daemon, const std::string& event, double per_second) {
+    daemon.connect().set_rate(event, per_second);
 }
 
 }  // namespace perfcore::testing

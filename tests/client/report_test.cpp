@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "client/cli/stat/repeat.hpp"
 #include "tests/support/catch.hpp"
 
 // The expected layouts were captured from perf 6.1.
@@ -46,6 +47,17 @@ TEST_CASE("a value that rounds up to a power of ten keeps its decimals") {
             {.rows = {{.label = "p/e/", .value = 100'000, .margin = 999, .enabled = 3ms, .running = 2ms}}},
             {}),
         has_text("+- 1.00%"));
+}
+
+TEST_CASE("runs are averaged, with the standard error of the mean") {
+    const std::vector<Table> runs{{.rows = {exact_row("a", 90), exact_row("b", 5)}, .elapsed = 172ms},
+                                  {.rows = {exact_row("a", 110), starved}, .elapsed = 196ms}};
+    const Table mean = averaged(runs);
+    CHECK(format_rows(mean, commas).starts_with("100,,a,10.00%,857355,100.00,,\n<not counted>,,b,0.00%,"));
+    CHECK_THAT(format_rows(mean, {}), has_text("  ( +- 10.00% )\n"));
+    CHECK(mean.rows.at(1).reason == "Only 1 of the 2 runs counted it. Mux is off.");
+    CHECK(format_mean_footer(mean.elapsed, mean.deviation.value_or(0)) ==
+          "\n            0.1840 +- 0.0120 seconds time elapsed  ( +-  6.52% )\n\n");
 }
 
 TEST_CASE("human output is perf's") {

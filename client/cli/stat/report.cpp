@@ -203,11 +203,13 @@ std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style
     // Rows with the same remark share a line.
     using Remark = std::pair<std::string, std::vector<std::string_view>>;
     std::vector<Remark> remarks;
+    const bool names_repeat =
+        std::ranges::any_of(rows, [](const Row& row) { return row.place != Place{} || row.metric; });
     const auto add = [&](std::string_view label, const std::string& text) {
         const auto same = std::ranges::find(remarks, text, &Remark::first);
         auto& labels =
             (same != remarks.end() ? *same : remarks.emplace_back(text, Remark::second_type{})).second;
-        if (std::ranges::count(labels, label) == 0) labels.push_back(label);
+        if (!names_repeat || std::ranges::count(labels, label) == 0) labels.push_back(label);
     };
     for (const Row& row : rows) {
         if (row.outcome == Outcome::not_counted) add(row.label, "not counted: " + row.reason);

@@ -186,7 +186,8 @@ private:
             printer_->print_total(tables.front(), subject,
                                   subject_ == Subject::command ? vigil.times() : std::nullopt);
         } else {
-            totals_.push_back(std::move(tables.front()));
+            // A run that was cut short would drag the mean down.
+            if (totals_.empty() || !vigil.last_run()) totals_.push_back(std::move(tables.front()));
             if (!finished_) return;
             printer_->print_total(averaged(totals_), fmt::format("{} ({} runs)", subject, totals_.size()),
                                   {});

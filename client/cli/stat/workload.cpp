@@ -16,12 +16,13 @@ namespace {
 [[noreturn]] void become_command(int channel, std::vector<std::string>& words) {
     // A shell starts background jobs with SIGINT ignored, and the command must not be deaf to one passed on.
     std::signal(SIGINT, SIG_DFL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
 
     const auto arguments = argument_vector(words);
     if (char go = 0; recv(channel, &go, 1, 0) == 1) {
+        // Not sooner, or a Ctrl-C between two runs of -r would look like a failure to start.
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, nullptr);
         execvp(arguments.front(), arguments.data());
         const int code = errno;
         send(channel, &code, sizeof code, MSG_NOSIGNAL);
