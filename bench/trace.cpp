@@ -18,7 +18,7 @@ namespace {
 // xz passes on a file that is not compressed. The name goes by the environment, so the shell never parses it.
 std::string contents_of(const std::filesystem::path& path) {
     ::setenv("TRACE", path.c_str(), 1);
-    std::FILE* const pipe = ::popen(R"(xz -dcf -- "$TRACE")", "r");
+    std::FILE* const pipe = ::popen(R"(xz -dcf -- "$TRACE")", "r");  // NOLINT(bugprone-command-processor)
     ensure(pipe != nullptr, "the benchmark can start a process");
     std::string text;
     for (int byte = std::getc(pipe); byte != EOF; byte = std::getc(pipe)) text += static_cast<char>(byte);

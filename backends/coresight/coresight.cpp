@@ -152,7 +152,7 @@ DevicePmus probe(const Probe& probe) {
     check_pollable(probe.device, device);
 
     auto counters = std::make_unique<Counters>(window, device.layout, probe.clock);
-    const bool has_filter2 = bool(device.vendor.filter2);
+    const bool has_filter2 = device.vendor.filter2 != nullptr;
     PmuInfo info{.name = device.vendor.name,
                  .driver = "coresight",
                  .socket = probe.socket(),
