@@ -40,6 +40,7 @@ public:
     void write(Number reg, std::uint64_t value) override {
         budget_.spend([&] { registers_->write(reg, value); });
     }
+    bool reaches(Number reg) const override { return registers_->reaches(reg); }
     InterruptLine* interrupt() override { return registers_->interrupt(); }
 
 private:

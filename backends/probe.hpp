@@ -38,7 +38,7 @@ struct Probe {
     Buses& buses;
     const Machine& machine;
     Clock& clock;
-    std::vector<std::string> names_taken;  ///< by the PMUs that were found before
+    std::vector<std::string> names_taken;  ///< by the devices that were probed before
 
     /// The CPU that stands for the socket which the device's `socket` key names.
     Cpu first_cpu_of_socket() const;

@@ -2,7 +2,7 @@
 perfcore_library(perfcore_service
   SOURCES channel.cpp check.cpp configuration.cpp emulated_buses.cpp emulator_meddling.cpp emulator_methods.cpp
           hardware.cpp methods.cpp params.cpp policy_rules.cpp reports.cpp service.cpp session.cpp subscription.cpp
-  PUBLIC perfcore_drivers perfcore_emulator perfcore_host perfcore_proto spdlog::spdlog)
+  PUBLIC perfcore_drivers perfcore_emulator perfcore_host perfcore_proto perfcore_real spdlog::spdlog)
 target_compile_definitions(perfcore_service PUBLIC PERFCORE_VERSION="${PROJECT_VERSION}")
 
 perfcore_program(perfcored

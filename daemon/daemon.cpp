@@ -36,7 +36,7 @@ public:
         : options_(options),
           kernel_(host::real_kernel()),
           service_(options.sources, options.manual_clock ? static_cast<Clock&>(manual_clock_) : real_clock_,
-                   {.kernel = *kernel_, .poller = &poller_}) {}
+                   {.kernel = *kernel_, .poller = &poller_, .check_only = options.check_only}) {}
 
     const Service& service() const { return service_; }
 

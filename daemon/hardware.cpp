@@ -22,30 +22,54 @@ Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostA
         auto [pmus, warnings] = host::discover(host.kernel, *machine_, clock, host.sysfs);
         for (const std::string& warning : warnings) spdlog::warn("{}", warning);
         for (auto& pmu : pmus) add({std::move(pmu)});
+        const real::Roots roots{.sysfs = host.sysfs, .dev = host.dev, .proc = host.proc, .locks = host.locks};
+        real_buses_.emplace(real::RealBuses::Setup{roots, host.poller, host.check_only}, *machine_, clock);
     }
     for (const Setting& device : configuration.devices) add_device(device, clock);
     if (emulated_ != nullptr) add({software::make_pmu(*machine_, clock)});
 }
 
 void Hardware::add_device(const Setting& device, Clock& clock) {
-    if (!emulated_buses_)
-        device.at("bus").reject("a model exists only on an emulated machine; use --emulate.");
+    Buses& buses = real_buses_ ? static_cast<Buses&>(*real_buses_) : *emulated_buses_;
     DevicePmus pmus;
     try {
-        pmus = probe_device({device, *emulated_buses_, *machine_, clock, names()});
+        pmus = probe_device({device, buses, *machine_, clock, device_names_});
+        for (const auto& pmu : pmus) {
+            const std::string& name = pmu->info().name;
+            if (std::ranges::count(device_names_, name) > 0) {
+                device.reject(fmt::format(
+                    "there is a PMU named {} already; give this device another socket or index.", name));
+            }
+            device_names_.push_back(name);
+        }
+        if (real_buses_) admit_real_device(device, pmus);
     } catch (const Refusal& refusal) {
-        if (refusal.code() == EIO) device.reject(refusal.what());
+        // EINVAL is from a setting, and names its own line.
+        if (real_buses_ ? refusal.code() != EINVAL : refusal.code() == EIO) device.reject(refusal.what());
         throw;
     }
-    emulator::Model* const model = emulated_buses_->finish_device();
-    for (auto& pmu : pmus) {
-        if (std::ranges::count(names(), pmu->info().name) > 0) {
-            device.reject(
-                fmt::format("there is a PMU named {} already; give this device another socket or index.",
-                            pmu->info().name));
+    emulator::Model* const model = emulated_buses_ ? emulated_buses_->finish_device() : nullptr;
+    for (auto& pmu : pmus) add({std::move(pmu), model});
+}
+
+void Hardware::admit_real_device(const Setting& device, const DevicePmus& pmus) {
+    if (std::ranges::any_of(pmus, [](const auto& pmu) { return pmu->info().restrictions.no_tasks == 0; }))
+        device.at("driver").reject("this driver follows tasks, as only an emulated machine lets it.");
+    for (const std::string& warning : real_buses_->finish_device(device.at("bus"), pmus))
+        spdlog::warn("{}", warning);
+
+    // The device was admitted, so any host PMU of its name is one that it is to take the place of.
+    for (const auto& pmu : pmus) {
+        remove(pmu->info().name);
+        for (const std::string& name : pmu->former_names()) {
+            if (std::ranges::count(device_names_, name) == 0) remove(name);
         }
-        add({std::move(pmu), model});
     }
+}
+
+void Hardware::remove(const std::string& pmu) {
+    std::erase_if(catalogs_, [&](const events::NamedCatalog& each) { return each.pmu == pmu; });
+    std::erase_if(entries_, [&](const Entry& each) { return each.pmu->info().name == pmu; });
 }
 
 void Hardware::add(Entry entry) {

@@ -7,6 +7,7 @@
 
 #include "backends/host/kernel.hpp"
 #include "backends/probe.hpp"
+#include "backends/real/real_buses.hpp"
 #include "core/base/poller.hpp"
 #include "daemon/configuration.hpp"
 #include "daemon/emulated_buses.hpp"
@@ -21,6 +22,9 @@ struct HostAccess {
     std::filesystem::path sysfs = "/sys";
     std::filesystem::path proc = "/proc";
     Poller* poller = nullptr;  ///< null where there is no event loop
+    bool check_only = false;   ///< no device is claimed, so that a running daemon may have them
+    std::filesystem::path dev = "/dev";
+    std::filesystem::path locks = "/run/perfcored/locks";
 };
 
 /// The one machine that a daemon runs, real or emulated, and its PMUs.
@@ -48,7 +52,9 @@ public:
 
 private:
     void add_device(const Setting& device, Clock& clock);
+    void admit_real_device(const Setting& device, const DevicePmus& pmus);
     void add(Entry entry);
+    void remove(const std::string& pmu);
     std::vector<std::string> names() const;
 
     std::unique_ptr<Machine> machine_;
@@ -56,6 +62,9 @@ private:
     std::optional<EmulatedBuses> emulated_buses_;
     std::vector<Entry> entries_;
     std::vector<events::NamedCatalog> catalogs_;
+    std::vector<std::string> device_names_;
+    std::optional<real::RealBuses>
+        real_buses_;  // last, since at its end it asks the PMUs if they have stopped
 };
 
 }  // namespace perfcore::daemon

@@ -15,6 +15,8 @@ public:
 
     virtual std::uint64_t read(Number reg) = 0;
     virtual void write(Number reg, std::uint64_t value) = 0;
+    /// False for a register that this way to the CPU leaves out.
+    virtual bool reaches(Number /*reg*/) const { return true; }
 
     /// Null if this way to the CPU delivers no interrupt.
     virtual InterruptLine* interrupt() { return nullptr; }

@@ -16,6 +16,7 @@ namespace perfcore::power {
 namespace {
 
 constexpr bus::Spr spr_pvr{287};
+constexpr bus::Spr spr_for_excludes{785};  // MMCR2
 
 /// Eight instructions a cycle at over 4 GHz.
 constexpr CounterShape pmc_shape{.bits = 32, .peak_per_second = std::uint64_t{1} << 35};
@@ -64,15 +65,17 @@ bool is_one_growing_group(std::span<const Candidate> candidates) {
 
 class PowerPmu final : public BasicPmu {
 public:
-    PowerPmu(const Processor& processor, bool interrupts)
+    PowerPmu(const Processor& processor, bool interrupts, bool through_sysfs)
         : BasicPmu({.name = "cpu",
                     .driver = "power",
                     .counters = last_pmc,
-                    .restrictions = {.no_sampling = interrupts ? 0 : EOPNOTSUPP},
+                    .restrictions = {.no_tasks = through_sysfs ? EOPNOTSUPP : 0,  // we see no task switch
+                                     .no_sampling = interrupts ? 0 : EOPNOTSUPP},
                     .one_turn = ThreadCounters::reprogramming * 2,
                     .one_swap = ThreadCounters::reprogramming},
                    catalog_of(processor)),
-          processor_(processor) {}
+          processor_(processor),
+          through_sysfs_(through_sysfs) {}
 
     bool is_cpu_pmu() const override { return true; }
 
@@ -94,6 +97,7 @@ public:
             throw Refusal(EOPNOTSUPP,
                           "The POWER PMU cannot count in guests alone; leave out the modifier G.");
         }
+        if (through_sysfs_) refuse_use_of_mmcr2(attr.exclude, code);
 
         auto event = std::make_unique<PowerEvent>();
         event->shape = pmc_shape;
@@ -122,7 +126,20 @@ public:
     }
 
 private:
+    void refuse_use_of_mmcr2(const Exclude& exclude, const Code& code) const {
+        const bool excludes = exclude.user || exclude.kernel || exclude.hv || exclude.idle;
+        const bool selects_l2_l3 =
+            processor_.generation == Generation::power10 && code.unit() == 6 && code.l2l3_sel() != 0;
+        if (!excludes && !selects_l2_l3) return;
+        throw Refusal(
+            EOPNOTSUPP,
+            "{} takes MMCR2, which the kernel's SPR files leave out; remove the power device from the "
+            "configuration, to count through the host backend.",
+            excludes ? "To exclude a mode" : "The field l2l3_sel");
+    }
+
     Processor processor_;
+    bool through_sysfs_;
 };
 
 Processor identify(const Setting& device, bus::Sprs& sprs) {
@@ -144,7 +161,10 @@ DevicePmus probe(const Probe& probe) {
     for (const Cpu cpu : probe.machine.cpus()) {
         auto sprs = probe.buses.open_sprs(probe.device.at("bus"), cpu);
         const Processor processor = identify(probe.device, *sprs);
-        if (!pmu) pmu = std::make_unique<PowerPmu>(processor, sprs->interrupt() != nullptr);
+        if (!pmu) {
+            pmu = std::make_unique<PowerPmu>(processor, sprs->interrupt() != nullptr,
+                                             !sprs->reaches(spr_for_excludes));
+        }
         pmu->add_instance(cpu, std::make_unique<ThreadCounters>(processor, std::move(sprs), probe.clock));
     }
     DevicePmus pmus;

@@ -1,0 +1,51 @@
+#include "backends/real/claim.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+
+namespace perfcore::real {
+
+// A process's lock, and not flock(2), since only this kind tells who holds it.
+Claim::Claim(const std::filesystem::path& file, bool only_look) {
+    const auto refusal = [&](int code) {
+        return Refusal(code,
+                       "Cannot use the lock file {} ({}); perfcored must be able to make a plain file there.",
+                       quote(file.native()), errno_text(code));
+    };
+    std::error_code no_folder;
+    if (!only_look) std::filesystem::create_directories(file.parent_path(), no_folder);
+    if (no_folder) throw refusal(no_folder.value());
+
+    const int mode = only_look ? O_RDONLY : O_RDWR | O_CREAT;
+    fd_ = FileDescriptor(::open(file.c_str(), mode | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    if (!fd_ && only_look && errno == ENOENT) return;
+    if (!fd_) throw refusal(errno);
+    // It will be truncated, and may be in a folder that others can write to.
+    if (struct stat status{};
+        ::fstat(fd_.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 1)
+        throw refusal(EEXIST);
+
+    do {
+        struct flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+        locked_ = !only_look && ::fcntl(fd_.get(), F_SETLK, &lock) == 0;
+        if (locked_) return;
+        if (!only_look && errno != EAGAIN && errno != EACCES) throw refusal(errno);
+        if (::fcntl(fd_.get(), F_GETLK, &lock) != 0) throw refusal(errno);
+        if (lock.l_type != F_UNLCK) rival_ = fmt::format("another perfcored (process {})", lock.l_pid);
+    } while (!rival_ && !only_look);  // the holder has just left
+}
+
+bool Claim::is_marked() const {
+    struct stat status{};
+    return ::fstat(fd_.get(), &status) == 0 && status.st_size != 0;
+}
+
+void Claim::set_mark(bool marked) const {
+    if (locked_ && ::ftruncate(fd_.get(), marked ? 1 : 0) != 0)
+        throw Refusal(errno, "Cannot change the device's lock file ({}); check its disk.", errno_text(errno));
+}
+
+}  // namespace perfcore::real

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "backends/device.hpp"
+#include "backends/real/claim.hpp"
+#include "backends/real/processes.hpp"
+#include "core/base/settings.hpp"
+
+namespace perfcore::real {
+
+/// The registers that one opening of a bus would write to.
+struct Stake {
+    /// The same by whichever bus they are reached.
+    Extent identity;
+    std::filesystem::path lock_file;
+    /// Where another process would be found at work on them.
+    std::vector<Extent> ways_in;
+    std::optional<std::string> kernel_driver;
+};
+
+/// Keeps perfcored off registers that anyone else uses, unless the bus says `take = true`. It must be
+/// destroyed before the PMUs that it has admitted.
+class Ownership {
+public:
+    /// With `check_only` nothing is claimed, and a device that another perfcored has is only warned of.
+    Ownership(Roots roots, bool check_only) : roots_(std::move(roots)), check_only_(check_only) {}
+    Ownership(const Ownership&) = delete;
+    Ownership& operator=(const Ownership&) = delete;
+    /// Clears the marks of the devices that are seen to be stopped.
+    ~Ownership();
+
+    /// Before the driver reads a register.
+    void claim(const Setting& bus, const Stake& stake);
+    /// After it has probed, for the owners that only its PMUs can tell of.
+    void admit(const Setting& bus, const DevicePmus& pmus);
+
+    void warn(const Setting& bus, std::string_view sentence);
+    std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
+
+private:
+    struct Tenure {
+        std::vector<Claim> claims;
+        std::vector<PmuInstance*> instances;
+
+        bool has_leftovers() const;
+    };
+    struct Driven {
+        Extent identity;
+        std::string origin;
+    };
+
+    void contest(const Setting& bus, const std::string& holder, std::string_view remedy);
+    std::optional<std::string> host_pmu_like(const DevicePmus& pmus) const;
+
+    Roots roots_;
+    bool check_only_;
+    std::optional<Processes> processes_;
+    std::vector<Driven> driven_;
+    Tenure probing_;
+    std::vector<Tenure> tenures_;
+    std::vector<std::string> warnings_;
+};
+
+}  // namespace perfcore::real

@@ -1,0 +1,77 @@
+#include "backends/real/pci_function.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "backends/host/text_file.hpp"
+#include "core/base/text.hpp"
+
+namespace perfcore::real {
+namespace {
+
+std::vector<std::string> pci_addresses(const Roots& roots) {
+    return host::list_folder(roots.sysfs / "bus/pci/devices");
+}
+
+}  // namespace
+
+std::optional<std::string> driver_of(const std::filesystem::path& device) {
+    std::error_code unbound;
+    const auto driver = std::filesystem::read_symlink(device / "driver", unbound);
+    if (unbound) return std::nullopt;
+    return driver.filename().string();
+}
+
+PciFunction PciFunction::named(const Roots& roots, const Setting& address) {
+    std::string text = lower_case(address.text());
+    if (std::ranges::count(text, ':') == 1) text.insert(0, "0000:");
+    if (std::ranges::count(pci_addresses(roots), text) == 0) {
+        address.reject(fmt::format("there is no PCI device {}; give an address as 'lspci -D' prints it.",
+                                   quote(address.text())));
+    }
+    return {roots, text};
+}
+
+std::optional<PciFunction> PciFunction::at(const Roots& roots, std::uint64_t physical) {
+    for (const std::string& address : pci_addresses(roots)) {
+        if (PciFunction function(roots, address); function.bar_at(physical)) return function;
+    }
+    return std::nullopt;
+}
+
+std::optional<PciFunction> PciFunction::behind_uio(const Roots& roots, const std::string& node) {
+    for (const std::string& address : pci_addresses(roots)) {
+        if (PciFunction function(roots, address); function.uio_node() == node) return function;
+    }
+    return std::nullopt;
+}
+
+std::vector<PciFunction::Bar> PciFunction::memory_bars() const {
+    constexpr unsigned most_bars = 6;
+    constexpr std::uint64_t memory = 0x200;  // IORESOURCE_MEM
+
+    std::istringstream lines(host::read_text(folder() / "resource").value_or(""));
+    std::vector<Bar> bars;
+    Range range;
+    std::uint64_t flags = 0;
+    for (unsigned index = 0; index < most_bars && lines >> std::hex >> range.first >> range.last >> flags;
+         ++index) {
+        if ((flags & memory) != 0 && range.first != 0) bars.push_back({index, range});
+    }
+    return bars;
+}
+
+std::optional<PciFunction::Bar> PciFunction::bar_at(std::uint64_t physical) const {
+    for (const Bar& bar : memory_bars()) {
+        if (bar.range.contains(Range::of(physical, 1))) return bar;
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string> PciFunction::uio_node() const {
+    const auto nodes = host::list_folder(folder() / "uio");
+    if (nodes.empty()) return std::nullopt;
+    return nodes.front();
+}
+
+}  // namespace perfcore::real

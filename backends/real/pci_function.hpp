@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/real/door.hpp"
+#include "backends/real/range.hpp"
+#include "core/base/settings.hpp"
+
+namespace perfcore::real {
+
+/// The name of the kernel driver that is bound to a device's folder in sysfs.
+std::optional<std::string> driver_of(const std::filesystem::path& device);
+
+/// A PCI function, as its folder in sysfs shows it.
+class PciFunction {
+public:
+    struct Bar {
+        unsigned index = 0;
+        Range range;  ///< of physical addresses
+    };
+
+    /// Takes an address as lspci prints it, with or without the domain.
+    static PciFunction named(const Roots& roots, const Setting& address);
+    /// The function that has a physical address in one of its BARs.
+    static std::optional<PciFunction> at(const Roots& roots, std::uint64_t physical);
+    static std::optional<PciFunction> behind_uio(const Roots& roots, const std::string& node);
+
+    const std::string& address() const { return address_; }
+    std::filesystem::path folder() const { return roots_.sysfs / "bus/pci/devices" / address_; }
+    Door door(const std::string& file) const { return {roots_, folder() / file}; }
+
+    std::vector<Bar> memory_bars() const;
+    std::optional<Bar> bar_at(std::uint64_t physical) const;
+    /// Such as "uio0".
+    std::optional<std::string> uio_node() const;
+
+private:
+    PciFunction(Roots roots, std::string address) : roots_(std::move(roots)), address_(std::move(address)) {}
+
+    Roots roots_;
+    std::string address_;
+};
+
+}  // namespace perfcore::real

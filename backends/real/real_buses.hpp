@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/probe.hpp"
+#include "backends/real/ownership.hpp"
+#include "backends/real/window.hpp"
+#include "core/base/poller.hpp"
+
+namespace perfcore::real {
+
+/// The ways to this machine's registers. Whatever a bus will ever need is opened with it, so that the daemon
+/// can then drop its privileges. It must be destroyed before the PMUs that it has admitted.
+class RealBuses final : public Buses {
+public:
+    struct Setup {
+        Roots roots;
+        Poller* poller = nullptr;  ///< without one there are no interrupts
+        bool check_only = false;   ///< claim nothing and write nothing
+    };
+
+    RealBuses(Setup setup, const Machine& machine, Clock& clock);
+
+    std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, const Window& window) override;
+    std::shared_ptr<bus::Msrs> open_msrs(const Setting& bus, Cpu cpu) override;
+    std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) override;
+
+    /// Ends a probe: refuses a device that turns out to have an owner, or returns what the log should say.
+    std::vector<std::string> finish_device(const Setting& bus, const DevicePmus& pmus);
+
+private:
+    /// One way to a range of physical addresses.
+    struct Route {
+        Door door;
+        Pages pages;
+        Range physical;
+        std::optional<PciFunction> function;
+        bool through_uio = false;
+    };
+
+    std::shared_ptr<bus::Mmio> open_bar(const Setting& bus, const Window& window);
+    std::shared_ptr<bus::Mmio> open_devmem(const Setting& bus, const Window& window);
+    std::shared_ptr<bus::Mmio> open_uio(const Setting& bus, const Window& window);
+    std::shared_ptr<bus::Mmio> open_file(const Setting& bus, const Window& window);
+    std::shared_ptr<bus::Mmio> open_config(const Setting& bus, const Window& window);
+
+    Mapping map(const Setting& bus, const Window& window, const Route& route, const FileDescriptor& fd);
+    Stake stake_of(const Route& route, std::optional<std::string> kernel_driver) const;
+    std::unique_ptr<UioInterrupt> interrupt_of(const Setting& bus, const Route& route, FileDescriptor node);
+    const Setting& config_device(const Setting& bus, const Window& window) const;
+    void claim_files(const Setting& bus, const std::string& lock,
+                     const std::vector<std::filesystem::path>& files,
+                     std::optional<std::string> kernel_driver = std::nullopt);
+
+    Roots roots_;
+    Poller* poller_;
+    bool check_only_;
+    const Machine& machine_;
+    Clock& clock_;
+    std::optional<std::uint32_t> pvr_;
+    Ownership ownership_;
+};
+
+}  // namespace perfcore::real
