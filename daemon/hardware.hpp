@@ -63,8 +63,8 @@ private:
     std::vector<Entry> entries_;
     std::vector<events::NamedCatalog> catalogs_;
     std::vector<std::string> device_names_;
-    std::optional<real::RealBuses>
-        real_buses_;  // last, since at its end it asks the PMUs if they have stopped
+    // Last, since at its end it asks the PMUs whether they have stopped.
+    std::optional<real::RealBuses> real_buses_;
 };
 
 }  // namespace perfcore::daemon

@@ -65,19 +65,33 @@ class Guest(ExitStack):
     only. `init` is shell text for process 1 to end with, such as an `exec` of systemd.
     """
 
-    def __init__(self, *, options: Sequence[str] = (), kernel_options: str = "", modules: Sequence[str] = (),
-                 programs: Sequence[Path] = (), files: Files = {}, host_usr: bool = False,
-                 init: str = "wait") -> None:
+    def __init__(
+        self,
+        *,
+        options: Sequence[str] = (),
+        kernel_options: str = "",
+        modules: Sequence[str] = (),
+        programs: Sequence[Path] = (),
+        files: Files | None = None,
+        host_usr: bool = False,
+        init: str = "wait",
+    ) -> None:
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="perfcore-guest-")))
         boot = f"offer_shell\n{init}\n"
         if host_usr:
             modules = [*modules, "9pnet_virtio", "9p"]
             options = [*options, "-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on"]
-            boot = (". /modules/9pnet_virtio\n. /modules/9p\n"
-                    f"mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 usr /usr\n{boot}")
-        image = initramfs.pack(folder, [BIN_DIR / "perfcored", BIN_DIR / "perfcore", *programs], modules,
-                               {**files, "/boot.sh": boot})
+            boot = (
+                ". /modules/9pnet_virtio\n. /modules/9p\n"
+                f"mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 usr /usr\n{boot}"
+            )
+        image = initramfs.pack(
+            folder,
+            [BIN_DIR / "perfcored", BIN_DIR / "perfcore", *programs],
+            modules,
+            {**(files or {}), "/boot.sh": boot},
+        )
 
         self._console = folder / "console"
         self._shell, self._monitor = Line(), Line()
@@ -85,16 +99,45 @@ class Guest(ExitStack):
         """The guest's /dev/ttyS2."""
         lines = {"shell": self._shell, "spare": self.spare_port, "monitor": self._monitor}
         command = ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", "tcg", "-M", "q35"]
-        command += "-cpu max -smp 2 -m 1G -nodefaults -nic none -display none -no-reboot".split()
-        command += ["-kernel", str(initramfs.kernel_image()), "-initrd", str(image), "-append",
-                    f"console=ttyS0 quiet panic=-1 no_timer_check mitigations=off {kernel_options}"]
+        command += [
+            "-cpu",
+            "max",
+            "-smp",
+            "2",
+            "-m",
+            "1G",
+            "-nodefaults",
+            "-nic",
+            "none",
+            "-display",
+            "none",
+            "-no-reboot",
+        ]
+        command += [
+            "-kernel",
+            str(initramfs.kernel_image()),
+            "-initrd",
+            str(image),
+            "-append",
+            f"console=ttyS0 quiet panic=-1 no_timer_check mitigations=off {kernel_options}",
+        ]
         for name, line in lines.items():
             command += ["-chardev", f"socket,id={name},fd={line.theirs.fileno()}"]
             self.callback(line.close)
-        command += ["-serial", f"file:{self._console}", "-serial", "chardev:shell", "-serial", "chardev:spare"]
+        command += [
+            "-serial",
+            f"file:{self._console}",
+            "-serial",
+            "chardev:shell",
+            "-serial",
+            "chardev:spare",
+        ]
         command += ["-mon", "monitor,mode=control", *options]
-        qemu = self.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL,
-                                                   pass_fds=[line.theirs.fileno() for line in lines.values()]))
+        qemu = self.enter_context(
+            subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, pass_fds=[line.theirs.fileno() for line in lines.values()]
+            )
+        )
         self.callback(qemu.kill)
         for line in lines.values():
             line.theirs.close()
@@ -107,8 +150,10 @@ class Guest(ExitStack):
 
     def attempt(self, script: str) -> Outcome:
         """Runs shell text as root, up to its first failure. What it leaves running must redirect its output."""
-        self._shell.send(f"(set -e; eval {shlex.quote(script)}) </dev/null 2>/.err; s=$?; echo; echo @@out; "
-                         "[ ! -s /.err ] || cat /.err; echo; echo @@err; echo $s")
+        self._shell.send(
+            f"(set -e; eval {shlex.quote(script)}) </dev/null 2>/.err; s=$?; echo; echo @@out; "
+            "[ ! -s /.err ] || cat /.err; echo; echo @@err; echo $s"
+        )
         out, err = self._read_until("@@out"), self._read_until("@@err")
         return Outcome(int(self._shell.receive()), out, err)
 

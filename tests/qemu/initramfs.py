@@ -55,7 +55,7 @@ def _add_modules(root: Path, names: Iterable[str]) -> None:
 
 def pack(folder: Path, programs: Iterable[Path], modules: Iterable[str], files: Files) -> Path:
     root = folder / "root"
-    for name in "dev etc mnt modules opt/busybox proc root run sys tmp var".split():
+    for name in ["dev", "etc", "mnt", "modules", "opt/busybox", "proc", "root", "run", "sys", "tmp", "var"]:
         (root / name).mkdir(parents=True)
     (root / "tmp").chmod(0o1777)
     for name in "bin", "lib", "lib64", "sbin":

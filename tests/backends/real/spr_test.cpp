@@ -1,0 +1,66 @@
+#include "backends/host/text_file.hpp"
+#include "tests/backends/real/fake_host.hpp"
+#include "tests/support/catch.hpp"
+
+namespace perfcore::testing {
+namespace {
+
+class FakePower : public FakeHost {
+public:
+    static constexpr const char* config =
+        "[[device]]\ndriver = 'power'\nbus = { type = 'spr', take = true }\n";
+
+    FakePower() {
+        sysfs.set_cpus("8", {{8, 0}});
+        sysfs.add_pmu("cpu", 4);
+        sysfs.write("proc/cpuinfo", "processor\t: 8\ncpu\t\t: POWER10\nrevision\t: 2.0 (pvr 0080 0200)");
+        for (const char* name : {"mmcr1", "mmcr3", "mmcra", "pmc1", "pmc2", "pmc3", "pmc4", "pmc5", "pmc6"})
+            sysfs.write(spr(name), "0");
+        sysfs.write(spr("mmcr0"), "80000000");
+    }
+
+    static std::string spr(const std::string& name) { return "sys/devices/system/cpu/cpu8/" + name; }
+    std::uint64_t value_of(const std::string& name) const {
+        return std::stoull(host::read_text(path(spr(name))).value(), nullptr, 16);
+    }
+
+    Event& open_event(const std::string& event, Exclude exclude = {}) {
+        const auto resolved = service->hardware().resolve_one(event);
+        const EventAttr attr{.code = resolved.code, .exclude = exclude, .target = {.cpu = Cpu{8}}};
+        return service->core().open(service->core().pmus()[resolved.pmu], attr, nullptr, {event}, nullptr);
+    }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(FakePower, "The POWER driver counts through the SPR files") {
+    REQUIRE(start(config) == "accepted");
+    Event& event = open_event("cpu/config=0x100fc/");
+    CHECK((value_of("mmcr1") >> 24 & 0xFF) == 0xFC);
+    CHECK((value_of("mmcr0") & 0x8000'0000) == 0);
+
+    sysfs.write(spr("pmc1"), "1f4");
+    clock.advance(std::chrono::milliseconds{1});
+    CHECK(service->core().read(std::array{&event}).front().since_reset().value == 500);
+    service->core().close(event);
+    CHECK(value_of("mmcr0") == 0x8000'0000);
+}
+
+TEST_CASE_METHOD(FakePower, "What takes MMCR2 is refused, with a pointer to the host backend") {
+    REQUIRE(start(config) == "accepted");
+    for (const Exclude exclude : {Exclude{.user = true}, {.kernel = true}, {.hv = true}, {.idle = true}}) {
+        CHECK_THAT(refusal_of([&] { open_event("cpu/config=0x100fc/", exclude); }),
+                   has_text("EOPNOTSUPP: To exclude a mode takes MMCR2") && has_text("host backend"));
+    }
+    CHECK_THAT(refusal_of([&] { open_event("cpu/config=0x010000046080/"); }),
+               has_text("l2l3_sel takes MMCR2"));
+}
+
+TEST_CASE_METHOD(FakePower, "A machine without the SPR files says what it lacks") {
+    std::filesystem::remove(path(spr("mmcr0")));
+    CHECK_THAT(start(config), has_text("CONFIG_PMU_SYSFS"));
+    sysfs.write("proc/cpuinfo", "processor\t: 0");
+    CHECK_THAT(start(config), has_text("no POWER machine"));
+}
+
+}  // namespace perfcore::testing
