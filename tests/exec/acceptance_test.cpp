@@ -19,7 +19,6 @@ public:
             fs::create_directories(prefix_.root() / file.parent_path());
             fs::copy_file(PERFCORE_BIN_DIR / (".." / file), prefix_.root() / file);
         }
-        prefix_.write("wide.toml", wide_grace_config);
         REQUIRE(run({"chmod", "-R", "a+rX", prefix_.root()}).status == 0);
         if (as_other_user) start_ = {"setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"};
         start_ = start_ + Words{"env",
@@ -31,7 +30,10 @@ public:
     }
 
     Finished grace(const std::string& line) const {
-        return run(start_ + Words{"--emulate", "grace", "--config", "wide.toml", "exec"} + shell(line));
+        return run(start_ + Words{"--emulate", "grace", "exec"} + shell(line));
+    }
+    Finished on(const TestDaemon& daemon, const std::string& line) const {
+        return run(start_ + Words{"--socket", daemon.socket(), "exec"} + shell(line));
     }
     Finished sandybridge(const std::string& line) const {
         return run(start_ + Words{"--emulate", "sandybridge-ep", "exec"} + shell(line));
@@ -124,13 +126,31 @@ TEST_CASE("An unmodified perf lists and counts the daemon's PMUs") {
     CHECK(perfcore.grace("perf stat -a -e " + reads + " sh -c 'exit 3'").status == 3);
 }
 
+TEST_CASE("Another user's perf has what the daemon's access rules grant, and no more") {
+    if (geteuid() != 0) {
+        WARN("Not root, so there is no other user to run perf as.");
+        SUCCEED();
+        return;
+    }
+    const Installation perfcore(true);
+    const TestDaemon daemon(
+        {"generic", "[[access]]\nusers = [54321]\npmus = ['emu_cpu']\nsystem_wide = true\n", false});
+    std::filesystem::permissions(daemon.folder().root(), std::filesystem::perms::others_exec,
+                                 std::filesystem::perm_options::add);
+    const std::string stat = "perf stat -a -x';' -e emu_cpu/event=8/";
+    CHECK(csv_rows(perfcore.on(daemon, stat + "u sleep 0.02")).at(0).seconds_running > 0);
+    const Finished refused = perfcore.on(daemon, stat + "k sleep 0.02");
+    CHECK(refused.status == 255);
+    CHECK_THAT(refused.err, has_text("[[access]]"));
+}
+
 TEST_CASE("One perf counts the daemon's events beside the kernel's") {
     if (run({"perf", "stat", "-a", "-e", "task-clock", "true"}).status != 0) {
         WARN("This kernel does not let this user count whole CPUs.");
         SUCCEED();
         return;
     }
-    const TestDaemon daemon(wide_grace());
+    const TestDaemon daemon(real_time_grace());
     const std::string reads = as_offered("nvidia_scf_pmu") + "_0/cmem_rd_data/";
     const auto stat = [&](const std::string& arguments) {
         return csv_rows(exec_on(daemon, "perf stat -x';' " + arguments + " sleep 0.1"));
@@ -153,8 +173,8 @@ TEST_CASE("perf's rates are those of perfcore stat") {
         std::string rest;
     };
     const auto [machine, family, rest] =
-        GENERATE(Case{wide_grace(), "nvidia_scf_pmu", "_0/cmem_rd_data/"},
-                 Case{wide_grace(), "nvidia_scf_pmu", "/cmem_rd_data/"},
+        GENERATE(Case{real_time_grace(), "nvidia_scf_pmu", "_0/cmem_rd_data/"},
+                 Case{real_time_grace(), "nvidia_scf_pmu", "/cmem_rd_data/"},
                  Case{{"sandybridge-ep", "", false}, "uncore_imc", "_1/cas_count_read/"},
                  Case{{"generic", "", false}, "emu_cpu", "/event=0x8/"});
     const TestDaemon daemon(machine);

@@ -52,7 +52,7 @@ TEST_CASE("exec passes signals on") {
 }
 
 TEST_CASE("Ctrl-C makes perf print its counts") {
-    const TestDaemon daemon(wide_grace());
+    const TestDaemon daemon(real_time_grace());
     Process perfcore(
         daemon.perfcore({"exec", "perf", "stat", "-a", "-e", as_offered("nvidia_scf_pmu") + "_0/cycles/"}));
     Wire wire = daemon.connect();

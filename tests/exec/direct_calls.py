@@ -91,19 +91,6 @@ class DirectCalls(unittest.TestCase):
         pass_second()
         self.assertEqual(words(fd), [1000, 2 * SECOND, 2 * SECOND])
 
-    def test_a_flagged_stretch_is_time_not_running(self) -> None:
-        timed, bare = open_event(), open_event(read_format=0)
-        pass_second()
-        self.assertEqual(words(timed), [1000, SECOND, SECOND])
-        call("emulator.fault", kind="stall", ns=SECOND)
-        self.assertEqual(words(timed), [1000, 2 * SECOND, SECOND])
-        pass_second()
-        self.assertEqual(words(timed), [2000, 3 * SECOND, 2 * SECOND])
-        self.assertEqual([words(bare), words(bare)], [[], []])
-        fcntl.ioctl(bare, RESET)
-        pass_second()
-        self.assertEqual(words(bare), [1000])
-
     def test_layouts(self) -> None:
         leader = open_event(read_format=FORMAT_GROUP | FORMAT_TIMES | FORMAT_ID)
         member = open_event(2, read_format=FORMAT_ID | FORMAT_LOST, leader=leader)

@@ -13,18 +13,13 @@
 
 namespace perfcore::testing {
 
-/// Four 64-bit counters on each PMU that the tests use, so that no load on this machine makes a poll late.
-inline const std::string wide_grace_config =
-    "[emulator.models]\n"
-    "scf_0.pmcfgr = 0x7f04\nscf_1.pmcfgr = 0x7f04\npcie_0.pmcfgr = 0x7f04\n";
-
 /// Gives a machine of two sockets the PMU `emu_cpu` too, and no more CPUs than this one has.
 inline const std::string cpu_pmu_config =
     "[emulator]\nsockets = ['0', '1']\n"
     "[emulator.models]\ncore = { type = 'emu_cpu', counters = 6 }\n"
     "[[device]]\ndriver = 'emu_cpu'\nbus = { type = 'emulator', model = 'core' }\n";
 
-inline DaemonSetup wide_grace() { return {"grace", wide_grace_config, false}; }
+inline DaemonSetup real_time_grace() { return {"grace", "", false}; }
 
 /// What perf calls a family of the daemon's PMUs on this machine.
 inline std::string as_offered(const std::string& family) {

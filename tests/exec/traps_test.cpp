@@ -111,11 +111,11 @@ TEST_CASE_METHOD(ManualGrace, "An event in error is not counted") {
     CHECK_THAT(waiting.err, has_text("has not run. "));
 }
 
-TEST_CASE_METHOD(ManualGrace, "A count that the daemon flags does not pass for a good one") {
+TEST_CASE_METHOD(ManualGrace, "A count that the daemon flags comes with a warning") {
     const std::string stall = request_command("emulator.fault", {{"kind", "stall"}, {"ns", 1'000'000'000}});
     const Finished late = exec_on(daemon, "perf stat -x';' -a -e " + one + " " + stall);
-    CHECK(values_of(csv_rows(late)) == Words{"<not counted>"});
-    CHECK_THAT(late.err, has_text("its counter may have wrapped unseen (late_poll)"));
+    CHECK(values_of(csv_rows(late)) == Words{"1000"});
+    CHECK_THAT(late.err, has_text("may be wrong: its counter may have wrapped unseen (late_poll)"));
 }
 
 TEST_CASE("A stale count is shown as an estimate") {
@@ -138,7 +138,7 @@ TEST_CASE("A stale count is shown as an estimate") {
     Process watcher(daemon.perfcore({"exec", "perf", "stat", "-I", "10", "-a", "-e", packets}));
     watcher.await("counts unit events");
     rival.advance(1s);
-    CHECK_NOTHROW(watcher.await("is estimated from an older reading"));
+    CHECK_NOTHROW(watcher.await("the write limit allowed no new reading (stale)"));
 }
 
 TEST_CASE_METHOD(ManualGrace, "The counts of a daemon that has gone are not counted") {
@@ -160,10 +160,10 @@ TEST_CASE("perf cannot sample the daemon's PMUs, and is told why") {
 
 TEST_CASE("A program's own calls work across dup, fork, exec and threads") {
     const TestDaemon daemon({.machine = "generic"});
-    const Finished calls = run(
-        daemon.perfcore({"exec", "/usr/bin/python3", "-B", PERFCORE_SOURCE_DIR "/tests/exec/direct_calls.py",
-                         std::to_string(SYS_perf_event_open), std::to_string(PERF_EVENT_IOC_ENABLE),
-                         std::to_string(PERF_EVENT_IOC_ID)}));
+    const std::string script = PERFCORE_SOURCE_DIR "/tests/exec/direct_calls.py";
+    const Finished calls =
+        run(daemon.perfcore({"exec", "/usr/bin/python3", "-B", script, std::to_string(SYS_perf_event_open),
+                             std::to_string(PERF_EVENT_IOC_ENABLE), std::to_string(PERF_EVENT_IOC_ID)}));
     INFO(calls.output());
     CHECK(calls.status == 0);
     CHECK_THAT(calls.err, has_text("\nOK\n"));

@@ -11,15 +11,10 @@
 namespace perfcore::cli::exec {
 namespace {
 
-/// Of the flags, only `stale` leaves the value true to its times. One from a later release is distrusted.
-bool spoils_count(const std::string& flag) { return flag != "stale"; }
-
-bool is_spoilt(const proto::Count& count) { return std::ranges::any_of(count.flags, spoils_count); }
-bool is_in_error(const proto::Count& count) { return count.state == proto::State::error; }
-
 std::string_view meaning_of(const std::string& flag) {
     if (flag == "late_poll") return "its counter may have wrapped unseen";
     if (flag == "gap") return "its counter stood still for an unknown time";
+    if (flag == "stale") return "the write limit allowed no new reading";
     return "the daemon distrusts it";
 }
 
@@ -57,26 +52,17 @@ void EventTable::release_closed() {
     for (epoll_event closed{}; epoll_wait(hang_ups_.get(), &closed, 1, 0) == 1;) {
         const std::uint64_t id = closed.data.u64;
         for (Entry& entry : entries_) {
-            if (entry.group == id) entry.group = entry.shown.id;
+            if (entry.group == id) entry.group = entry.id;
             // The opener may not have closed its copy of our end yet.
-            if (entry.shown.id == id) epoll_ctl(hang_ups_.get(), EPOLL_CTL_DEL, entry.pipe.get(), nullptr);
+            if (entry.id == id) epoll_ctl(hang_ups_.get(), EPOLL_CTL_DEL, entry.pipe.get(), nullptr);
         }
-        entries_.remove_if([&](const Entry& entry) { return entry.shown.id == id; });
+        entries_.remove_if([&](const Entry& entry) { return entry.id == id; });
     }
 }
 
 EventTable::Entry* EventTable::find(preload::PipeId pipe) {
     const auto found = std::ranges::find(entries_, pipe, &Entry::pipe_id);
     return found != entries_.end() ? &*found : nullptr;
-}
-
-EventTable::Entries EventTable::reach(Entry& entry, bool whole_group) {
-    if (!whole_group) return {&entry};
-    Entries members;
-    for (Entry& each : entries_) {
-        if (each.group == entry.group) members.push_back(&each);
-    }
-    return members;
 }
 
 const OfferedPmu& EventTable::pmu_of(const perf_event_attr& attr) const {
@@ -118,17 +104,17 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
                 .asked_cpu = open.cpu,
                 .read_format = attr.read_format,
                 .request = request_for(open, pmu),
-                .shown = {.id = ++last_id_}};
+                .id = ++last_id_};
 
     // perf's first try always has this flag, and only EINVAL makes it try without. That is worth no note.
     if (pmu.uncore && attr.exclude_guest) return {EINVAL};
     if (!pipe) throw Refusal(ENFILE, "perfcore has no descriptor for another event; raise 'ulimit -Hn'.");
     if (open.group_fd != -1 && leader == nullptr)
         throw Refusal(EINVAL, "An event of {} cannot join a group of the kernel's; ungroup them.", pmu.name);
-    if (leader != nullptr && (leader->group != leader->shown.id || leader->asked_cpu != open.cpu))
+    if (leader != nullptr && (leader->group != leader->id || leader->asked_cpu != open.cpu))
         throw Refusal(EINVAL, "An event of {} can only join a group's leader, on the same CPU.", pmu.name);
 
-    entry.group = leader != nullptr ? leader->group : entry.shown.id;
+    entry.group = leader != nullptr ? leader->group : entry.id;
     entry.request.cpu = daemon_cpu(offered, open.cpu, entry.request.event);
     if (leader != nullptr ? leader->event.has_value() : !repeats_another(entry)) {
         if (leader != nullptr) entry.request.leader = leader->event->handle();
@@ -142,7 +128,7 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
     }
 
     fcntl(pipe.get(), F_SETPIPE_SZ, 1);  // It carries nothing, and its size counts against the user's limit.
-    epoll_event hang_up{.data = {.u64 = entry.shown.id}};
+    epoll_event hang_up{.data = {.u64 = entry.id}};
     checked(epoll_ctl(hang_ups_.get(), EPOLL_CTL_ADD, pipe.get(), &hang_up), "watch another event");
     entry.pipe_id = preload::pipe_behind(pipe.get());
     entry.pipe = std::move(pipe);
@@ -150,11 +136,10 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
     return {};
 }
 
-EventTable::Result EventTable::control(Entry& entry, std::uint32_t command, std::uint64_t argument) {
-    const bool whole_group = (argument & PERF_IOC_FLAG_GROUP) != 0;
-    const auto scope = whole_group ? client::Scope::group : client::Scope::event;
+EventTable::Result EventTable::control(const Entry& entry, std::uint32_t command, std::uint64_t argument) {
+    const auto scope = (argument & PERF_IOC_FLAG_GROUP) != 0 ? client::Scope::group : client::Scope::event;
     switch (command) {
-        case PERF_EVENT_IOC_ID: return {.words = {entry.shown.id}};
+        case PERF_EVENT_IOC_ID: return {.words = {entry.id}};
         case PERF_EVENT_IOC_ENABLE:
             if (entry.event) entry.event->enable(scope);
             return {};
@@ -163,7 +148,6 @@ EventTable::Result EventTable::control(Entry& entry, std::uint32_t command, std:
             return {};
         case PERF_EVENT_IOC_RESET:
             if (entry.event) entry.event->reset(scope);
-            for (Entry* each : reach(entry, whole_group)) each->shown.value = each->latest.value = 0;
             return {};
         default:
             throw Refusal(EINVAL, "{} takes only the ioctls ENABLE, DISABLE, RESET and ID, and not {:#x}.",
@@ -171,44 +155,34 @@ EventTable::Result EventTable::control(Entry& entry, std::uint32_t command, std:
     }
 }
 
-EventTable::Result EventTable::read(Entry& entry) {
-    const Entries entries = reach(entry, (entry.read_format & PERF_FORMAT_GROUP) != 0);
-    if (entry.event && !update(entries, has_both_times(entry.read_format))) return {};  // end of file
+EventTable::Result EventTable::read(const Entry& entry) {
+    const bool whole_group = (entry.read_format & PERF_FORMAT_GROUP) != 0;
+    std::vector<const Entry*> members;
+    for (const Entry& each : entries_) {
+        if (whole_group ? each.group == entry.group : each.id == entry.id) members.push_back(&each);
+    }
+
+    std::vector<proto::Count> counts(members.size());  // A repeat's are those of an event that never ran.
+    if (entry.event) {
+        client::Events events;
+        for (const Entry* member : members) events.emplace_back(*member->event);
+        counts = daemon_.read(events).counts;
+    }
 
     std::vector<Shown> shown;
-    for (const Entry* each : entries) shown.push_back(each->shown);
+    for (const Entry* member : members) {
+        const proto::Count& count = counts.at(shown.size());
+        explain(*member, count);
+        shown.push_back({member->id, count.value, count.time_enabled, count.time_running});
+    }
+    if (std::ranges::count(counts, proto::State::error, &proto::Count::state) > 0) return {};  // end of file
     return {.words = lay_out(entry.read_format, shown)};
 }
 
-// read(2) has no place for flags. So a flagged stretch is shown as time in which the event did not run, and a
-// reset clears the flag for the next one. Returns false if there is nothing true to show.
-bool EventTable::update(const Entries& entries, bool reader_has_times) {
-    client::Events events;
-    for (const Entry* entry : entries) events.emplace_back(*entry->event);
-    std::vector<proto::Count> counts = daemon_.read(events).counts;
-    for (std::size_t i = 0; i < entries.size(); ++i) explain(*entries[i], counts.at(i));
-
-    const bool spoilt = std::ranges::any_of(counts, is_spoilt);
-    if (std::ranges::any_of(counts, is_in_error) || (spoilt && !reader_has_times)) return false;
-    if (spoilt) {
-        daemon_.reset(events);
-        counts = daemon_.read(events).counts;
-    }
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-        Entry& entry = *entries[i];
-        entry.shown.enabled = counts.at(i).time_enabled;
-        if (!spoilt) {
-            entry.shown.value += counts[i].value - entry.latest.value;
-            entry.shown.running += counts[i].time_running - entry.latest.time_running;
-        }
-        entry.latest = counts[i];
-    }
-    return true;
-}
-
+// read(2) has no place for a reason or a flag.
 void EventTable::explain(const Entry& entry, const proto::Count& count) {
     const std::string& name = entry.request.event;
-    if (is_in_error(count)) {
+    if (count.state == proto::State::error) {
         notes_.say("{} is not counted, and any sum that includes it is too low. {}", name, count.reason);
     } else if (count.time_running.count() == 0 && count.time_enabled.count() > 0) {
         // perf disables an event before its last read, and the reason goes with the waiting.
@@ -216,17 +190,8 @@ void EventTable::explain(const Entry& entry, const proto::Count& count) {
                    count.reason.empty() ? "It got no counter; see who has them in 'perfcore status'."
                                         : count.reason);
     }
-    for (const std::string& flag : count.flags) {
-        if (spoils_count(flag)) {
-            notes_.say(
-                "{} is not counted since its previous reading: {} ({}). With -I, only one interval is "
-                "lost.",
-                name, meaning_of(flag), flag);
-        } else {
-            notes_.say("{} is estimated from an older reading: the write limit allowed no new one ({}).",
-                       name, flag);
-        }
-    }
+    for (const std::string& flag : count.flags)
+        notes_.say("The count of {} may be wrong: {} ({}).", name, meaning_of(flag), flag);
 }
 
 }  // namespace perfcore::cli::exec

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <list>
 #include <optional>
-#include <vector>
 
 #include "client/cli/exec/offer.hpp"
 #include "client/cli/exec/translation.hpp"
@@ -36,26 +35,22 @@ private:
         int opener = 0;
         int asked_cpu = 0;
         std::uint64_t read_format = 0;
-        std::uint64_t group = 0;  ///< its leader's id
         proto::OpenRequest request;
+        std::uint64_t id = 0;
+        std::uint64_t group = 0;  ///< its leader's id
         /// None for a repeat: an uncore event that its opener already counts through another CPU. That never
         /// runs, so a sum over CPUs has the count once.
         std::optional<client::Event> event;
-        proto::Count latest;  ///< the daemon's totals
-        Shown shown;          ///< those less the stretches that the daemon flagged
     };
-    using Entries = std::vector<Entry*>;
 
     Entry* find(preload::PipeId pipe);
-    Entries reach(Entry& entry, bool whole_group);
     const OfferedPmu& pmu_of(const perf_event_attr& attr) const;
     int daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event);
     bool repeats_another(const Entry& entry) const;
 
     Result open(const preload::Open& open, const Entry* leader, int caller, FileDescriptor pipe);
-    Result control(Entry& entry, std::uint32_t command, std::uint64_t argument);
-    Result read(Entry& entry);
-    bool update(const Entries& entries, bool reader_has_times);
+    static Result control(const Entry& entry, std::uint32_t command, std::uint64_t argument);
+    Result read(const Entry& entry);
     void explain(const Entry& entry, const proto::Count& count);
 
     Offer offer_;

@@ -21,7 +21,7 @@ void write_attribute(const fs::path& file, const Value& value) {
     }
 }
 
-const std::string& as_file_name(const std::string& name) {
+std::string as_file_name(const std::string& name) {
     if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos)
         throw Refusal(EINVAL, "{} cannot be a name in sysfs. Rename it in the daemon.", quote(name));
     return name;

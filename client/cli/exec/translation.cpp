@@ -101,9 +101,4 @@ ResultWords lay_out(std::uint64_t read_format, std::span<const Shown> events) {
     return words;
 }
 
-bool has_both_times(std::uint64_t read_format) {
-    constexpr std::uint64_t both = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    return (read_format & both) == both;
-}
-
 }  // namespace perfcore::cli::exec

@@ -29,7 +29,4 @@ struct Shown {
 /// The result of read(2): of one event, or with PERF_FORMAT_GROUP of a group, leader first.
 ResultWords lay_out(std::uint64_t read_format, std::span<const Shown> events);
 
-/// Whether a reader can tell that an event did not count all the time.
-bool has_both_times(std::uint64_t read_format);
-
 }  // namespace perfcore::cli::exec
