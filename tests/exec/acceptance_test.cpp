@@ -123,7 +123,11 @@ TEST_CASE("An unmodified perf lists and counts the daemon's PMUs") {
     CHECK(lines_like(R"(^ +\d+\.\d\d MiB +)" + bandwidth,
                      perfcore.sandybridge("perf stat -a -e " + bandwidth + " sleep 0.1")) == 1);
 
-    CHECK(perfcore.grace("perf stat -a -e " + reads + " sh -c 'exit 3'").status == 3);
+    // perf 6.1 loses the status of a command that ends before perf waits for it.
+    const std::string until_awaited =
+        "for i in $(seq 200); do grep -q wait /proc/$PPID/wchan && break; sleep 0.01; done";
+    CHECK(perfcore.grace(fmt::format("perf stat -a -e {} sh -c '{}; exit 3'", reads, until_awaited)).status ==
+          3);
 }
 
 TEST_CASE("Another user's perf has what the daemon's access rules grant, and no more") {
