@@ -35,7 +35,8 @@ These come before the command.
 	Start a private daemon with this configuration. Repeatable.
 
 *--metrics* _file_
-	Read more metrics from this file. Repeatable.
+	Read more metrics from this file, after _/etc/perfcored/metrics.d/\*.toml_.
+	Repeatable.
 
 *--version*
 	Print the version.

@@ -10,9 +10,9 @@ fail() {
 
 check_programs() {
     local prefix=$1
-    "$prefix/bin/perfcore" --emulate grace stat -x, -o counts -- sleep 0.2
+    "$prefix/bin/perfcore" --emulate grace stat -x, -o counts -- sleep 0.2 2>notes || fail "$(cat notes)"
     grep -Eq '^[1-9][0-9]*,.*nvidia_scf_pmu' counts || fail "perfcore stat counted nothing: $(cat counts)"
-    "$prefix/bin/perfcore" --emulate grace exec -- cat /proc/self/maps >mapped
+    "$prefix/bin/perfcore" --emulate grace exec -- cat /proc/self/maps >mapped 2>notes || fail "$(cat notes)"
     grep -Fq "$prefix/lib/perfcore/libperfcore-preload.so" mapped || fail "perfcore exec preloaded nothing"
 }
 
