@@ -32,8 +32,7 @@ std::vector<IomemEntry> read_iomem(const Roots& roots) {
 // An entry of a device that is not on PCI begins with the device's name.
 std::optional<std::filesystem::path> fixed_device_of(const Roots& roots, const IomemEntry& entry) {
     for (const char* bus : {"platform", "amba"}) {
-        const auto folder =
-            roots.sysfs / "bus" / bus / "devices" / entry.name.substr(0, entry.name.find(' '));
+        auto folder = roots.sysfs / "bus" / bus / "devices" / entry.name.substr(0, entry.name.find(' '));
         if (std::error_code ignored; std::filesystem::exists(folder, ignored)) return folder;
     }
     return std::nullopt;

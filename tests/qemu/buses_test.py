@@ -133,27 +133,18 @@ class Counting(Case):
             self.assertLess(abs(error), 0.005)
 
     def test_discover_finds_the_nodes_of_an_apmt(self) -> None:
-        common = {"driver": "coresight"}
-        expected = [
-            common
-            | {"node": "mc", "cpus": "0", "socket": 0, "bus": {"type": "devmem", "address": 0x6A000000}},
-            common
-            | {
-                "hid": "ARMHC500",
-                "index": 7,
-                "cpus": "3",
-                "socket": 1,
-                "identity": 0x2CF0036B,
-                "atomic": True,
-                "page1": 0x1000,
-                "bus": {"type": "devmem", "address": 0x6A010000},
-            },
-        ]
-        found = tomllib.loads(guest.run("perfcored --discover"))["device"]
-        self.assertEqual(
-            [{key: device.get(key) for key in keys} for device, keys in zip(found, expected, strict=True)],
-            expected,
-        )
+        # QEMU's processors have no _UID, so a node's socket is known only while there is no other.
+        self.assertIn("#socket = ?", guest.run("perfcored --discover"))
+        switch = "for cpu in 2 3; do echo {} >/sys/devices/system/cpu/cpu$cpu/online; done"
+        self.addCleanup(guest.run, switch.format(1))
+        guest.run(switch.format(0))
+
+        output = guest.run("perfcored --discover")
+        memory = {"node": "mc", "bus": {"type": "devmem", "address": 0x6A000000}}
+        mesh = {"node": "acpi", "hid": "ARMHC500", "index": 7, "identity": 0x2CF0036B, "atomic": True}
+        mesh |= {"page1": 0x1000, "bus": {"type": "devmem", "address": 0x6A010000}}
+        expected = [{"driver": "coresight", "socket": 0} | node for node in (memory, mesh)]
+        self.assertEqual(tomllib.loads(output).get("device"), expected, output)
 
     def test_a_missing_module_is_named(self) -> None:
         self.assertRefused(UNCORE, "There is no /dev/cpu/2/msr", "modprobe msr")
