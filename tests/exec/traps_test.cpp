@@ -57,6 +57,26 @@ TEST_CASE_METHOD(ManualGrace, "A list of CPUs counts an uncore PMU once") {
           Words{"1000", "1000", "2000", "1000"});
 }
 
+TEST_CASE("A list of CPUs leaves out the PMUs of other sockets") {
+    const TestDaemon daemon({.machine = "thunderx2"});
+    daemon.connect().set_rate("uncore_l3c_0/read_request/", 16000);
+    daemon.connect().set_rate("uncore_l3c_1/read_request/", 32000);
+    const auto stat = [&](const std::string& options, const std::string& instance = "") {
+        return exec_on(daemon, fmt::format("perf stat -x';' {} -e {}{}/read_request/ {}", options,
+                                           as_offered("uncore_l3c"), instance, lasting(1s)));
+    };
+    const Finished first = stat("-C 0");
+    CHECK(values_of(csv_rows(first)) == Words{"16000"});
+    CHECK_THAT(first.err, has_text("No block of uncore_l3c_1 serves CPU 0"));
+    CHECK(values_of(csv_rows(stat("-C 0", "_1"))) == Words{"<not counted>"});
+    CHECK(values_of(csv_rows(stat("-a --per-socket"), 2)) == Words{"16000", "32000"});
+
+    // On a small machine CPU 1 is borrowed for the second socket.
+    const Finished second = stat("-C 1");
+    const bool borrowed = second.err.find("CPU 1 also stands for the emulated CPU 4") != std::string::npos;
+    CHECK(values_of(csv_rows(second)) == Words{borrowed ? "48000" : "16000"});
+}
+
 TEST_CASE("Each socket's block and each CPU's counters are counted once") {
     const TestDaemon two_sockets({.machine = "sandybridge-ep"});
     two_sockets.connect().set_rate("uncore_imc_0/cas_count_read/", 16384);
@@ -139,6 +159,37 @@ TEST_CASE("A stale count is shown as an estimate") {
     watcher.await("counts unit events");
     rival.advance(1s);
     CHECK_NOTHROW(watcher.await("the write limit allowed no new reading (stale)"));
+}
+
+TEST_CASE("The interval after a stale one has the count and the time that were held back") {
+    const TestDaemon daemon(
+        {"thunderx2", "[[policy]]\npmu = 'uncore_ccpi2_0'\nwrite_limit = { writes = 16, per = '100s' }\n"});
+    Wire rival = daemon.connect();
+    rival.set_rate("uncore_ccpi2_0/req_pktsent/", 1000);
+    const Handle same = rival.open("uncore_ccpi2_0/req_pktsent/");
+    const std::string packets = as_offered("uncore_ccpi2") + "_0/req_pktsent/";
+    Process perf(daemon.perfcore(Words{"exec", "perf", "stat", "-x;", "-I", "20", "-a", "-e", packets} +
+                                 paused_workload));
+    perf.await("counting");
+    double seconds = 0;
+    wait_until(
+        [&] {
+            rival.advance(1s);
+            ++seconds;
+            return rival.read(same).contains("flags");
+        },
+        "the write budget to run out");
+    perf.await("(stale)");
+    rival.advance(200s);
+    perf.await(";201000;");
+
+    double total = 0;
+    for (const CsvRow& row : csv_rows(resume(perf), 1)) {
+        if (row.value == "<not counted>") continue;
+        CHECK(row.percent == 100);
+        total += row.number();
+    }
+    CHECK(total == 1000 * (seconds + 200));
 }
 
 TEST_CASE_METHOD(ManualGrace, "The counts of a daemon that has gone are not counted") {

@@ -18,6 +18,8 @@ std::string_view meaning_of(const std::string& flag) {
     return "the daemon distrusts it";
 }
 
+bool is_stale(const proto::Count& count) { return std::ranges::count(count.flags, "stale") != 0; }
+
 }  // namespace
 
 EventTable::EventTable(client::Client daemon, Offer offer, Notes& notes)
@@ -74,18 +76,33 @@ const OfferedPmu& EventTable::pmu_of(const perf_event_attr& attr) const {
     throw Refusal(EINVAL, "An event of the kernel's cannot join a group of the daemon's; ungroup them.");
 }
 
-int EventTable::daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event) {
+std::optional<int> EventTable::daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event) {
     const proto::Pmu& pmu = offered.pmu;
     if (const auto own = std::ranges::find(offered.cpus, asked); own != offered.cpus.end())
         return pmu.cpus[static_cast<std::size_t>(own - offered.cpus.begin())];
     if (!pmu.uncore) return asked;
-    if (pmu.cpus.size() == 1) return pmu.cpus.front();
 
     const proto::Match match = daemon_.resolve(event).at(0);
     for (std::size_t instance = 0; instance < match.cpus.size(); ++instance) {
-        if (std::ranges::count(match.serves.at(instance), asked) > 0) return match.cpus[instance];
+        if (std::ranges::count(match.serves.at(instance), asked) == 0) continue;
+        // A lone block may have moved since the offer, and a repeat is known by its CPU.
+        return pmu.cpus.size() == 1 ? pmu.cpus.front() : match.cpus[instance];
     }
-    throw Refusal(EINVAL, "No block of {} is known to serve CPU {}; leave out -C.", pmu.name, asked);
+    return std::nullopt;
+}
+
+// A borrowed CPU is two emulated ones at once, and an open does not say which of them -C meant.
+void EventTable::warn_if_borrowed(const OfferedPmu& offered, int asked) {
+    if (std::ranges::count(offered.cpus, asked) > 0) return;
+    for (const OfferedPmu& other : offer_) {
+        for (std::size_t i = 0; other.pmu.uncore && i < other.cpus.size(); ++i) {
+            if (other.cpus[i] != asked || other.pmu.cpus[i] == asked) continue;
+            notes_.say(
+                "CPU {} also stands for the emulated CPU {} here, so a sum over PMUs can include the "
+                "sockets of both. Use -a, or 'perfcore stat -C'.",
+                asked, other.pmu.cpus[i]);
+        }
+    }
 }
 
 bool EventTable::repeats_another(const Entry& entry) const {
@@ -116,14 +133,19 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
 
     entry.group = leader != nullptr ? leader->group : entry.id;
     entry.request.cpu = daemon_cpu(offered, open.cpu, entry.request.event);
-    if (leader != nullptr ? leader->event.has_value() : !repeats_another(entry)) {
+    if (!entry.request.cpu) {
+        if (leader != nullptr && leader->event)
+            throw Refusal(EINVAL, "No block of {} serves CPU {}; leave out -C.", pmu.name, open.cpu);
+        notes_.say("No block of {} serves CPU {}, so it is not counted there.", pmu.name, open.cpu);
+    } else if (leader != nullptr ? leader->event.has_value() : !repeats_another(entry)) {
         if (leader != nullptr) entry.request.leader = leader->event->handle();
         entry.event = daemon_.open(entry.request);
+        warn_if_borrowed(offered, open.cpu);
     } else if (repeats_another(entry)) {
         notes_.say("Several of these CPUs share one {}, so it is counted on the first of them only.",
                    pmu.name);
     } else {
-        throw Refusal(EINVAL, "The leader of {} is already counted through another CPU; leave out -C.",
+        throw Refusal(EINVAL, "The leader of {} is not counted on this CPU; leave out -C.",
                       entry.request.event);
     }
 
@@ -157,12 +179,12 @@ EventTable::Result EventTable::control(const Entry& entry, std::uint32_t command
 
 EventTable::Result EventTable::read(const Entry& entry) {
     const bool whole_group = (entry.read_format & PERF_FORMAT_GROUP) != 0;
-    std::vector<const Entry*> members;
-    for (const Entry& each : entries_) {
+    std::vector<Entry*> members;
+    for (Entry& each : entries_) {
         if (whole_group ? each.group == entry.group : each.id == entry.id) members.push_back(&each);
     }
 
-    std::vector<proto::Count> counts(members.size());  // A repeat's are those of an event that never ran.
+    std::vector<proto::Count> counts(members.size());  // Without an event, it never ran.
     if (entry.event) {
         client::Events events;
         for (const Entry* member : members) events.emplace_back(*member->event);
@@ -170,10 +192,13 @@ EventTable::Result EventTable::read(const Entry& entry) {
     }
 
     std::vector<Shown> shown;
-    for (const Entry* member : members) {
+    for (Entry* member : members) {
         const proto::Count& count = counts.at(shown.size());
         explain(*member, count);
-        shown.push_back({member->id, count.value, count.time_enabled, count.time_running});
+        // The time that a stale count lacks is held back with it, or the next interval would run for longer
+        // than it was enabled.
+        if (!is_stale(count)) member->waited = count.time_enabled - count.time_running;
+        shown.push_back({member->id, count.value, count.time_running + member->waited, count.time_running});
     }
     if (std::ranges::count(counts, proto::State::error, &proto::Count::state) > 0) return {};  // end of file
     return {.words = lay_out(entry.read_format, shown)};
@@ -184,7 +209,7 @@ void EventTable::explain(const Entry& entry, const proto::Count& count) {
     const std::string& name = entry.request.event;
     if (count.state == proto::State::error) {
         notes_.say("{} is not counted, and any sum that includes it is too low. {}", name, count.reason);
-    } else if (count.time_running.count() == 0 && count.time_enabled.count() > 0) {
+    } else if (count.time_running.count() == 0 && count.time_enabled.count() > 0 && !is_stale(count)) {
         // perf disables an event before its last read, and the reason goes with the waiting.
         notes_.say("{} has not run. {}", name,
                    count.reason.empty() ? "It got no counter; see who has them in 'perfcore status'."

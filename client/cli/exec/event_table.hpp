@@ -38,14 +38,16 @@ private:
         proto::OpenRequest request;
         std::uint64_t id = 0;
         std::uint64_t group = 0;  ///< its leader's id
-        /// None for a repeat: an uncore event that its opener already counts through another CPU. That never
-        /// runs, so a sum over CPUs has the count once.
+        /// None for an uncore event that its opener already counts through another CPU, or on a CPU that no
+        /// block serves. That never runs, so a sum over CPUs has only their own blocks, each once.
         std::optional<client::Event> event;
+        proto::Nanoseconds waited{};  ///< enabled and not running, as of its last fresh reading
     };
 
     Entry* find(preload::PipeId pipe);
     const OfferedPmu& pmu_of(const perf_event_attr& attr) const;
-    int daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event);
+    std::optional<int> daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event);
+    void warn_if_borrowed(const OfferedPmu& offered, int asked);
     bool repeats_another(const Entry& entry) const;
 
     Result open(const preload::Open& open, const Entry* leader, int caller, FileDescriptor pipe);
