@@ -236,6 +236,30 @@ combine = "sum"
     CHECK(tick(wire, exporter, on_l3c("evict_request")).at(evictions) == Approx(3 * 1024e3));
 }
 
+TEST_CASE(
+    "an exported metric is doubtful while a flagged reading is in its window, and its terms have their "
+    "names") {
+    const TestDaemon daemon({"thunderx2"});
+    Wire wire = daemon.connect();
+    wire.set_rate("uncore_l3c_0/read_hit/", 1600);
+    const auto own = daemon.folder().write("own.toml",
+                                           "[[metric]]\nname = 'm'\npmu = 'uncore_l3c_0'\nevents.a = "
+                                           "'read_hit,name=hits'\nformula = 'a'\ncombine = 'sum'\n");
+    const RunningExporter exporter(daemon.perfcore({"--metrics", own, "export", "-Mm", "--window", "2000"}));
+    exporter.await("perfcore_up", 1);
+    const std::string doubtful = R"(perfcore_formula_doubtful{metric="m",pmu="uncore_l3c_0",socket="0"})";
+    const Samples good = tick(wire, exporter, on_l3c("hits"));
+    CHECK(good.at("perfcore_events_total" + on_l3c("hits")) == 1600);
+    CHECK(good.at(doubtful) == 0);
+
+    wire.call("emulator.fault", {{"kind", "suspend"}});
+    for (const int expected : {1, 1, 0}) {
+        const Samples samples = tick(wire, exporter, on_l3c("hits"));
+        CHECK(samples.at(doubtful) == expected);
+        CHECK(samples.contains(R"(perfcore_metric_m{pmu="uncore_l3c_0",socket="0"})"));
+    }
+}
+
 TEST_CASE("export starts before the daemon, and its totals go on through a restart") {
     TestDaemon daemon({"thunderx2"});
     daemon.stop(SIGTERM);

@@ -42,7 +42,11 @@ void add_metric(Choice& choice, const metrics::Metric& metric, client::Client& c
         const auto [first, is_new] = first_terms.try_emplace(instance.pmu, choice.selection.size());
         for (std::size_t i = 0; is_new && i < instance.events.size(); ++i) {
             Selected& term = choice.selection.emplace_back();
-            term.row.label = instance.events[i].event;
+            const metrics::Definition& definition = *instance.definition;
+            const auto name =
+                events::parse_event(metrics::Definition::event_on(definition.pmu, definition.terms[i])).label;
+            if (name) choice.names.insert(*name);
+            term.row.label = name.value_or(instance.events[i].event);
             term.row.unit = instance.events[i].unit;
             term.matches = {instance.events[i]};
             term.group = first->second;  // No earlier group has so high a number.

@@ -25,6 +25,11 @@ Labels labels_of(const Choice& choice, const Selected& selected, const proto::Ma
                 choice.names.contains(label) ? label : event_label(match.event));
 }
 
+/// A stale reading loses nothing: its time is held back with its counts.
+bool may_have_lost_counts(const proto::Count& count) {
+    return std::ranges::any_of(count.flags, [](const auto& flag) { return flag != "stale"; });
+}
+
 Naming naming_of(const ChosenMetric& metric) {
     return metric_naming(metric.name, metric.instance.definition->unit);
 }
@@ -168,6 +173,7 @@ metrics::Result Ledger::add(Gauge& gauge, const proto::Reading& reading, const E
                 return {.reason = "Its events are not counted."};
             }
             sample.terms.push_back(*estimates[input]);
+            interval.doubtful = interval.doubtful || may_have_lost_counts(reading.counts[input]);
         }
     }
 
@@ -235,6 +241,9 @@ void Ledger::write(Page& page, const Gauge& gauge) {
 
     page.gauge("perfcore_formula_unconfirmed", "1 if a metric's formula is marked as unconfirmed.", named,
                definition.unconfirmed.empty() ? 0 : 1);
+    page.gauge("perfcore_formula_doubtful",
+               "1 if a reading in a metric's window was flagged late_poll or gap.", named,
+               std::ranges::any_of(gauge.recent, &Gauge::Interval::doubtful) ? 1 : 0);
     // Each kind of PMU has its own description, and a family has one for all.
     const Naming naming = naming_of(gauge.metric);
     page.gauge(naming.name, fmt::format("The metric {}; see 'perfcore list metrics'.", gauge.metric.name),

@@ -59,6 +59,7 @@ private:
         struct Interval {
             Duration end{};
             std::vector<metrics::Sample> samples;  ///< one for each group
+            bool doubtful = false;                 ///< a term may have lost counts
         };
 
         ChosenMetric metric;
