@@ -100,6 +100,19 @@ TEST_CASE("a stale final reading is retried, and flagged if it stays so") {
     CHECK(std::stod(rows_in(stat.err).at(0).at(0)) > 0);
 }
 
+TEST_CASE("the last interval waits out a window of a second, whatever the limits of other PMUs") {
+    const TestDaemon daemon(real_time_thunderx2(
+        "[[policy]]\npmu = 'uncore_ccpi2_0'\nwrite_limit = { writes = 5, per = '1s' }\n"
+        "[[policy]]\npmu = 'uncore_dmc_0'\nwrite_limit = { writes = 16, per = '100s' }\n"));
+    set_rate(daemon, "uncore_ccpi2_0/req_pktsent/", 1e6);
+    const auto stat =
+        run(daemon.perfcore({"stat", "-x;", "-I60000", "-e",
+                             "uncore_ccpi2_0/req_pktsent/,uncore_ccpi2_0/data_pktsent/", "true"}));
+    REQUIRE_THAT(stat.err, !has_text("stale") && !has_text("not counted"));
+    const Words row = rows_in(stat.err).at(0);
+    CHECK(std::stod(row.at(1)) == Approx(std::stod(row.at(4)) / 1000).epsilon(0.01));
+}
+
 TEST_CASE("eight CCPI2 events get a fresh final reading under the default write limit") {
     const TestDaemon daemon(real_time_thunderx2());
     Words words{"stat", "-x;"};

@@ -51,6 +51,11 @@ TEST_CASE("a thread that slept adds nothing, and one that missed its turn is est
     CHECK_THAT(row.reason, has_text("1 of its 2 threads"));
 }
 
+TEST_CASE("an interval that could not be read is not said to have had no turn") {
+    const std::vector<PartCount> parts{{.count = {.time_enabled = 10ms, .flags = {"stale"}}}};
+    CHECK(summed({}, parts).reason == "The write limit allowed no reading of it in this time.");
+}
+
 TEST_CASE("the last interval is scaled by its own times") {
     const proto::Count before{.value = 100, .time_enabled = 10ms, .time_running = 10ms};
     const auto shared = difference(before, {.value = 130, .time_enabled = 14ms, .time_running = 11ms});

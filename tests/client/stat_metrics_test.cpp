@@ -4,6 +4,7 @@
 #include <map>
 
 #include "tests/client/programs.hpp"
+#include "tests/monitor/guest.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -161,6 +162,47 @@ TEST_CASE("an unconfirmed formula is marked in every output") {
     CHECK_THAT(run(daemon.perfcore({"list", "metrics", "READ"})).out,
                has_text("  unconfirmed  It takes") && has_text("  pmus         cxl_pmu_mem0.0") &&
                    has_text("  unavailable  This machine has no PMU nvidia_scf_pmu.") && !has_text("ipc"));
+}
+
+TEST_CASE("a metric carries the flags of its terms in every output") {
+    const TestDaemon daemon({"thunderx2"});
+    const auto output = [&](const std::string& style) {
+        ManualStat stat(daemon, {style, "-M", "l3_hit_rate"});
+        daemon.connect().call("emulator.fault", {{"kind", "suspend"}});
+        return stat.interrupt_after(std::chrono::seconds(1)).err;
+    };
+    const std::string note =
+        "l3_hit_rate: warning (gap): One of its counts is in doubt, so it may be wrong in either direction.";
+    CHECK_THAT(output("-a"), has_text(note));
+    CHECK_THAT(output("-x,"), has_text("# " + note));
+    CHECK_THAT(output("-j"), has_text(R"("metric-flags" : ["gap"])"));
+    CHECK_FALSE(metric_rows(daemon, {"-M", "l3_hit_rate"}).at(0).contains("metric-flags"));
+}
+
+TEST_CASE("a guest's system-wide stat falls back to user mode, and marks its metric") {
+    NEEDS_ROOT();
+    const TestDaemon daemon(
+        real_time_thunderx2("[[access]]\nusers = [60001]\npmus = ['*']\nsystem_wide = true\n"));
+    const std::string file =
+        daemon.folder().write("m.toml",
+                              "[[metric]]\nname = 'busy'\nevents.t = 'cpu-clock'\nformula = 't / 1000 / "
+                              "seconds'\ncombine = 'sum'\n");
+    std::filesystem::permissions(file, std::filesystem::perms::others_read,
+                                 std::filesystem::perm_options::add);
+    const Words guest = guest_perfcore(daemon);
+    const auto stat = run(guest + Words{"--metrics", file, "stat", "-a", "-x;", "-Mbusy", "sleep", "0.05"});
+    INFO(stat.err);
+    const Words row = rows_in(stat.err).at(0);
+    CHECK(Words{row.at(2), row.at(6)} == Words{"cpu-clock:u", "busy:u"});
+    CHECK(std::stod(row.at(5)) == Approx(8).epsilon(0.01));
+
+    // An uncore PMU has no user mode, and the exporter's series must not change their meaning.
+    for (const Words& words : {Words{"stat", "-a", "-e", "read_hit", "true"},
+                               Words{"export", "--listen", "127.0.0.1:0", "-e", "cpu-clock"}}) {
+        const auto refused = run(guest + words);
+        CHECK(refused.status == 255);
+        CHECK_THAT(refused.err, has_text("kernel = true"));
+    }
 }
 
 TEST_CASE("an unknown metric or a bad file keeps the command from running") {

@@ -102,8 +102,21 @@ private:
             row.enabled = row.running = elapsed_;
         }
         if (selected.term && selected.term->index == 0)
-            row.metric = {selected.term->definition, samples_of(index, *selected.term, sources)};
+            row.metric = inputs_of(index, *selected.term, sources);
         return row;
+    }
+
+    MetricInputs inputs_of(std::size_t first, const MetricTerm& metric,
+                           std::span<const Source> sources) const {
+        MetricInputs inputs{metric.definition, samples_of(first, metric, sources)};
+        for (Source source : sources) {
+            for (const Selected& term : selection_.subspan(first, metric.definition->terms.size())) {
+                inputs.flags.merge(total_of(term, {&source, 1}).flags);
+                inputs.user_only = inputs.user_only || term.user_only;
+                ++source.selected;
+            }
+        }
+        return inputs;
     }
 
     std::vector<metrics::Sample> samples_of(std::size_t first, const MetricTerm& metric,

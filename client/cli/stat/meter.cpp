@@ -10,12 +10,16 @@ using namespace std::chrono_literals;
 
 constexpr Duration longest_wait_for_fresh = 1s;
 
-/// The shortest wait after which no write limit remembers a write made now.
-Duration longest_window(client::Client& client) {
+/// The longest window of our PMUs' write limits that is short enough to wait for, or 0.
+Duration longest_window(Counters& counters) {
     Duration window{};
-    for (const auto& pmu : client.status()) {
+    for (const auto& pmu : counters.client().status()) {
+        const auto is_on_it = [&](const Counters::OpenPart& open) { return open.part.pmu == pmu.name; };
+        if (std::ranges::none_of(counters.parts(), is_on_it)) continue;
         for (const auto& instance : pmu.instances) {
-            for (const auto& budget : instance.budget) window = std::max(window, budget.per);
+            for (const auto& budget : instance.budget) {
+                if (budget.per <= longest_wait_for_fresh) window = std::max(window, budget.per);
+            }
         }
     }
     return window;
@@ -88,9 +92,11 @@ void Meter::retry_while_stale(proto::Counts& reading) {
 
     // Every attempt spends the budget that the next one needs, so they are a whole window apart.
     subscription_ = {};
-    const Duration pause = longest_window(counters_.client()) + 1ms;
-    for (Duration waited = pause;
-         waited <= longest_wait_for_fresh && std::ranges::any_of(reading.counts, is_stale); waited += pause) {
+    const Duration window = longest_window(counters_);
+    if (window == Duration::zero()) return;
+    const Duration pause = window + 1ms;
+    for (auto tries = std::max<Duration::rep>(1, longest_wait_for_fresh / pause);
+         tries > 0 && std::ranges::any_of(reading.counts, is_stale); --tries) {
         std::this_thread::sleep_for(pause);
         reading = read();
     }
@@ -98,7 +104,13 @@ void Meter::retry_while_stale(proto::Counts& reading) {
 
 Table Meter::table_until(Duration timestamp, const std::vector<proto::Count>& counts) {
     const Duration elapsed = timestamp - std::exchange(covered_until_, timestamp);
-    for (const auto& count : counts) previous_[count.handle] = count;
+    for (const auto& count : counts) {
+        // A stale count's enabled time runs ahead of what its intervals have covered.
+        proto::Count& previous = previous_[count.handle];
+        const Duration covered = previous.time_enabled;
+        previous = count;
+        if (count.interval) previous.time_enabled = covered + count.interval->time_enabled;
+    }
     return {.rows = counters_.rows(counts, elapsed),
             .elapsed = elapsed,
             .timestamp = interval_ ? std::optional(timestamp - start_) : std::nullopt};

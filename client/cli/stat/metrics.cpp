@@ -69,7 +69,7 @@ Metric defined_metric(const MetricInputs& inputs) {
     const metrics::Definition& definition = *inputs.definition;
     const metrics::Result result = inputs.result();
     return {.value = result.value.value_or(0),
-            .unit = definition.unit.empty() ? definition.name : definition.unit + "  " + definition.name,
+            .unit = definition.unit.empty() ? inputs.name() : definition.unit + "  " + inputs.name(),
             .unavailable = result.reason,
             .unconfirmed = result.value ? definition.unconfirmed : ""};
 }

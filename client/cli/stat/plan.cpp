@@ -172,6 +172,7 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
             for (Part& part : parts_of(match, target)) {
                 part.selected = index;
                 part.match = nth;
+                part.may_fall_back = !target.tasks.empty() || (target.cpus_may_fall_back && !match.uncore);
                 proto::OpenRequest& request = part.request;
                 std::size_t group = plan.groups.size();
                 if (selected.group) {
@@ -196,7 +197,7 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
 void absorb_refusal(std::vector<Selected>& selection, const Part& part, const client::Error& refusal) {
     Selected& selected = selection[part.selected];
     const int code = refusal.code();
-    if (code == EACCES && part.request.pid && !selected.user_only) {
+    if (code == EACCES && part.may_fall_back && !selected.user_only) {
         const auto typed = events::parse_event(part.request.event).modifiers;
         if (!typed.user && !typed.kernel && !typed.hv) return fall_back_to_user(selected);
     }

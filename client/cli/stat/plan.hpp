@@ -14,9 +14,10 @@ namespace perfcore::cli {
 struct Target {
     std::vector<int> tasks;
     bool inherit = false;
-    bool from_exec = false;        ///< counting starts when the one task calls exec
-    bool threads_may_end = false;  ///< the tasks are threads that were listed a moment ago
-    std::vector<int> cpus;         ///< ascending; none means all
+    bool from_exec = false;           ///< counting starts when the one task calls exec
+    bool threads_may_end = false;     ///< the tasks are threads that were listed a moment ago
+    std::vector<int> cpus;            ///< ascending; none means all
+    bool cpus_may_fall_back = false;  ///< to user mode, as tasks always may
 };
 
 /// One event to open, whose count is added to a row.
@@ -26,7 +27,8 @@ struct Part {
     double scale = 1;
     std::size_t match = 0;  ///< an index into the selected event's matches
     std::string pmu;
-    std::optional<int> socket;  ///< of the request's CPU
+    std::optional<int> socket;   ///< of the request's CPU
+    bool may_fall_back = false;  ///< to user mode, if kernel mode is refused
 };
 
 struct Plan {

@@ -40,6 +40,7 @@ Row mean_row(std::span<const Table> runs, std::size_t index) {
         }
         if (!mean.metric || !row.metric) continue;
         std::ranges::copy(row.metric->samples, std::back_inserter(mean.metric->samples));
+        mean.metric->flags.insert(row.metric->flags.begin(), row.metric->flags.end());
         ++mean.metric->runs;
     }
     mean.enabled /= std::ssize(runs);

@@ -128,6 +128,8 @@ std::string json_members(const Row& row, const std::optional<Metric>& metric) {
     if (!row.reason.empty()) text += R"(, "reason" : )" + json_text(row.reason);
     if (!row.flags.empty()) text += R"(, "flags" : )" + json_text(row.flags);
     if (unavailable) text += R"(, "metric-reason" : )" + json_text(metric->unavailable);
+    if (row.metric && !row.metric->flags.empty())
+        text += R"(, "metric-flags" : )" + json_text(row.metric->flags);
     if (metric && !metric->unconfirmed.empty())
         text += R"(, "metric-unconfirmed" : )" + json_text(metric->unconfirmed);
     return text;
@@ -201,11 +203,11 @@ std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style
     if (style == Layout::Style::json) return {};
 
     // Rows with the same remark share a line.
-    using Remark = std::pair<std::string, std::vector<std::string_view>>;
+    using Remark = std::pair<std::string, std::vector<std::string>>;
     std::vector<Remark> remarks;
     const bool names_repeat =
         std::ranges::any_of(rows, [](const Row& row) { return row.place != Place{} || row.metric; });
-    const auto add = [&](std::string_view label, const std::string& text) {
+    const auto add = [&](const std::string& label, const std::string& text) {
         const auto same = std::ranges::find(remarks, text, &Remark::first);
         auto& labels =
             (same != remarks.end() ? *same : remarks.emplace_back(text, Remark::second_type{})).second;
@@ -220,11 +222,18 @@ std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style
         for (const auto& flag : row.flags)
             add(row.label, fmt::format("warning ({}): {}", flag, flag_warning(flag)));
         if (!row.metric) continue;
-        const metrics::Definition& definition = *row.metric->definition;
+        const std::string name = row.metric->name();
         if (const auto result = row.metric->result(); !result.value) {
-            add(definition.name, "unavailable: " + result.reason);
-        } else if (!definition.unconfirmed.empty()) {
-            add(definition.name, "unconfirmed formula: " + definition.unconfirmed);
+            add(name, "unavailable: " + result.reason);
+            continue;
+        }
+        if (const std::string& doubt = row.metric->definition->unconfirmed; !doubt.empty())
+            add(name, "unconfirmed formula: " + doubt);
+        for (const auto& flag : row.metric->flags) {
+            add(name,
+                fmt::format(
+                    "warning ({}): One of its counts is in doubt, so it may be wrong in either direction.",
+                    flag));
         }
     }
 

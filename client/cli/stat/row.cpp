@@ -16,8 +16,10 @@ bool was_missed(const PartCount& part) {
 
 std::string why_missed(const proto::Count& count) {
     if (!count.reason.empty()) return count.reason;
-    return count.state == proto::State::error ? "It lost its counter, or its PMU."
-                                              : "It had no turn on a counter in this time.";
+    if (count.state == proto::State::error) return "It lost its counter, or its PMU.";
+    if (std::ranges::count(count.flags, "stale") != 0)
+        return "The write limit allowed no reading of it in this time.";
+    return "It had no turn on a counter in this time.";
 }
 
 std::string why_no_time(const Row& row, std::span<const PartCount> parts) {
@@ -27,6 +29,8 @@ std::string why_no_time(const Row& row, std::span<const PartCount> parts) {
 }
 
 }  // namespace
+
+std::string MetricInputs::name() const { return definition->name + (user_only ? ":u" : ""); }
 
 metrics::Result MetricInputs::result() const {
     auto result = metrics::evaluate(*definition, samples);

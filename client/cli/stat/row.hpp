@@ -37,8 +37,11 @@ struct Place {
 struct MetricInputs {
     std::shared_ptr<const metrics::Definition> definition;
     std::vector<metrics::Sample> samples;
-    std::size_t runs = 1;  ///< of -r, that the samples come from
+    std::size_t runs = 1;         ///< of -r, that the samples come from
+    std::set<std::string> flags;  ///< of all its terms
+    bool user_only = false;       ///< a term fell back to user mode
 
+    std::string name() const;
     metrics::Result result() const;
 };
 

@@ -140,6 +140,7 @@ private:
         Target target{.inherit = options_.inherit};
         if (subject_ == Subject::cpus) {
             target.cpus = options_.cpus;
+            target.cpus_may_fall_back = true;
         } else if (subject_ == Subject::command && command) {
             target.tasks = {command->pid()};
             target.from_exec = !options_.delay;
