@@ -26,16 +26,6 @@ std::optional<std::string> reason_for_private_daemon(const DaemonOptions& option
     return fmt::format("because {} does not exist", socket);
 }
 
-std::filesystem::path make_private_folder() {
-    std::string name = std::filesystem::temp_directory_path() / "perfcore-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) {
-        const int code = errno;
-        throw Refusal(code, "Cannot make the folder {}: {}. Set TMPDIR to one that you can write to.",
-                      quote(name), errno_text(code));
-    }
-    return name;
-}
-
 [[noreturn]] void become_daemon(pid_t parent, int output, std::vector<std::string> words) {
     // In a session of its own, the daemon outlives Ctrl-C and can still give the final counts.
     setsid();
@@ -76,8 +66,7 @@ Daemon::Daemon(const DaemonOptions& options) : socket_(options.socket.value_or(c
 }
 
 void Daemon::start(const DaemonOptions& options) {
-    folder_ = make_private_folder();
-    socket_ = *folder_ / "sock";
+    socket_ = folder_.emplace() / "sock";
 
     const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("perfcored");
     std::vector<std::string> words{program, "--private", "--socket", socket_};
@@ -95,12 +84,9 @@ void Daemon::start(const DaemonOptions& options) {
 }
 
 void Daemon::stop() noexcept {
-    if (pid_) {
-        kill(*pid_, SIGTERM);
-        reap(*pid_);
-    }
-    std::error_code already_gone;
-    if (folder_) std::filesystem::remove_all(*folder_, already_gone);
+    if (!pid_) return;
+    kill(*pid_, SIGTERM);
+    reap(*pid_);
 }
 
 }  // namespace perfcore::cli

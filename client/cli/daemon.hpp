@@ -1,12 +1,12 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 
 #include <sys/types.h>
 
 #include "client/cli/command.hpp"
+#include "client/cli/private_folder.hpp"
 #include "core/base/file_descriptor.hpp"
 
 namespace perfcore::cli {
@@ -26,7 +26,7 @@ private:
     void stop() noexcept;
 
     std::string socket_;
-    std::optional<std::filesystem::path> folder_;
+    std::optional<PrivateFolder> folder_;
     std::optional<pid_t> pid_;
     FileDescriptor output_;
 };

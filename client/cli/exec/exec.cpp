@@ -11,34 +11,13 @@
 #include "client/cli/exec/broker.hpp"
 #include "client/cli/exec/child.hpp"
 #include "client/cli/exec/sysfs_tree.hpp"
+#include "client/cli/private_folder.hpp"
 #include "client/cli/process.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli {
 namespace exec {
 namespace {
-
-/// A folder that only this user can enter, removed with all that is in it.
-class PrivateFolder {
-public:
-    PrivateFolder() {
-        std::string name =
-            std::filesystem::absolute(std::filesystem::temp_directory_path()) / "perfcore-XXXXXX";
-        checked(mkdtemp(name.data()) != nullptr ? 0 : -1, "make a folder in TMPDIR");
-        path_ = name;
-    }
-    PrivateFolder(const PrivateFolder&) = delete;
-    PrivateFolder& operator=(const PrivateFolder&) = delete;
-    ~PrivateFolder() {
-        std::error_code already_gone;
-        std::filesystem::remove_all(path_, already_gone);
-    }
-
-    std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
-
-private:
-    std::filesystem::path path_;
-};
 
 std::string variable_or(const char* name, const char* otherwise) {
     const char* value = std::getenv(name);
