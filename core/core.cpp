@@ -44,7 +44,7 @@ Core::Core(Clock& clock, Machine& machine)
     : machine_(machine),
       agenda_(clock, lookout_),
       events_(agenda_, machine),
-      lookout_(machine, pmus_, events_) {}
+      lookout_(agenda_, machine, pmus_, events_) {}
 
 ManagedPmu& Core::add_pmu(Pmu& driver, Policy policy, bool real_device) {
     ManagedPmu& pmu = pmus_.emplace_back(

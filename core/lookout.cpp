@@ -5,13 +5,29 @@
 #include "core/base/error.hpp"
 
 namespace perfcore {
+namespace {
 
-Lookout::Lookout(Machine& machine, std::deque<ManagedPmu>& pmus, Events& events)
+bool is_in_the_kernel(const std::unique_ptr<Event>& event) {
+    return event->pmu.real_device && !event->pmu.info().has_registers;
+}
+
+// The driver then prepares each member anew before it next counts. Only for a group that is not counting.
+void drop_slots(Group& group) {
+    for (const auto& member : group.members) {
+        if (!member->sampler) member->slot.reset();
+    }
+}
+
+}  // namespace
+
+Lookout::Lookout(Agenda& agenda, Machine& machine, std::deque<ManagedPmu>& pmus, Events& events)
     : machine_(machine),
       pmus_(pmus),
       events_(events),
       suspends_(machine.suspends()),
-      hotplugs_(machine.hotplugs()) {}
+      hotplugs_(machine.hotplugs()),
+      give_up_(agenda, [this] { fail_events_of_lost_devices(); }),
+      reopen_(agenda, [this] { reopen(); }) {}
 
 void Lookout::look_around() {
     if (const auto suspends = machine_.suspends(); std::exchange(suspends_, suspends) != suspends) resume();
@@ -25,23 +41,13 @@ void Lookout::resume() {
             try {
                 instance->forget_state();
             } catch (const Refusal& refusal) {
-                give_up(pmu, *instance, refusal.what());
+                give_up(*instance, refusal.what());
             }
         }
     }
-    events_.contexts().for_each([](Context& context) { context.resume(); });
-}
-
-void Lookout::give_up(const ManagedPmu& pmu, const PmuInstance& instance, const std::string& reason) {
     events_.contexts().for_each([&](Context& context) {
-        if (!context.cpu()) return;
-        for (Group& group : context.groups) {
-            const auto counts_there = [&](const auto& member) {
-                return &member->pmu == &pmu && group.is_live(*member) &&
-                       &pmu.driver.instance(context.cpu()) == &instance;
-            };
-            if (std::ranges::any_of(group.members, counts_there)) group.place->fail(reason);
-        }
+        context.resume();
+        if (!context.task()) reopen_kernel_events(context);
     });
 }
 
@@ -56,13 +62,50 @@ void Lookout::leave_offline_cpus() {
         for (Group& group : context.groups) {
             if (!lacks_its_cpu(group)) continue;
             events_.placer().update(group);
-            // The kernel never restarts an event whose CPU has been offline, so the next enable opens a new
-            // one.
+            drop_slots(group);
+        }
+    });
+}
+
+void Lookout::give_up(const PmuInstance& instance, const std::string& reason) {
+    lost_devices_.emplace(&instance, reason);
+    give_up_.request();
+}
+
+void Lookout::fail_events_of_lost_devices() {
+    const auto lost = std::exchange(lost_devices_, {});
+    events_.contexts().for_each([&](Context& context) {
+        if (!context.cpu()) return;
+        for (Group& group : context.groups) {
             for (const auto& member : group.members) {
-                if (!member->sampler) member->slot.reset();
+                if (!group.is_live(*member) || !group.place->may_run_on(context.cpu())) continue;
+                const auto found = lost.find(&member->pmu.driver.instance(context.cpu()));
+                if (found != lost.end()) group.place->fail(found->second);
             }
         }
     });
+}
+
+void Lookout::reopen_kernel_events(Context& cpu) {
+    to_reopen_.insert(cpu.cpu().value());
+    reopen_.request();
+}
+
+void Lookout::reopen() {
+    for (const Cpu cpu : std::exchange(to_reopen_, {})) {
+        std::vector<Group*> groups;
+        for (Group& group : events_.contexts().of({.cpu = cpu}).groups) {
+            if (std::ranges::any_of(group.members, is_in_the_kernel)) groups.push_back(&group);
+        }
+        // All leave before any comes back, or it would share a place that is dead.
+        for (Group* group : groups) {
+            group->place->add_gap();
+            events_.placer().detach(*group);
+            drop_slots(*group);
+        }
+        for (Group* group : groups) events_.placer().update(*group);
+        to_reopen_.erase(cpu);  // the last readings will have asked for this again
+    }
 }
 
 }  // namespace perfcore

@@ -58,9 +58,7 @@ bool Readout::read_each(Place& place, Use use) {
         return false;
     }
     if (failure) {
-        const ManagedPmu& pmu = asked->slot->pmu();
-        if (pmu.info().has_registers && !place.failing())
-            agenda_.lookout().give_up(pmu, *asked->instance, *failure);
+        if (asked->slot->pmu().info().has_registers) agenda_.lookout().give_up(*asked->instance, *failure);
         place.fail(*failure);
         return false;
     }
@@ -91,7 +89,7 @@ bool Readout::begin(Place& place) {
 }
 
 bool Readout::take(Place& place) {
-    return read_each(place, [&](const Seat& seat, const Reading& reading, Duration elapsed, Time now) {
+    return read_each(place, [&](Seat& seat, const Reading& reading, Duration elapsed, Time now) {
         Slot& slot = *seat.slot;
         const CounterShape& shape = slot.event().shape;
         Tally stretch{.raw = (reading.raw - seat.last.raw) & low_bits(shape.bits),
@@ -101,6 +99,7 @@ bool Readout::take(Place& place) {
             stretch.running = reading.times->running - seat.last.times->running;
             stretch.enabled = std::max(reading.times->enabled - seat.last.times->enabled, stretch.running);
             stretch.hidden_wait = stretch.enabled - stretch.running;
+            watch_kernel_time(place, seat, stretch.enabled, elapsed);
         }
         if (const auto wrap = shortest_wrap(shape); wrap && now - seat.read_at >= *wrap)
             stretch.late_polls = 1;
@@ -111,6 +110,15 @@ bool Readout::take(Place& place) {
             slot.on_due(place.context().whereabouts());
         }
     });
+}
+
+// On a CPU the kernel's enabled time never stands still, unless the kernel has dropped the event. Its clock
+// can be as coarse as a timer tick.
+void Readout::watch_kernel_time(const Place& place, Seat& seat, Duration enabled, Duration elapsed) {
+    constexpr Duration longest_standstill = std::chrono::milliseconds{100};
+    if (place.context().task() || !seat.leads) return;
+    seat.standstill = enabled == Duration::zero() ? seat.standstill + elapsed : Duration::zero();
+    if (seat.standstill > longest_standstill) agenda_.lookout().reopen_kernel_events(place.context());
 }
 
 bool Readout::is_current(const Place& place) const {

@@ -37,6 +37,7 @@ public:
 private:
     template <typename Use>
     bool read_each(Place& place, Use use);
+    void watch_kernel_time(const Place& place, Seat& seat, Duration enabled, Duration elapsed);
     bool lacks_alarm(const Slot& slot) const;
 
     Agenda& agenda_;

@@ -36,7 +36,8 @@ std::vector<Seat> Seating::seats_for(const Placed& placed, std::optional<Cpu> cp
 
 bool Seating::has(const Seat& wanted) const {
     const Seat* seat = find(*wanted.slot);
-    return seat != nullptr && seat->instance == wanted.instance && seat->counter == wanted.counter &&
+    return seat != nullptr && !seat->refused && seat->instance == wanted.instance &&
+           seat->counter == wanted.counter &&
            (seat->edition == wanted.edition || !seat->slot->pmu().info().starts_groups_whole);
 }
 
@@ -112,6 +113,7 @@ std::optional<std::string> Seating::apply(Step step) {
     for (Seat& seat : step.starts) {
         const Slot* const slot = seat.slot.get();
         ++slot->pmu().stats.adds;
+        seat.refused = failure.has_value();
         seat.serial = agenda_.next_serial();
         ensure(seats_.emplace(slot, std::move(seat)).second, "a slot is stopped before it starts again");
     }

@@ -18,11 +18,13 @@ struct Seat {
     CounterIndex counter = 0;
     std::uint64_t edition = 0;  ///< of the place, when it was started
     bool leads = false;
+    bool refused = false;      ///< its start failed, so the counter may hold any event
     std::uint64_t serial = 0;  ///< the order of starting
 
     Reading last;
     Time read_at{};
     Sweep read_in{};
+    Duration standstill{};                  ///< for how long the kernel's times have not moved
     std::optional<std::uint64_t> alarm_at;  ///< the slot's `due_at` that the driver's alarm is set for
 
     Binding binding() const { return {&slot->event(), counter}; }

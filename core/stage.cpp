@@ -92,6 +92,9 @@ void Stage::settle() {
 // Does all that can be paid for now, and returns when more can be.
 std::optional<Time> Stage::advance() {
     for (;;) {
+        // Once a place has failed, a new plan is coming.
+        if (std::ranges::any_of(plan_, [](const Placed& placed) { return placed.place->failing(); }))
+            return std::nullopt;
         deferred_ = true;
         if (const auto later = serve_overflow()) return later;
         if (const auto later = start_seated_places()) return later;
@@ -103,7 +106,7 @@ std::optional<Time> Stage::advance() {
 
         const bool in_parts = !price_of(step).payable();
         if (in_parts) step = part_of(step);
-        if (step.empty()) return std::nullopt;  // a place has failed, so a new plan is coming
+        if (step.empty()) return std::nullopt;  // it has failed a place
         const Time ready_at =
             std::max(price_of(step).payable_at(), step.displaced.empty() ? Time::min() : paced_until_);
         if (ready_at > agenda_.now()) return ready_at;

@@ -61,7 +61,7 @@ void Counters::check_identity() {
         throw Refusal(
             EIO,
             "The device has {:#x} in the field at {:#x} where {} expects {:#x}{}{}; check the bus's address, "
-            "and that this is the device described.",
+            "and that this is the device described and is powered.",
             found, check.field.offset, check.origin, check.at_least, range,
             check.about.empty() ? "" : fmt::format(" ({})", quote(check.about)));
     }
@@ -184,8 +184,26 @@ bool Counters::clears_flags() const {
     return limits_.limits().empty() && std::ranges::any_of(description_->counters, has_flag);
 }
 
+// A device that is reset or powered down shows a value that could also be a wrap's.
 Reading Counters::read(Binding binding, Sweep /*sweep*/) {
-    return {watches_[binding.event].read(counter_of(binding), registers_, clock_, limits_.limits().empty())};
+    const Counter& counter = counter_of(binding);
+    WrapWatch& watch = watches_[binding.event];
+    const std::uint64_t before = watch.last_value();
+    const std::uint64_t value = watch.read(counter, registers_, clock_, limits_.limits().empty());
+    if (value < before || value == 0 || value == low_bits(counter.bank->width)) check_still_running(counter);
+    return {value};
+}
+
+void Counters::check_still_running(const Counter& counter) {
+    check_identity();
+    const auto is_off = [&](const Switch& each) { return registers_.is_seen_off(each); };
+    if (std::ranges::any_of(description_->enables, is_off) || (counter.enable && is_off(*counter.enable))) {
+        throw Refusal(
+            EIO,
+            "The counter at {:#x} is no longer enabled, so something has reset the device; stop that, and "
+            "enable the event again.",
+            counter.offset);
+    }
 }
 
 }  // namespace perfcore::described

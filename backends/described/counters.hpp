@@ -58,6 +58,7 @@ private:
     Writes cost_to_end() const { return {description_->enables.size()}; }
     bool clears_flags() const;
     void check_identity();
+    void check_still_running(const Counter& counter);
     void find_leftovers();
     void take_over(const std::optional<Switch>& each);
 

@@ -34,7 +34,15 @@ std::uint64_t WrapWatch::read(const Counter& counter, Registers& registers, cons
 
 void WrapWatch::check_progress(const Counter& counter, std::uint64_t value, bool flagged, Duration at_most) {
     const Bank& bank = *counter.bank;
-    if (!bank.peak_per_second) return;
+    const std::uint64_t advance = (value - last_->value) & low_bits(bank.width);
+    if (!bank.peak_per_second) {
+        if (advance <= low_bits(63)) return;
+        throw Refusal(
+            EOVERFLOW,
+            "The counter at {:#x} went backwards, so its count cannot be trusted; check counts_down in "
+            "the bank at {}, and that nothing resets the counter or powers it down.",
+            counter.offset, bank.origin);
+    }
     const auto peak = static_cast<double>(*bank.peak_per_second);
     const double range = std::ldexp(1, static_cast<int>(bank.width));
     const double possible = peak * std::chrono::duration<double>(at_most).count();
@@ -51,7 +59,6 @@ void WrapWatch::check_progress(const Counter& counter, std::uint64_t value, bool
 
     // Some counters advance in batches.
     const double leeway = std::max(1.0, std::min(range / 8, peak));
-    const std::uint64_t advance = (value - last_->value) & low_bits(bank.width);
     if (static_cast<double>(advance) > possible + leeway) {
         throw Refusal(
             EOVERFLOW,

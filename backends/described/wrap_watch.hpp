@@ -14,6 +14,7 @@ class WrapWatch {
 public:
     /// Makes one write at most, to clear the counter's overflow flag, and only if `may_write`.
     std::uint64_t read(const Counter& counter, Registers& registers, const Clock& clock, bool may_write);
+    std::uint64_t last_value() const { return last_ ? last_->value : 0; }
 
 private:
     struct Sighting {

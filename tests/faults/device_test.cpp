@@ -44,6 +44,48 @@ TEST_CASE("A device that is cut off keeps its counts, and the others go on") {
     CHECK(daemon.stop(SIGTERM) == 0);
 }
 
+TEST_CASE("Any request can be the first to find a device gone") {
+    TestDaemon daemon({.machine = "thunderx2"});
+    Wire wire = daemon.connect();
+    const Handle first = wire.open(l3c_hits);
+    const Handle bystander = wire.open("uncore_l3c_0/inv_hit/");
+    const Handle leader = wire.open("uncore_l3c_0/read_request/", {{"disabled", true}});
+    wire.open(l3c_hits, {{"leader", leader}});
+    wire.advance(100ms);
+    wire.call("emulator.fault", {{"kind", "remove"}, {"pmu", "uncore_l3c_0"}});
+
+    const auto [method, params] = GENERATE_COPY(table<std::string, Json>({{"close", {{"handle", first}}},
+                                                                          {"close", {{"handle", leader}}},
+                                                                          {"disable", {{"handle", first}}},
+                                                                          {"reset", {{"handle", first}}},
+                                                                          {"open", {{"event", l3c_hits}}}}));
+    CAPTURE(method, params);
+    wire.call(method, params);
+    CHECK(wire.read(bystander)["state"] == "error");
+    CHECK(wire.read(wire.open(dmc_reads))["state"] == "active");
+}
+
+TEST_CASE("An event whose start was refused is never given what its counter counts for another") {
+    TestDaemon daemon(
+        {.machine = "thunderx2",
+         .config =
+             "[[policy]]\npmu = 'uncore_l3c_0'\ncounters = 1\nwrite_limit = { writes = 2, per = '1s' }"});
+    Wire wire = daemon.connect();
+    const Handle before = wire.open(l3c_hits);
+    wire.call("emulator.fault", {{"kind", "lockdown"}, {"pmu", "uncore_l3c_0"}});
+    const Handle refused = wire.open("uncore_l3c_0/inv_hit/");
+    wire.close(before);
+    for (int round = 0; round < 30; ++round) {
+        wire.advance(100ms);
+        wire.call("enable", {{"handle", refused}});
+    }
+    wire.advance(5s);
+    const Json count = wire.read(refused);
+    CHECK(count["state"] == "error");
+    CHECK(count["value"] == 0);
+    CHECK(count["time_running"] == 0);
+}
+
 TEST_CASE("Under lockdown what is running counts on, and nothing can start") {
     TestDaemon daemon({.machine = "skylake"});
     Wire wire = daemon.connect();
@@ -73,7 +115,7 @@ TEST_CASE("A fault in the configuration keeps the daemon from starting, as a rea
         GENERATE(table<std::string, std::string>({{"lockdown", "host backend"},
                                                   {"missing_module", "modprobe msr"},
                                                   {"missing_privilege", "CAP_SYS_RAWIO"},
-                                                  {"lockdwon", "'lockdown'"}}));
+                                                  {"lockdwon", "'lockdwon' is not one of"}}));
     const Scratch folder;
     const auto file = folder.write("fault.toml", "emulator.faults.package = '" + kind + "'");
     const Finished check = run_perfcored({"--emulate", "skylake", "--config", file, "--check"});

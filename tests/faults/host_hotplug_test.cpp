@@ -34,5 +34,27 @@ TEST_CASE("When a CPU of the host goes offline, the kernel is asked for its unco
     CHECK(host.read(clock).since_reset().value == 2'000'000);
 }
 
+TEST_CASE("Events that the kernel has dropped unseen are opened again, flagged, and shared by no newcomer") {
+    LocalService host;
+    host.start({}, "");
+    Event& first = host.open("cpu-clock");
+    Event& sharer = host.open("cpu-clock");
+    host.clock.advance(1s);
+    CHECK_FALSE(host.read(first).gap());
+
+    for (auto& [fd, event] : host.kernel.events) event.enabled = false;
+    host.clock.advance(1s);
+    host.read(first);
+    Event& newcomer = host.open("cpu-clock");
+    host.clock.advance(1s);
+    for (Event* event : {&first, &sharer}) {
+        CHECK(host.read(*event).gap());
+        CHECK(host.read(*event).since_reset().value == 2'000'000);
+    }
+    CHECK(host.read(newcomer).since_reset().value == 1'000'000);
+    CHECK_FALSE(host.read(newcomer).gap());
+    CHECK(host.kernel.events.size() == 1);
+}
+
 }  // namespace
 }  // namespace perfcore::testing

@@ -270,13 +270,15 @@ class Faults(Case):
 
         event = self.daemon.open("xhci_0/microframes/")
         self.assertNotIn("gap", self.daemon.read_more(event).get("flags", []))
+        of_the_kernel = self.daemon.open("cpu-clock", cpu=1)  # which a suspend takes offline
         with ThreadPoolExecutor() as pool:
             waking = pool.submit(wake)
             guest.run("echo mem >/sys/power/state")
             waking.result()
-        count = self.daemon.read_more(event)
-        self.assertEqual(count["state"], "active", count)
-        self.assertIn("gap", count["flags"])
+        for each in event, of_the_kernel:
+            count = self.daemon.read_more(each)
+            self.assertEqual(count["state"], "active", count)
+            self.assertIn("gap", count["flags"])
         self.assertEqual(int(guest.run(f"devmem $(($(head -c 18 {PCI}/{XHCI}/resource) + 0x40))"), 16), 1)
 
     def test_lockdown_fails_msr_writes_and_leaves_mappings(self) -> None:

@@ -43,8 +43,8 @@ class Daemon(AbstractContextManager["Daemon"]):
             raise AssertionError(f"perfcored refused {method}: {reply['error']}")
         return reply["result"]
 
-    def open(self, event: str) -> int:
-        return int(self.call("open", event=event)["handle"])
+    def open(self, event: str, **options: Any) -> int:
+        return int(self.call("open", event=event, **options)["handle"])
 
     def read(self, handle: int) -> Any:
         return self.call("read", handles=[handle])["counts"][0]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/base/error.hpp"
 #include "emulator/models/intel_uncore/models.hpp"
@@ -116,6 +117,12 @@ private:
         constexpr double cycles = 3e9;
         if (raw == clock_source) return cycles;
         if (raw == Source{arb_box, 0x0180}) return 9.25 * cycles;  // a tracker that is now and then half full
+        // Lookups that miss must be fewer than all lookups, or a hit rate comes out negative.
+        if (raw.box < arb_box && raw.event() == 0x34) {
+            const double share = (raw.select >> 8 & 0xF) == 0xF ? 1 : 0.1;
+            return std::round(share *
+                              (3e7 + arbitrary_rate(raw.select + (std::uint64_t{raw.box} << 16), 1e7)));
+        }
         return arbitrary_rate(raw.select + (std::uint64_t{raw.box} << 16), is_occupancy(raw) ? cycles : 4e7);
     }
 

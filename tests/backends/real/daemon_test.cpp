@@ -57,6 +57,40 @@ TEST_CASE_METHOD(FileDevices, "A truncated file fails its PMU, which keeps its c
     CHECK(daemon.stop(SIGTERM) == 0);
 }
 
+TEST_CASE("A described device that is reset or loses power gives no phantom count") {
+    const Scratch folder;
+    const auto registers = folder.write("registers", std::string(0x1000, '\0'));
+    const auto [bank, more, fill,
+                complaint] = GENERATE(table<std::string, std::string, std::uint32_t, std::string>({
+        {"width = 64, high = 12", "", 0, "went backwards"},
+        {"width = 64, high = 12", "", ~0U, "went backwards"},
+        {"width = 32, peak_per_second = 2e9", "check = { offset = 0, equals = 7 }", 0, "is powered"},
+        {"width = 32, peak_per_second = 2e9", "check = { offset = 0, equals = 7 }", ~0U, "is powered"},
+        {"width = 32, peak_per_second = 2e9", "enable = { offset = 4, bits = 0 }", 0, "no longer enabled"},
+    }));
+    const auto description = folder.write(
+        "clock.toml",
+        fmt::format("name = 'clock'\nwindow = 16\nbank = {{ offset = 8, {}, events = ['ticks'] }}\n{}\n"
+                    "formats.event = 'config:0'\nevents.ticks.terms = 'event=0'",
+                    bank, more));
+    poke(registers, 0, 7);
+    poke(registers, 8, 0xF000'0000);
+    TestDaemon daemon(
+        {.config = fmt::format("[[device]]\ndriver = 'described'\ndescription = '{}'\nsocket = 0\n"
+                               "bus = {{ type = 'file', path = '{}' }}",
+                               description.native(), registers.native())});
+    Wire wire = daemon.connect();
+    const Handle event = wire.open("clock_0/ticks/");
+    poke(registers, 8, 0xF000'1000);
+    CHECK(wire.read(event)["value"] == 0x1000);
+
+    for (const std::uint32_t offset : {0U, 4U, 12U, 8U}) poke(registers, offset, fill);
+    const Json count = wire.read(event);
+    CHECK(count["state"] == "error");
+    CHECK(count["value"] == 0x1000);
+    CHECK_THAT(count.dump(), has_text(complaint));
+}
+
 TEST_CASE_METHOD(FileDevices, "A second daemon is refused, and --check beside the first still works") {
     TestDaemon daemon({.config = device()});
     Wire wire = daemon.connect();
