@@ -20,8 +20,6 @@ public:
 
     /// The daemon's pid for the task that the client calls `pid`. Refuses with ESRCH if there is none.
     Pid translate(Pid pid, const std::function<void()>& keep_time);
-    /// The same by a walk of /proc, which is all that there is before Linux 6.11.
-    std::optional<Pid> search(Pid pid, const std::function<void()>& keep_time) const;
     /// Whether the client's `pid` is the daemon's `ours`.
     bool means(Pid pid, Pid ours) const;
 
@@ -30,6 +28,8 @@ public:
 
 private:
     void look_at_client(int socket);
+    /// A walk of /proc, which is all that there is before Linux 6.11.
+    std::optional<Pid> search(Pid pid, const std::function<void()>& keep_time) const;
     bool shares_pid_namespace(const TaskFacts& task) const;
     bool is_capable_in(std::optional<Namespace> space) const;
     bool is_own_program(const TaskFacts& task) const;

@@ -197,7 +197,7 @@ TEST_CASE("Ticks go on within a long read, and each group is still read at one i
 }
 
 TEST_CASE("On the real clock every subscription gets its readings, however many fall due together") {
-    const TestDaemon daemon({.machine = "generic", .manual_clock = false});
+    const TestDaemon daemon({"generic", "[limits]\nmax_queued_bytes = 131072\n", false});
     Wire wire = daemon.connect();
     const Handle handle = wire.open("cpu-clock");
     constexpr std::size_t subscriptions = 300;

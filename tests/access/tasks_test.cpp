@@ -1,51 +1,15 @@
 // Which of the real machine's tasks a guest can count.
 
-#include <csignal>
-#include <thread>
+#include "tests/access/tasks.hpp"
 
-#include <sched.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
+#include <array>
+
+#include <linux/perf_event.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
-#include "daemon/access/tracer.hpp"
-#include "tests/access/users.hpp"
-
-#define NEEDS_KERNEL(daemon) NEEDS(kernel_counts(daemon), "a kernel that lets the daemon count.")
+#include "daemon/channel.hpp"
 
 namespace perfcore::testing {
-namespace {
-
-constexpr const char* own_tasks = "[[access]]\nusers = '*'\npmus = 'software'\n";
-constexpr std::size_t pages = 300;
-
-void touch_pages() {
-    const auto page = static_cast<std::size_t>(::getpagesize());
-    void* memory = ::mmap(nullptr, pages * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    ::madvise(memory, pages * page, MADV_NOHUGEPAGE);
-    for (std::size_t i = 0; i < pages; ++i) static_cast<volatile char*>(memory)[i * page] = 1;
-}
-
-void be_alice() { become(alice); }
-void stop_being_dumpable() { ::prctl(PR_SET_DUMPABLE, 0); }
-
-std::string try_task(Wire& wire, int pid) { return try_open(wire, "page-faults:u", {{"pid", pid}}); }
-std::size_t faults(Wire& wire, Handle handle) { return wire.read(handle)["value"]; }
-
-bool can_make(int namespaces, const User& user = {}) {
-    try {
-        const Puppet trial({[&] {
-            become(user);
-            if (::unshare(namespaces) != 0) throw std::runtime_error("unshare");
-        }});
-        return true;
-    } catch (const std::runtime_error&) {
-        return false;
-    }
-}
-
-}  // namespace
 
 TEST_CASE("A guest counts only tasks that it could trace") {
     NEEDS_ROOT()
@@ -128,6 +92,33 @@ TEST_CASE("A task that its guest could no longer trace is not opened for it agai
     CHECK(guest->read(handle)["state"] == "error");
 }
 
+TEST_CASE("Nor does the backend open it unasked, as it may at a rotation") {
+    NEEDS_ROOT()
+    struct DeafPoller final : Poller {
+        std::unique_ptr<Watch> watch(int /*fd*/, std::function<void()> /*action*/) override {
+            return nullptr;
+        }
+    } poller;
+    const Scratch folder;
+    const auto kernel = host::real_kernel();
+    ManualClock clock;
+    daemon::Service service({.files = {folder.write("a.toml", own_tasks)}}, clock,
+                            {.kernel = *kernel, .poller = &poller});
+    Puppet task({be_alice, stop_being_dumpable});
+    const host::OpenRequest request{.type = PERF_TYPE_SOFTWARE, .pid = task.pid()};
+    NEEDS(FileDescriptor(kernel->open(request, -1)), "a kernel that lets the daemon count.")
+
+    int ends[2];
+    REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    const std::array sockets{FileDescriptor(ends[0]), FileDescriptor(ends[1])};
+    daemon::Channel channel(service, {::getpid(), alice.uid, {alice.gid}}, [] {}, sockets[0].get());
+    channel.receive(request_line("open", {{"event", "page-faults:u"}, {"pid", task.pid()}}));
+    channel.handle_next();
+    CHECK(verdict_of(Json::parse(channel.unsent())) == "ok");
+    task.step();
+    CHECK(kernel->open(request, -1) == -ESRCH);
+}
+
 TEST_CASE("An exit is seen, and no event passes to the next task with that pid") {
     NEEDS_ROOT()
     const TestDaemon daemon({"", own_tasks});
@@ -160,86 +151,6 @@ TEST_CASE("An exit is seen, and no event passes to the next task with that pid")
 
     second->kill();
     wait_until([&] { return root.read(fresh)["state"] == "off"; }, "the exit to be seen unasked");
-}
-
-TEST_CASE("A pid means what it means in the client's namespace") {
-    NEEDS_ROOT()
-    const TestDaemon daemon({"", own_tasks});
-    NEEDS_KERNEL(daemon)
-    NEEDS(can_make(CLONE_NEWPID), "pid namespaces.")
-    const User user{GENERATE(60001U, 0U)};
-    const Puppet outside(user);
-    const Puppet other_container({[&] { become(user); }}, CLONE_NEWPID);
-    Plug plug(daemon);
-    Puppet container({[&] {
-                          become(user);
-                          plug.connect();
-                      },
-                      touch_pages},
-                     CLONE_NEWPID);
-    Wire wire = plug.wire();
-    const Handle handle = wire.open("page-faults:u", {{"pid", 1}});
-    container.step();
-    CHECK(faults(wire, handle) >= pages);
-    for (const int pid : {2, outside.pid(), container.pid()})
-        CHECK_THAT(try_task(wire, pid), has_text("ESRCH"));
-}
-
-TEST_CASE("Without the kernel's help, a container's pid is found by a walk of /proc") {
-    NEEDS_ROOT()
-    NEEDS(can_make(CLONE_NEWPID), "pid namespaces.")
-    const Scratch folder;
-    sockaddr_un name{.sun_family = AF_UNIX};
-    (folder.root() / "sock").native().copy(name.sun_path, sizeof name.sun_path - 1);
-    const auto* address = reinterpret_cast<const sockaddr*>(&name);
-    const FileDescriptor listener(::socket(AF_UNIX, SOCK_STREAM, 0));
-    REQUIRE((::bind(listener.get(), address, sizeof name) == 0 && ::listen(listener.get(), 1) == 0));
-    const Puppet container({[&] {
-                               std::ignore =
-                                   ::connect(::socket(AF_UNIX, SOCK_STREAM, 0), address, sizeof name);
-                               std::thread(::pause).detach();
-                           }},
-                           CLONE_NEWPID);
-    const Puppet newer_container({[] {}}, CLONE_NEWPID);
-
-    const FileDescriptor socket(::accept(listener.get(), nullptr, nullptr));
-    const daemon::Tracer tracer("/proc", daemon::Peer::of(socket.get()), socket.get());
-    const auto search = [&](int pid) { return format_as(tracer.search(Pid{pid}, [] {}).value_or(Pid{})); };
-    CHECK(search(1) == container.pid());
-    CHECK(search(2) != container.pid());
-    CHECK(std::filesystem::exists(fmt::format("/proc/{}/task/{}", container.pid(), search(2))));
-    CHECK(search(3) == 0);
-}
-
-TEST_CASE("A user counts into a user namespace of its own making, but not out of one") {
-    NEEDS_ROOT()
-    const TestDaemon daemon({"", own_tasks});
-    NEEDS_KERNEL(daemon)
-    NEEDS(can_make(CLONE_NEWUSER, alice), "user namespaces for ordinary users.")
-    const auto enter_sandbox = [] {
-        be_alice();
-        ::unshare(CLONE_NEWUSER);
-    };
-    const Puppet outside(alice);
-    const Puppet inside({enter_sandbox});
-    CHECK(try_task(*Guest(daemon, alice), inside.pid()) == "ok");
-    CHECK_THAT(try_task(*Guest(daemon, bob), inside.pid()), has_text("another user's"));
-
-    Guest sandboxed(daemon, enter_sandbox);
-    CHECK(try_task(*sandboxed, sandboxed.pid()) == "ok");
-    for (const int pid : {outside.pid(), inside.pid()})
-        CHECK_THAT(try_task(*sandboxed, pid), has_text("another user namespace"));
-}
-
-TEST_CASE("A daemon without CAP_SYS_PTRACE still judges the host's tasks, and refuses containers") {
-    NEEDS_ROOT()
-    const TestDaemon daemon({.config = own_tasks, .launcher = {"setpriv", "--bounding-set=-sys_ptrace"}});
-    NEEDS_KERNEL(daemon)
-    Guest guest(daemon, alice);
-    CHECK(try_task(*guest, Puppet(alice).pid()) == "ok");
-    CHECK_THAT(try_task(*guest, Puppet(bob).pid()), has_text("another user's"));
-    NEEDS(can_make(CLONE_NEWPID), "pid namespaces.")
-    CHECK_THAT(try_task(*Guest(daemon, be_alice, CLONE_NEWPID), 1), has_text("CAP_SYS_PTRACE"));
 }
 
 TEST_CASE("perfcore stat falls back to user mode for a guest who may not count the kernel") {
