@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/access/json_text.hpp"
+#include "daemon/json_text.hpp"
 #include "daemon/line_reader.hpp"
 #include "daemon/params.hpp"
 #include "daemon/session.hpp"

@@ -84,8 +84,15 @@ std::vector<std::string> Hardware::names() const {
     return all;
 }
 
-std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event) const {
-    std::vector<events::ResolvedEvent> matches = events::resolve(event, catalogs_);
+std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event, const PmuInfo* hidden) const {
+    static const events::Catalog nameless(std::vector<events::Format>{}, std::vector<events::Alias>{});
+    std::vector<events::NamedCatalog> censored;
+    if (hidden != nullptr) {
+        censored = catalogs_;
+        std::ranges::find(censored, hidden->name, &events::NamedCatalog::pmu)->catalog = &nameless;
+    }
+    std::vector<events::ResolvedEvent> matches =
+        events::resolve(event, hidden != nullptr ? censored : catalogs_);
     for (events::ResolvedEvent& match : matches) {
         const NamedPmu& owner = entries_[match.pmu].pmu->owner_of(match.code);
         match.pmu = static_cast<std::size_t>(&find(owner.info().name) - entries_.data());
@@ -93,8 +100,8 @@ std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event) con
     return matches;
 }
 
-events::ResolvedEvent Hardware::resolve_one(std::string_view event) const {
-    auto matches = resolve(event);
+events::ResolvedEvent Hardware::resolve_one(std::string_view event, const PmuInfo* hidden) const {
+    auto matches = resolve(event, hidden);
     if (matches.size() == 1) return std::move(matches.front());
     throw Refusal(EINVAL, "{} stands for {} events, such as {} and {}; name one of them.", quote(event),
                   matches.size(), quote(matches[0].spelling), quote(matches[1].spelling));

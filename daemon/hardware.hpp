@@ -42,9 +42,10 @@ public:
     emulator::EmulatedMachine* emulated() const { return emulated_; }
     const std::vector<Entry>& entries() const { return entries_; }
 
-    std::vector<events::ResolvedEvent> resolve(std::string_view event) const;
+    /// The names of the events of `hidden` are neither found nor suggested.
+    std::vector<events::ResolvedEvent> resolve(std::string_view event, const PmuInfo* hidden = nullptr) const;
     /// Refuses an event string that stands for more than one event.
-    events::ResolvedEvent resolve_one(std::string_view event) const;
+    events::ResolvedEvent resolve_one(std::string_view event, const PmuInfo* hidden = nullptr) const;
     const Entry& find(const std::string& pmu) const;
 
     /// The policy of each PMU, in order. Warns of a rule that matches none.

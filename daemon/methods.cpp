@@ -6,7 +6,7 @@
 
 #include "core/admission.hpp"
 #include "core/base/text.hpp"
-#include "daemon/access/json_text.hpp"
+#include "daemon/json_text.hpp"
 #include "daemon/reports.hpp"
 #include "proto/json.hpp"
 
@@ -40,7 +40,7 @@ Json open_event(Session& session, const Params& params) {
     if (pid != -1 || params.has("cpu"))
         target = session.find_target(pid, params.has("cpu") ? params.id("cpu") : -1);
 
-    const events::ResolvedEvent event = service.hardware().resolve_one(name);
+    const events::ResolvedEvent event = service.hardware().resolve_one(name, session.hidden_pmu(name));
     check_sample_period(event.period);
     if (period != 0 && event.period != 0 && period != event.period) {
         throw Refusal(EINVAL, "sample_period is {} and the event string's period is {}; give only one.",

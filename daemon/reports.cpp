@@ -127,15 +127,11 @@ std::vector<proto::Pmu> list_pmus(const Session& session) {
 std::vector<proto::Match> list_matches(const Session& session, std::string_view event) {
     Service& service = session.service();
     std::vector<proto::Match> matches;
-    for (const events::ResolvedEvent& resolved : service.hardware().resolve(event)) {
+    for (const events::ResolvedEvent& resolved :
+         service.hardware().resolve(event, session.hidden_pmu(event))) {
         const ManagedPmu& pmu = service.core().pmus()[resolved.pmu];
         const PmuInfo& info = pmu.info();
         const std::vector<Cpu> cpus = service.core().online_cpus(pmu);
-        if (is_tracepoint_pmu(info)) {
-            if (const auto objection =
-                    service.grants().objection(session.peer(), info, {.tracepoints = true}))
-                throw Refusal(*objection);
-        }
         service.keep_time();
         matches.push_back({.pmu = info.name,
                            .event = resolved.spelling,

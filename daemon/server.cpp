@@ -34,7 +34,7 @@ public:
         const Time end = server_.real_clock_.now() + longest_turn;
         for (int step = 0; step < steps_per_turn; ++step) {
             server_.real_clock_.run_due();
-            if (!starved && !channel_->backed_up()) starved = !channel_->handle_next();
+            if (!starved && !channel_->backed_up()) starved = !handle_request();
             more_readings = channel_->push_due_reading();
             const bool is_done = (starved || channel_->backed_up()) && !more_readings;
             if (is_done || server_.real_clock_.now() >= end) break;
@@ -74,6 +74,19 @@ private:
         server_.connections_.erase(shared_from_this());
     }
 
+    // Reads on within a long line, or each few KiB of it could wait behind a whole large reading.
+    bool handle_request() {
+        constexpr int most_reads = 64;
+        for (int reads = 0; !channel_->handle_next(); ++reads) {
+            if (awaits_input_ || !input_is_long_ || reads == most_reads) return false;
+            AsioError seen_again_by_await_input;
+            const std::size_t size = socket_.read_some(asio::buffer(buffer_), seen_again_by_await_input);
+            input_is_long_ = size == buffer_.size();
+            channel_->receive({buffer_.data(), size});
+        }
+        return true;
+    }
+
     void await_input() {
         if (input_ended_ || std::exchange(awaits_input_, true)) return;
         socket_.async_read_some(
@@ -83,7 +96,8 @@ private:
                 // A client such as socat stops sending before it reads, and its last line may lack a newline.
                 input_ended_ = error.failed();
                 channel_->receive(input_ended_ ? "\n" : std::string_view(buffer_.data(), size));
-                take_or_await_turn(size < buffer_.size() ? Queue::Appetite::light : Queue::Appetite::heavy);
+                input_is_long_ = size == buffer_.size();
+                take_or_await_turn(input_is_long_ ? Queue::Appetite::heavy : Queue::Appetite::light);
             });
     }
 
@@ -134,6 +148,7 @@ private:
     bool awaits_input_ = false;
     bool awaits_room_ = false;
     bool awaits_turn_ = false;
+    bool input_is_long_ = false;  // the last read filled the buffer
     bool input_ended_ = false;
     bool broken_ = false;
 };
@@ -143,7 +158,7 @@ Server::Server(asio::io_context& loop, RealClock& real_clock, Service& service, 
       service_(service),
       acceptor_(loop, asio::local::stream_protocol(), listener.release()),
       accept_again_(loop) {
-    service_.keep_time = [this] { real_clock_.run_due(); };
+    service_.keep_time = [this] { keep_time(); };
     accept();
 }
 
@@ -157,6 +172,15 @@ void Server::stop() {
     std::ignore = acceptor_.close(ignored);
     for (const auto& connection : connections_) connection->close();
     connections_.clear();
+}
+
+// Timers get at most half of a long request's time, so that it ends even if they could fill the loop.
+void Server::keep_time() {
+    const Time start = real_clock_.now();
+    if (start < timers_rest_until_) return;
+    real_clock_.run_due();
+    const Time end = real_clock_.now();
+    timers_rest_until_ = end + (end - start);
 }
 
 void Server::accept() {

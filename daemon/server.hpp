@@ -4,10 +4,10 @@
 #include <unordered_set>
 
 #include "core/base/file_descriptor.hpp"
-#include "daemon/access/turns.hpp"
 #include "daemon/asio.hpp"
 #include "daemon/real_clock.hpp"
 #include "daemon/service.hpp"
+#include "daemon/turns.hpp"
 
 namespace perfcore::daemon {
 
@@ -28,6 +28,7 @@ private:
     using Socket = asio::local::stream_protocol::socket;
     using Queue = Turns<std::shared_ptr<Connection>>;
 
+    void keep_time();
     void accept();
     void admit(Socket socket);
     void give_turns_soon();
@@ -39,6 +40,7 @@ private:
     asio::steady_timer accept_again_;
     bool accept_failing_ = false;
     std::unordered_set<std::shared_ptr<Connection>> connections_;
+    Time timers_rest_until_;
     Queue turns_;
     bool giving_turns_ = false;
 };

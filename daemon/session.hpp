@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "daemon/access/open_event.hpp"
 #include "daemon/access/tracer.hpp"
+#include "daemon/open_event.hpp"
 #include "daemon/outlet.hpp"
 #include "daemon/service.hpp"
 
@@ -31,6 +31,8 @@ public:
     const Peer& peer() const { return peer_; }
     Account& account() const { return *account_; }
 
+    /// The PMU whose names this client may not learn, if any. Refuses an event string that asks for one.
+    const PmuInfo* hidden_pmu(std::string_view event) const;
     /// The target of an open, whose `pid` is in the client's namespace.
     Target find_target(int pid, int cpu);
     /// `pid` is the client's name for the task, if there is one.

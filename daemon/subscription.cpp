@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "daemon/access/json_text.hpp"
+#include "daemon/json_text.hpp"
 
 namespace perfcore::daemon {
 

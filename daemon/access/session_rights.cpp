@@ -1,9 +1,23 @@
-// How a session gains its hold on a task, and loses the events that it may no longer have.
+// What a session may name, how it holds a task, and how it loses the events that it may no longer have.
 
 #include "core/group.hpp"
 #include "daemon/session.hpp"
+#include "proto/events/encoding.hpp"
+#include "proto/events/syntax.hpp"
 
 namespace perfcore::daemon {
+
+const PmuInfo* Session::hidden_pmu(std::string_view event) const {
+    if (peer_.is_trusted()) return nullptr;
+    for (const ManagedPmu& pmu : service_.core().pmus()) {
+        if (!is_tracepoint_pmu(pmu.info())) continue;
+        const auto objection = service_.grants().objection(peer_, pmu.info(), {.tracepoints = true});
+        if (!objection) break;
+        if (events::is_tracepoint(events::parse_event(event).head)) throw Refusal(*objection);
+        return &pmu.info();
+    }
+    return nullptr;
+}
 
 std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, Pid pid) {
     TaskWatch& tasks = *service_.tasks();

@@ -27,8 +27,8 @@ std::vector<Pid> pids_in(const std::filesystem::path& folder, int at = AT_FDCWD)
 
 }  // namespace
 
-Tracer::Tracer(std::filesystem::path proc, const Peer& peer, int socket)
-    : proc_(std::move(proc)), peer_(peer) {
+Tracer::Tracer(std::filesystem::path proc, Peer peer, int socket)
+    : proc_(std::move(proc)), peer_(std::move(peer)) {
     try {
         look_at_client(socket);
     } catch (const Refusal& refusal) {

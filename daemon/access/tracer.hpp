@@ -16,7 +16,7 @@ class Tracer {
 public:
     /// Looks at the process behind `socket` at once, since the connection may outlive it. If that fails,
     /// every later question is refused with the cause.
-    Tracer(std::filesystem::path proc, const Peer& peer, int socket);
+    Tracer(std::filesystem::path proc, Peer peer, int socket);
 
     /// The daemon's pid for the task that the client calls `pid`. Refuses with ESRCH if there is none.
     Pid translate(Pid pid, const std::function<void()>& keep_time);

@@ -107,6 +107,15 @@ TEST_CASE("Tracepoints take their own right, by name or by number") {
     CHECK_THAT(try_open(*guest, "sched:sched_switch"), denied("tracepoints = true"));
     CHECK(guest->outcome("resolve", {{"event", "sched:sched_sw*"}}) == "EACCES");
     CHECK_FALSE(listed());
+    for (const char* event : {"*:*", "sched:sched_switc", "sched_switch", "tracepoint/sched_switch/",
+                              "tracepoint/sched:sched_switch/"}) {
+        CAPTURE(event);
+        for (const char* method : {"open", "resolve"}) {
+            CHECK_THAT(verdict_of(guest->ask(method, {{"event", event}})),
+                       (has_text("EACCES") || has_text("ENOENT") || has_text("EINVAL")) &&
+                           !has_text("Did you mean") && !has_text("stands for"));
+        }
+    }
     REQUIRE(daemon.reload(for_alice(all_else + "tracepoints = true")));
     CHECK(try_open(*guest, "sched:sched_switch") == "ok");
     CHECK(listed());

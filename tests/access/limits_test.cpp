@@ -1,6 +1,6 @@
 #include <deque>
 
-#include "daemon/access/turns.hpp"
+#include "daemon/turns.hpp"
 #include "tests/access/users.hpp"
 
 namespace perfcore::testing {

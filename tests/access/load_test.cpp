@@ -196,6 +196,16 @@ TEST_CASE("Ticks go on within a long read, and each group is still read at one i
     CHECK(torn == 0);
 }
 
+TEST_CASE("A long request is answered among samples, and readings that are always due") {
+    const TestDaemon daemon({"generic", "[limits]\nmax_queued_bytes = 4096\n", false});
+    Wire wire = daemon.connect();
+    const Handle handle = wire.open("cpu-clock");
+    wire.open("instructions", {{"sample_period", 60'000'000}});
+    wire.call("subscribe", {{"handles", Handles(500, handle)}, {"interval", 1'000'000}});
+    wire.send(std::string(100'000, ' '));
+    CHECK(wire.read(handle)["state"] == "active");
+}
+
 TEST_CASE("On the real clock every subscription gets its readings, however many fall due together") {
     const TestDaemon daemon({"generic", "[limits]\nmax_queued_bytes = 131072\n", false});
     Wire wire = daemon.connect();

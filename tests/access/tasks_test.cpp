@@ -136,7 +136,7 @@ TEST_CASE("An exit is seen, and no event passes to the next task with that pid")
     try {
         second.emplace(std::vector<Puppet::Step>{[&] { become(heir); }, touch_pages}, 0, pid);
     } catch (const std::system_error& error) {
-        NEEDS(false, "clone3 with a chosen pid: " << error.what())
+        NEEDS(false, std::string("clone3 with a chosen pid: ") + error.what())
     }
     guest->call("enable", {{"handle", leaves}});
     Wire root = daemon.connect();

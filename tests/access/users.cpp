@@ -54,7 +54,7 @@ void become(const User& user) {
          "changing user");
 }
 
-Puppet::Puppet(std::vector<Step> steps, int namespaces, int wanted_pid) {
+Puppet::Puppet(const std::vector<Step>& steps, int namespaces, int wanted_pid) {
     int ends[2];
     must(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0, "socketpair");
     strings_ = FileDescriptor(ends[0]);

@@ -10,11 +10,11 @@
 #include "tests/support/test_daemon.hpp"
 
 /// Ends a test that cannot run here, and says so.
-#define NEEDS(condition, what)                   \
-    if (!(condition)) {                          \
-        WARN("Not tested: this needs " << what); \
-        SUCCEED();                               \
-        return;                                  \
+#define NEEDS(condition, what)                                       \
+    if (const bool is_met = static_cast<bool>(condition); !is_met) { \
+        WARN("Not tested: this needs " << (what));                   \
+        SUCCEED();                                                   \
+        return;                                                      \
     }
 #define NEEDS_ROOT() NEEDS(::geteuid() == 0, "root, to act as other users.")
 
@@ -38,7 +38,7 @@ public:
     using Step = std::function<void()>;
 
     /// Returns once the first step is done. `namespaces` are CLONE_NEW flags. A step that calls exec is done.
-    explicit Puppet(std::vector<Step> steps, int namespaces = 0, int wanted_pid = 0);
+    explicit Puppet(const std::vector<Step>& steps, int namespaces = 0, int wanted_pid = 0);
     explicit Puppet(const User& user) : Puppet({[&] { become(user); }}) {}
     Puppet(const Puppet&) = delete;
     Puppet& operator=(const Puppet&) = delete;

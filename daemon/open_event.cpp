@@ -1,6 +1,6 @@
-#include "daemon/access/open_event.hpp"
+#include "daemon/open_event.hpp"
 
-#include "daemon/access/json_text.hpp"
+#include "daemon/json_text.hpp"
 #include "daemon/session.hpp"
 
 namespace perfcore::daemon {

@@ -1,4 +1,4 @@
-#include "daemon/access/json_text.hpp"
+#include "daemon/json_text.hpp"
 
 #include <iterator>
 #include <utility>
