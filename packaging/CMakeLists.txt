@@ -4,15 +4,13 @@ include(GNUInstallDirs)
 
 # perfcore looks for perfcored beside itself, and for the preload library in ../lib/perfcore.
 install(TARGETS perfcore perfcored)
-if(TARGET perfcore_preload)
-  install(TARGETS perfcore_preload LIBRARY DESTINATION ${CMAKE_INSTALL_BINDIR}/../lib/perfcore)
-endif()
+install(TARGETS perfcore_preload LIBRARY DESTINATION ${CMAKE_INSTALL_BINDIR}/../lib/perfcore)
 
 # The client library
 install(TARGETS perfcore_shared EXPORT perfcore INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ../client/include/ ../proto/include/ TYPE INCLUDE)
 install(EXPORT perfcore NAMESPACE perfcore:: FILE perfcore-targets.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/perfcore)
-write_basic_package_version_file(perfcore-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(perfcore-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES perfcore-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/perfcore-config-version.cmake
   DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/perfcore)
 file(RELATIVE_PATH libdir_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
@@ -33,7 +31,7 @@ install(DIRECTORY ../docs TYPE DOC)
 install(DIRECTORY ../config/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/config)
 install(FILES perfcored.toml DESTINATION ${CMAKE_INSTALL_DOCDIR}/config)
 install(DIRECTORY ../examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
-install(FILES ../proto/schema.json DESTINATION ${CMAKE_INSTALL_DOCDIR}/proto OPTIONAL)
+install(FILES ../proto/schema.json DESTINATION ${CMAKE_INSTALL_DOCDIR}/proto)
 
 file(GLOB machines CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/config/machines ../config/machines/*.toml)
 list(TRANSFORM machines REPLACE "\\.toml$" "")
