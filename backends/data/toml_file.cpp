@@ -48,15 +48,49 @@ std::string_view line_of(std::string_view text, std::size_t number) {
     return trimmed(text.substr(0, text.find('\n')));
 }
 
+const char* remedy_for(std::string_view line) {
+    const bool is_plain =
+        std::ranges::all_of(line, [](char c) { return c == '\t' || (c >= ' ' && c <= '~'); });
+    return is_plain ? "text and durations need double quotes"
+                    : "it needs UTF-8, plain spaces and double quotes, and LF or CRLF after each line";
+}
+
+/// Of the string or comment that `text` begins with, or else 1.
+std::size_t token_length(std::string_view text) {
+    const char mark = text.front();
+    if (mark == '#') return std::min(text.find('\n'), text.size());
+    if (mark != '"' && mark != '\'') return 1;
+    const std::string fence(text.starts_with(std::string(3, mark)) ? 3 : 1, mark);
+    std::size_t at = fence.size();
+    while (at < text.size() && !text.substr(at).starts_with(fence))
+        at += mark == '"' && text[at] == '\\' ? 2U : 1U;
+    return std::min(text.find_first_not_of(mark, at), text.size());
+}
+
+// toml++ bounds the nesting of brackets but not of dotted keys, and recurses until the stack ends.
+void refuse_deep_keys(std::string_view text, const std::string& name) {
+    constexpr int most_parts = 8;
+    int parts = 1;
+    for (std::size_t at = 0; at < text.size(); at += token_length(text.substr(at))) {
+        if (text[at] == '=' || text[at] == ',' || text[at] == '\n') parts = 1;
+        if (text[at] != '.' || ++parts <= most_parts) continue;
+        throw Refusal(EINVAL,
+                      "{}:{}: a key may have at most {} dotted parts; if this is text, put it in quotes.",
+                      name, 1 + std::ranges::count(text.substr(0, at), '\n'), most_parts);
+    }
+}
+
 }  // namespace
 
 Setting parse_toml(std::string_view text, const std::string& name) {
+    refuse_deep_keys(text, name);
     try {
         return to_setting("", toml::parse(text), name);
     } catch (const toml::parse_error& error) {
-        const std::size_t line = error.source().begin.line;
-        throw Refusal(EINVAL, "{}:{}: {} is not valid TOML (text and durations need double quotes): {}", name,
-                      line, quote(line_of(text, line)), error.description());
+        const std::size_t number = error.source().begin.line;
+        const std::string_view line = line_of(text, number);
+        throw Refusal(EINVAL, "{}:{}: {} is not valid TOML ({}): {}", name, number, quote(line),
+                      remedy_for(line), error.description());
     }
 }
 

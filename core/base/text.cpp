@@ -102,7 +102,7 @@ std::string did_you_mean(std::string_view typed, std::span<const std::string> na
 }
 
 std::vector<Cpu> parse_cpu_list(std::string_view list) {
-    std::set<Cpu> cpus;
+    std::set<std::pair<int, int>> ranges;
     for (std::size_t from = 0; from <= list.size();) {
         const auto range = list.substr(from, list.find(',', from) - from);
         const auto dash = range.find('-');
@@ -112,10 +112,15 @@ std::vector<Cpu> parse_cpu_list(std::string_view list) {
             throw Refusal(EINVAL, "{} is not a list of CPUs below {}; write it like 0,2-3.", quote(list),
                           most_cpus);
         }
-        for (int cpu = *first; cpu <= *last; ++cpu) cpus.insert(Cpu{cpu});
+        ranges.emplace(*first, *last);
         from += range.size() + 1;
     }
-    return {cpus.begin(), cpus.end()};
+    std::vector<Cpu> cpus;
+    int next = 0;
+    for (const auto& [first, last] : ranges) {
+        for (next = std::max(next, first); next <= last; ++next) cpus.push_back(Cpu{next});
+    }
+    return cpus;
 }
 
 std::string format_cpu_list(std::span<const Cpu> cpus) {
