@@ -16,6 +16,7 @@ const Kind& Setting::as(std::string_view expected) const {
 }
 
 void Setting::reject(std::string_view problem) const {
+    if (key_.empty() && is<Table>()) throw Refusal(EINVAL, "{}: {}", origin_, problem);  // a whole file
     throw Refusal(EINVAL, "{}: key {}: {}", origin_, quote(key_), problem);
 }
 

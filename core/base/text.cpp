@@ -88,8 +88,11 @@ std::string did_you_mean(std::string_view typed, std::span<const std::string> na
     std::set<std::pair<std::size_t, std::string_view>> ranked;
     for (const std::string& name : names) {
         const std::string candidate = lower_case(name);
-        const std::size_t distance = edit_distance(wanted, candidate);
         const bool part_of_it = wanted.size() > 2 && candidate.find(wanted) != std::string::npos;
+        // The distance is slow to find, and at least the difference in length.
+        const std::size_t least = std::max(wanted.size(), name.size()) - std::min(wanted.size(), name.size());
+        if (least > tolerance && !part_of_it) continue;
+        const std::size_t distance = edit_distance(wanted, candidate);
         if ((distance <= tolerance && distance < wanted.size()) || part_of_it) ranked.emplace(distance, name);
     }
 

@@ -49,6 +49,11 @@ TEST_CASE("A file from a word processor or in another encoding is refused with t
                has_text("saved:1: ") && has_text("it needs UTF-8, plain spaces"));
 }
 
+TEST_CASE("An empty file is told what it lacks") {
+    CHECK(refusal_of([] { data::parse_toml("", "empty").at("name"); }) ==
+          "EINVAL: empty:1: the key 'name' is missing.");
+}
+
 TEST_CASE("A key that is dotted deeply enough to exhaust the stack is refused") {
     const std::string part = GENERATE("a.", "\"=\\\"\" . ", "',#'.");
     const std::string key = repeated(part, 100'000) + "a";
