@@ -15,7 +15,7 @@ bool asks_for_long(const Json& request) {
 
 bool takes_long(std::string_view line) {
     const Json message = Json::parse(line, nullptr, false);
-    return message.is_array() ? std::any_of(message.begin(), message.end(), asks_for_long)
+    return message.is_array() ? std::ranges::any_of(message.get_ref<const Json::array_t&>(), asks_for_long)
                               : asks_for_long(message);
 }
 
