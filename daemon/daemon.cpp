@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <spdlog/spdlog.h>
@@ -29,6 +30,10 @@ void raise_descriptor_limit() {
     limit.rlim_cur = limit.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &limit);
 }
+
+// glibc would raise this threshold by itself, and the holes that growing lines leave in its heap would then
+// make the daemon over twice as large as max_buffered_bytes.
+void return_large_buffers_to_the_kernel() { ::mallopt(M_MMAP_THRESHOLD, 128 << 10); }
 
 class Daemon {
 public:
@@ -149,6 +154,7 @@ private:
 void run(const Options& options) {
     std::signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
+    return_large_buffers_to_the_kernel();
     if (options.sources.is_private) disown_supervisor();
     auto activated = take_activated_socket();
     Daemon daemon(options);

@@ -56,6 +56,7 @@ void add_cpmus(const Survey& survey, const PciFunction& function, int memdev, Fi
         } catch (const Refusal& refusal) {
             findings.emplace_back(
                 fmt::format("CPMU {} of {} is refused. {}", index++, function.address(), refusal.what()));
+            continue;  // and not by testing `block`, which GCC 12 leaves uninitialised after a throw
         }
         if (!block) continue;
 

@@ -33,7 +33,9 @@ TEST_CASE("The HHA is programmed at the registers that Linux's driver uses") {
     bench.window().write(bus::Reg64{0x1f78}, 0xffff'ffff'ffff);
     bench.reads.clear();
     bench.read(hits);
-    CHECK(bench.reads == Accesses{{0x1f78, 0xffff'ffff'ffff, 64}, {0x0808, 0}});
+    // All ones could be a dead device's, so its version and enables are looked at too.
+    CHECK(bench.reads ==
+          Accesses{{0x1f78, 0xffff'ffff'ffff, 64}, {0x0808, 0}, {0x1cf0, 0}, {0x1e00, 1}, {0x1e04, 0x8040}});
     bench.clock.advance(1s);
     bench.writes.clear();
     bench.read(hits);
@@ -74,6 +76,7 @@ TEST_CASE("The xHCI runs from its first event to its last, and USBCMD keeps its 
     CHECK(bench.apply({.starts = {first}}) == Accesses{{0x40, 0x40d}});
     CHECK(bench.apply({.starts = {second}}).empty());
     CHECK(bench.apply({.stops = {first}}).empty());
+    bench.clock.advance(1s);
     bench.read(second);
     CHECK(bench.reads.back().offset == 0x1000);
     CHECK(bench.apply({.stops = {second}}) == Accesses{{0x40, 0x40c}});
