@@ -98,7 +98,9 @@ class Guest(ExitStack):
         self.spare_port = Line()
         """The guest's /dev/ttyS2."""
         lines = {"shell": self._shell, "spare": self.spare_port, "monitor": self._monitor}
-        command = ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", "tcg", "-M", "q35"]
+        command = ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-M", "q35"]
+        # With a thread for each CPU, QEMU 7.2 can run code that the kernel has just patched out.
+        command += ["-accel", "tcg,thread=single"]
         command += [
             "-cpu",
             "max",
