@@ -1,7 +1,9 @@
 find_package(Catch2 REQUIRED)
+# Catch2's macros use __COUNTER__, which Clang calls an extension.
+target_compile_options(Catch2::Catch2WithMain INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-c2y-extensions>)
 
-# Tests are built unoptimised, which halves the build; the code that they test is not.
-add_compile_options(-O0)
+# Tests are built unoptimised and without sanitizers, which halves the build; the code that they test is not.
+add_compile_options(-O0 $<$<BOOL:${PERFCORE_SANITIZE}>:-fno-sanitize=all>)
 
 # perfcore_test(NAME SOURCES ... [PRIVATE ...]) builds build/bin/test-NAME.
 function(perfcore_test name)
@@ -9,8 +11,6 @@ function(perfcore_test name)
   perfcore_program(test-${name} SOURCES ${ARG_SOURCES} PRIVATE ${ARG_PRIVATE} perfcore_base Catch2::Catch2WithMain)
   target_compile_definitions(test-${name} PRIVATE
     PERFCORE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PERFCORE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-  # Catch2's macros use __COUNTER__, which Clang calls an extension.
-  target_compile_options(test-${name} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-c2y-extensions>)
   add_test(NAME ${name} COMMAND test-${name} --warn NoAssertions)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
