@@ -87,7 +87,7 @@ void Lookout::fail_events_of_lost_devices() {
 }
 
 void Lookout::reopen_kernel_events(Context& cpu) {
-    to_reopen_.insert(cpu.cpu().value());
+    to_reopen_.insert(*cpu.cpu());
     reopen_.request();
 }
 

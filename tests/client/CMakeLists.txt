@@ -4,6 +4,7 @@ perfcore_test(client
   PRIVATE perfcore_cli perfcore_host nlohmann_json::nlohmann_json Threads::Threads)
 
 perfcore_program(test-workload SOURCES workload.cpp PRIVATE Threads::Threads)
+target_link_options(test-workload PRIVATE -fno-sanitize=all)  # whose runtime makes system calls of its own
 
 # The manual's example is built from the manual.
 set(manual ${PROJECT_SOURCE_DIR}/docs/library.md)
