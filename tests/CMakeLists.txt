@@ -12,7 +12,9 @@ function(perfcore_test name)
   target_compile_definitions(test-${name} PRIVATE
     PERFCORE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PERFCORE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   add_test(NAME ${name} COMMAND test-${name} --warn NoAssertions)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  if(NOT PERFCORE_SANITIZE)  # where ctest's own 25 minutes apply
+    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  endif()
 endfunction()
 
 add_subdirectory(support)
