@@ -2,13 +2,18 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.hpp"
 #include "daemon/methods.hpp"
+#include "proto/json.hpp"
 
 namespace perfcore::daemon {
 namespace {
+
+using namespace std::string_view_literals;
+using proto::text_of;
 
 std::string error_reply(const Json& id, const Refusal& refusal) {
     const auto* malformed = dynamic_cast<const RpcError*>(&refusal);
@@ -89,6 +94,7 @@ bool Channel::handle_next() {
 }
 
 void Channel::handle_line(LineReader::Line line) {
+    if (const auto read = line.too_long ? std::nullopt : PlainRead::from(line.text)) return answer(*read);
     try {
         check_line(line, service_.limits());
         batch_ = BatchText::from(line.text, service_.keep_time);
@@ -116,12 +122,30 @@ bool Channel::answer(const Json& request, std::string_view prefix) {
         wants_answer = request.contains("id");
         const std::string result = call_method(*session_, request["method"].get_ref<const std::string&>(),
                                                member_of(request, "params"));
-        if (wants_answer)
-            reply(fmt::format(R"({}{{"jsonrpc":"2.0","id":{},"result":{}}})", prefix, text_of(id), result));
+        if (wants_answer) {
+            reply(prefix);
+            reply_with_result(text_of(id), result);
+        }
     } catch (const Refusal& refusal) {
         if (wants_answer) reply(std::string(prefix) + error_reply(is_valid_id(id) ? id : Json(), refusal));
     }
     return wants_answer;
+}
+
+void Channel::answer(const PlainRead& read) {
+    try {
+        reply_with_result(fmt::to_string(read.id), call_method(*session_, read));
+    } catch (const Refusal& refusal) {
+        reply(error_reply(read.id, refusal));
+    }
+    reply("\n");
+}
+
+void Channel::reply_with_result(std::string_view id, std::string_view result) {
+    constexpr std::size_t room_for_the_rest = 64;  // so that a long result is not copied again
+    output_.reserve(output_.size() + id.size() + result.size() + room_for_the_rest);
+    for (const std::string_view part : {R"({"jsonrpc":"2.0","id":)"sv, id, R"(,"result":)"sv, result, "}"sv})
+        reply(part);
 }
 
 void Channel::reply(std::string_view text) {

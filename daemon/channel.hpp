@@ -9,6 +9,7 @@
 #include "daemon/json_text.hpp"
 #include "daemon/line_reader.hpp"
 #include "daemon/params.hpp"
+#include "daemon/plain_read.hpp"
 #include "daemon/session.hpp"
 
 namespace perfcore::daemon {
@@ -48,6 +49,8 @@ private:
     void handle_line(LineReader::Line line);
     void continue_batch();
     bool answer(const Json& request, std::string_view prefix);
+    void answer(const PlainRead& read);
+    void reply_with_result(std::string_view id, std::string_view result);
     void reply(std::string_view text);
     std::size_t allowance() const;
     void count_buffers();

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.hpp"
-#include "proto/json.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -53,23 +52,6 @@ struct PacedCursor {
     std::size_t passed = 0;
 };
 
-template <typename Message>
-std::string text_count_by_count(Message message, const KeepTime& keep_time) {
-    constexpr std::size_t counts_per_step = 64;
-    const std::vector<proto::Count> counts = std::exchange(message.counts, {});
-    std::string text = R"({"counts":[)";
-    for (std::size_t i = 0; i < counts.size(); ++i) {
-        if (i > 0) text += ',';
-        text += text_of(Json(counts[i]));
-        if ((i + 1) % counts_per_step == 0) keep_time();
-    }
-    Json rest = message;
-    rest.erase("counts");
-    text += "],";
-    text.append(text_of(rest), 1);
-    return text;
-}
-
 }  // namespace
 
 bool nests_deeper_than(std::size_t levels, std::string_view text) {
@@ -105,20 +87,6 @@ std::string_view BatchText::next_request() {
         rest, [](char byte, std::ptrdiff_t depth) { return depth < 0 || (depth == 0 && byte == ','); });
     next_ += end + 1;
     return rest.substr(0, end);
-}
-
-// A message can quote a client's bytes, which need not be UTF-8.
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
-std::string text_of(const proto::Lost& lost) { return text_of(Json(lost)); }
-std::string text_of(const proto::Sample& sample) { return text_of(Json(sample)); }
-
-std::string text_of(proto::Counts counts, const KeepTime& keep_time) {
-    return text_count_by_count(std::move(counts), keep_time);
-}
-
-std::string text_of(proto::Reading reading, const KeepTime& keep_time) {
-    return text_count_by_count(std::move(reading), keep_time);
 }
 
 }  // namespace perfcore::daemon

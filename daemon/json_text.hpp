@@ -1,6 +1,6 @@
 #pragma once
 
-// JSON to text and back, in ways that keep a long message from holding much memory or delaying a tick.
+// Parses JSON in ways that keep a long line from holding much memory or delaying a tick.
 
 #include <functional>
 #include <optional>
@@ -8,7 +8,6 @@
 #include <string_view>
 
 #include "daemon/params.hpp"
-#include "perfcore/messages.hpp"
 
 namespace perfcore::daemon {
 
@@ -36,11 +35,5 @@ private:
     std::string text_;
     std::size_t next_ = 1;
 };
-
-std::string text_of(const Json& json);
-std::string text_of(const proto::Lost& lost);
-std::string text_of(const proto::Sample& sample);
-std::string text_of(proto::Counts counts, const KeepTime& keep_time);
-std::string text_of(proto::Reading reading, const KeepTime& keep_time);
 
 }  // namespace perfcore::daemon

@@ -6,7 +6,6 @@
 
 #include "core/admission.hpp"
 #include "core/base/text.hpp"
-#include "daemon/json_text.hpp"
 #include "daemon/reports.hpp"
 #include "proto/json.hpp"
 
@@ -83,8 +82,7 @@ Json close_event(Session& session, const Params& params) {
 }
 
 std::string read_events(Session& session, const Params& params) {
-    return text_of(session.read(session.events(params.handles("handles"), reach_of(params))),
-                   session.service().keep_time);
+    return session.read(params.handles("handles"), reach_of(params));
 }
 
 Json set_period(Session& session, const Params& params) {
@@ -194,7 +192,12 @@ std::string call_method(Session& session, const std::string& method, const Json&
     if (entry.handle == nullptr) return entry.handle_as_text(session, checked);
     const Json result = entry.handle(session, checked);
     session.service().keep_time();
-    return result.is_null() ? "{}" : text_of(result);
+    return result.is_null() ? "{}" : proto::text_of(result);
+}
+
+std::string call_method(Session& session, const PlainRead& read) {
+    session.service().core().notice_changes();
+    return session.read(read.handles, read.reach);
 }
 
 }  // namespace perfcore::daemon

@@ -1,7 +1,10 @@
 #include "daemon/open_event.hpp"
 
-#include "daemon/json_text.hpp"
+#include <nlohmann/json.hpp>
+
 #include "daemon/session.hpp"
+#include "proto/counts_text.hpp"
+#include "proto/json.hpp"
 
 namespace perfcore::daemon {
 
@@ -13,14 +16,16 @@ void OpenEvent::sample(const Sample& sample) {
         return;
     }
     report_losses();
-    session_.outlet_.notify("sample",
-                            text_of(proto::Sample{.handle = handle(),
-                                                  .timestamp = sample.where.time.time_since_epoch(),
-                                                  .cpu = format_as(sample.where.cpu),
-                                                  .pid = format_as(sample.where.pid),
-                                                  .period = sample.period,
-                                                  .last = sample.last,
-                                                  .counts = session_.read(session_.group_of(*this)).counts}));
+    const OpenEvents group = session_.group_of(*this);
+    proto::CountsText text(group.size());
+    session_.count(group, [&](std::size_t i, Count&& count) { text.add(describe(*group[i], std::move(count))); });
+    const proto::Sample rest{.handle = handle(),
+                             .timestamp = sample.where.time.time_since_epoch(),
+                             .cpu = format_as(sample.where.cpu),
+                             .pid = format_as(sample.where.pid),
+                             .period = sample.period,
+                             .last = sample.last};
+    session_.outlet_.notify("sample", std::move(text).finish(rest));
 }
 
 void OpenEvent::throttled(std::uint64_t periods) {
@@ -31,12 +36,13 @@ void OpenEvent::throttled(std::uint64_t periods) {
 
 void OpenEvent::report_losses() {
     session_.with_losses_.erase(number_);
-    if (unread_ > 0)
-        session_.outlet_.notify("lost",
-                                text_of(proto::Lost{handle(), std::exchange(unread_, 0), "slow_reader"}));
-    if (throttled_ > 0)
-        session_.outlet_.notify("lost",
-                                text_of(proto::Lost{handle(), std::exchange(throttled_, 0), "throttled"}));
+    const auto report = [&](std::uint64_t& samples, const char* cause) {
+        if (samples == 0) return;
+        const proto::Lost lost{handle(), std::exchange(samples, 0), cause};
+        session_.outlet_.notify("lost", proto::text_of(lost));
+    };
+    report(unread_, "slow_reader");
+    report(throttled_, "throttled");
 }
 
 }  // namespace perfcore::daemon

@@ -4,6 +4,7 @@
 #include "core/base/error.hpp"
 #include "core/group.hpp"
 #include "daemon/subscription.hpp"
+#include "proto/counts_text.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -32,7 +33,7 @@ std::size_t descriptors_for(const PmuInfo& pmu, const Target& target) {
 
 }  // namespace
 
-proto::Count describe(const OpenEvent& event, const Count& count) {
+proto::Count describe(const OpenEvent& event, Count&& count) {
     const Estimate estimate = count.since_reset();
     proto::Count described{.handle = event.handle(),
                            .state = state_of(count.state),
@@ -41,7 +42,7 @@ proto::Count describe(const OpenEvent& event, const Count& count) {
                            .time_running = count.total.running,
                            .scaled = estimate.scaled,
                            .margin = estimate.margin,
-                           .reason = count.reason};
+                           .reason = std::move(count.reason)};
     if (count.stale) described.flags.emplace_back("stale");
     if (count.late_poll()) described.flags.emplace_back("late_poll");
     if (count.gap()) described.flags.emplace_back("gap");
@@ -157,6 +158,7 @@ OpenEvents Session::group_of(const OpenEvent& member) const {
 
 OpenEvents Session::events(std::span<const std::int64_t> handles, Reach reach) const {
     OpenEvents all;
+    all.reserve(std::min(handles.size(), most_counts_at_once));
     for (std::size_t i = 0; i < handles.size(); ++i) {
         if (reach == Reach::event) {
             all.push_back(&find(handles[i]));
@@ -171,37 +173,37 @@ OpenEvents Session::events(std::span<const std::int64_t> handles, Reach reach) c
     return all;
 }
 
-std::vector<Count> Session::count(const OpenEvents& events) const {
+Time Session::count(const OpenEvents& events, const std::function<void(std::size_t, Count&&)>& use) const {
     const auto ends_slice = [&](std::size_t size, const OpenEvent& next) {
-        const bool starts_group = next.event == nullptr || is_leader(*next.event);
-        return size >= (starts_group ? 1 : 2) * events_per_slice;
+        if (size < events_per_slice) return false;
+        return size >= 2 * events_per_slice || next.event == nullptr || is_leader(*next.event);
     };
-    std::vector<Count> counts;
-    counts.reserve(events.size());
-    while (counts.size() < events.size()) {
-        if (!counts.empty()) service_.keep_time();
-        const auto rest = std::span(events).subspan(counts.size());
-        std::vector<Event*> live;
-        std::size_t size = 0;
-        for (; size < rest.size() && !ends_slice(size, *rest[size]); ++size) {
-            if (rest[size]->event != nullptr) live.push_back(rest[size]->event);
+    std::vector<Event*> live;
+    live.reserve(std::min(events.size(), events_per_slice));
+    for (std::size_t done = 0;; service_.keep_time()) {
+        std::size_t end = done;
+        for (live.clear(); end < events.size() && !ends_slice(end - done, *events[end]); ++end) {
+            if (events[end]->event != nullptr) live.push_back(events[end]->event);
         }
         std::vector<Count> fresh = service_.core().read(live);
-        for (auto next = fresh.begin(); const OpenEvent* open : rest.first(size))
-            counts.push_back(open->remains ? Count(open->remains->last) : std::move(*next++));
+        const Time read_at = service_.clock().now();
+        for (auto next = fresh.begin(); done < end; ++done) {
+            if (const auto& remains = events[done]->remains) {
+                use(done, Count(remains->last));
+            } else {
+                use(done, std::move(*next++));
+            }
+        }
+        if (done == events.size()) return read_at;
     }
-    return counts;
 }
 
-proto::Counts Session::read(const OpenEvents& events) const {
-    const std::vector<Count> counts = count(events);
-    proto::Counts result{.timestamp = service_.clock().now().time_since_epoch()};
-    result.counts.reserve(events.size());
-    for (std::size_t i = 0; i < events.size(); ++i) {
-        if (i > 0 && i % events_per_slice == 0) service_.keep_time();
-        result.counts.push_back(describe(*events[i], counts[i]));
-    }
-    return result;
+std::string Session::read(std::span<const std::int64_t> handles, Reach reach) const {
+    const OpenEvents all = events(handles, reach);
+    proto::CountsText text(all.size());
+    const Time read_at =
+        count(all, [&](std::size_t i, Count&& count) { text.add(describe(*all[i], std::move(count))); });
+    return std::move(text).finish(proto::Counts{.timestamp = read_at.time_since_epoch()});
 }
 
 proto::SubscriptionId Session::subscribe(OpenEvents events, Duration interval) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -46,9 +47,11 @@ public:
     void disable(std::int64_t handle, Reach reach);
 
     OpenEvents events(std::span<const std::int64_t> handles, Reach reach) const;
-    /// Timers run between the slices of a long list, but never within a group.
-    std::vector<Count> count(const OpenEvents& events) const;
-    proto::Counts read(const OpenEvents& events) const;
+    /// Gives `use` the index and the count of each event, and returns the time of the last reading. Timers run
+    /// between the slices of a long list, but never within a group.
+    Time count(const OpenEvents& events, const std::function<void(std::size_t, Count&&)>& use) const;
+    /// The result of `read`, as JSON.
+    std::string read(std::span<const std::int64_t> handles, Reach reach) const;
 
     proto::SubscriptionId subscribe(OpenEvents events, Duration interval);
     void unsubscribe(std::int64_t subscription);
@@ -89,6 +92,6 @@ private:
 };
 
 /// One count as the protocol has it.
-proto::Count describe(const OpenEvent& event, const Count& count);
+proto::Count describe(const OpenEvent& event, Count&& count);
 
 }  // namespace perfcore::daemon

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "daemon/json_text.hpp"
+#include "proto/counts_text.hpp"
 
 namespace perfcore::daemon {
 
@@ -16,7 +16,7 @@ Subscription::Subscription(Session& session, std::int64_t number, OpenEvents eve
       start_(session.service().clock().now()),
       due_(start_ + interval),
       timer_(session.service().clock(), [this] { fall_due(); }) {
-    for (const Count& count : session.count(events_)) previous_.push_back(count.total);
+    session.count(events_, [&](std::size_t /*index*/, Count&& count) { previous_.push_back(count.total); });
     timer_.arm(due_);
 }
 
@@ -47,7 +47,6 @@ void Subscription::fall_due() {
 }
 
 void Subscription::push() {
-    constexpr std::size_t counts_per_step = 1024;
     const Service& service = session_.service();
     const Time now = service.clock().now();
     const auto beat = (now - start_) / interval_;
@@ -55,20 +54,18 @@ void Subscription::push() {
     timer_.arm(due_);
     if (session_.outlet_.congested()) return;
 
-    proto::Reading reading{
+    const proto::Reading rest{
         .subscription = static_cast<proto::SubscriptionId>(number_),
         .timestamp = now.time_since_epoch(),
         .missed = static_cast<std::uint64_t>(beat - std::exchange(beat_last_sent_, beat) - 1)};
-    const std::vector<Count> counts = session_.count(events_);
-    reading.counts.reserve(counts.size());
-    for (std::size_t i = 0; i < events_.size(); ++i) {
-        const Estimate interval = counts[i].since(std::exchange(previous_[i], counts[i].total));
-        reading.counts.push_back(describe(*events_[i], counts[i]));
-        reading.counts.back().interval = {interval.value, interval.enabled, interval.running, interval.scaled,
-                                          interval.margin};
-        if ((i + 1) % counts_per_step == 0) service.keep_time();
-    }
-    session_.outlet_.notify("reading", text_of(std::move(reading), service.keep_time));
+    proto::CountsText text(events_.size());
+    session_.count(events_, [&](std::size_t i, Count&& count) {
+        const Estimate part = count.since(std::exchange(previous_[i], count.total));
+        proto::Count described = describe(*events_[i], std::move(count));
+        described.interval = {part.value, part.enabled, part.running, part.scaled, part.margin};
+        text.add(described);
+    });
+    session_.outlet_.notify("reading", std::move(text).finish(rest));
 }
 
 }  // namespace perfcore::daemon

@@ -1,6 +1,6 @@
 add_subdirectory(events)
 
 perfcore_library(perfcore_proto
-  SOURCES json.cpp
-  PUBLIC nlohmann_json::nlohmann_json)
+  SOURCES counts_text.cpp decode.cpp json.cpp
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json simdjson::simdjson)
 target_include_directories(perfcore_proto PUBLIC include)

@@ -3,24 +3,27 @@
 #include <cstdlib>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "client/library/connection.hpp"
 #include "core/base/text.hpp"
+#include "proto/append.hpp"
 #include "proto/json.hpp"
 
 namespace perfcore::client {
 namespace {
 
-using Json = Connection::Json;
+using Json = nlohmann::json;
+using proto::text_of;
 
 template <typename T>
-T decoded(Connection& connection, const Json& result, const char* key) {
-    return connection.decode([&] { return result.at(key).get<T>(); });
+T decoded(Connection& connection, Connection::Result result) {
+    return connection.guard([&] { return proto::decoded<T>(result); });
 }
 
 template <typename T>
-T decoded(Connection& connection, const Json& result) {
-    return connection.decode([&] { return result.get<T>(); });
+T decoded(Connection& connection, Connection::Result result, const char* key) {
+    return connection.guard([&] { return proto::decoded<T>(result[key]); });
 }
 
 Json scoped(Json parameters, Scope scope) {
@@ -28,9 +31,17 @@ Json scoped(Json parameters, Scope scope) {
     return parameters;
 }
 
+// Only `read` must be fast, so only its parameters are written with no tree.
+std::string read_parameters(std::span<const proto::Handle> handles, Scope scope) {
+    std::string text = scope == Scope::group ? R"({"group":true,"handles":[)" : R"({"handles":[)";
+    for (const proto::Handle handle : handles) proto::append(text, handle, ",");
+    if (!handles.empty()) text.pop_back();
+    return std::move(text += "]}");
+}
+
 void call_on(const detail::Lease& event, const char* method, Json parameters) {
     parameters["handle"] = event.number();
-    event.connection()->call(method, parameters);
+    event.connection()->call(method, text_of(parameters));
 }
 
 }  // namespace
@@ -57,9 +68,9 @@ void Lease::release() noexcept {
     if (!connection) return;
     try {
         if (kind_ == Kind::event) {
-            connection->call("close", {{"handle", number_}});
+            connection->call("close", text_of({{"handle", number_}}));
         } else {
-            connection->call("unsubscribe", {{"subscription", number_}});
+            connection->call("unsubscribe", text_of({{"subscription", number_}}));
         }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): either way the daemon holds it no more
     }
@@ -79,8 +90,8 @@ void Event::refresh(std::uint64_t overflows) const { call_on(lease_, "refresh", 
 
 proto::Count Event::read() const {
     const auto connection = lease_.connection();
-    const Json result = connection->call("read", {{"handles", Json::array({handle()})}});
-    return connection->decode([&] { return result.at("counts").at(0).get<proto::Count>(); });
+    const auto result = connection->call("read", read_parameters(std::array{handle()}, Scope::event));
+    return connection->guard([&] { return proto::decoded<proto::Count>(result["counts"].at(0)); });
 }
 
 std::string default_socket() {
@@ -105,7 +116,7 @@ std::vector<proto::Pmu> Client::list() {
 }
 
 std::vector<proto::Match> Client::resolve(std::string_view event) {
-    const Json result = connection().call("resolve", {{"event", event}});
+    const auto result = connection().call("resolve", text_of({{"event", event}}));
     return decoded<std::vector<proto::Match>>(connection(), result, "matches");
 }
 
@@ -124,13 +135,17 @@ Event Client::open(const proto::OpenRequest& request) {
 }
 
 std::vector<std::variant<Event, Error>> Client::open_all(const std::vector<proto::OpenRequest>& requests) {
+    std::vector<std::string> parameters;
+    for (const proto::OpenRequest& request : requests) parameters.push_back(text_of(request));
+    connection().ask("open", parameters);
+
     std::vector<std::variant<Event, Error>> outcomes;
-    for (const auto& answer :
-         connection().pipeline("open", std::vector<Json>(requests.begin(), requests.end()))) {
+    while (outcomes.size() < requests.size()) {
+        const Connection::Answer answer = connection().next_answer();
         if (const auto* refusal = std::get_if<Error>(&answer)) {
             outcomes.emplace_back(*refusal);
         } else {
-            const auto handle = decoded<std::uint64_t>(connection(), std::get<Json>(answer), "handle");
+            const auto handle = decoded<std::uint64_t>(connection(), std::get<Connection::Result>(answer), "handle");
             outcomes.emplace_back(Event({connection_, detail::Lease::Kind::event, handle}));
         }
     }
@@ -142,13 +157,13 @@ void Client::disable(const Events& events, Scope scope) { control("disable", eve
 void Client::reset(const Events& events, Scope scope) { control("reset", events, scope); }
 
 proto::Counts Client::read(const Events& events, Scope scope) {
-    const Json result = connection().call("read", scoped({{"handles", handles_of(events)}}, scope));
+    const auto result = connection().call("read", read_parameters(handles_of(events), scope));
     return decoded<proto::Counts>(connection(), result);
 }
 
 Subscription Client::subscribe(const Events& events, proto::Nanoseconds interval, Scope scope) {
-    const Json result = connection().call(
-        "subscribe", scoped({{"handles", handles_of(events)}, {"interval", interval.count()}}, scope));
+    const auto result = connection().call(
+        "subscribe", text_of(scoped({{"handles", handles_of(events)}, {"interval", interval.count()}}, scope)));
     const auto number = decoded<std::uint64_t>(connection(), result, "subscription");
     return Subscription({connection_, detail::Lease::Kind::subscription, number});
 }
@@ -157,7 +172,7 @@ std::optional<Notification> Client::next_notification(std::chrono::milliseconds 
     return connection().next_notification(timeout);
 }
 
-int Client::fd() const { return connection().fd(); }
+int Client::fd() const { return connection().stream().fd(); }
 
 std::string Client::call(std::string_view method, std::string_view parameters) {
     const Json parsed = Json::parse(parameters, nullptr, false);
@@ -166,7 +181,8 @@ std::string Client::call(std::string_view method, std::string_view parameters) {
                     fmt::format("The parameters {} are not a JSON object. Write them as in {{\"ns\": 1000}}.",
                                 quote(parameters)));
     }
-    return connection().call(method, parsed).dump();
+    const std::string name = text_of(method);
+    return simdjson::minify(connection().call(name.substr(1, name.size() - 2), text_of(parsed)));
 }
 
 Connection& Client::connection() const {
@@ -188,11 +204,17 @@ std::vector<proto::Handle> Client::handles_of(const Events& events) const {
 }
 
 void Client::control(const char* method, const Events& events, Scope scope) {
-    std::vector<Json> parameters;
-    for (const auto handle : handles_of(events)) parameters.push_back(scoped({{"handle", handle}}, scope));
-    for (const auto& answer : connection().pipeline(method, parameters)) {
-        if (const auto* refusal = std::get_if<Error>(&answer)) throw *refusal;
+    std::vector<std::string> parameters;
+    for (const auto handle : handles_of(events)) parameters.push_back(text_of(scoped({{"handle", handle}}, scope)));
+    connection().ask(method, parameters);
+
+    std::optional<Error> first_refusal;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        const Connection::Answer answer = connection().next_answer();
+        if (const auto* refusal = std::get_if<Error>(&answer); refusal != nullptr && !first_refusal)
+            first_refusal = *refusal;
     }
+    if (first_refusal) throw Error(*first_refusal);
 }
 
 }  // namespace perfcore::client

@@ -4,15 +4,17 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
-#include <vector>
 
-#include <nlohmann/json.hpp>
+#include <simdjson.h>
 
-#include "core/base/file_descriptor.hpp"
+#include "client/library/stream.hpp"
+#include "core/base/error.hpp"
 #include "perfcore/client.hpp"
+#include "proto/decode.hpp"
 
 namespace perfcore::client {
 
@@ -20,45 +22,48 @@ namespace perfcore::client {
 /// longer be paired, so the connection is shut and every later call throws the same Error.
 class Connection {
 public:
-    using Json = nlohmann::json;
-    using Answer = std::variant<Json, Error>;
+    /// Valid until the next answer or notification is asked for.
+    using Result = simdjson::dom::element;
+    using Answer = std::variant<Result, Error>;
 
     Connection(std::string path, std::chrono::milliseconds patience);
 
-    /// Sends one request for each set of parameters without waiting, then collects the answers.
-    std::vector<Answer> pipeline(std::string_view method, const std::vector<Json>& parameters);
-    Json call(std::string_view method, const Json& parameters = Json::object());
+    /// Sends a request for each set of parameters, which are JSON, and each then has a `next_answer`. `method` is
+    /// escaped already.
+    void ask(std::string_view method, std::span<const std::string> parameters);
+    Answer next_answer();
+    Result call(std::string_view method, const std::string& parameters = "{}");
 
     std::optional<Notification> next_notification(std::chrono::milliseconds timeout);
-    int fd() const { return socket_.get(); }
+    Stream& stream() { return stream_; }
+    const std::string& path() const { return path_; }
 
-    /// Calls `reader`, and blames the daemon if the JSON does not have the shape that it expects.
-    template <typename Reader>
-    auto decode(Reader reader) {
+    /// Calls `work`, and blames the daemon if the socket fails or a message does not have the right shape.
+    template <typename Work>
+    auto guard(Work work) {
+        if (failure_) throw Error(*failure_);
         try {
-            return reader();
-        } catch (const Json::exception& error) {
-            fail(EPROTO, std::string("sent a message that this library cannot read: ") + error.what());
+            return work();
+        } catch (const Refusal& refusal) {
+            fail(refusal.code(), refusal.what());
+        } catch (const simdjson::simdjson_error& error) {
+            fail_to_read(error);
+        } catch (const proto::Misshapen& error) {
+            fail_to_read(error);
         }
     }
 
 private:
-    using Deadline = std::chrono::steady_clock::time_point;
-
-    short wait(short events, Deadline deadline);
-    void send_some(std::string_view& unsent);
-    void receive_some();
-    void take(const Json& message);
+    std::optional<Answer> take(std::string_view line);
+    [[noreturn]] void fail_to_read(const std::exception& error);
     [[noreturn]] void fail(int code, std::string_view what_the_daemon_did);
 
     std::string path_;
-    std::chrono::milliseconds patience_;
-    FileDescriptor socket_;
+    Stream stream_;
+    simdjson::dom::parser parser_;
     std::optional<Error> failure_;
     std::uint64_t sent_ = 0;
     std::uint64_t answered_ = 0;
-    std::string partial_line_;
-    std::vector<Answer> answers_;
     std::deque<Notification> notifications_;
 };
 

@@ -52,7 +52,8 @@ void Session::review_rights() {
 // The events are closed, so that nothing can start them again, and their handles keep the last counts.
 void Session::withdraw_group(const OpenEvent& member, const Refusal& why) {
     const OpenEvents group = group_of(member);
-    std::vector<Count> counts = count(group);
+    std::vector<Count> counts;
+    count(group, [&](std::size_t /*index*/, Count&& last) { counts.push_back(std::move(last)); });
     std::vector<Event*> events;
     const auto handles = std::make_shared<std::vector<std::int64_t>>();
     for (const OpenEvent* open : group) {

@@ -1,7 +1,12 @@
 #include "proto/json.hpp"
 
-#include <nlohmann/json.hpp>
+#include <random>
 
+#include <nlohmann/json.hpp>
+#include <simdjson.h>
+
+#include "proto/counts_text.hpp"
+#include "proto/decode.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::proto {
@@ -10,13 +15,19 @@ namespace {
 using nlohmann::json;
 
 template <typename Message>
+Message read_as(const json& tree) {
+    simdjson::dom::parser parser;
+    return decoded<Message>(parser.parse(tree.dump()));
+}
+
+template <typename Message>
 void check_round_trip(const char* text) {
     const json original = json::parse(text);
-    CHECK(json(original.get<Message>()).dump() == original.dump());
+    CHECK(json(read_as<Message>(original)).dump() == original.dump());
 
     json extended = original;
     extended["from_a_later_release"] = 1;
-    CHECK(json(extended.get<Message>()).dump() == original.dump());
+    CHECK(json(read_as<Message>(extended)).dump() == original.dump());
 }
 
 TEST_CASE("every key of every message survives a round trip, and unknown keys are ignored") {
@@ -56,7 +67,49 @@ TEST_CASE("counts and open requests leave out what does not apply") {
 TEST_CASE("a missing count is an error and never a zero") {
     json count = Count{};
     count.erase("value");
-    CHECK_THROWS_AS(count.get<Count>(), json::exception);
+    CHECK_THROWS_WITH(read_as<Count>(count), "'value' is missing");
+    for (const json& wrong : {json(), json(-1), json(0.5), json("1")}) {
+        count["value"] = wrong;
+        CHECK_THROWS_WITH(read_as<Count>(count), "'value' has the wrong type");
+    }
+    json sample = Sample{};
+    sample["pid"] = 1LL << 32;
+    CHECK_THROWS_WITH(read_as<Sample>(sample), "'pid' is out of range");
+}
+
+TEST_CASE("a state from a later release reads as an error") {
+    json count = Count{.state = State::active};
+    count["state"] = "dormant";
+    CHECK(read_as<Count>(count).state == State::error);
+}
+
+template <typename Message>
+void check_written_count_by_count(const Message& message) {
+    CountsText text(message.counts.size());
+    for (const Count& count : message.counts) text.add(count);
+    CHECK(std::move(text).finish(message) == text_of(message));
+}
+
+TEST_CASE("counts written straight into text have the bytes of their tree") {
+    std::mt19937_64 random(9);
+    const auto number = [&] { return random() % 8 == 0 ? ~std::uint64_t{0} : random() >> (random() % 64); };
+    const auto time = [&] { return Nanoseconds{static_cast<Nanoseconds::rep>(number())}; };
+    const auto maybe = [&] { return random() % 3 == 0 ? std::nullopt : std::optional(number()); };
+    const std::array<std::string, 4> reasons{"", "It waits.", "\"a\\b\"\n\x01 é", "not UTF-8: \xff["};
+
+    for (int round = 0; round < 200; ++round) {
+        std::vector<Count> counts(random() % 5);
+        for (Count& count : counts) {
+            count = {Handle{number()}, static_cast<State>(random() % 4), number(), time(), time(), maybe(), maybe(),
+                     reasons.at(random() % reasons.size())};
+            count.flags = {"stale", "late_poll", "gap"};
+            count.flags.resize(random() % 4);
+            if (random() % 2 == 0) count.interval = {number(), time(), time(), maybe(), maybe()};
+        }
+        check_written_count_by_count(Counts{time(), counts});
+        check_written_count_by_count(Reading{SubscriptionId{number()}, time(), number(), counts});
+        check_written_count_by_count(Sample{Handle{number()}, time(), -1, round, number(), round % 2 == 0, counts});
+    }
 }
 
 }  // namespace

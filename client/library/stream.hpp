@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/file_descriptor.hpp"
+
+namespace perfcore::client {
+
+/// The socket to the daemon: bytes out, and lines in. A failure is a Refusal whose text says what the daemon
+/// did, to follow its name.
+class Stream {
+public:
+    using Deadline = std::chrono::steady_clock::time_point;
+    /// This many bytes after a line may be read, as simdjson does.
+    static constexpr std::size_t padding = 64;
+    /// The memory that a longer line has taken is given back.
+    static constexpr std::size_t most_bytes_kept = std::size_t{1} << 20;
+
+    /// Throws an Error if it cannot connect.
+    Stream(const std::string& path, std::chrono::milliseconds patience);
+
+    int fd() const { return socket_.get(); }
+    std::chrono::milliseconds patience() const { return patience_; }
+
+    void send(std::string_view bytes);
+    /// Waits for as long as the daemon is not silent for `patience`. A line is valid until the next call.
+    std::string_view next_line();
+    std::optional<std::string_view> next_line(Deadline deadline);
+    static Deadline deadline_after(std::chrono::milliseconds timeout);
+    /// Those that have come with the lines so far.
+    std::vector<FileDescriptor> take_descriptors() { return std::exchange(descriptors_, {}); }
+    void shut() const;
+
+private:
+    enum class Arrival { bytes, nothing, end };
+
+    std::optional<std::string_view> buffered_line();
+    void make_room();
+    Arrival receive(int flags);
+    short wait(short events, Deadline deadline) const;
+    [[noreturn]] void run_out_of_patience() const;
+
+    std::chrono::milliseconds patience_;
+    FileDescriptor socket_;
+    std::vector<char> buffer_;
+    std::size_t begin_ = 0;
+    std::size_t searched_ = 0;
+    std::size_t end_ = 0;
+    std::vector<FileDescriptor> descriptors_;
+};
+
+}  // namespace perfcore::client

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "perfcore/messages.hpp"
+
+namespace perfcore::proto {
+
+/// Writes a message count by count, straight into text. The bytes are those that json.hpp's tree would give,
+/// with no tree to build.
+class CountsText {
+public:
+    explicit CountsText(std::size_t counts_to_come);
+
+    void add(const Count& count);
+
+    /// The whole message, with the other members of `rest`.
+    std::string finish(const Counts& rest) &&;
+    std::string finish(const Reading& rest) &&;
+    std::string finish(const Sample& rest) &&;
+
+private:
+    const std::string& quoted(const std::string& text);
+
+    std::string text_;
+    std::map<std::string, std::string> quoted_;  // many counts have the same few reasons
+};
+
+}  // namespace perfcore::proto
