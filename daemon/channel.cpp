@@ -129,6 +129,7 @@ bool Channel::answer(const Json& request, std::string_view prefix) {
     } catch (const Refusal& refusal) {
         if (wants_answer) reply(std::string(prefix) + error_reply(is_valid_id(id) ? id : Json(), refusal));
     }
+    if (!wants_answer) enclosure_.reset();
     return wants_answer;
 }
 
@@ -161,11 +162,13 @@ std::size_t Channel::allowance() const {
 }
 
 // Replies have an allowance of their own, so that a client that is flooded with samples can still stop them.
-bool Channel::backed_up() const { return reply_bytes_ahead_ >= allowance(); }
+// One that does not read can leave only one descriptor waiting here.
+bool Channel::backed_up() const { return enclosure_ || reply_bytes_ahead_ >= allowance(); }
 
 bool Channel::congested() { return unsent().size() + held_.size() >= allowance(); }
 
 void Channel::mark_sent(std::size_t bytes) {
+    enclosure_.reset();
     reply_bytes_ahead_ -= std::min(reply_bytes_ahead_, bytes);
     sent_ += bytes;
     compact(output_, sent_);

@@ -33,6 +33,9 @@ public:
     void report_losses() { session_->report_losses(); }
 
     std::string_view unsent() const { return std::string_view(output_).substr(sent_); }
+    /// What must be passed with the next bytes that are sent.
+    const std::optional<Enclosure>& enclosure() const { return enclosure_; }
+    /// The enclosure has gone with them.
     void mark_sent(std::size_t bytes);
     /// Whether the connection is to end, with no wait for the client to read.
     bool dismissed() const { return dismissed_; }
@@ -57,6 +60,7 @@ private:
 
     bool congested() override;
     void notify(const char* method, std::string_view params) override;
+    void enclose(Enclosure enclosure) override { enclosure_ = std::move(enclosure); }
     void wake() override { wants_turn_(); }
     void dismiss(const Refusal& why) override;
 
@@ -69,6 +73,7 @@ private:
     bool batch_line_begun_ = false;
     bool dismissed_ = false;
     std::string output_;
+    std::optional<Enclosure> enclosure_;
     std::size_t sent_ = 0;
     std::size_t reply_bytes_ahead_ = 0;
     std::string held_;  // notifications that must wait for the end of a batch's line

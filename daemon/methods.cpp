@@ -97,18 +97,23 @@ Json refresh(Session& session, const Params& params) {
     return {};
 }
 
-Json subscribe(Session& session, const Params& params) {
+Duration interval_of(const Session& session, const Params& params) {
     constexpr Duration longest = std::chrono::hours{24};
     const Duration interval{params.integer("interval", 0, longest.count())};
     if (const Duration shortest = session.service().limits().min_interval; interval < shortest) {
         throw RpcError(RpcCode::invalid_params,
                        Refusal(EINVAL,
-                               "The parameter 'interval' of subscribe must be at least {} ({} nanoseconds), "
-                               "which is min_interval in [limits].",
-                               format_duration(shortest), shortest.count()));
+                               "The parameter 'interval' of {} must be at least {} ({} nanoseconds), which is "
+                               "min_interval in [limits].",
+                               params.method(), format_duration(shortest), shortest.count()));
     }
-    return {{"subscription",
-             session.subscribe(session.events(params.handles("handles"), reach_of(params)), interval)}};
+    return interval;
+}
+
+template <auto Start>
+Json subscribe(Session& session, const Params& params) {
+    const Duration interval = interval_of(session, params);
+    return {{"subscription", (session.*Start)(session.events(params.handles("handles"), reach_of(params)), interval)}};
 }
 
 Json unsubscribe(Session& session, const Params& params) {
@@ -165,7 +170,8 @@ const Methods& counting_methods() {
         {"read", {{"handles", "group"}, nullptr, read_events}},
         {"set_period", {{"handle", "sample_period"}, set_period}},
         {"refresh", {{"handle", "overflows"}, refresh}},
-        {"subscribe", {{"handles", "interval", "group"}, subscribe}},
+        {"subscribe", {{"handles", "interval", "group"}, subscribe<&Session::subscribe>}},
+        {"publish", {{"handles", "interval", "group"}, subscribe<&Session::publish>}},
         {"unsubscribe", {{"subscription"}, unsubscribe}},
         {"stats", {{}, report_pmus<list_stats>}},
         {"status", {{}, report_pmus<list_status>}},

@@ -7,6 +7,43 @@
 #include "proto/json.hpp"
 
 namespace perfcore::daemon {
+namespace {
+
+proto::State state_of(Count::State state) {
+    switch (state) {
+        case Count::State::off: return proto::State::off;
+        case Count::State::inactive: return proto::State::inactive;
+        case Count::State::active: return proto::State::active;
+        case Count::State::error: break;
+    }
+    return proto::State::error;
+}
+
+}  // namespace
+
+proto::PageCount describe_for_page(const OpenEvent& event, const Count& count) {
+    const Estimate estimate = count.since_reset();
+    return {.handle = event.handle(),
+            .state = state_of(count.state),
+            .value = estimate.value,
+            .time_enabled = count.total_so_far.enabled,
+            .time_running = count.total.running,
+            .scaled = estimate.scaled,
+            .margin = estimate.margin,
+            .stale = count.stale,
+            .late_poll = count.late_poll(),
+            .gap = count.gap()};
+}
+
+proto::Count describe(const OpenEvent& event, Count&& count) {
+    const proto::PageCount plain = describe_for_page(event, count);
+    proto::Count described{plain.handle, plain.state, plain.value, plain.time_enabled, plain.time_running,
+                           plain.scaled, plain.margin, std::move(count.reason)};
+    if (plain.stale) described.flags.emplace_back("stale");
+    if (plain.late_poll) described.flags.emplace_back("late_poll");
+    if (plain.gap) described.flags.emplace_back("gap");
+    return described;
+}
 
 void OpenEvent::sample(const Sample& sample) {
     // The sample that ends a refresh is the client's cue to give another, so it is never dropped.

@@ -3,8 +3,17 @@
 #include <string_view>
 
 #include "core/base/error.hpp"
+#include "core/base/file_descriptor.hpp"
+#include "daemon/access/accounts.hpp"
 
 namespace perfcore::daemon {
+
+/// The descriptors that go with the answer to `publish`.
+struct Enclosure {
+    FileDescriptor page;
+    int lifeline = -1;
+    Charge as_descriptor;
+};
 
 /// Where a session's notifications go.
 class Outlet {
@@ -15,6 +24,8 @@ public:
     virtual bool congested() = 0;
     /// `params` is JSON.
     virtual void notify(const char* method, std::string_view params) = 0;
+    /// For the answer to the present request.
+    virtual void enclose(Enclosure enclosure) = 0;
     /// Asks for a turn, in which to push the readings that are due.
     virtual void wake() = 0;
     /// Ends the connection, telling the client why.

@@ -38,6 +38,7 @@ public:
     /// `object` may be null. Refuses a parameter that is not among `known`.
     Params(const std::string& method, const Json& object, const std::vector<std::string>& known);
 
+    const std::string& method() const { return method_; }
     bool has(const char* name) const { return find(name) != nullptr; }
     bool flag(const char* name) const;
     const std::string& text(const char* name) const;

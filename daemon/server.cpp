@@ -1,12 +1,33 @@
 #include "daemon/server.hpp"
 
 #include <array>
+#include <cstring>
+
+#include <sys/socket.h>
 
 #include <spdlog/spdlog.h>
 
 #include "daemon/channel.hpp"
 
 namespace perfcore::daemon {
+namespace {
+
+// Asio cannot pass descriptors.
+ssize_t send_some(int socket, std::string_view bytes, const std::optional<Enclosure>& enclosure) {
+    if (!enclosure) return ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+
+    const std::array descriptors{enclosure->page.get(), enclosure->lifeline};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
+    iovec text{const_cast<char*>(bytes.data()), bytes.size()};
+    const msghdr message{
+        .msg_iov = &text, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+    cmsghdr* const rights = CMSG_FIRSTHDR(&message);
+    *rights = {.cmsg_len = CMSG_LEN(sizeof descriptors), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(rights), descriptors.data(), sizeof descriptors);
+    return ::sendmsg(socket, &message, MSG_NOSIGNAL);
+}
+
+}  // namespace
 
 class Server::Connection : public std::enable_shared_from_this<Connection> {
 public:
@@ -124,10 +145,10 @@ private:
 
     void send() {
         while (!broken_ && !channel_->unsent().empty()) {
-            AsioError error;
-            channel_->mark_sent(socket_.write_some(asio::buffer(channel_->unsent()), error));
-            if (error == asio::error::would_block) return;
-            broken_ = error.failed();
+            const ssize_t size = send_some(socket_.native_handle(), channel_->unsent(), channel_->enclosure());
+            if (size < 0 && errno == EAGAIN) return;
+            broken_ = size < 0;
+            if (!broken_) channel_->mark_sent(static_cast<std::size_t>(size));
         }
     }
 

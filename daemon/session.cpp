@@ -3,7 +3,8 @@
 #include "core/admission.hpp"
 #include "core/base/error.hpp"
 #include "core/group.hpp"
-#include "daemon/subscription.hpp"
+#include "daemon/notifier.hpp"
+#include "daemon/publisher.hpp"
 #include "proto/counts_text.hpp"
 
 namespace perfcore::daemon {
@@ -12,16 +13,6 @@ namespace {
 constexpr std::size_t most_counts_at_once = 65'536;
 /// No group is larger, so timers never run within the reading that a sample takes.
 constexpr std::size_t events_per_slice = 1024;
-
-proto::State state_of(Count::State state) {
-    switch (state) {
-        case Count::State::off: return proto::State::off;
-        case Count::State::inactive: return proto::State::inactive;
-        case Count::State::active: return proto::State::active;
-        case Count::State::error: break;
-    }
-    return proto::State::error;
-}
 
 bool is_leader(const Event& event) { return &event.group->leader() == &event; }
 
@@ -32,22 +23,6 @@ std::size_t descriptors_for(const PmuInfo& pmu, const Target& target) {
 }
 
 }  // namespace
-
-proto::Count describe(const OpenEvent& event, Count&& count) {
-    const Estimate estimate = count.since_reset();
-    proto::Count described{.handle = event.handle(),
-                           .state = state_of(count.state),
-                           .value = estimate.value,
-                           .time_enabled = count.total_so_far.enabled,
-                           .time_running = count.total.running,
-                           .scaled = estimate.scaled,
-                           .margin = estimate.margin,
-                           .reason = std::move(count.reason)};
-    if (count.stale) described.flags.emplace_back("stale");
-    if (count.late_poll()) described.flags.emplace_back("late_poll");
-    if (count.gap()) described.flags.emplace_back("gap");
-    return described;
-}
 
 Session::Session(Service& service, Outlet& outlet, Peer peer, int socket)
     : service_(service), outlet_(outlet), peer_(std::move(peer)), account_(service.accounts().of(peer_)) {
@@ -207,9 +182,14 @@ std::string Session::read(std::span<const std::int64_t> handles, Reach reach) co
 }
 
 proto::SubscriptionId Session::subscribe(OpenEvents events, Duration interval) {
-    if (events.empty()) throw Refusal(EINVAL, "A subscription needs at least one handle.");
-    auto subscription =
-        std::make_unique<Subscription>(*this, last_subscription_ + 1, std::move(events), interval);
+    return keep(std::make_unique<Notifier>(*this, last_subscription_ + 1, std::move(events), interval));
+}
+
+proto::SubscriptionId Session::publish(OpenEvents events, Duration interval) {
+    return keep(std::make_unique<Publisher>(*this, last_subscription_ + 1, std::move(events), interval));
+}
+
+proto::SubscriptionId Session::keep(std::unique_ptr<Subscription> subscription) {
     subscriptions_.emplace(++last_subscription_, std::move(subscription));
     return static_cast<proto::SubscriptionId>(last_subscription_);
 }

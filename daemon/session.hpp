@@ -54,6 +54,7 @@ public:
     std::string read(std::span<const std::int64_t> handles, Reach reach) const;
 
     proto::SubscriptionId subscribe(OpenEvents events, Duration interval);
+    proto::SubscriptionId publish(OpenEvents events, Duration interval);
     void unsubscribe(std::int64_t subscription);
     /// False if none was due.
     bool push_due_reading();
@@ -69,6 +70,7 @@ private:
 
     OpenEvent& find(std::int64_t handle) const;
     OpenEvents group_of(const OpenEvent& member) const;
+    proto::SubscriptionId keep(std::unique_ptr<Subscription> subscription);
     std::shared_ptr<TaskWatch::Claim> claim(TaskId task, Pid pid);
     void review_task(const OpenEvent& open);
     void withdraw_group(const OpenEvent& member, const Refusal& why);
@@ -90,8 +92,5 @@ private:
     std::set<std::pair<Time, std::int64_t>> due_subscriptions_;
     std::map<std::int64_t, std::unique_ptr<Subscription>> subscriptions_;
 };
-
-/// One count as the protocol has it.
-proto::Count describe(const OpenEvent& event, Count&& count);
 
 }  // namespace perfcore::daemon

@@ -1,38 +1,45 @@
 #pragma once
 
-#include <vector>
-
 #include "daemon/session.hpp"
 
 namespace perfcore::daemon {
 
-/// Pushes readings at whole multiples of an interval, each with its estimate for the time since the last.
+/// Readings of some events at whole multiples of an interval.
 ///
 /// On the real clock its timer only asks for a turn. Readings then share the loop with requests, so that
 /// too many of them are skipped and delay no tick.
 class Subscription {
 public:
-    /// Refuses if it would take the user past a limit.
-    Subscription(Session& session, std::int64_t number, OpenEvents events, Duration interval);
-    ~Subscription();
+    virtual ~Subscription();
 
     /// Leaves out an event that is being closed. False if that leaves none.
-    bool drop(const OpenEvent& event);
+    virtual bool drop(const OpenEvent& event) = 0;
     void push();
+
+protected:
+    /// Refuses if it would take the user past a limit.
+    Subscription(Session& session, std::int64_t number, OpenEvents events, Duration interval);
+
+    /// `beat` is the number of whole intervals since the start.
+    virtual void deliver(Time now, Duration::rep beat) = 0;
+
+    proto::SubscriptionId id() const { return static_cast<proto::SubscriptionId>(number_); }
+    Outlet& outlet() const { return session_.outlet_; }
+    Time due() const { return due_; }
+    bool on_manual_clock() const;
+
+    Session& session_;
+    Charge as_events_;
+    OpenEvents events_;
 
 private:
     void fall_due();
 
-    Session& session_;
     std::int64_t number_;
     Charge as_subscription_;
-    Charge as_events_;
-    OpenEvents events_;
-    std::vector<Tally> previous_;
     Duration interval_;
     Time start_;
     Time due_;
-    Duration::rep beat_last_sent_ = 0;
     Timer timer_;
 };
 

@@ -5,7 +5,6 @@
 #include <csignal>
 
 #include <endian.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 namespace perfcore::real {
@@ -85,13 +84,11 @@ Pages pages_of_uio_map(unsigned map, Range window, std::uint64_t page) {
 
 std::optional<Mapping> Mapping::of(int fd, const Pages& pages, bool read_only) {
     catch_sigbus();
-    void* const first = ::mmap(nullptr, pages.length, read_only ? PROT_READ : PROT_READ | PROT_WRITE,
-                               MAP_SHARED, fd, static_cast<off_t>(pages.file_offset));
-    if (first == MAP_FAILED) return std::nullopt;
-    return Mapping(static_cast<std::byte*>(first), pages);
+    using enum SharedMapping::Access;
+    SharedMapping mapped(fd, pages.length, read_only ? read : write, static_cast<off_t>(pages.file_offset));
+    if (!mapped) return std::nullopt;
+    return Mapping(std::move(mapped), pages.lead);
 }
-
-void Mapping::Unmap::operator()(std::byte* pages) const { ::munmap(pages, length); }
 
 template <typename Word>
 std::optional<Word> Mapping::load(std::uint32_t offset) const {

@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 
 #include "backends/real/range.hpp"
+#include "core/base/shared_mapping.hpp"
 
 namespace perfcore::real {
 
@@ -41,15 +41,9 @@ public:
     bool store(std::uint32_t offset, Word value) const;
 
 private:
-    struct Unmap {
-        std::size_t length;
-        void operator()(std::byte* pages) const;
-    };
+    Mapping(SharedMapping pages, std::uint64_t lead) : pages_(std::move(pages)), window_(pages_.data() + lead) {}
 
-    Mapping(std::byte* first, const Pages& pages)
-        : pages_(first, {pages.length}), window_(first + pages.lead) {}
-
-    std::unique_ptr<std::byte, Unmap> pages_;
+    SharedMapping pages_;
     std::byte* window_;
 };
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/library/connection.hpp"
+#include "client/library/page.hpp"
 #include "core/base/text.hpp"
 #include "proto/append.hpp"
 #include "proto/json.hpp"
@@ -162,10 +163,21 @@ proto::Counts Client::read(const Events& events, Scope scope) {
 }
 
 Subscription Client::subscribe(const Events& events, proto::Nanoseconds interval, Scope scope) {
+    return Subscription(start("subscribe", events, interval, scope));
+}
+
+Page Client::publish(const Events& events, proto::Nanoseconds interval, Scope scope) {
+    detail::Lease lease = start("publish", events, interval, scope);
+    Stream& stream = connection().stream();
+    return {std::move(lease),
+            std::make_shared<PageReader>(stream.take_descriptors(), connection().path(), stream.patience())};
+}
+
+detail::Lease Client::start(const char* method, const Events& events, proto::Nanoseconds interval, Scope scope) {
     const auto result = connection().call(
-        "subscribe", text_of(scoped({{"handles", handles_of(events)}, {"interval", interval.count()}}, scope)));
-    const auto number = decoded<std::uint64_t>(connection(), result, "subscription");
-    return Subscription({connection_, detail::Lease::Kind::subscription, number});
+        method, text_of(scoped({{"handles", handles_of(events)}, {"interval", interval.count()}}, scope)));
+    return {connection_, detail::Lease::Kind::subscription,
+            decoded<std::uint64_t>(connection(), result, "subscription")};
 }
 
 std::optional<Notification> Client::next_notification(std::chrono::milliseconds timeout) {

@@ -67,6 +67,7 @@ Stream::Stream(const std::string& path, milliseconds patience)
 // The daemon stops reading while its answers pile up, so they are taken in between the writes. One that turns
 // us away says why first, and that is still there to be read.
 void Stream::send(std::string_view bytes) {
+    descriptors_.clear();
     while (!bytes.empty()) {
         const ssize_t size = ::send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
         if (size >= 0) {

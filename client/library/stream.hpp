@@ -31,7 +31,7 @@ public:
     std::string_view next_line();
     std::optional<std::string_view> next_line(Deadline deadline);
     static Deadline deadline_after(std::chrono::milliseconds timeout);
-    /// Those that have come with the lines so far.
+    /// Those that have been passed since the last `send`.
     std::vector<FileDescriptor> take_descriptors() { return std::exchange(descriptors_, {}); }
     void shut() const;
 

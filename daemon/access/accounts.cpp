@@ -45,10 +45,7 @@ std::shared_ptr<Account> Accounts::of(const Peer& peer) {
 
 Charge Accounts::charge_descriptors(const Peer& peer, Account& account, std::size_t descriptors) {
     if (descriptors == 0 || peer.is_trusted()) return {};
-    std::size_t held_by_guests = descriptors;
-    for (const auto& [uid, entry] : by_uid_) {
-        if (const auto each = entry.lock()) held_by_guests += each->descriptors;
-    }
+    const std::size_t held_by_guests = total_of(&Account::descriptors) + descriptors;
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
     if (held_by_guests + account.descriptors + descriptors <= limit.rlim_cur / 4 * 3)
@@ -57,6 +54,26 @@ Charge Accounts::charge_descriptors(const Peer& peer, Account& account, std::siz
                   "User {} has its share of the daemon's {} file descriptors; close some events or "
                   "connections, or raise the daemon's limit (ulimit -n, or LimitNOFILE= in its unit).",
                   peer.uid, limit.rlim_cur);
+}
+
+Charge Accounts::charge_page(const Peer& peer, Account& account) {
+    if (account.pages >= limits_.max_pages) {
+        throw Refusal(ENOSPC, "User {} may have {} shared pages; end some, or raise max_pages in [limits].",
+                      peer.uid, limits_.max_pages);
+    }
+    if (total_of(&Account::pages) >= most_pages_of_all_users) {
+        throw Refusal(ENOSPC, "The daemon has its limit of {} shared pages; end some, or put more events in each.",
+                      most_pages_of_all_users);
+    }
+    return {account.pages, 1};
+}
+
+std::size_t Accounts::total_of(std::size_t Account::*held) const {
+    std::size_t total = 0;
+    for (const auto& [uid, entry] : by_uid_) {
+        if (const auto each = entry.lock()) total += (*each).*held;
+    }
+    return total;
 }
 
 }  // namespace perfcore::daemon

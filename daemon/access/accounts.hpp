@@ -47,6 +47,7 @@ public:
 
     std::size_t buffered_bytes = 0;
     std::size_t descriptors = 0;
+    std::size_t pages = 0;
     std::map<std::string, std::size_t> events_by_pmu;
 
 private:
@@ -69,8 +70,11 @@ public:
     /// Guests together get three quarters of the daemon's descriptors, and none of them more than it leaves
     /// for the others. Trusted users are not charged.
     Charge charge_descriptors(const Peer& peer, Account& account, std::size_t descriptors);
+    Charge charge_page(const Peer& peer, Account& account);
 
 private:
+    std::size_t total_of(std::size_t Account::*held) const;
+
     const Limits& limits_;
     std::map<unsigned, std::weak_ptr<Account>> by_uid_;
 };

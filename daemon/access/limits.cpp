@@ -21,7 +21,7 @@ void read_size(const Setting& table, std::string_view key, Size& into, std::int6
 void Limits::read(const Setting& table) {
     constexpr std::int64_t most_things = 1 << 24;
     table.allow_only({"max_line_bytes", "max_nesting", "min_interval", "max_queued_bytes", "max_connections",
-                      "max_events", "max_subscriptions", "max_subscribed_events", "max_buffered_bytes"});
+                      "max_events", "max_subscriptions", "max_subscribed_events", "max_pages", "max_buffered_bytes"});
     read_size(table, "max_line_bytes", max_line_bytes, 1024, 16 * mebibyte);
     read_size(table, "max_nesting", max_nesting, 4, 256);  // a read in a batch has 4 levels
     if (const Setting* interval = table.find("min_interval"))
@@ -31,6 +31,7 @@ void Limits::read(const Setting& table) {
     read_size(table, "max_events", max_events, 1, most_things);
     read_size(table, "max_subscriptions", max_subscriptions, 1, most_things);
     read_size(table, "max_subscribed_events", max_subscribed_events, 1, most_things);
+    read_size(table, "max_pages", max_pages, 0, most_pages_of_all_users);
     read_size(table, "max_buffered_bytes", max_buffered_bytes, mebibyte, 65'536 * mebibyte);
 }
 

@@ -8,6 +8,9 @@
 
 namespace perfcore::daemon {
 
+/// Each is a mapping, and by default Linux allows a process 65,530.
+constexpr std::size_t most_pages_of_all_users = 32'768;
+
 /// The `[limits]` table.
 struct Limits {
     /// Takes the keys that `table` has.
@@ -29,6 +32,7 @@ struct Limits {
     std::size_t max_events = 65'536;
     std::size_t max_subscriptions = 65'536;
     std::size_t max_subscribed_events = 262'144;
+    std::size_t max_pages = 2048;
     std::optional<std::size_t> max_buffered_bytes;
 };
 

@@ -92,6 +92,7 @@ def use_every_method(call: Recorder) -> None:
     subscription = call("subscribe", handles=handles, interval=100 * MS, group=True)["subscription"]
     call("emulator.advance", ns=100 * MS)
     call("unsubscribe", subscription=subscription)
+    call("unsubscribe", **call("publish", handles=handles, interval=100 * MS))
     call("emulator.fault", kind="stall", ns=1000 * MS)
     call("read", handles=handles, group=False)
     call("stats")

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -40,6 +41,7 @@ private:
 enum class Scope { event, group };
 
 class Connection;
+class PageReader;
 
 namespace detail {
 
@@ -107,6 +109,29 @@ private:
     detail::Lease lease_;
 };
 
+/// Counts that the daemon keeps up to date in shared memory, until this is destroyed. Any number of threads may
+/// read at once, and a read makes no system call.
+class Page {
+public:
+    Page() = default;
+
+    std::size_t size() const;
+    /// As last published. Throws if the daemon is dead or silent, or has ended the page.
+    proto::PageCount read(std::size_t index) const;
+    /// Fills `counts` from one publication, starting with its count number `first`.
+    void read(std::span<proto::PageCount> counts, std::size_t first = 0) const;
+
+    void close() noexcept { *this = Page(); }
+
+private:
+    friend class Client;
+    Page(detail::Lease lease, std::shared_ptr<const PageReader> reader)
+        : lease_(std::move(lease)), reader_(std::move(reader)) {}
+
+    detail::Lease lease_;
+    std::shared_ptr<const PageReader> reader_;
+};
+
 /// Events of one Client: `{a, b}`, or `Events(owned.begin(), owned.end())`.
 using Events = std::vector<std::reference_wrapper<const Event>>;
 
@@ -141,6 +166,7 @@ public:
 
     proto::Counts read(const Events& events, Scope scope = Scope::event);
     Subscription subscribe(const Events& events, proto::Nanoseconds interval, Scope scope = Scope::event);
+    Page publish(const Events& events, proto::Nanoseconds interval, Scope scope = Scope::event);
 
     /// The oldest notification, or none if `timeout` passes first. Those that come during a call are kept.
     std::optional<Notification> next_notification(std::chrono::milliseconds timeout);
@@ -154,6 +180,7 @@ public:
 private:
     Connection& connection() const;
     std::vector<proto::Handle> handles_of(const Events& events) const;
+    detail::Lease start(const char* method, const Events& events, proto::Nanoseconds interval, Scope scope);
     void control(const char* method, const Events& events, Scope scope);
 
     std::shared_ptr<Connection> connection_;

@@ -119,6 +119,24 @@ struct Counts {
     std::vector<Count> counts;
 };
 
+/// A count as it stands in a shared page.
+struct PageCount {
+    Nanoseconds timestamp{};  ///< when the daemon read it
+    Handle handle{};
+    State state = State::off;
+    std::uint64_t value = 0;
+    Nanoseconds time_enabled{};
+    Nanoseconds time_running{};
+    std::optional<std::uint64_t> scaled;  ///< none if it never ran
+    std::optional<std::uint64_t> margin;  ///< none if unknown
+    bool stale = false;
+    bool late_poll = false;
+    bool gap = false;
+    bool closed = false;  ///< the state is then `error`, and the rest is as last published
+
+    bool operator==(const PageCount&) const = default;
+};
+
 struct PmuStats {
     std::uint64_t adds = 0;
     std::uint64_t dels = 0;

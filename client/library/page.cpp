@@ -1,0 +1,99 @@
+#include "client/library/page.hpp"
+
+#include <ctime>
+
+#include <sys/stat.h>
+
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "perfcore/client.hpp"
+
+namespace perfcore::client {
+namespace {
+
+// The vDSO serves this one whatever the clock source, and the precise one alone would cost more than a read.
+proto::Nanoseconds coarse_now() {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return std::chrono::seconds{now.tv_sec} + proto::Nanoseconds{now.tv_nsec};
+}
+
+SharedMapping map_passed(const std::vector<FileDescriptor>& passed, std::size_t index) {
+    if (index >= passed.size()) {
+        throw Error(EMFILE,
+                    "The page's descriptors did not arrive. Close some files, or connect to perfcored directly.");
+    }
+    struct stat status {};
+    if (::fstat(passed[index].get(), &status) == 0) {
+        SharedMapping mapping(passed[index].get(), static_cast<std::size_t>(status.st_size),
+                              SharedMapping::Access::read);
+        if (mapping) return mapping;
+    }
+    const int code = errno;
+    throw Error(code, fmt::format("Cannot map the page: {}. Close other pages.", errno_text(code)));
+}
+
+}  // namespace
+
+PageReader::PageReader(const std::vector<FileDescriptor>& passed, std::string socket_path,
+                       std::chrono::milliseconds patience)
+    : socket_path_(std::move(socket_path)),
+      patience_(patience),
+      page_(map_passed(passed, 0)),
+      lifeline_(map_passed(passed, 1)),
+      view_(page_.data()) {
+    if (view_.format() != proto::PageView::format_version) {
+        throw Error(EPROTONOSUPPORT,
+                    fmt::format("perfcored at {} writes pages of format {} and this program reads {}. Upgrade the older.",
+                                quote(socket_path_), view_.format(), proto::PageView::format_version));
+    }
+    proto::PageCount first;
+    view_.read(0, {&first, 1});
+    grace_ = patience_ + (std::chrono::steady_clock::now().time_since_epoch() - first.timestamp);
+}
+
+bool PageReader::daemon_died() const {
+    const auto& futex = *reinterpret_cast<const std::atomic<std::uint32_t>*>(lifeline_.data());
+    return (futex.load(std::memory_order_relaxed) & proto::daemon_died) != 0;
+}
+
+void PageReader::read(std::size_t first, std::span<proto::PageCount> counts) const {
+    // Our clock first, or being descheduled between the two would look like the daemon's silence.
+    const proto::Nanoseconds now = coarse_now();
+    const proto::Nanoseconds due = view_.next_due();
+    const bool is_overdue = due != proto::Nanoseconds::zero() && now - due > grace_;
+    if (first > size() || counts.size() > size() - first || daemon_died() || view_.ended() || is_overdue)
+        refuse(first, counts.size());
+    view_.read(first, counts);
+}
+
+void PageReader::refuse(std::size_t first, std::size_t counts) const {
+    if (first > size() || counts > size() - first) {
+        throw Error(EINVAL, fmt::format("This page has {} counts, too few to read {} from index {}. See size().",
+                                        size(), counts, first));
+    }
+    const std::string daemon = fmt::format("perfcored at {}", quote(socket_path_));
+    if (daemon_died())
+        throw Error(ECONNRESET, daemon + " has died. Check its log, then connect and open the events again.");
+    if (view_.ended()) {
+        throw Error(ECONNRESET, daemon + " has ended this page, as its events or its connection were closed. Open "
+                                         "and publish the events again.");
+    }
+    throw Error(ETIMEDOUT, fmt::format("{} is more than {} late with this page. Check whether it is stopped.", daemon,
+                                       format_duration(patience_)));
+}
+
+std::size_t Page::size() const { return reader_ ? reader_->size() : 0; }
+
+proto::PageCount Page::read(std::size_t index) const {
+    proto::PageCount count;
+    read({&count, 1}, index);
+    return count;
+}
+
+void Page::read(std::span<proto::PageCount> counts, std::size_t first) const {
+    if (!reader_) throw Error(EBADF, "This page is closed. Publish its events again.");
+    reader_->read(first, counts);
+}
+
+}  // namespace perfcore::client

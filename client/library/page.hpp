@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/file_descriptor.hpp"
+#include "core/base/shared_mapping.hpp"
+#include "proto/page.hpp"
+
+namespace perfcore::client {
+
+/// A mapped page, and the watch on whether its daemon still keeps it.
+class PageReader {
+public:
+    /// `passed` is what came with the answer to `publish`.
+    PageReader(const std::vector<FileDescriptor>& passed, std::string socket_path,
+               std::chrono::milliseconds patience);
+
+    std::size_t size() const { return view_.events(); }
+    void read(std::size_t first, std::span<proto::PageCount> counts) const;
+
+private:
+    bool daemon_died() const;
+    [[noreturn]] void refuse(std::size_t first, std::size_t counts) const;
+
+    std::string socket_path_;
+    std::chrono::milliseconds patience_;
+    SharedMapping page_;
+    SharedMapping lifeline_;
+    proto::PageView view_;
+    /// Patience, plus how far our clock is ahead of the daemon's, as it can be in a time namespace.
+    proto::Nanoseconds grace_{};
+};
+
+}  // namespace perfcore::client
