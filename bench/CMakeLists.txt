@@ -4,3 +4,7 @@ perfcore_program(bench-multiplexing
 target_compile_definitions(bench-multiplexing PRIVATE PERFCORE_TRACE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/traces")
 
 add_test(NAME bench-multiplexing COMMAND bench-multiplexing)
+
+if(BUILD_TESTING)
+  add_subdirectory(cost)
+endif()

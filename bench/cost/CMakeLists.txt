@@ -1,0 +1,11 @@
+perfcore_program(bench-echo SOURCES echo.cpp PRIVATE Boost::boost Threads::Threads)
+
+perfcore_program(bench-cost
+  SOURCES disturbance.cpp footprint.cpp main.cpp reads.cpp report.cpp rig.cpp scaling.cpp
+  PRIVATE perfcore_client perfcore_test_daemon Threads::Threads)
+add_dependencies(bench-cost bench-echo)
+
+# These two rows time nothing, so they are tests as well. A sanitizer's own memory would drown ours.
+if(NOT PERFCORE_SANITIZE)
+  add_test(NAME bench-footprint COMMAND bench-cost wake-ups memory)
+endif()

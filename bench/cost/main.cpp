@@ -1,0 +1,73 @@
+// Measures what perfcored costs, each figure beside its baseline, and fails if a target is missed.
+//   bench-cost [MEASURE]...
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include <sys/resource.h>
+
+#include <fmt/format.h>
+
+#include "bench/cost/measures.hpp"
+#include "bench/cost/rig.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
+
+namespace perfcore::bench {
+namespace {
+
+struct Measure {
+    std::string_view name;
+    void (*take)(Report&);
+};
+
+constexpr std::array<Measure, 9> measures{{{"round-trip", measure_round_trip},
+                                           {"long-read", measure_long_read},
+                                           {"page-read", measure_page_read},
+                                           {"many-events", measure_many_events},
+                                           {"many-clients", measure_many_clients},
+                                           {"slowdown", measure_slowdown},
+                                           {"lateness", measure_lateness},
+                                           {"wake-ups", measure_wake_ups},
+                                           {"memory", measure_memory}}};
+
+std::vector<Measure> chosen_by(std::span<char*> names) {
+    if (names.empty()) return {measures.begin(), measures.end()};
+    std::vector<Measure> chosen;
+    for (const std::string_view name : names) {
+        const auto* const found = std::ranges::find(measures, name, &Measure::name);
+        if (found == measures.end()) {
+            std::vector<std::string_view> known;
+            for (const Measure& measure : measures) known.push_back(measure.name);
+            throw Refusal(EINVAL, "There is no measure {}; choose among {}.", quote(name), fmt::join(known, ", "));
+        }
+        chosen.push_back(*found);
+    }
+    return chosen;
+}
+
+void allow_a_thousand_clients() {
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+}  // namespace perfcore::bench
+
+int main(int argc, char** argv) {
+    using namespace perfcore::bench;
+    try {
+        const std::vector<Measure> chosen = chosen_by({argv + 1, argv + argc});
+        allow_a_thousand_clients();
+        pin(0, Place::ours);
+        Report report;
+        for (const Measure& measure : chosen) measure.take(report);
+        return report.all_met() ? EXIT_SUCCESS : EXIT_FAILURE;
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "bench-cost: %s\n", error.what());
+        return EXIT_FAILURE;
+    }
+}

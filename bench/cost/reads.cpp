@@ -1,0 +1,123 @@
+// What a read costs, beside other servers and the kernel.
+
+#include <array>
+
+#include <linux/perf_event.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "bench/cost/measures.hpp"
+#include "bench/cost/rig.hpp"
+
+namespace perfcore::bench {
+namespace {
+
+/// Another server, asked with one write and one read.
+class Rival {
+public:
+    Rival(const testing::Words& command, const std::string& socket, Place place) : process_(command) {
+        process_.await("ready");
+        pin(process_.pid(), place);
+        wire_.emplace(socket);
+    }
+
+    void exchange(std::string_view request, std::string_view expected) const {
+        std::array<char, 512> answer;
+        ::send(wire_->fd(), request.data(), request.size(), 0);
+        const ssize_t size = ::recv(wire_->fd(), answer.data(), answer.size(), 0);
+        ensure(size > 0 && std::string_view(answer.data(), static_cast<std::size_t>(size)) == expected,
+               "a rival gives the expected answer");
+    }
+
+private:
+    testing::Process process_;
+    std::optional<testing::Wire> wire_;
+};
+
+/// The mean time of the kernel's read() of a running event of this thread.
+std::function<Span()> kernel_reads() {
+    perf_event_attr attr{.type = PERF_TYPE_SOFTWARE,
+                         .size = sizeof attr,
+                         .config = PERF_COUNT_SW_TASK_CLOCK,
+                         .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+                         .exclude_kernel = 1};
+    const auto event =
+        std::make_shared<FileDescriptor>(static_cast<int>(::syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0)));
+    if (!*event) {
+        throw Refusal(errno, "The kernel refuses perf_event_open: {}. Run as root, or lower perf_event_paranoid.",
+                      errno_text(errno));
+    }
+    return [event] {
+        constexpr int reads = 500;
+        std::array<std::uint64_t, 3> count{};
+        return time_of([&] {
+                   for (int i = 0; i < reads; ++i)
+                       ensure(::read(event->get(), &count, sizeof count) == sizeof count, "the kernel reads");
+               }) /
+               reads;
+    };
+}
+
+void measure_round_trip_at(Report& report, Place place, std::string_view where) {
+    Rig rig(place);
+    const client::Event event = rig.client.open({.event = "cycles"});
+    std::this_thread::sleep_for(1s);  // for counts of their usual length
+    const std::string request = R"({"id":10000,"jsonrpc":"2.0","method":"read","params":{"handles":[1]}})"
+                                "\n";
+    const std::string answer = fmt::format(R"({{"jsonrpc":"2.0","id":10000,"result":{}}}{})",
+                                           rig.client.call("read", R"({"handles":[1]})"), '\n');
+
+    const testing::Scratch folder;
+    const std::string echo_socket = folder.root() / "echo";
+    const std::string redis_socket = folder.root() / "redis";
+    const Rival echo({testing::built("bench-echo"), echo_socket, answer}, echo_socket, place);
+    const Rival redis({"redis-server", "--port", "0", "--unixsocket", redis_socket, "--save", "", "--dir", folder.root()},
+                      redis_socket, place);
+    redis.exchange("SET cycles 2000000000\r\n", "+OK\r\n");
+    const auto get = [&] { redis.exchange("*2\r\n$3\r\nGET\r\n$6\r\ncycles\r\n", "$10\r\n2000000000\r\n"); };
+
+    const auto times = medians({[&] { return time_of([&] { event.read(); }); },
+                                [&] { return time_of([&] { echo.exchange(request, answer); }); },
+                                [&] { return time_of(get); }},
+                               200, 200);
+    report.ratio(fmt::format("{}, against an Asio echo", where), times[0], times[1], {Target::Side::at_most, 1.3});
+    report.ratio(fmt::format("{}, against a Redis GET", where), times[0], times[2], {Target::Side::at_most, 1});
+}
+
+}  // namespace
+
+void measure_round_trip(Report& report) {
+    Report::heading("The round trip of one read");
+    measure_round_trip_at(report, Place::other, "to another CPU");
+    measure_round_trip_at(report, Place::ours, "on one CPU");
+}
+
+void measure_long_read(Report& report) {
+    constexpr std::size_t events = 1000;
+    Report::heading("One read of 1,000 events, per event, against the kernel's read()");
+    const auto measure = [&](std::string_view name, proto::OpenRequest (*request)(std::size_t)) {
+        Rig rig(Place::other, unshared);
+        const client::Events all = rig.open(events, request);
+        while (!rig.client.read(all).counts.back().margin) std::this_thread::sleep_for(100ms);
+        const auto times =
+            medians({[&] { return time_of([&] { rig.client.read(all); }) / events; }, kernel_reads()}, 100, 20);
+        report.ratio(name, times[0], times[1], {Target::Side::at_most, 0.5});
+    };
+    measure("all different, rotating over 6 counters", distinct_event);
+    measure("all running, each by itself", clock_event);
+    measure("all sharing one counter", same_event);
+}
+
+void measure_page_read(Report& report) {
+    constexpr int reads = 50'000;
+    Report::heading("A read of a shared page, against the kernel's read()");
+    Rig rig(Place::other);
+    const client::Page page = rig.client.publish(rig.open(1, distinct_event), 1ms);
+    const auto read_often = [&] {
+        for (int i = 0; i < reads; ++i) ensure(page.read(0).state == proto::State::active, "the event runs");
+    };
+    const auto times = medians({[&] { return time_of(read_often) / reads; }, kernel_reads()}, 100, 10);
+    report.ratio("published every millisecond", times[0], times[1], {Target::Side::at_most, 0.02});
+}
+
+}  // namespace perfcore::bench

@@ -1,0 +1,46 @@
+#include "bench/cost/report.hpp"
+
+#include <array>
+#include <cstdio>
+
+#include <fmt/core.h>
+
+namespace perfcore::bench {
+
+std::string format_span(Span span) {
+    const double ns = span.count();
+    if (ns < 999.5) return fmt::format("{:.3g} ns", ns);
+    return ns < 999'500 ? fmt::format("{:.3g} us", ns / 1e3) : fmt::format("{:.3g} ms", ns / 1e6);
+}
+
+void Report::heading(std::string_view text) { fmt::print("\n{}\n", text); }
+
+void Report::ratio(std::string_view name, Span ours, Span baseline, Target target) {
+    judge(name, fmt::format("{} / {} =", format_span(ours), format_span(baseline)), ours / baseline, "x", target);
+}
+
+void Report::rates(std::string_view name, double ours_per_second, double baseline_per_second, Target target) {
+    judge(name, fmt::format("{:.0f} / {:.0f} =", ours_per_second, baseline_per_second),
+          ours_per_second / baseline_per_second, "x", target);
+}
+
+void Report::amount(std::string_view name, double amount, std::string_view unit, Target target) {
+    judge(name, "", amount, unit, target);
+}
+
+void Report::note(std::string_view name, std::string_view text) {
+    fmt::print("  {:<46} {}\n", name, text);
+    std::fflush(stdout);
+}
+
+void Report::judge(std::string_view name, std::string_view figures, double value, std::string_view unit,
+                   Target target) {
+    const auto side = static_cast<std::size_t>(target.side);
+    const bool met = std::array{value <= target.bound, value < target.bound, value >= target.bound}.at(side);
+    all_met_ = all_met_ && met;
+    note(name, fmt::format("{:>21} {:<10} {:<6} ({} {}{})", figures, fmt::format("{:.4g}{}", value, unit),
+                           met ? "met" : "MISSED", std::array{"at most", "under", "at least"}.at(side),
+                           target.bound, unit));
+}
+
+}  // namespace perfcore::bench

@@ -1,0 +1,107 @@
+#include "bench/cost/rig.hpp"
+
+#include <algorithm>
+#include <latch>
+
+#include <sched.h>
+
+#include "core/base/error.hpp"
+
+namespace perfcore::bench {
+namespace {
+
+std::vector<std::size_t> allowed_cpus() {
+    cpu_set_t allowed{};
+    ::sched_getaffinity(0, sizeof allowed, &allowed);
+    std::vector<std::size_t> cpus;
+    for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+        if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+    }
+    return cpus;
+}
+
+client::Events open_into(std::deque<client::Event>& owned, client::Client& client, std::size_t events,
+                         const std::function<proto::OpenRequest(std::size_t)>& request) {
+    constexpr std::size_t at_once = 100;  // so that no burst of requests shows as the events' memory
+    client::Events opened;
+    while (opened.size() < events) {
+        std::vector<proto::OpenRequest> requests;
+        for (std::size_t i = opened.size(); i < std::min(opened.size() + at_once, events); ++i)
+            requests.push_back(request(i));
+        for (auto& outcome : client.open_all(requests)) {
+            if (const auto* refusal = std::get_if<client::Error>(&outcome)) throw *refusal;
+            opened.emplace_back(owned.emplace_back(std::get<client::Event>(std::move(outcome))));
+        }
+    }
+    return opened;
+}
+
+}  // namespace
+
+void pin(int pid, Place place) {
+    static const std::vector<std::size_t> cpus = allowed_cpus();
+    if (place == Place::other && cpus.size() < 2) throw Refusal(EINVAL, "This measure needs two CPUs.");
+    cpu_set_t chosen{};
+    CPU_SET(cpus[place == Place::ours ? 0 : 1], &chosen);
+    if (::sched_setaffinity(pid, sizeof chosen, &chosen) != 0)
+        throw Refusal(errno, "Cannot pin pid {} to a CPU: {}.", pid, errno_text(errno));
+}
+
+Rig::Rig(Place place, const std::string& config, bool manual_clock)
+    : daemon({.machine = "generic", .config = config, .manual_clock = manual_clock}), client(daemon.socket()) {
+    pin(daemon.pid(), place);
+}
+
+client::Events Rig::open(std::size_t count, const std::function<proto::OpenRequest(std::size_t)>& request) {
+    return open_into(events, client, count, request);
+}
+
+proto::OpenRequest distinct_event(std::size_t number) {
+    return {.event = fmt::format("emu_cpu/event={:#x}/", 0x100 + number)};
+}
+
+proto::OpenRequest same_event(std::size_t /*number*/) { return distinct_event(0); }
+
+proto::OpenRequest disabled_event(std::size_t number) {
+    return {.event = distinct_event(number).event, .disabled = true};
+}
+
+proto::OpenRequest clock_event(std::size_t /*number*/) { return {.event = "cpu-clock"}; }
+
+Readers::Readers(const std::string& socket, std::size_t clients, std::size_t events_each) {
+    const auto connected = std::make_shared<std::latch>(clients + 1);
+    for (std::size_t i = 0; i < clients; ++i) {
+        threads_.emplace_back([=, this](const std::stop_token& stop) {
+            std::deque<client::Event> owned;
+            client::Client client(socket);
+            const client::Events events = open_into(owned, client, events_each, [](std::size_t number) {
+                return proto::OpenRequest{.event = distinct_event(number).event, .cpu = 1};
+            });
+            connected->arrive_and_wait();
+            for (; !stop.stop_requested(); ++reads_) client.read(events);
+        });
+    }
+    connected->arrive_and_wait();
+}
+
+Readers::~Readers() {
+    for (std::jthread& thread : threads_) thread.request_stop();
+}
+
+Span percentile(std::vector<Span> samples, double percent) {
+    std::ranges::sort(samples);
+    return samples.at(static_cast<std::size_t>(static_cast<double>(samples.size() - 1) * percent / 100));
+}
+
+std::vector<Span> medians(const std::vector<std::function<Span()>>& samplers, int turns, int samples_per_turn) {
+    std::vector<std::vector<Span>> samples(samplers.size());
+    for (int turn = 0; turn < turns; ++turn) {
+        for (std::size_t i = 0; i < samplers.size(); ++i)
+            std::ranges::generate_n(std::back_inserter(samples[i]), samples_per_turn, samplers[i]);
+    }
+    std::vector<Span> results;
+    for (const auto& each : samples) results.push_back(percentile(each, 50));
+    return results;
+}
+
+}  // namespace perfcore::bench

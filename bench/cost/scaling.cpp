@@ -1,0 +1,81 @@
+// Whether costs stay the same as events and clients grow in number.
+
+#include "bench/cost/measures.hpp"
+#include "bench/cost/rig.hpp"
+
+namespace perfcore::bench {
+namespace {
+
+using Request = proto::OpenRequest (*)(std::size_t);
+
+/// Twelve events that want six counters, and a crowd of others.
+class Crowd {
+public:
+    Crowd(const std::string& config, std::size_t size, Request request)
+        : rig_(Place::ours, config, /*manual_clock=*/true), newcomer_(request(size)) {
+        constexpr std::size_t after_the_crowd = 20'000;
+        rig_.open(12, [](std::size_t number) { return distinct_event(after_the_crowd + number); });
+        rig_.open(size, request);
+    }
+
+    Span tick() {
+        constexpr int ticks = 100;
+        const std::string step = fmt::format(R"({{"ns":{}}})", Duration(ticks * 4ms).count());
+        return time_of([&] { rig_.client.call("emulator.advance", step); }) / ticks;
+    }
+
+    Span open() {
+        client::Event event;
+        return time_of([&] { event = rig_.client.open(newcomer_); });
+    }
+
+    Span close() {
+        client::Event event = rig_.client.open(newcomer_);
+        return time_of([&] { event.close(); });
+    }
+
+private:
+    Rig rig_;
+    proto::OpenRequest newcomer_;
+};
+
+Span time_per_read(const Rig& rig, std::size_t clients) {
+    const Readers readers(rig.daemon.socket(), clients, 1);
+    std::this_thread::sleep_for(200ms);
+    const std::uint64_t before = readers.reads();
+    const Span time = time_of([] { std::this_thread::sleep_for(1s); });
+    return time / static_cast<double>(readers.reads() - before);
+}
+
+}  // namespace
+
+void measure_many_events(Report& report) {
+    Report::heading("With 10,000 other events, against 10");
+    const auto measure = [&](std::string_view state, Request request, bool rotates = true) {
+        const std::string config = rotates ? "" : "[[policy]]\npmu = 'emu_cpu'\nmux = 'off'\n";
+        Crowd large(config, 10'000, request);
+        Crowd small(config, 10, request);
+        const auto compare = [&](std::string_view name, Span (Crowd::*work)(), int samples_per_turn) {
+            const auto times =
+                medians({[&] { return (large.*work)(); }, [&] { return (small.*work)(); }}, 50, samples_per_turn);
+            report.ratio(fmt::format("{}: {}", state, name), times[0], times[1], {Target::Side::at_most, 2});
+        };
+        if (rotates) compare("a tick", &Crowd::tick, 5);
+        compare("an open", &Crowd::open, 50);
+        compare("a close", &Crowd::close, 50);
+    };
+    measure("waiting", distinct_event);
+    measure("waiting with mux off", distinct_event, false);
+    measure("disabled", disabled_event);
+    measure("sharing", same_event);
+}
+
+void measure_many_clients(Report& report) {
+    Report::heading("Requests a second from 1,000 clients, against 10");
+    const Rig rig(Place::other);
+    const auto times =
+        medians({[&] { return time_per_read(rig, 1000); }, [&] { return time_per_read(rig, 10); }}, 5, 1);
+    report.rates("each reads one event, over and over", 1s / times[0], 1s / times[1], {Target::Side::at_least, 0.8});
+}
+
+}  // namespace perfcore::bench
