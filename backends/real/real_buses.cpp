@@ -47,12 +47,6 @@ MappedWindow::Witness witness_of(const std::optional<PciFunction>& function) {
     return [config] { config->confirm_decoding(); };
 }
 
-/// A path from the folder of the file that gives it.
-std::filesystem::path path_from(const Setting& path) {
-    const std::filesystem::path given_in = path.origin().substr(0, path.origin().rfind(':'));
-    return given_in.parent_path() / path.text();
-}
-
 }  // namespace
 
 RealBuses::RealBuses(Setup setup, const Machine& machine, Clock& clock)
@@ -158,11 +152,10 @@ std::shared_ptr<bus::Mmio> RealBuses::open_file(const Setting& bus, const Window
     bus.allow_only({"type", "path", "offset", "take"});
     const Setting& path = bus.at("path");
     std::error_code absent;
-    const Door door{roots_, std::filesystem::canonical(path_from(path), absent), "permission on that file"};
+    const Door door{roots_, std::filesystem::canonical(path.path(), absent), "permission on that file"};
     if (absent || !std::filesystem::is_regular_file(door.path)) {
         path.reject(fmt::format("{} is no plain file{}; start what makes it first, or correct the path.",
-                                quote(path_from(path).native()),
-                                absent ? " (" + absent.message() + ")" : ""));
+                                quote(path.path().native()), absent ? " (" + absent.message() + ")" : ""));
     }
     const Range within = window_from(bus.find("offset"), window);
     const auto fd = std::make_shared<FileDescriptor>(door.open(window.read_only));

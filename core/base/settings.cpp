@@ -62,6 +62,11 @@ std::vector<Cpu> Setting::cpus() const {
     }
 }
 
+std::filesystem::path Setting::path() const {
+    const std::filesystem::path file = origin_.substr(0, origin_.rfind(':'));
+    return file.parent_path() / text();
+}
+
 std::size_t Setting::choice(const std::vector<std::string>& words) const {
     const std::string expected = fmt::format("one of \"{}\"", fmt::join(words, "\", \""));
     const auto& written = as<std::string>(expected);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -44,6 +45,8 @@ public:
     const std::string& text() const;
     Duration duration(Duration least, Duration most) const;
     std::vector<Cpu> cpus() const;
+    /// A relative one starts at the folder of the file that gives it.
+    std::filesystem::path path() const;
     /// The index of the word that this is, in any case.
     std::size_t choice(const std::vector<std::string>& words) const;
     const List& list() const;

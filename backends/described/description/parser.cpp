@@ -66,9 +66,8 @@ Setting file_named(const Setting& name) {
             fmt::format("{} is not one of the shipped descriptions {}, nor a path that ends in .toml.{}",
                         quote(text), fmt::join(shipped, ", "), did_you_mean(text, shipped)));
     }
-    const std::filesystem::path naming_file = name.origin().substr(0, name.origin().rfind(':'));
     try {
-        return data::read_toml(naming_file.parent_path() / text);
+        return data::read_toml(name.path());
     } catch (const Refusal& refusal) {
         if (refusal.code() == EINVAL) throw;  // which has its own file and line
         name.reject(refusal.what());
