@@ -1,5 +1,5 @@
 perfcore_library(perfcore_base
-  SOURCES base/clock.cpp base/error.cpp base/settings.cpp base/text.cpp
+  SOURCES base/clock.cpp base/error.cpp base/settings.cpp base/text.cpp base/text_file.cpp
   PUBLIC fmt::fmt)
 
 perfcore_library(perfcore_core

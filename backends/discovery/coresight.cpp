@@ -8,9 +8,9 @@
 
 #include "backends/discovery/apmt.hpp"
 #include "backends/discovery/searches.hpp"
-#include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::discovery {
 namespace {
@@ -25,10 +25,9 @@ public:
             auto object =
                 std::filesystem::canonical(survey.folder_of(cpu) / "firmware_node", unknown_to_acpi);
             if (unknown_to_acpi) continue;
-            if (const auto uid = host::read_number<std::uint32_t>(object / "uid"))
-                processors_[*uid].push_back(cpu);
-            while (const auto hid = host::read_text((object = object.parent_path()) / "hid")) {
-                const auto uid = host::read_number<std::uint32_t>(object / "uid");
+            if (const auto uid = read_number<std::uint32_t>(object / "uid")) processors_[*uid].push_back(cpu);
+            while (const auto hid = read_text((object = object.parent_path()) / "hid")) {
+                const auto uid = read_number<std::uint32_t>(object / "uid");
                 if (*hid == "ACPI0010" && uid) containers_[*uid].push_back(cpu);
                 if (!object.has_relative_path()) break;
             }

@@ -6,8 +6,8 @@
 #include "backends/cxl/locator.hpp"
 #include "backends/discovery/register_locator.hpp"
 #include "backends/discovery/searches.hpp"
-#include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::discovery {
 namespace {
@@ -29,9 +29,9 @@ cxl::BarSizes memory_bars_of(const PciFunction& function) {
 
 /// The X of memX, which a device has only while the kernel's driver is bound to it.
 std::optional<int> kernel_memdev_of(const PciFunction& function) {
-    for (const std::string& name : host::list_folder(function.folder)) {
+    for (const std::string& name : list_folder(function.folder)) {
         if (!name.starts_with("mem")) continue;
-        if (const auto number = host::whole_number<int>(name.substr(3))) return number;
+        if (const auto number = number_in<int>(name.substr(3))) return number;
     }
     return std::nullopt;
 }

@@ -7,10 +7,10 @@
 
 #include "backends/discovery/little_endian.hpp"
 #include "backends/discovery/searches.hpp"
-#include "backends/host/text_file.hpp"
 #include "backends/intel_uncore/parts.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::discovery {
 namespace {
@@ -29,8 +29,7 @@ void set_intel_block(Finding& finding, std::string_view block, unsigned model) {
 Finding client_package(const Survey& survey, unsigned model) {
     const auto online = survey.machine().cpus();
     std::set<std::optional<int>> cores;
-    for (const Cpu cpu : online)
-        cores.insert(host::read_number<int>(survey.folder_of(cpu) / "topology/core_id"));
+    for (const Cpu cpu : online) cores.insert(read_number<int>(survey.folder_of(cpu) / "topology/core_id"));
     const bool counted = !cores.contains(std::nullopt);
 
     Finding finding("The package's counters, in MSRs.");
@@ -43,7 +42,7 @@ Finding client_package(const Survey& survey, unsigned model) {
     } else if (online.size() < survey.present_cpus().size()) {
         finding.note("Some CPUs are offline. If a whole core is, raise cores, or a CBo goes uncounted.");
     }
-    if (host::list_folder(survey.sources().sysfs / "class/msr").empty())
+    if (list_folder(survey.sources().sysfs / "class/msr").empty())
         finding.note("The module msr is not loaded; run modprobe msr.");
     if (const auto holder = survey.holder("intel_uncore", {"uncore_cbox*", "uncore_arb*", "uncore_clock"}))
         finding.withhold(*holder);

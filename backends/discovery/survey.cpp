@@ -6,10 +6,10 @@
 
 #include <fmt/core.h>
 
-#include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
 #include "core/base/file_descriptor.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::discovery {
 
@@ -36,7 +36,7 @@ std::optional<std::uint64_t> hexadecimal(std::string_view text) {
 }
 
 std::uint64_t PciFunction::id(const char* name) const {
-    return hexadecimal(host::read_text(folder / name).value_or("")).value_or(0);
+    return hexadecimal(read_text(folder / name).value_or("")).value_or(0);
 }
 
 std::string PciFunction::config(std::size_t needed) const {
@@ -63,14 +63,14 @@ std::optional<std::string> PciFunction::holder() const {
 Survey::Survey(Sources sources)
     : sources_(std::move(sources)),
       machine_(sources_.sysfs, sources_.proc),
-      kernel_pmus_(host::list_folder(sources_.sysfs / "bus/event_source/devices")) {
-    for (const std::string& name : host::list_folder(sources_.sysfs / "devices/system/cpu")) {
+      kernel_pmus_(list_folder(sources_.sysfs / "bus/event_source/devices")) {
+    for (const std::string& name : list_folder(sources_.sysfs / "devices/system/cpu")) {
         if (!name.starts_with("cpu")) continue;
-        if (const auto cpu = host::whole_number<int>(name.substr(3))) present_cpus_.push_back(Cpu{*cpu});
+        if (const auto cpu = number_in<int>(name.substr(3))) present_cpus_.push_back(Cpu{*cpu});
     }
     std::ranges::sort(present_cpus_);
     const auto pci = sources_.sysfs / "bus/pci/devices";
-    for (const std::string& address : host::list_folder(pci)) pci_functions_.push_back({pci / address});
+    for (const std::string& address : list_folder(pci)) pci_functions_.push_back({pci / address});
 }
 
 std::filesystem::path Survey::folder_of(Cpu cpu) const {
@@ -91,11 +91,10 @@ std::optional<int> Survey::only_socket_of(std::span<const Cpu> cpus) const {
 }
 
 std::optional<int> Survey::socket_beside(const std::filesystem::path& device) const {
-    const int node = host::read_number<int>(device / "numa_node").value_or(-1);
+    const int node = read_number<int>(device / "numa_node").value_or(-1);
     if (node < 0) return only_socket_of(machine_.cpus());
     const std::string cpus =
-        host::read_text(sources_.sysfs / fmt::format("devices/system/node/node{}/cpulist", node))
-            .value_or("");
+        read_text(sources_.sysfs / fmt::format("devices/system/node/node{}/cpulist", node)).value_or("");
     return cpus.empty() ? std::nullopt : only_socket_of(parse_cpu_list(cpus));
 }
 

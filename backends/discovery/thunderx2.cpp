@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "backends/discovery/searches.hpp"
-#include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::discovery {
 namespace {
@@ -22,7 +22,7 @@ constexpr std::array<Thunderx2Block, 3> thunderx2_blocks{
 
 /// The entries of `folder` that are named as sysfs names ACPI devices with this id, like CAV901D:00.
 std::vector<std::string> acpi_devices_in(const std::filesystem::path& folder, std::string_view id) {
-    std::vector<std::string> names = host::list_folder(folder);
+    std::vector<std::string> names = list_folder(folder);
     std::erase_if(names, [&](const std::string& name) { return name.substr(0, name.find(':')) != id; });
     return names;
 }

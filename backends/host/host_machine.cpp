@@ -4,9 +4,9 @@
 #include <ctime>
 #include <sstream>
 
-#include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::host {
 namespace {

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "backends/host/slow_closer.hpp"
-#include "backends/host/text_file.hpp"
 #include "core/base/file_descriptor.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::host {
 namespace {

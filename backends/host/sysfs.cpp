@@ -7,9 +7,9 @@
 
 #include <linux/perf_event.h>
 
-#include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 #include "proto/events/generic_names.hpp"
 #include "proto/events/resolver.hpp"
 
@@ -95,7 +95,7 @@ private:
 
     std::uint32_t read_type(const fs::path& folder) const {
         const std::string text = required_text(folder / "type");
-        const auto type = whole_number<std::int32_t>(text);
+        const auto type = number_in<std::int32_t>(text);
         if (!type || *type < 0) throw Refusal(EINVAL, "its type, {}, is not a PMU's number.", quote(text));
         if (reserved_.contains(static_cast<std::uint32_t>(*type))) {
             throw Refusal(EINVAL, "its type, {}, belongs to another kind of event.", *type);
@@ -118,7 +118,7 @@ private:
                             .terms = required_text(file),
                             .unit = read_text(file.string() + ".unit").value_or("")};
         if (const auto text = read_text(file.string() + ".scale")) {
-            alias.scale = whole_number<double>(*text).value_or(0);
+            alias.scale = number_in<double>(*text).value_or(0);
             if (!std::isfinite(alias.scale) || alias.scale <= 0) {
                 throw Refusal(EINVAL, "its scale, {}, is not a positive number.", quote(*text));
             }

@@ -4,9 +4,9 @@
 
 #include <sys/stat.h>
 
-#include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::host {
 namespace {
@@ -102,7 +102,7 @@ std::optional<events::Alias> TracepointCatalog::find(std::string_view name) cons
                       "let its user read tracefs.",
                       quote(name));
     }
-    const auto id = whole_number<std::uint64_t>(text.value_or(""));
+    const auto id = number_in<std::uint64_t>(text.value_or(""));
     if (!id) return std::nullopt;
     return events::Alias{.name = fmt::format("{}:{}", *subsystem, *event),
                          .terms = fmt::format("config={}", *id)};

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "backends/bus/faults.hpp"
-#include "backends/host/text_file.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::real {
 namespace {
@@ -30,7 +30,7 @@ constexpr std::array<std::pair<bus::Spr, const char*>, 10> spr_file_names{{
 
 void refuse_if_msr_writes_are_off(const Roots& roots) {
     const auto parameter = roots.sysfs / "module/msr/parameters/allow_writes";
-    if (host::read_text(parameter) == "off")
+    if (read_text(parameter) == "off")
         throw Refusal(EPERM, "The kernel is set to refuse MSR writes; write on to {}.", parameter.native());
 }
 

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 
 #include "backends/bus/faults.hpp"
-#include "backends/host/text_file.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::real {
 
 bool is_locked_down(const Roots& roots) {
-    const auto levels = host::read_text(roots.sysfs / "kernel/security/lockdown");
+    const auto levels = read_text(roots.sysfs / "kernel/security/lockdown");
     return levels && !levels->starts_with("[none]");
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <exception>
 
-#include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::real {
 
@@ -84,7 +84,7 @@ void Ownership::admit(const Setting& bus, const DevicePmus& pmus) {
 
 // Intel's uncore driver claims no range, and MSRs cannot be claimed, so only the name gives them away.
 std::optional<std::string> Ownership::host_pmu_like(const DevicePmus& pmus) const {
-    for (const std::string& name : host::list_folder(roots_.sysfs / "bus/event_source/devices")) {
+    for (const std::string& name : list_folder(roots_.sysfs / "bus/event_source/devices")) {
         for (const auto& pmu : pmus) {
             if (pmu->info().name == name || std::ranges::count(pmu->former_names(), name) > 0) return name;
         }

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <sstream>
 
-#include "backends/host/text_file.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::real {
 namespace {
 
 std::vector<std::string> pci_addresses(const Roots& roots) {
-    return host::list_folder(roots.sysfs / "bus/pci/devices");
+    return list_folder(roots.sysfs / "bus/pci/devices");
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ std::vector<PciFunction::Bar> PciFunction::memory_bars() const {
     constexpr unsigned most_bars = 6;
     constexpr std::uint64_t memory = 0x200;  // IORESOURCE_MEM
 
-    std::istringstream lines(host::read_text(folder() / "resource").value_or(""));
+    std::istringstream lines(read_text(folder() / "resource").value_or(""));
     std::vector<Bar> bars;
     Range range;
     std::uint64_t flags = 0;
@@ -69,7 +69,7 @@ std::optional<PciFunction::Bar> PciFunction::bar_at(std::uint64_t physical) cons
 }
 
 std::optional<std::string> PciFunction::uio_node() const {
-    const auto nodes = host::list_folder(folder() / "uio");
+    const auto nodes = list_folder(folder() / "uio");
     if (nodes.empty()) return std::nullopt;
     return nodes.front();
 }

@@ -8,14 +8,14 @@
 
 #include <fmt/core.h>
 
-#include "backends/host/text_file.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::real {
 
 Processes::Processes(Roots roots) : roots_(std::move(roots)) {
-    for (const std::string& name : host::list_folder(roots_.proc)) {
-        const auto pid = host::whole_number<int>(name);
+    for (const std::string& name : list_folder(roots_.proc)) {
+        const auto pid = number_in<int>(name);
         if (!pid || *pid == ::getpid()) continue;
         add_mappings(Pid{*pid});
         add_descriptors(Pid{*pid});
@@ -42,7 +42,7 @@ void Processes::add_mappings(Pid pid) {
 void Processes::add_descriptors(Pid pid) {
     namespace fs = std::filesystem;
     const auto folder = roots_.proc / fmt::format("{}/fd", pid);
-    for (const std::string& number : host::list_folder(folder)) {
+    for (const std::string& number : list_folder(folder)) {
         std::error_code closed;
         const auto mode = fs::symlink_status(folder / number, closed).permissions();  // that of the open
         if ((mode & fs::perms::owner_write) != fs::perms::none)
@@ -68,7 +68,7 @@ std::optional<std::string> Processes::writer_of(const Extent& extent) const {
     };
     const auto found = std::ranges::find_if(uses_, reaches);
     if (found == uses_.end()) return std::nullopt;
-    const auto name = host::read_text(roots_.proc / fmt::format("{}/comm", found->pid));
+    const auto name = read_text(roots_.proc / fmt::format("{}/comm", found->pid));
     return fmt::format("{} (process {})", quote(name.value_or("?")), found->pid);
 }
 

@@ -6,8 +6,8 @@
 #include <linux/pci_regs.h>
 
 #include "backends/bus/faults.hpp"
-#include "backends/host/text_file.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::real {
 
@@ -24,7 +24,7 @@ std::string uio_node_named(const Roots& roots, const Setting& device) {
     }
     const auto folder = roots.sysfs / "class/uio";
     if (!std::filesystem::exists(folder)) throw bus::missing_module(folder.native(), "uio");
-    if (std::ranges::count(host::list_folder(folder), device.text()) == 0) {
+    if (std::ranges::count(list_folder(folder), device.text()) == 0) {
         device.reject(fmt::format("there is no UIO device {}; give a name from {}, or a PCI address.",
                                   quote(device.text()), folder.native()));
     }
@@ -34,7 +34,7 @@ std::string uio_node_named(const Roots& roots, const Setting& device) {
 UioMap uio_map(const Roots& roots, const std::string& node, unsigned map, const Setting& bus) {
     const auto maps = roots.sysfs / "class/uio" / node / "maps";
     const auto number = [&](const char* name) -> std::uint64_t {
-        const auto text = host::read_text(maps / fmt::format("map{}", map) / name);
+        const auto text = read_text(maps / fmt::format("map{}", map) / name);
         if (!text) {
             bus.reject(fmt::format("{} has no map {}; see {}, whose numbers need not be those of the BARs.",
                                    node, map, maps.native()));

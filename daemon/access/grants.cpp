@@ -9,8 +9,8 @@
 
 #include <fmt/format.h>
 
-#include "backends/host/text_file.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 #include "core/pmu.hpp"
 
 namespace perfcore::daemon {
@@ -49,7 +49,7 @@ unsigned read_id(const Setting& value, Record* (*look_up)(const char*), unsigned
     if (value.is<std::int64_t>()) return static_cast<unsigned>(value.integer(0, largest_id));
     const std::string name(trimmed(value.text()));
     if (const Record* record = look_up(name.c_str())) return record->*id;
-    if (const auto number = host::whole_number<unsigned>(name)) return *number;
+    if (const auto number = number_in<unsigned>(name)) return *number;
     value.reject(fmt::format("there is no {} {}; create it, or give its number.", kind, quote(name)));
 }
 

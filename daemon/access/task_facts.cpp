@@ -9,8 +9,8 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "backends/host/text_file.hpp"
 #include "core/base/error.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -77,11 +77,11 @@ std::optional<TaskFacts> TaskFacts::read(const std::filesystem::path& proc, Pid 
     FileDescriptor folder(
         ::open((proc / fmt::format("{}", pid)).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!folder) return gone_or_refuse("folder", show_proc);
-    const auto status = host::read_text("status", folder.get());
+    const auto status = read_text("status", folder.get());
     struct stat file{};
     if (!status || ::fstatat(folder.get(), "status", &file, 0) != 0)
         return gone_or_refuse("status", show_proc);
-    const auto numbers = host::read_text("stat", folder.get());  // last, as an exit also changes the owner
+    const auto numbers = read_text("stat", folder.get());  // last, as an exit also changes the owner
     if (!numbers) return gone_or_refuse("stat", show_proc);
 
     const auto fields = words_in(numbers->substr(numbers->rfind(')') + 1));
@@ -101,11 +101,11 @@ std::optional<TaskFacts> TaskFacts::read(const std::filesystem::path& proc, Pid 
     facts.uids.resize(3);
     facts.gids.resize(3);
     facts.process = Pid{process.front()};
-    facts.birth = host::whole_number<std::uint64_t>(fields[start_time_field]).value_or(0);
+    facts.birth = number_in<std::uint64_t>(fields[start_time_field]).value_or(0);
     facts.permitted_capabilities = permitted.front();
     facts.effective_capabilities = effective.front();
     facts.dumpable = file.st_uid == facts.uids[1];  // or its files would be root's
-    const unsigned flags = host::whole_number<unsigned>(fields[flags_field]).value_or(0);
+    const unsigned flags = number_in<unsigned>(fields[flags_field]).value_or(0);
     facts.exiting = (flags & exiting_flag) != 0;
     facts.execed = (flags & no_exec_flag) == 0;
     return facts;
@@ -125,8 +125,8 @@ std::optional<Namespace> TaskFacts::foreign_user_namespace() const {
     // Only root can make another namespace that maps every user to itself.
     const int code = errno;
     const std::vector<std::string> everyone{"0", "0", "4294967295"};
-    const auto map = host::read_text("uid_map", folder.get());
-    const bool has_no_namespaces = !map && errno == ENOENT && host::read_text("stat", folder.get());
+    const auto map = read_text("uid_map", folder.get());
+    const bool has_no_namespaces = !map && errno == ENOENT && read_text("stat", folder.get());
     if (has_no_namespaces || (map && words_in(*map) == everyone)) return std::nullopt;
     errno = code;
     gone_or_refuse("user namespace", allow_ptrace);

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "backends/host/text_file.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -18,8 +18,8 @@ constexpr unsigned long pid_from_namespace_request = _IOR(NSIO, 0x6, int);
 
 std::vector<Pid> pids_in(const std::filesystem::path& folder, int at = AT_FDCWD) {
     std::vector<Pid> pids;
-    for (const std::string& name : host::list_folder(folder, at)) {
-        if (const auto pid = host::whole_number<int>(name)) pids.push_back(Pid{*pid});
+    for (const std::string& name : list_folder(folder, at)) {
+        if (const auto pid = number_in<int>(name)) pids.push_back(Pid{*pid});
     }
     std::ranges::sort(pids, std::greater{});  // the task to count is most often a new one
     return pids;

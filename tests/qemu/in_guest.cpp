@@ -7,9 +7,9 @@
 
 #include "backends/data/toml_file.hpp"
 #include "backends/host/host_machine.hpp"
-#include "backends/host/text_file.hpp"
 #include "backends/real/cpu_files.hpp"
 #include "backends/real/real_buses.hpp"
+#include "core/base/text_file.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -21,7 +21,7 @@ using bus::Reg32;
 
 real::Roots roots_of_guest() {
     INFO("Only scripts/test-qemu may run this program.");
-    REQUIRE_THAT(host::read_text("/proc/cmdline").value_or(""), has_text("perfcore_guest"));
+    REQUIRE_THAT(read_text("/proc/cmdline").value_or(""), has_text("perfcore_guest"));
     return {.sysfs = "/sys", .dev = "/dev", .proc = "/proc", .locks = "/run/perfcored/locks"};
 }
 

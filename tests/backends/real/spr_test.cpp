@@ -1,4 +1,4 @@
-#include "backends/host/text_file.hpp"
+#include "core/base/text_file.hpp"
 #include "tests/backends/real/fake_host.hpp"
 #include "tests/support/catch.hpp"
 
@@ -21,7 +21,7 @@ public:
 
     static std::string spr(const std::string& name) { return "sys/devices/system/cpu/cpu8/" + name; }
     std::uint64_t value_of(const std::string& name) const {
-        return std::stoull(host::read_text(path(spr(name))).value(), nullptr, 16);
+        return std::stoull(read_text(path(spr(name))).value(), nullptr, 16);
     }
 
     Event& open_event(const std::string& event, Exclude exclude = {}) {

@@ -1,4 +1,4 @@
-#include "backends/host/text_file.hpp"
+#include "core/base/text_file.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 #include "core/base/file_descriptor.hpp"
 #include "core/base/text.hpp"
 
-namespace perfcore::host {
+namespace perfcore {
 
 std::optional<std::string> read_text(const std::filesystem::path& file, int at) {
     const FileDescriptor fd(openat(at, file.c_str(), O_RDONLY | O_CLOEXEC));
@@ -35,4 +35,4 @@ std::vector<std::string> list_folder(const std::filesystem::path& folder, int at
     return names;
 }
 
-}  // namespace perfcore::host
+}  // namespace perfcore

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <charconv>
+#include <concepts>
+#include <optional>
+#include <string_view>
+
+namespace perfcore {
+
+/// The number that is the whole of `text`, if it fits: no prefix, plus sign or spaces. An integer may have a
+/// `base` other than 10.
+template <typename Number>
+std::optional<Number> number_in(std::string_view text, std::same_as<int> auto... base) {
+    Number number{};
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base...);
+    if (error != std::errc{} || end != text.end()) return std::nullopt;
+    return number;
+}
+
+}  // namespace perfcore
