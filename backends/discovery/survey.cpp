@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include <fmt/core.h>
 
 #include "core/base/error.hpp"
 #include "core/base/file_descriptor.hpp"
+#include "core/base/number.hpp"
 #include "core/base/text.hpp"
 #include "core/base/text_file.hpp"
 
@@ -29,10 +29,7 @@ std::string read_whole(const std::filesystem::path& file) {
 
 std::optional<std::uint64_t> hexadecimal(std::string_view text) {
     if (text.starts_with("0x")) text.remove_prefix(2);
-    std::uint64_t number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number, 16);
-    if (error != std::errc{} || end != text.end()) return std::nullopt;
-    return number;
+    return number_in<std::uint64_t>(text, 16);
 }
 
 std::uint64_t PciFunction::id(const char* name) const {

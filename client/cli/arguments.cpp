@@ -1,7 +1,6 @@
 #include "client/cli/arguments.hpp"
 
-#include <charconv>
-
+#include "core/base/number.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli {
@@ -37,9 +36,8 @@ void refuse_extra(const CLI::App& app, const Arguments& rest, std::size_t allowe
 }
 
 std::optional<int> whole_number(std::string_view text) {
-    int number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    return error == std::errc{} && end == text.end() && number >= 0 ? std::optional(number) : std::nullopt;
+    const auto number = number_in<int>(text);
+    return number >= 0 ? number : std::nullopt;
 }
 
 }  // namespace perfcore::cli

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 
 #include <fmt/format.h>
 
 #include "core/base/error.hpp"
+#include "core/base/number.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::events {
@@ -22,10 +22,8 @@ std::uint64_t bit_range(int low, int high) {
 }
 
 std::optional<int> parse_bit(std::string_view text) {
-    int bit = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), bit);
-    if (error != std::errc{} || end != text.end() || bit < 0 || bit >= bits_per_word) return std::nullopt;
-    return bit;
+    const auto bit = number_in<int>(text);
+    return bit >= 0 && bit < bits_per_word ? bit : std::nullopt;
 }
 
 std::optional<std::uint64_t> parse_mask(std::string_view ranges) {
