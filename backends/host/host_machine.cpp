@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <ctime>
-#include <sstream>
 
+#include "backends/host/task_stat.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/base/text_file.hpp"
@@ -78,27 +78,16 @@ int HostMachine::socket_of(Cpu cpu) const {
 }
 
 std::optional<TaskId> HostMachine::find_task(Pid pid) const {
-    constexpr int state_field = 3;  // as proc(5) numbers them
-    constexpr int start_time_field = 22;
-
-    const auto stat = read_text(proc_ / fmt::format("{}/stat", pid));
-    if (!stat && (errno == EMFILE || errno == ENFILE)) {
+    const auto text = read_text(proc_ / fmt::format("{}/stat", pid));
+    if (!text && (errno == EMFILE || errno == ENFILE)) {
         throw Refusal(EMFILE,
                       "The daemon has no file descriptor left to look up task {}; close some events or "
                       "raise its limit (ulimit -n, or LimitNOFILE= in its unit).",
                       pid);
     }
-    // The task chooses its own name, which may hold spaces and parentheses; no later field does.
-    const auto name_end = stat ? stat->rfind(')') : std::string::npos;
-    if (name_end == std::string::npos) return std::nullopt;
-
-    std::istringstream fields(stat->substr(name_end + 1));
-    std::string field;
-    if (!(fields >> field) || field == "Z" || field == "X") return std::nullopt;
-    for (int skipped = state_field + 1; skipped < start_time_field; ++skipped) fields >> field;
-    TaskId task{pid};
-    if (!(fields >> task.birth)) return std::nullopt;
-    return task;
+    const auto stat = TaskStat::parse(text.value_or(""));
+    if (!stat || stat->dead) return std::nullopt;
+    return TaskId{pid, stat->birth};
 }
 
 }  // namespace perfcore::host

@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "backends/host/task_stat.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text_file.hpp"
 
@@ -68,12 +69,6 @@ std::optional<unsigned> Namespace::owner() const {
 }
 
 std::optional<TaskFacts> TaskFacts::read(const std::filesystem::path& proc, Pid pid) {
-    // Of the stat file, counted from the task's state; and the kernel's PF_EXITING and PF_FORKNOEXEC.
-    constexpr std::size_t flags_field = 6;
-    constexpr std::size_t start_time_field = 19;
-    constexpr unsigned exiting_flag = 0x4;
-    constexpr unsigned no_exec_flag = 0x40;
-
     FileDescriptor folder(
         ::open((proc / fmt::format("{}", pid)).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!folder) return gone_or_refuse("folder", show_proc);
@@ -84,7 +79,7 @@ std::optional<TaskFacts> TaskFacts::read(const std::filesystem::path& proc, Pid 
     const auto numbers = read_text("stat", folder.get());  // last, as an exit also changes the owner
     if (!numbers) return gone_or_refuse("stat", show_proc);
 
-    const auto fields = words_in(numbers->substr(numbers->rfind(')') + 1));
+    const auto life = host::TaskStat::parse(*numbers);
     const auto process = status_numbers<int>(*status, "Tgid");
     const auto permitted = status_numbers<std::uint64_t>(*status, "CapPrm", 16);
     const auto effective = status_numbers<std::uint64_t>(*status, "CapEff", 16);
@@ -92,8 +87,8 @@ std::optional<TaskFacts> TaskFacts::read(const std::filesystem::path& proc, Pid 
                     .pids = status_numbers<int>(*status, "NSpid"),
                     .uids = status_numbers<unsigned>(*status, "Uid"),
                     .gids = status_numbers<unsigned>(*status, "Gid")};
-    if (fields.size() <= start_time_field || process.empty() || permitted.empty() || effective.empty() ||
-        facts.uids.size() < 3 || facts.gids.size() < 3) {
+    if (!life || process.empty() || permitted.empty() || effective.empty() || facts.uids.size() < 3 ||
+        facts.gids.size() < 3) {
         throw Refusal(EACCES,
                       "The daemon cannot tell from /proc whose a task is; it may have too many groups.");
     }
@@ -101,13 +96,12 @@ std::optional<TaskFacts> TaskFacts::read(const std::filesystem::path& proc, Pid 
     facts.uids.resize(3);
     facts.gids.resize(3);
     facts.process = Pid{process.front()};
-    facts.birth = number_in<std::uint64_t>(fields[start_time_field]).value_or(0);
+    facts.birth = life->birth;
     facts.permitted_capabilities = permitted.front();
     facts.effective_capabilities = effective.front();
     facts.dumpable = file.st_uid == facts.uids[1];  // or its files would be root's
-    const unsigned flags = number_in<unsigned>(fields[flags_field]).value_or(0);
-    facts.exiting = (flags & exiting_flag) != 0;
-    facts.execed = (flags & no_exec_flag) == 0;
+    facts.exiting = life->exiting;
+    facts.execed = life->execed;
     return facts;
 }
 
