@@ -5,7 +5,6 @@
 #include <sstream>
 
 #include <linux/nsfs.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -130,11 +129,6 @@ std::optional<Namespace> TaskFacts::foreign_user_namespace() const {
 bool TaskFacts::has_only(unsigned uid, unsigned gid) const {
     return std::ranges::count(uids, uid) == std::ssize(uids) &&
            std::ranges::count(gids, gid) == std::ssize(gids);
-}
-
-bool has_exited(const FileDescriptor& pidfd) {
-    pollfd request{.fd = pidfd.get(), .events = POLLIN};
-    return ::poll(&request, 1, 0) > 0;
 }
 
 }  // namespace perfcore::daemon

@@ -57,7 +57,4 @@ struct TaskFacts {
     bool execed = false;  ///< since its fork
 };
 
-/// Whether the task behind a pidfd has exited.
-bool has_exited(const FileDescriptor& pidfd);
-
 }  // namespace perfcore::daemon

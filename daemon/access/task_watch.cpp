@@ -3,16 +3,12 @@
 #include <vector>
 
 #include <fcntl.h>
-#include <sys/syscall.h>
 
+#include "core/base/pidfd.hpp"
 #include "daemon/access/tracer.hpp"
 
 namespace perfcore::daemon {
 namespace {
-
-FileDescriptor open_pidfd(Pid pid, unsigned flags) {
-    return FileDescriptor(static_cast<int>(::syscall(SYS_pidfd_open, format_as(pid), flags)));
-}
 
 [[noreturn]] void refuse_exited_task() {
     throw Refusal(ESRCH, "The task has exited; choose one that is running.");
@@ -75,7 +71,7 @@ std::shared_ptr<TaskWatch::Task> TaskWatch::hold(TaskId id) {
     task->pidfd_is_exact = static_cast<bool>(task->pidfd);
     if (!task->pidfd) {
         const auto facts = TaskFacts::read(proc_, id.pid);  // refuses if descriptors have run out
-        if (facts) task->pidfd = open_pidfd(facts->process, 0);
+        if (facts) task->pidfd = open_pidfd(facts->process);
     }
     if (machine_.find_task(id.pid) != id) refuse_exited_task();
     if (task->pidfd)

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "core/base/pidfd.hpp"
 #include "core/base/text_file.hpp"
 
 namespace perfcore::daemon {

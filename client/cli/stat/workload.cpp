@@ -4,10 +4,10 @@
 #include <filesystem>
 
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 
 #include "client/cli/process.hpp"
 #include "client/cli/stat/options.hpp"
+#include "core/base/pidfd.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli {
@@ -86,7 +86,7 @@ Interrupts::Signal Interrupts::take() const {
 }
 
 FileDescriptor watch_process(int pid) {
-    FileDescriptor watch(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+    FileDescriptor watch = open_pidfd(Pid{pid});
     if (watch) return watch;
     const int code = errno;
     if (code == ESRCH || code == EINVAL || code == ENOENT) {
