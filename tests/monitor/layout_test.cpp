@@ -56,7 +56,7 @@ TEST_CASE("top lays out rates, reasons, flags, counters and budgets") {
 EVENT                       RATE   RUN    +-  HISTORY
 l3c/read_request/        12.3M/s  100%        _=?#
 l3c/read_hit/              500/s   50%  2.0%  #
-  gap: The counter stood still for a time, so the rate may be low.
+  gap: Counting was interrupted, so the rate may be low.
 l3c/inv_hit/       <not counted>    0%        ?
   All counters are taken.
 

@@ -6,21 +6,10 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
+#include "client/cli/flags.hpp"
 #include "client/cli/process.hpp"
 
 namespace perfcore::cli::exec {
-namespace {
-
-std::string_view meaning_of(const std::string& flag) {
-    if (flag == "late_poll") return "its counter may have wrapped unseen";
-    if (flag == "gap") return "its counter stood still for an unknown time";
-    if (flag == "stale") return "the write limit allowed no new reading";
-    return "the daemon distrusts it";
-}
-
-bool is_stale(const proto::Count& count) { return std::ranges::count(count.flags, "stale") != 0; }
-
-}  // namespace
 
 EventTable::EventTable(client::Client daemon, Offer offer, Notes& notes)
     : offer_(std::move(offer)),
@@ -216,7 +205,7 @@ void EventTable::explain(const Entry& entry, const proto::Count& count) {
                                         : count.reason);
     }
     for (const std::string& flag : count.flags)
-        notes_.say("The count of {} may be wrong: {} ({}).", name, meaning_of(flag), flag);
+        notes_.say("The count of {} may be wrong: {} ({}).", name, cause_of(flag), flag);
 }
 
 }  // namespace perfcore::cli::exec

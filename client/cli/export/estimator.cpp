@@ -1,6 +1,6 @@
 #include "client/cli/export/estimator.hpp"
 
-#include <algorithm>
+#include "client/cli/flags.hpp"
 
 namespace perfcore::cli::exporter {
 
@@ -15,7 +15,7 @@ std::optional<double> Estimator::next(const proto::Count& count, Duration longes
     }
 
     // A stale reading covers no time, and the next fresh one makes up for it.
-    const bool stale = std::ranges::count(count.flags, "stale") != 0;
+    const bool stale = is_stale(count);
     waited_ += interval.time_enabled;
     if (!live || waited_ > longest_wait || (interval.time_enabled == Duration::zero() && !stale)) *this = {};
     if (recent_running_ns_ == 0) return std::nullopt;

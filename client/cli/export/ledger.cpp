@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "client/cli/command.hpp"
+#include "client/cli/flags.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli::exporter {
@@ -23,11 +24,6 @@ Labels labels_of(const Choice& choice, const Selected& selected, const proto::Ma
     const std::string& label = selected.row.label;
     return with(place_labels(match.pmu, metrics::socket_of(match, cpu)), "event",
                 choice.names.contains(label) ? label : event_label(match.event));
-}
-
-/// A stale reading loses nothing: its time is held back with its counts.
-bool may_have_lost_counts(const proto::Count& count) {
-    return std::ranges::any_of(count.flags, [](const auto& flag) { return flag != "stale"; });
 }
 
 Naming naming_of(const ChosenMetric& metric) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "client/cli/flags.hpp"
 #include "core/base/error.hpp"
 
 namespace perfcore::cli {
@@ -49,8 +50,7 @@ std::optional<proto::Reading> Feed::next_reading() {
 void Feed::clear_flags(const proto::Reading& reading) {
     client::Events flagged;
     for (std::size_t i = 0; i < sources_.size(); ++i) {
-        if (std::ranges::any_of(reading.counts[i].flags, [](const auto& flag) { return flag != "stale"; }))
-            flagged.emplace_back(*sources_[i].event);
+        if (may_have_lost_counts(reading.counts[i])) flagged.emplace_back(*sources_[i].event);
     }
     client().reset(flagged);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "client/cli/flags.hpp"
+
 namespace perfcore::cli {
 namespace {
 
@@ -26,8 +28,6 @@ Duration longest_window(Counters& counters) {
 }
 
 Duration local_time() { return std::chrono::steady_clock::now().time_since_epoch(); }
-
-bool is_stale(const proto::Count& count) { return std::ranges::count(count.flags, "stale") != 0; }
 
 }  // namespace
 

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "client/cli/flags.hpp"
 #include "client/cli/stat/metrics.hpp"
 
 namespace perfcore::cli {
@@ -136,13 +137,9 @@ std::string json_members(const Row& row, const std::optional<Metric>& metric) {
 }
 
 std::string flag_warning(const std::string& flag) {
-    if (flag == "stale")
-        return "The write limit allowed no new reading, so the latest counts are estimated. With -I they are "
-               "left to a later interval.";
-    if (flag == "late_poll")
-        return "The counter was polled late and may have wrapped, so this may be too low.";
-    if (flag == "gap") return "The counter stood still for an unknown time, so this may be too low.";
-    return "The daemon flagged this count.";
+    if (flag != "stale") return explain_flag(flag, "this may be too low");
+    return explain_flag(flag, "the latest counts are estimated") +
+           " With -I they are left to a later interval.";
 }
 
 }  // namespace

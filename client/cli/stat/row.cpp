@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "client/cli/flags.hpp"
+
 namespace perfcore::cli {
 namespace {
 
@@ -17,8 +19,7 @@ bool was_missed(const PartCount& part) {
 std::string why_missed(const proto::Count& count) {
     if (!count.reason.empty()) return count.reason;
     if (count.state == proto::State::error) return "It lost its counter, or its PMU.";
-    if (std::ranges::count(count.flags, "stale") != 0)
-        return "The write limit allowed no reading of it in this time.";
+    if (is_stale(count)) return "The write limit allowed no reading of it in this time.";
     return "It had no turn on a counter in this time.";
 }
 

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "client/cli/describe.hpp"
+#include "client/cli/flags.hpp"
 #include "client/cli/live/load.hpp"
 #include "core/base/text.hpp"
 
@@ -123,13 +124,6 @@ Cells event_cells(const EventView& event) {
             relative_margin(row)};
 }
 
-std::string_view meaning_of(std::string_view flag) {
-    if (flag == "stale") return "The write limit allowed no new reading.";
-    if (flag == "late_poll") return "The counter may have wrapped unseen, so the rate may be low.";
-    if (flag == "gap") return "The counter stood still for a time, so the rate may be low.";
-    return "";
-}
-
 void add_events(Screen& lines, const std::vector<EventView>& events, const Viewport& viewport) {
     const std::size_t columns = viewport.size.columns;
     // The padding keeps the columns still while the numbers change.
@@ -146,8 +140,10 @@ void add_events(Screen& lines, const std::vector<EventView>& events, const Viewp
         if (has_history) lines.back().text += L"  " + sparkline(rates, history, viewport.unicode);
         if (yielded) continue;
         if (!row.reason.empty()) add_wrapped(lines, "  " + row.reason, columns);
-        for (const auto& flag : row.flags)
-            add_wrapped(lines, fmt::format("  {}: {}", flag, meaning_of(flag)), columns);
+        for (const auto& flag : row.flags) {
+            const std::string_view effect = flag == "stale" ? "" : "the rate may be low";
+            add_wrapped(lines, fmt::format("  {}: {}", flag, explain_flag(flag, effect)), columns);
+        }
     }
 }
 
