@@ -1,5 +1,6 @@
 perfcore_library(perfcore_cli
   SOURCES arguments.cpp daemon.cpp describe.cpp describe_metrics.cpp flags.cpp options.cpp
+          live/feed.cpp live/options.cpp
           stat/breakdown.cpp stat/counters.cpp stat/meter.cpp stat/metrics.cpp stat/options.cpp stat/plan.cpp
           stat/printer.cpp stat/repeat.cpp stat/report.cpp stat/row.cpp stat/run.cpp stat/selection.cpp
           stat/vigil.cpp stat/workload.cpp
