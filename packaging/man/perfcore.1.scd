@@ -166,6 +166,9 @@ that the daemon drives. The kernel's own events still go to the kernel.
 That of the command that was run, if any, and otherwise 0. It is 129 for bad
 usage, and 255 if the daemon refused or could not be reached.
 
+*stat* exits with 128 + N if signal N killed the command, and 255 if the command
+could not be run. For that, *exec* exits with 126, or 127 if it does not exist.
+
 # EXAMPLES
 
 ```

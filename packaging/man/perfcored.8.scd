@@ -57,7 +57,8 @@ starts it.
 
 *SIGHUP*
 	Read the configuration again. Open events keep their counts. If a file is
-	bad, nothing changes, and the log and *systemctl status* say why.
+	bad or a change takes a restart, nothing changes, and the log and
+	*systemctl status* say why.
 
 *SIGTERM*, *SIGINT*
 	Close every connection, stop every counter, and exit. The stopping writes
@@ -81,7 +82,10 @@ _/etc/perfcored/perfcored.toml_, _/etc/perfcored/conf.d/\*.toml_
 	The configuration; see *perfcored.toml*(5).
 
 _/run/perfcored/perfcored.sock_
-	The default socket. The devices' locks are in the same folder.
+	The default socket.
+
+_/run/perfcored/locks/_
+	A lock for each device that a daemon writes to.
 
 _/usr/share/doc/perfcored/docs/_
 	The full manual. Start with _operations.md_.

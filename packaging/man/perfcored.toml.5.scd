@@ -14,7 +14,8 @@ Files are TOML. An unknown key is an error, and every error gives its file, line
 and key. A duration is a string with one of the units ns, us, ms, s, min and h,
 as in "4ms". *perfcored --check* validates the files.
 
-A reload applies everything but *[[device]]*, *[emulator]*, *socket* and *user*.
+A change to *[[device]]*, *[emulator]*, *socket* or *user* takes a restart. A
+reload that finds one, or a bad file, changes nothing at all.
 
 # [daemon]
 
@@ -85,7 +86,8 @@ These apply to everyone, and each refusal names its key.
 	Unread output of each connection: 4194304.
 
 *max_connections*, *max_events*, *max_subscriptions*, *max_subscribed_events*, *max_buffered_bytes*
-	For each user: 2048, 65536, 65536, 262144 and 67108864.
+	For each user: 2048, 65536, 65536, 262144 and 67108864. The last is by default
+	no less than 16 times *max_queued_bytes*.
 
 # [[device]]
 
