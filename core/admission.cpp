@@ -118,7 +118,7 @@ void check_fit(const Event& event, const Group* group) {
     const ManagedPmu& pmu = event.pmu;
     if (!pmu.limited()) return;
 
-    std::vector<std::shared_ptr<Slot>> slots;
+    std::vector<Ref<Slot>> slots;
     const auto try_too = [&](const Event& member) {
         if (&member.pmu != &pmu) return;
         if (member.state != Event::Switch::on && pmu.info().ignores_disabled_members) return;

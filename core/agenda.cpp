@@ -9,14 +9,19 @@ Agenda::Operation::Operation(Agenda& agenda) : agenda_(agenda) {
 }
 
 Agenda::Operation::~Operation() {
-    if (agenda_.depth_ == 1) agenda_.lookout_.look_around();
-    while (agenda_.depth_ == 1 && !agenda_.chores_.empty()) {
+    do_chores();
+    --agenda_.depth_;
+}
+
+void Agenda::Operation::do_chores() const {
+    if (agenda_.depth_ > 1) return;
+    agenda_.lookout_.look_around();
+    while (!agenda_.chores_.empty()) {
         Chore& chore = *agenda_.chores_.front();
         chore.cancel();
         const auto action = chore.action_;  // a copy, which outlives a chore that destroys itself
         action();
     }
-    --agenda_.depth_;
 }
 
 std::function<void()> Agenda::as_operation(std::function<void()> action) {

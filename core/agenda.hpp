@@ -36,6 +36,9 @@ public:
         Operation& operator=(const Operation&) = delete;
         ~Operation();
 
+        /// What it does as it ends, unless it is part of another.
+        void do_chores() const;
+
     private:
         Agenda& agenda_;
     };

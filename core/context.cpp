@@ -18,6 +18,11 @@ Duration Context::time() const {
     return host_ != nullptr ? ran_ + (agenda_.now() - entered_) : ran_;
 }
 
+Duration Context::time_of_sweep() {
+    if (std::exchange(timed_in_, agenda_.sweep()) != agenda_.sweep()) time_of_sweep_ = time();
+    return time_of_sweep_;
+}
+
 Whereabouts Context::whereabouts() const {
     return {agenda_.now(), cpu().value_or(Cpu{-1}), (task_ ? task_ : current_task_).value_or(TaskId{}).pid};
 }

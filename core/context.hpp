@@ -30,6 +30,8 @@ public:
     const std::optional<TaskId>& task() const { return task_; }
     /// A task's time passes only while it runs.
     Duration time() const;
+    /// As it was when first asked for in this operation, so that a long read need not ask the clock for each event.
+    Duration time_of_sweep();
     Whereabouts whereabouts() const;
 
     /// Of a CPU: `next` is about to run on it, with this context if it has one.
@@ -82,6 +84,8 @@ private:
     Context* host_ = nullptr;
     Duration ran_{};
     Time entered_{};
+    Sweep timed_in_{};
+    Duration time_of_sweep_{};
 
     std::map<std::string, PmuQueues> queues_;  // by name, so that a task switch plans in a repeatable order
     std::map<const ManagedPmu*, Scheduler> schedulers_;

@@ -76,7 +76,10 @@ void Core::set_policies(std::span<const Policy> policies) {
     if (changed.empty()) return;
 
     events_.contexts().for_each([&](Context& context) {
-        for (Group& group : context.groups) events_.placer().update(group);
+        for (Group& group : context.groups) {
+            events_.placer().update(group);
+            group.place->known_to_fit = false;
+        }
         for (const ManagedPmu* pmu : changed) context.policy_changed(*pmu);
     });
     // A place that ran freely and must now queue has just been stopped, and could not have waited for a
@@ -189,20 +192,18 @@ void Core::refresh(Event& event, std::uint64_t overflows) {
     enable(event, Reach::event);
 }
 
-std::vector<Count> Core::read(std::span<Event* const> events) {
-    const auto read_all = [&] {
-        const Agenda::Operation operation(agenda_);
-        std::vector<Count> counts;
-        counts.reserve(events.size());
-        for (const Event* event : events) counts.push_back(count_of(*event));
-        return counts;
-    };
-    std::vector<Count> counts = read_all();
+Time Core::read(std::span<Event* const> events, const std::function<void(Count&&)>& use) {
+    const Agenda::Operation operation(agenda_);
+    for (const Event* event : events) take_readings(*event);
+    operation.do_chores();  // a reading that fails, or that uses up a refresh, changes the state
+    const Time read_at = agenda_.now();
+    for (const Event* event : events) use(count_of(*event));
+    return read_at;
+}
 
-    // A reading that fails, or that uses up a refresh, changes the state as its operation ends.
-    for (std::size_t i = 0; i < events.size(); ++i) {
-        if (counts[i].state == Count::State::active && !events[i]->ledger.attached()) return read_all();
-    }
+std::vector<Count> Core::read(std::span<Event* const> events) {
+    std::vector<Count> counts;
+    read(events, [&](Count&& count) { counts.push_back(std::move(count)); });
     return counts;
 }
 

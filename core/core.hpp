@@ -44,7 +44,9 @@ public:
     void set_period(Event& event, std::uint64_t period);
     void refresh(Event& event, std::uint64_t overflows);
 
-    /// Each place is read once, however many of the events count through it.
+    /// Gives `use` the count of each in turn, within an operation, and returns the time of the readings. Each place is read once, however many of the
+    /// events count through it.
+    Time read(std::span<Event* const> events, const std::function<void(Count&&)>& use);
     std::vector<Count> read(std::span<Event* const> events);
 
     /// Acts on a suspend or a CPU that has gone offline, so that the next request meets the outcome.

@@ -5,25 +5,22 @@
 namespace perfcore {
 namespace {
 
-void add_totals(const Event& event, Count& count) {
-    const Duration unread = event.ledger.attached() ? event.group->place->update() : Duration::zero();
-    if (unread > Duration::zero()) count.stale = true;
-    count.total_so_far += event.ledger.total_so_far(unread);
-    count.total += event.ledger.total();
-    count.total_at_reset += event.ledger.total_at_reset();
+// Takes a reading, and returns how far short of now it falls.
+Duration update(const Event& event) {
+    return event.ledger.attached() ? event.group->place->update() : Duration::zero();
 }
 
 std::pair<Count::State, std::string> state_of(const Event& event) {
     using enum Count::State;
     const Group& group = *event.group;
-    if (event.state == Event::Switch::error) return {error, event.error};
+    if (event.state == Event::Switch::error) return {error, *event.error};
     if (group.task_ended) return {off, "Its task has exited."};
     if (event.attr.enable_on_exec && (event.state == Event::Switch::off || awaits_unseen_exec(event))) {
         return {off, "It is enabled when its task calls exec."};
     }
     if (event.state == Event::Switch::off) return {off, ""};
     if (group.leader().state == Event::Switch::error)
-        return {inactive, "Its leader is in error. " + group.leader().error};
+        return {inactive, "Its leader is in error. " + *group.leader().error};
     if (!group.is_live(event) || awaits_unseen_exec(group.leader())) return {inactive, "Its leader is off."};
     if (group.place->running()) return {active, ""};
     return {inactive, group.context.why_waiting(*group.place)};
@@ -31,11 +28,28 @@ std::pair<Count::State, std::string> state_of(const Event& event) {
 
 }  // namespace
 
+void take_readings(const Event& event) {
+    update(event);
+    for (const Event* child : event.children) update(*child);
+}
+
 Count count_of(const Event& event) {
-    Count count{.shape = event.shape};
-    add_totals(event, count);
-    for (const Event* child : event.children) add_totals(*child, count);
-    std::tie(count.state, count.reason) = state_of(event);
+    const Duration unread = update(event);
+    auto [state, reason] = state_of(event);
+    Count count{.state = state,
+.reason = std::move(reason),
+.stale = unread > Duration::zero(),
+                .total = event.ledger.total(),
+                .enabled_so_far = event.ledger.enabled_so_far(unread),
+                .total_at_reset = event.ledger.total_at_reset(),
+                .shape = event.shape};
+    for (const Event* child : event.children) {
+        const Duration childs_unread = update(*child);
+        count.stale = count.stale || childs_unread > Duration::zero();
+        count.total += child->ledger.total();
+        count.enabled_so_far += child->ledger.enabled_so_far(childs_unread);
+        count.total_at_reset += child->ledger.total_at_reset();
+    }
     return count;
 }
 

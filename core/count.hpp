@@ -16,18 +16,24 @@ struct Count {
     std::string reason;  ///< why it is not running, when there is more to say than `state`
     bool stale = false;  ///< the write limit allowed no new reading
 
-    Tally total;         ///< up to the last reading
-    Tally total_so_far;  ///< with the time that it has been enabled since, if that reading is stale
+    Tally total;  ///< up to the last reading
+    Duration enabled_so_far{};  ///< more than the total's, if that reading is stale
     Tally total_at_reset;
     CounterShape shape;
 
     Estimate since(const Tally& earlier) const { return estimate(earlier, total, shape); }
-    Estimate since_reset() const { return estimate(total_at_reset, total_so_far, shape); }
+    Estimate since_reset() const {
+        Tally so_far = total;
+        so_far.enabled = enabled_so_far;
+        return estimate(total_at_reset, so_far, shape);
+    }
     bool late_poll() const { return total.late_polls != total_at_reset.late_polls; }
     bool gap() const { return total.gaps != total_at_reset.gaps; }
 };
 
-/// Takes a reading of an event and of its children. Only within an operation.
+/// Of an event and of its children. Only within an operation.
+void take_readings(const Event& event);
+/// Takes those readings, if this operation has not.
 Count count_of(const Event& event);
 
 /// Whether an event is waiting for an exec that only the kernel will see. To the scheduler it is enabled, in

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <forward_list>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "core/ledger.hpp"
 #include "core/managed_pmu.hpp"
@@ -31,16 +31,17 @@ struct Event {
     Group* group = nullptr;
 
     Switch state = Switch::off;
-    std::string error;
+    std::unique_ptr<const std::string> error;  ///< why it is in error
 
     /// Null only while it does not count, after its group has joined or left a shared place.
-    std::shared_ptr<Slot> slot;
+    Ref<Slot> slot;
     Ledger ledger;
+    SampleSink* sink = nullptr;
     std::unique_ptr<Sampler> sampler;
 
     /// With `inherit`: the client's event has every living copy as its child.
     Event* parent = nullptr;
-    std::vector<Event*> children;
+    std::forward_list<Event*> children;
 };
 
 }  // namespace perfcore

@@ -5,7 +5,7 @@
 namespace perfcore {
 
 Events::Events(Agenda& agenda, Machine& machine)
-    : agenda_(agenda), machine_(machine), placer_(agenda), contexts_(agenda, machine.observe_tasks(this)) {}
+    : agenda_(agenda), machine_(machine), contexts_(agenda, machine.observe_tasks(this)), placer_(agenda) {}
 
 Events::~Events() { machine_.observe_tasks(nullptr); }
 
@@ -18,10 +18,11 @@ Group& Events::new_group(Context& context) {
 Event& Events::add(std::unique_ptr<Event> event, Group* group, SampleSink* sink) {
     Event& added = *event;
     added.group = group != nullptr ? group : &new_group(contexts_.of(added.attr.target));
+    added.sink = sink;
     added.shape = added.slot->event().shape;
     added.group->members.push_back(std::move(event));
     if (added.attr.sample_period != 0) {
-        added.sampler = std::make_unique<Sampler>(agenda_, placer_, added, *sink, max_samples_per_second_);
+        added.sampler = std::make_unique<Sampler>(agenda_, placer_, added, max_samples_per_second_);
     }
     if (added.parent == nullptr) ++added.pmu.open_events;
     placer_.update(*added.group);
@@ -29,7 +30,7 @@ Event& Events::add(std::unique_ptr<Event> event, Group* group, SampleSink* sink)
 }
 
 void Events::remove(Event& event) {
-    while (!event.children.empty()) remove(*event.children.back());
+    while (!event.children.empty()) remove(*event.children.front());
     if (event.parent != nullptr) {
         std::erase(event.parent->children, &event);
     } else {
@@ -40,7 +41,7 @@ void Events::remove(Event& event) {
     if (&group.leader() == &event) {
         dissolve(group);
     } else {
-        std::erase_if(group.members, [&](const auto& member) { return member.get() == &event; });
+        group.members.erase(std::ranges::find(group.members, &event, &std::unique_ptr<Event>::get));
         placer_.update(group);
     }
 }
@@ -48,7 +49,7 @@ void Events::remove(Event& event) {
 void Events::dissolve(Group& group) {
     Context& context = group.context;
     placer_.detach(group);
-    const auto siblings = std::span(group.members).subspan(1);
+    const auto siblings = std::span(group.members.data(), group.members.size()).subspan(1);
     for (const auto& orphan : siblings) {
         if (orphan->slot) orphan->slot->event().leave_group();
     }
@@ -91,9 +92,8 @@ void Events::inherit(const Group& group, TaskId child) {
         });
         copy->attr.target.task = child;
         copy->slot = Placer::make_slot(*copy, leader);
-        copy->parent->children.push_back(copy.get());
-        Event& added = add(std::move(copy), leader != nullptr ? leader->group : nullptr,
-                           member->sampler ? &member->sampler->sink() : nullptr);
+        copy->parent->children.push_front(copy.get());
+        Event& added = add(std::move(copy), leader != nullptr ? leader->group : nullptr, member->sink);
         if (leader == nullptr) leader = &added;
     }
 }

@@ -39,8 +39,8 @@ private:
 
     Agenda& agenda_;
     Machine& machine_;
-    Placer placer_;
     Contexts contexts_;
+    Placer placer_;  // after the contexts, so that it lets go of their places first
     std::uint64_t max_samples_per_second_ = 100'000;
 };
 

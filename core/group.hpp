@@ -2,7 +2,8 @@
 
 #include <list>
 #include <memory>
-#include <vector>
+
+#include <boost/container/small_vector.hpp>
 
 #include "core/event.hpp"
 #include "core/place.hpp"
@@ -10,8 +11,13 @@
 namespace perfcore {
 
 /// Events that run together or not at all.
-struct Group {
+struct Group : PlaceLink {
     explicit Group(Context& owner) : context(owner) {}
+    Group(const Group&) = delete;
+    Group& operator=(const Group&) = delete;
+    ~Group() {
+        if (place) place->groups.erase(place->groups.iterator_to(*this));
+    }
 
     Event& leader() const { return *members.front(); }
     /// Whether a member's enabled time is passing.
@@ -21,11 +27,10 @@ struct Group {
 
     Context& context;
     std::list<Group>::iterator in_context;
-    std::vector<std::unique_ptr<Event>> members;  ///< leader first
+    boost::container::small_vector<std::unique_ptr<Event>, 1> members;  ///< leader first
     bool task_ended = false;
 
-    std::shared_ptr<Place> place;
-    std::list<Group*>::iterator in_place;
+    Ref<Place> place;
 };
 
 }  // namespace perfcore

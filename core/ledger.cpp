@@ -4,40 +4,60 @@ namespace perfcore {
 
 void Ledger::attach(Slot& slot, Duration unread) {
     slot_ = &slot;
-    baseline_ = slot.tally();
-    baseline_.enabled += unread;
-    late_baseline_ = unread > Duration::zero() ? slot.next_tally() : nullptr;
+    History next = history();
+    next.baseline = slot.tally();
+    next.baseline.enabled += unread;
+    next.late_baseline = unread > Duration::zero() ? slot.next_tally() : nullptr;
+    if (next.banked == next.baseline && !next.late_baseline) next.banked = next.baseline = {};
+    record(std::move(next));
 }
 
 void Ledger::detach(Duration unread) {
-    banked_ = total_so_far(unread);
+    if (!attached()) return;
+    Tally banked = total();
+    banked.enabled = enabled_so_far(unread);
+    record({.banked = banked, .at_reset = total_at_reset()});
     slot_ = nullptr;
-}
-
-Tally Ledger::total_so_far(Duration unread) const {
-    if (!attached()) return banked_;
-    return banked_ + since_attach(unread).value_or(
-                         Tally{.enabled = slot_->tally().enabled + unread - baseline_.enabled});
 }
 
 void Ledger::reset(Duration unread) {
     Slot* const slot = slot_;
     detach(unread);
-    at_reset_ = banked_;
+    record({.banked = history().banked, .at_reset = history().banked});
     if (slot != nullptr) attach(*slot, unread);
 }
 
 void Ledger::absorb(const Ledger& other) {
-    banked_ += other.banked_;
-    at_reset_ += other.at_reset_;
+    History next = history();
+    next.banked += other.history().banked;
+    next.at_reset += other.history().at_reset;
+    record(std::move(next));
 }
 
-// Nothing, while there is no slot or the reading that is to be the baseline has yet to be taken.
-std::optional<Tally> Ledger::since_attach(Duration unread) const {
-    if (!attached() || (late_baseline_ && !*late_baseline_)) return std::nullopt;
-    Tally since = slot_->tally() - (late_baseline_ ? **late_baseline_ : baseline_);
-    since.enabled = slot_->tally().enabled + unread - baseline_.enabled;
-    return since;
+Tally Ledger::total() const {
+    if (!attached()) return history().banked;
+    if (!history_) return slot_->tally();
+
+    const auto& [banked, at_reset, baseline, late_baseline] = *history_;
+    // Nothing is attributed while the reading that is to be the baseline has yet to be taken.
+    if (late_baseline && !late_baseline->tally) return banked;
+    Tally since = slot_->tally() - (late_baseline ? *late_baseline->tally : baseline);
+    since.enabled = slot_->tally().enabled - baseline.enabled;
+    return banked + since;
+}
+
+Duration Ledger::enabled_so_far(Duration unread) const {
+    const Duration banked = history().banked.enabled;
+    return attached() ? banked + slot_->tally().enabled + unread - history().baseline.enabled : banked;
+}
+
+const Ledger::History& Ledger::history() const {
+    static const History blank;
+    return history_ ? *history_ : blank;
+}
+
+void Ledger::record(History history) {
+    history_ = history == History{} ? nullptr : std::make_unique<History>(std::move(history));
 }
 
 }  // namespace perfcore

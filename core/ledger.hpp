@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "core/slot.hpp"
 #include "core/tally.hpp"
@@ -24,19 +23,26 @@ public:
     void absorb(const Ledger& other);
 
     /// Since the event was opened, up to the slot's last reading.
-    Tally total() const { return banked_ + since_attach(Duration::zero()).value_or(Tally{}); }
-    /// The same, with the enabled time brought up to now.
-    Tally total_so_far(Duration unread) const;
-    const Tally& total_at_reset() const { return at_reset_; }
+    Tally total() const;
+    /// Its enabled time, brought up to now.
+    Duration enabled_so_far(Duration unread) const;
+    const Tally& total_at_reset() const { return history().at_reset; }
 
 private:
-    std::optional<Tally> since_attach(Duration unread) const;
+    struct History {
+        Tally banked;
+        Tally at_reset;
+        Tally baseline;
+        Ref<const NextTally> late_baseline;  // when attached without a reading
 
-    Tally banked_;
-    Tally at_reset_;
+        bool operator==(const History&) const = default;
+    };
+
+    const History& history() const;
+    void record(History history);
+
     Slot* slot_ = nullptr;
-    Tally baseline_;
-    std::shared_ptr<const std::optional<Tally>> late_baseline_;  // when attached without a reading
+    std::unique_ptr<History> history_;  // none while the totals are simply the slot's
 };
 
 }  // namespace perfcore

@@ -11,17 +11,17 @@ void add_entries(const ManagedPmu& pmu, const Place& place, std::optional<unsign
                  std::vector<Occupancy::Entry>& entries) {
     for (const auto& slot : place.lineup()) {
         if (&slot->pmu() != &pmu) continue;
-        Occupancy::Entry entry{.target = place.groups.front()->leader().attr.target,
+        Occupancy::Entry entry{.target = place.groups.front().leader().attr.target,
                                .pinned = place.pinned()};
         if (place.running()) {
             entry.counter = place.stage->counter_of(*slot);
         } else {
             entry.reason = place.context().why_waiting(place);
         }
-        for (const Group* group : place.groups) {
-            if (only_uid && group->leader().provenance.uid != only_uid) continue;
+        for (const Group& group : place.groups) {
+            if (only_uid && group.leader().provenance.uid != only_uid) continue;
             if (++entry.sharers > Occupancy::most_openers) continue;
-            entry.openers.push_back((*std::ranges::find(group->members, slot, &Event::slot))->provenance);
+            entry.openers.push_back((*std::ranges::find(group.members, slot, &Event::slot))->provenance);
         }
         entries.push_back(std::move(entry));
     }
@@ -41,9 +41,9 @@ Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Sche
             if (queues == nullptr) continue;
             const auto& places = (queues->*kind).places();
             occupancy.waiting_groups += places.size();
-            for (const auto& [rank, place] : places) {
+            for (const Place& place : places) {
                 if (occupancy.waiting.size() >= Occupancy::most_waiting) break;
-                if (!place->running()) add_entries(pmu, *place, only_uid, occupancy.waiting);
+                if (!place.running()) add_entries(pmu, place, only_uid, occupancy.waiting);
             }
         }
     }

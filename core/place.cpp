@@ -3,29 +3,43 @@
 #include <algorithm>
 
 #include "core/context.hpp"
+#include "core/placer.hpp"
 #include "core/stage.hpp"
 
 namespace perfcore {
 
-Place::Place(Agenda& agenda, Context& context, const EventAttr& leader, FailureHandler on_failure)
-    : agenda_(agenda),
-      context_(context),
-      bound_to_(leader.target.cpu),
-      pinned_(leader.pinned),
+struct Place::Failure {
+    Failure(Place& place, std::string why)
+        : reason(std::move(why)), report(place.agenda(), [&place] {
+              const std::unique_ptr<Failure> failure = std::move(place.failure_);
+              place.placer_.fail(place, failure->reason);
+          }) {}
+
+    std::string reason;
+    Chore report;
+};
+
+Place::Place(Placer& placer, Context& context, const EventAttr& leader)
+    : pinned_(leader.pinned),
       exclusive_(leader.exclusive),
-      report_failure_(agenda, [this, handler = std::move(on_failure)] {
-          handler(*this, *std::exchange(failure_, std::nullopt));
-      }) {}
+      bound_to_(leader.target.cpu),
+      placer_(placer),
+      context_(context) {}
+
+Place::~Place() = default;
+
+Agenda& Place::agenda() const { return placer_.agenda(); }
 
 void Place::set_lineup(Lineup lineup) {
     const auto is_new = [&](const auto& slot) { return std::ranges::find(lineup_, slot) == lineup_.end(); };
-    if (std::ranges::any_of(lineup, is_new)) edition_ = agenda_.next_serial();
+    if (std::ranges::any_of(lineup, is_new)) edition_ = agenda().next_serial();
     lineup_ = std::move(lineup);
+    known_to_fit = false;
     timeline_ = lineup_.empty() ? nullptr : lineup_.front()->event().timeline();
 
     const Duration now = time();
     for (const auto& slot : lineup_) {
-        if (std::exchange(slot->accounted_in, agenda_.sweep()) != agenda_.sweep())
+        if (std::exchange(slot->accounted_in, agenda().sweep()) != agenda().sweep())
             slot->accounted_until = now;
     }
 }
@@ -46,8 +60,9 @@ void Place::add_gap() const {
 Duration Place::time() const { return timeline_ ? timeline_->elapsed() : context_.time(); }
 
 Duration Place::update() {
+    if (lineup_.empty() || lineup_.front()->accounted_in == agenda().sweep()) return Duration::zero();
     if (!running()) {
-        account_wait();
+        account_wait_until(timeline_ ? timeline_->elapsed() : context_.time_of_sweep());
     } else if (!stage->read(*this)) {
         return time() - lineup_.front()->accounted_until;
     }
@@ -55,11 +70,16 @@ Duration Place::update() {
 }
 
 void Place::account_wait() {
-    std::optional<Duration> now;
+    const auto is_behind = [&](const auto& slot) { return slot->accounted_in != agenda().sweep(); };
+    if (std::ranges::any_of(lineup_, is_behind)) account_wait_until(time());
+}
+
+void Place::account_wait_until(Duration until) {
     for (const auto& slot : lineup_) {
-        if (std::exchange(slot->accounted_in, agenda_.sweep()) == agenda_.sweep()) continue;
-        if (!now) now = time();
-        slot->add_wait(*now - std::exchange(slot->accounted_until, *now));
+        if (std::exchange(slot->accounted_in, agenda().sweep()) == agenda().sweep()) continue;
+        const Duration wait = std::max(until - slot->accounted_until, Duration::zero());
+        slot->accounted_until += wait;
+        slot->add_wait(wait);
     }
 }
 
@@ -69,8 +89,8 @@ void Place::withdraw() {
 }
 
 void Place::fail(std::string reason) {
-    if (!failure_) failure_ = std::move(reason);
-    report_failure_.request();
+    if (!failure_) failure_ = std::make_unique<Failure>(*this, std::move(reason));
+    failure_->report.request();
 }
 
 }  // namespace perfcore

@@ -1,30 +1,45 @@
 #pragma once
 
-#include <functional>
-#include <list>
+#include <compare>
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
+
+#include <boost/container/small_vector.hpp>
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
 
 #include "core/agenda.hpp"
-#include "core/queue.hpp"
 #include "core/slot.hpp"
 
 namespace perfcore {
 
 class Context;
+class Placer;
+class Queue;
 class Stage;
 struct Group;
 
+/// A position in a queue. `served` stays zero, and the order is Linux's, until a write limit binds.
+struct Rank {
+    Duration served{};
+    std::uint64_t turn = 0;
+
+    auto operator<=>(const Rank&) const = default;
+};
+
+// As in the kernel, the links of lists and trees are inside what they hold, which saves an allocation for each.
+using PlaceLink = boost::intrusive::list_base_hook<>;
+using TreeLink = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
+
 /// A group as the scheduler sees it: a position in a context's queue, and a slot for each enabled member.
 /// Clients' groups attach to it, several if they share.
-class Place {
+class Place : public Counted<Place> {
 public:
-    using Lineup = std::vector<std::shared_ptr<Slot>>;
-    using FailureHandler = std::function<void(Place&, const std::string& reason)>;
+    using Lineup = boost::container::small_vector<Ref<Slot>, 1>;
 
-    Place(Agenda& agenda, Context& context, const EventAttr& leader, FailureHandler on_failure);
+    Place(Placer& placer, Context& context, const EventAttr& leader);
+    ~Place();
 
     Context& context() const { return context_; }
     bool pinned() const { return pinned_; }
@@ -56,11 +71,15 @@ public:
 
     /// Puts its groups in the error state, at the end of this operation.
     void fail(std::string reason);
-    bool failing() const { return failure_.has_value(); }
+    bool failing() const { return failure_ != nullptr; }
+
+    /// Whether the lineup has been seen to fit on its home, under the present policy.
+    mutable bool known_to_fit = false;
 
     // Kept by its context and queue.
     ManagedPmu* home = nullptr;  ///< the limited PMU that it queues for
     Queue* queue = nullptr;      ///< while it is enabled
+    TreeLink in_queue;
     Rank rank;
 
     // Kept by the stage that has it planned or running.
@@ -69,19 +88,37 @@ public:
 
     bool running() const { return serving_since.has_value(); }
 
-    std::list<Group*> groups;
+    // Kept by the placer.
+    boost::intrusive::list<Group, boost::intrusive::base_hook<PlaceLink>> groups;
+    TreeLink in_shared;
+    std::size_t likeness = 0;  ///< a hash, while it can be shared
 
 private:
-    Agenda& agenda_;
-    Context& context_;
-    std::optional<Cpu> bound_to_;
+    struct Failure;
+
+    Agenda& agenda() const;
+    void account_wait_until(Duration until);
+
     bool pinned_;
     bool exclusive_;
+    std::optional<Cpu> bound_to_;
+    Placer& placer_;
+    Context& context_;
     Lineup lineup_;
     std::uint64_t edition_ = 0;
     std::shared_ptr<TaskTimeline> timeline_;
-    std::optional<std::string> failure_;
-    Chore report_failure_;
+    std::unique_ptr<Failure> failure_;
 };
+
+template <auto Key>
+struct KeyOf {
+    using type = std::remove_cvref_t<std::invoke_result_t<decltype(Key), Place>>;
+    const type& operator()(const Place& place) const { return place.*Key; }
+};
+
+/// Places in the order of their member `Key`.
+template <TreeLink Place::*Link, auto Key>
+using PlaceTree = boost::intrusive::multiset<Place, boost::intrusive::member_hook<Place, TreeLink, Link>,
+                                             boost::intrusive::key_of_value<KeyOf<Key>>>;
 
 }  // namespace perfcore

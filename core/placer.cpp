@@ -4,6 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/context.hpp"
+#include "core/likeness.hpp"
 #include "core/lookout.hpp"
 
 namespace perfcore {
@@ -11,27 +12,42 @@ namespace {
 
 void put_in_error(Group& group, std::string reason) {
     group.leader().state = Event::Switch::error;
-    group.leader().error = std::move(reason);
+    group.leader().error = std::make_unique<std::string>(std::move(reason));
 }
 
-bool never_shares(const EventAttr& attr) {
-    return attr.exclusive || attr.inherit || attr.enable_on_exec || attr.sample_period != 0;
-}
-
-void link(Group& group, std::shared_ptr<Place> place) {
+void link(Group& group, Ref<Place> place) {
     group.place = std::move(place);
-    group.in_place = group.place->groups.insert(group.place->groups.end(), &group);
+    group.place->groups.push_back(group);
+}
+
+bool is_up_to_date(const Group& group, const ManagedPmu* home, bool shareable) {
+    if (!group.place || group.place->home != home || group.place->in_shared.is_linked() != shareable) return false;
+    std::size_t live = 0;
+    for (const auto& member : group.members) {
+        if (group.is_live(*member) != member->ledger.attached()) return false;
+        if (member->ledger.attached()) ++live;
+    }
+    return live == group.place->lineup().size();
+}
+
+void join(Group& group, Place& place) {
+    const Duration unread = place.update();
+    auto slot = place.lineup().begin();
+    for (const auto& member : group.members) {
+        member->slot = group.is_live(*member) ? *slot++ : nullptr;
+        if (member->slot) member->ledger.attach(*member->slot, unread);
+    }
+    link(group, &place);
 }
 
 }  // namespace
 
-std::shared_ptr<Slot> Placer::make_slot(const Event& member, const Event* leader) {
+Ref<Slot> Placer::make_slot(const Event& member, const Event* leader) {
     EventAttr attr = member.attr;
     if (!attr.enable_on_exec) attr.disabled = member.state != Event::Switch::on;
     // A driver can make nothing of another driver's events, and the core alone keeps such a group together.
     const bool same_driver = leader != nullptr && leader->pmu.info().driver == member.pmu.info().driver;
-    return std::make_shared<Slot>(
-        member.pmu, member.pmu.driver.event_init(attr, same_driver ? &leader->slot->event() : nullptr));
+    return new Slot(member.pmu, member.pmu.driver.event_init(attr, same_driver ? &leader->slot->event() : nullptr));
 }
 
 void Placer::equip(Group& group) {
@@ -65,63 +81,33 @@ void Placer::update(Group& group) {
                                         *group.context.cpu()));
     }
 
-    const auto likeness = likeness_of(group, home);
+    const auto likeness = likeness_of(group);
     if (is_up_to_date(group, home, likeness.has_value())) return;
 
-    if (group.place && group.place->groups.size() == 1) unlist(*group.place);
-    const auto alike = likeness ? shared_.find(*likeness) : shared_.end();
-    if (group.place && (alike != shared_.end() || group.place->groups.size() > 1)) detach(group);
-    if (alike != shared_.end()) {
-        join(group, alike->second.lock());
+    if (group.place && group.place->groups.size() > 1) detach(group);
+    if (group.place) unlist(*group.place);
+    if (Place* const alike = likeness ? find_alike(group, home, *likeness) : nullptr) {
+        detach(group);
+        join(group, *alike);
         return;
     }
 
     reshape(group, home);
     if (likeness && !group.place->lineup().empty()) {
-        listings_.emplace(group.place.get(), shared_.emplace(*likeness, group.place).first);
+        group.place->likeness = *likeness;
+        shared_.insert(*group.place);
     }
 }
 
-std::optional<Placer::Likeness> Placer::likeness_of(const Group& group, const ManagedPmu* home) {
-    const EventAttr& leader = group.leader().attr;
-    Likeness likeness{.home = home, .target = leader.target, .pinned = leader.pinned};
-    for (const auto& member : group.members) {
-        if (!member->pmu.policy.share || never_shares(member->attr)) return std::nullopt;
-        if (group.is_live(*member))
-            likeness.members.emplace_back(&member->pmu, member->attr.code, member->attr.exclude);
-    }
-    if (likeness.members.empty()) return std::nullopt;
-    return likeness;
-}
-
-bool Placer::is_up_to_date(const Group& group, const ManagedPmu* home, bool shareable) const {
-    if (!group.place || group.place->home != home || listings_.contains(group.place.get()) != shareable)
-        return false;
-    std::size_t live = 0;
-    for (const auto& member : group.members) {
-        if (group.is_live(*member) != member->ledger.attached()) return false;
-        if (member->ledger.attached()) ++live;
-    }
-    return live == group.place->lineup().size();
-}
-
-void Placer::join(Group& group, std::shared_ptr<Place> place) {
-    const Duration unread = place->update();
-    auto slot = place->lineup().begin();
-    for (const auto& member : group.members) {
-        member->slot = group.is_live(*member) ? *slot++ : nullptr;
-        if (member->slot) member->ledger.attach(*member->slot, unread);
-    }
-    link(group, std::move(place));
+Place* Placer::find_alike(const Group& group, const ManagedPmu* home, std::size_t likeness) {
+    const auto [first, last] = shared_.equal_range(likeness);
+    const auto alike = std::find_if(first, last, [&](const Place& place) { return may_share(group, home, place); });
+    return alike != last ? &*alike : nullptr;
 }
 
 // Gives a group that shares with nobody a place with its present lineup.
 void Placer::reshape(Group& group, ManagedPmu* home) {
-    if (!group.place) {
-        link(group,
-             std::make_shared<Place>(agenda_, group.context, group.leader().attr,
-                                     [this](Place& place, const std::string& why) { fail(place, why); }));
-    }
+    if (!group.place) link(group, new Place(*this, group.context, group.leader().attr));
     try {
         if (group.is_live(group.leader())) equip(group);
     } catch (const Refusal& refusal) {
@@ -147,8 +133,8 @@ void Placer::reshape(Group& group, ManagedPmu* home) {
 
 void Placer::detach(Group& group) {
     if (!group.place) return;
-    const std::shared_ptr<Place> place = std::exchange(group.place, nullptr);
-    place->groups.erase(group.in_place);
+    const Ref<Place> place = std::exchange(group.place, nullptr);
+    place->groups.erase(place->groups.iterator_to(group));
 
     const bool others_stay = !place->groups.empty();
     if (!others_stay) place->withdraw();
@@ -162,12 +148,14 @@ void Placer::detach(Group& group) {
     group.context.retire(*place);
 }
 
-void Placer::unlist(const Place& place) {
-    if (const auto listing = listings_.extract(&place)) shared_.erase(listing.mapped());
+void Placer::unlist(Place& place) {
+    if (place.in_shared.is_linked()) shared_.erase(shared_.iterator_to(place));
 }
 
 void Placer::fail(Place& place, const std::string& reason) {
-    for (Group* group : std::vector(place.groups.begin(), place.groups.end())) {
+    std::vector<Group*> groups;
+    for (Group& group : place.groups) groups.push_back(&group);
+    for (Group* group : groups) {
         if (!group->is_live(group->leader())) continue;
         put_in_error(*group, reason);
         update(*group);

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <map>
-#include <optional>
 #include <string>
-#include <tuple>
-#include <unordered_map>
 #include <vector>
 
 #include "core/group.hpp"
@@ -16,14 +12,18 @@ class Placer {
 public:
     explicit Placer(Agenda& agenda) : agenda_(agenda) {}
 
+    Agenda& agenda() const { return agenda_; }
+
     /// Follows any change to a group's members, their states or the policy. A group that is alone on its
     /// place changes that place, and keeps its position. One that shares leaves the others undisturbed.
     void update(Group& group);
     /// Takes a group off its place. Its members keep their slots if nobody else counts through them.
     void detach(Group& group);
+    /// Puts the groups of a place in the error state.
+    void fail(Place& place, const std::string& reason);
 
     /// Has the driver check and prepare `member`, which need not be in the group yet. May refuse.
-    static std::shared_ptr<Slot> make_slot(const Event& member, const Event* leader);
+    static Ref<Slot> make_slot(const Event& member, const Event* leader);
     /// Makes a slot for the leader and each enabled member that has none. May refuse.
     static void equip(Group& group);
 
@@ -31,29 +31,12 @@ public:
     static std::vector<ManagedPmu*> limited_pmus(const Group& group);
 
 private:
-    struct Likeness {
-        const ManagedPmu* home = nullptr;
-        Target target;
-        bool pinned = false;
-        std::vector<std::tuple<const ManagedPmu*, EventCode, Exclude>> members;
-
-        bool operator<(const Likeness& other) const {
-            return std::tie(home, target, pinned, members) <
-                   std::tie(other.home, other.target, other.pinned, other.members);
-        }
-    };
-    using SharedPlaces = std::map<Likeness, std::weak_ptr<Place>>;
-
-    static std::optional<Likeness> likeness_of(const Group& group, const ManagedPmu* home);
-    bool is_up_to_date(const Group& group, const ManagedPmu* home, bool shareable) const;
-    void join(Group& group, std::shared_ptr<Place> place);
+    Place* find_alike(const Group& group, const ManagedPmu* home, std::size_t likeness);
     void reshape(Group& group, ManagedPmu* home);
-    void unlist(const Place& place);
-    void fail(Place& place, const std::string& reason);
+    void unlist(Place& place);
 
     Agenda& agenda_;
-    SharedPlaces shared_;
-    std::unordered_map<const Place*, SharedPlaces::iterator> listings_;
+    PlaceTree<&Place::in_shared, &Place::likeness> shared_;
 };
 
 }  // namespace perfcore

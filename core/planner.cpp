@@ -30,18 +30,18 @@ public:
         : pmu_(pmu), cpu_(cpu), stage_(stage) {}
 
     // One failure takes every later place of the queue with it.
-    void place_pinned(const Queue& queue) {
+    void place_pinned(Queue& queue) {
         bool failed = false;
-        for (const auto& [rank, place] : queue.places()) {
-            if (!eligible(*place)) continue;
-            failed = failed || !try_place(*place);
-            if (failed) decision_.refused.push_back(place);
+        for (Place& place : queue.places()) {
+            if (!eligible(place)) continue;
+            failed = failed || !try_place(place);
+            if (failed) decision_.refused.push_back(&place);
         }
     }
 
     void place_in_turn(Queue& queue) {
-        for (const auto& [rank, place] : queue.places()) {
-            if (!eligible(*place) || try_place(*place)) continue;
+        for (Place& place : queue.places()) {
+            if (!eligible(place) || try_place(place)) continue;
             decision_.overflowed.push_back(&queue);
             return;
         }
@@ -51,11 +51,11 @@ public:
         if (eligible(incumbent)) try_place(incumbent);
     }
 
-    void place_whatever_fits(const Queue& queue) {
+    void place_whatever_fits(Queue& queue) {
         const std::set<const Place*> kept(placed_.begin(), placed_.end());
-        for (const auto& [rank, place] : queue.places()) {
+        for (Place& place : queue.places()) {
             if (decision_.claimed || candidates_.size() == pmu_.counters()) return;
-            if (eligible(*place) && !kept.contains(place)) try_place(*place);
+            if (eligible(place) && !kept.contains(&place)) try_place(place);
         }
     }
 
@@ -110,7 +110,7 @@ private:
 Decision decide(const ManagedPmu& pmu, std::optional<Cpu> cpu, const RankedQueues& queues, const Stage& stage,
                 std::span<Place* const> incumbents) {
     Planner planner(pmu, cpu, stage);
-    for (const Queues* context : queues) {
+    for (Queues* context : queues) {
         if (context != nullptr) planner.place_pinned(context->pinned);
     }
     for (Place* incumbent : incumbents) planner.keep(*incumbent);

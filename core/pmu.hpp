@@ -82,13 +82,13 @@ struct PmuInfo {
 /// How raw counter values become counts.
 struct CounterShape {
     unsigned bits = 64;
+    /// To count it slows the workload, so its slices on a counter are no fair sample and give no margin.
+    bool intrusive = false;
     /// The fastest that the raw value can grow. It sets the poll deadline of a counter narrower than 64 bits.
     std::uint64_t peak_per_second = 0;
     /// A count is the raw total / divisor * multiplier. The core carries the remainder.
     std::uint32_t divisor = 1;
     std::uint32_t multiplier = 1;
-    /// To count it slows the workload, so its slices on a counter are no fair sample and give no margin.
-    bool intrusive = false;
 };
 
 /// The time of a task whose context switches only the kernel sees.
@@ -120,14 +120,14 @@ public:
 
     /// The driver calls this, from the event loop, when an alarm goes off.
     void sound_alarm() const {
-        if (const auto handler = on_alarm) handler();  // a copy, since the handler may replace itself
+        if (const auto handler = on_alarm) (*handler)();  // a copy, since the handler may replace itself
     }
 
     CounterShape shape;
     /// The counters that the default `fit` may give it.
     CounterMask allowed_counters = ~CounterMask{};
     /// Set by the core.
-    std::function<void()> on_alarm;
+    std::shared_ptr<const std::function<void()>> on_alarm;
 };
 
 /// An event on a counter. On a PMU without `counters` the index means nothing.

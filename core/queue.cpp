@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/place.hpp"
-
 namespace perfcore {
 
 void Queue::admit(Place& place) { place.rank = {most_served_, ++turns_}; }
@@ -12,9 +10,9 @@ void Queue::set_enabled(Place& place, bool enabled) {
     if (enabled == (place.queue == this)) return;
     if (enabled) {
         place.rank.served = most_served_;  // time spent disabled earns nothing
-        places_.emplace(place.rank, &place);
+        places_.insert(place);
     } else {
-        places_.erase(place.rank);
+        places_.erase(places_.iterator_to(place));
     }
     place.queue = enabled ? this : nullptr;
 }
@@ -24,10 +22,10 @@ void Queue::send_to_tail(Place& place) { rerank(place, most_served_); }
 void Queue::credit(Place& place, Duration ran) { rerank(place, place.rank.served + ran); }
 
 void Queue::rerank(Place& place, Duration served) {
-    auto node = places_.extract(place.rank);
+    places_.erase(places_.iterator_to(place));
     most_served_ = std::max(most_served_, served);
-    node.key() = place.rank = {served, ++turns_};
-    places_.insert(std::move(node));
+    place.rank = {served, ++turns_};
+    places_.insert(place);
 }
 
 // Evenly spaced slices would lock on to a workload with the same period. So about once in as many ticks as

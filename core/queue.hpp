@@ -1,22 +1,10 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
-#include <map>
 
-#include "core/base/units.hpp"
+#include "core/place.hpp"
 
 namespace perfcore {
-
-class Place;
-
-/// A position in a queue. `served` stays zero, and the order is Linux's, until a write limit binds.
-struct Rank {
-    Duration served{};
-    std::uint64_t turn = 0;
-
-    auto operator<=>(const Rank&) const = default;
-};
 
 /// The pinned or the flexible places of one context on one limited PMU, head first.
 ///
@@ -24,6 +12,8 @@ struct Rank {
 /// it the position that it would have in Linux's queue.
 class Queue {
 public:
+    using Places = PlaceTree<&Place::in_queue, &Place::rank>;
+
     /// Gives a new place the last rank, whether or not it is enabled.
     void admit(Place& place);
     void set_enabled(Place& place, bool enabled);
@@ -35,12 +25,13 @@ public:
     /// How many of the `placed` groups at the head go to the tail at this tick of `spread`.
     std::size_t spread_step(std::size_t placed);
 
-    const std::map<Rank, Place*>& places() const { return places_; }
+    Places& places() { return places_; }
+    const Places& places() const { return places_; }
 
 private:
     void rerank(Place& place, Duration served);
 
-    std::map<Rank, Place*> places_;
+    Places places_;
     Duration most_served_{};
     std::uint64_t turns_ = 0;
     std::size_t ticks_since_hold_ = 0;

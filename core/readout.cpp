@@ -34,7 +34,7 @@ std::optional<Duration> poll_interval(const Seat& seat) {
 // Reads the whole group before it uses any of it, so that its members agree on the time or all go without.
 template <typename Use>
 bool Readout::read_each(Place& place, Use use) {
-    std::vector<std::pair<Seat*, Reading>> readings;
+    boost::container::small_vector<std::pair<Seat*, Reading>, 8> readings;
     for (const auto& slot : place.lineup()) {
         Seat& seat = seating_.seat_of(*slot);
         if (seat.read_in != agenda_.sweep()) readings.emplace_back(&seat, Reading{});
@@ -105,9 +105,9 @@ bool Readout::take(Place& place) {
             stretch.late_polls = 1;
         slot.add_run(stretch);
 
-        if (slot.due_at && slot.tally().raw >= *slot.due_at) {
-            slot.due_at.reset();
-            slot.on_due(place.context().whereabouts());
+        if (slot.due_at() && slot.tally().raw >= slot.due_at()) {
+            slot.cue->due_at.reset();
+            slot.cue->on_due(place.context().whereabouts());
         }
     });
 }
@@ -127,7 +127,7 @@ bool Readout::is_current(const Place& place) const {
 }
 
 bool Readout::lacks_alarm(const Slot& slot) const {
-    return slot.due_at && seating_.seat_of(slot).alarm_at != slot.due_at;
+    return slot.due_at() && seating_.seat_of(slot).alarm_at != slot.due_at();
 }
 
 bool Readout::lacks_alarm(const Place& place) const {
@@ -145,9 +145,9 @@ void Readout::set_alarms(Place& place) {
     for (const auto& slot : place.lineup()) {
         if (!lacks_alarm(*slot)) continue;
         Seat& seat = seating_.seat_of(*slot);
-        seat.alarm_at = slot->due_at;
+        seat.alarm_at = slot->due_at();
         try {
-            const auto reloaded = seat.instance->set_alarm(seat.binding(), *slot->due_at - slot->tally().raw);
+            const auto reloaded = seat.instance->set_alarm(seat.binding(), *slot->due_at() - slot->tally().raw);
             seat.last.raw = reloaded.value_or(seat.last.raw);
         } catch (const Refusal& refusal) {
             place.fail(refusal.what());

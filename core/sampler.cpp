@@ -13,26 +13,23 @@ constexpr Duration throttle_window{std::nano::den / throttle_windows_per_second}
 
 }  // namespace
 
-Sampler::Sampler(Agenda& agenda, Placer& placer, Event& event, SampleSink& sink, std::uint64_t max_per_second)
+Sampler::Sampler(Agenda& agenda, Placer& placer, Event& event, std::uint64_t max_per_second)
     : agenda_(agenda),
       placer_(placer),
       event_(event),
-      sink_(sink),
       period_ends_at_(event.attr.sample_period),
       max_per_window_(std::max<std::uint64_t>(1, max_per_second / throttle_windows_per_second)),
       deliver_(agenda, [this] { deliver(); }),
       end_throttling_(agenda.clock(), agenda.as_operation([this] { end_throttling(); })) {
-    event.slot->due_at = period_ends_at_;
-    event.slot->on_due = [this](const Whereabouts& where) {
+    event.slot->cue = &cue_;
+    cue_.due_at = period_ends_at_;
+    cue_.on_due = [this](const Whereabouts& where) {
         where_ = where;
         deliver_.request();
     };
 }
 
-Sampler::~Sampler() {
-    event_.slot->due_at.reset();
-    event_.slot->on_due = nullptr;
-}
+Sampler::~Sampler() { event_.slot->cue = nullptr; }
 
 void Sampler::flush() {
     event_.group->place->update();
@@ -66,7 +63,7 @@ void Sampler::deliver() {
             if (event_.state == Event::Switch::on) event_.state = Event::Switch::off;
             placer_.update(*event_.group);
         }
-        sink_.sample({.where = where_, .period = event_.attr.sample_period, .last = last});
+        event_.sink->sample({.where = where_, .period = event_.attr.sample_period, .last = last});
         if (last) skip_passed_periods();
     }
     await_next_period();
@@ -83,11 +80,11 @@ void Sampler::skip_passed_periods() {
     if (counted < period_ends_at_) return;
     const std::uint64_t periods = ((counted - period_ends_at_) / event_.attr.sample_period) + 1;
     period_ends_at_ += periods * event_.attr.sample_period;
-    sink_.throttled(periods);
+    event_.sink->throttled(periods);
 }
 
 void Sampler::await_next_period() {
-    event_.slot->due_at = period_ends_at_;
+    cue_.due_at = period_ends_at_;
     Place& place = *event_.group->place;
     if (place.running()) place.stage->request_alarm(place);
 }

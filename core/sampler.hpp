@@ -33,12 +33,11 @@ public:
 /// Unlike Linux, throttling stops the samples and never the counting.
 class Sampler {
 public:
-    Sampler(Agenda& agenda, Placer& placer, Event& event, SampleSink& sink, std::uint64_t max_per_second);
+    Sampler(Agenda& agenda, Placer& placer, Event& event, std::uint64_t max_per_second);
     Sampler(const Sampler&) = delete;
     Sampler& operator=(const Sampler&) = delete;
     ~Sampler();
 
-    SampleSink& sink() const { return sink_; }
     /// Sends, or reports as lost, every period that has ended. Nothing else does so for an event that goes.
     void flush();
     /// Starts a period of this length now.
@@ -55,7 +54,7 @@ private:
     Agenda& agenda_;
     Placer& placer_;
     Event& event_;
-    SampleSink& sink_;
+    SampleCue cue_;
 
     std::uint64_t period_ends_at_;
     std::optional<std::uint64_t> samples_left_;

@@ -20,6 +20,28 @@ std::string counters_of(const ManagedPmu& pmu) {
                        pmu.name());
 }
 
+std::optional<std::string> why_it_cannot_fit(const ManagedPmu& pmu, const Place& place) {
+    std::vector<Candidate> members;
+    for (const auto& slot : place.lineup()) {
+        if (&slot->pmu() == &pmu) members.push_back({.event = &slot->event()});
+    }
+    if (const auto counters = pmu.counters(); counters && members.size() > *counters) {
+        return fmt::format(
+            "Its group has {} events, too many for {}; split it, or raise counters in a [[policy]].",
+            members.size(), counters_of(pmu));
+    }
+    if (can_ever_fit(pmu, members)) return std::nullopt;
+    return fmt::format("Its group can no longer fit on {}; {}.", counters_of(pmu), pmu.driver.remedy_for_misfit());
+}
+
+std::string usual_reason_to_wait(const ManagedPmu& pmu) {
+    if (pmu.policy.mux != Mux::off) return fmt::format("It is waiting for its turn on {}.", counters_of(pmu));
+    return fmt::format(
+        "There is no room for it on {}, and multiplexing is off; it starts when counters come free. "
+        "Count fewer events, or set mux in a [[policy]].",
+        counters_of(pmu));
+}
+
 }  // namespace
 
 Scheduler::Scheduler(Agenda& agenda, ManagedPmu& pmu, Context& context)
@@ -27,6 +49,7 @@ Scheduler::Scheduler(Agenda& agenda, ManagedPmu& pmu, Context& context)
       pmu_(pmu),
       context_(context),
       stage_(agenda, &pmu, &pmu.driver.instance(context.cpu())),
+      usual_reason_(usual_reason_to_wait(pmu)),
       replan_(agenda, [this] { plan(); }),
       tick_(agenda.clock(), agenda.as_operation([this] { tick(); })) {
     stage_.on_stop = [this](Place& place) { account_service(place); };
@@ -44,6 +67,7 @@ void Scheduler::switch_out(const Context& task) {
 }
 
 void Scheduler::policy_changed() {
+    usual_reason_ = usual_reason_to_wait(pmu_);
     tick_.cancel();
     stage_.forget_pace();
     limit_binds_until_ = Time::min();
@@ -126,8 +150,8 @@ bool Scheduler::turn(Queue& queue) {
 
     if (placed.empty()) {  // the group at the head does not fit, and must not block the rest for good
         const auto head = std::ranges::find_if(
-            queue.places(), [&](const auto& entry) { return entry.second->may_run_on(context_.cpu()); });
-        placed.push_back(head->second);
+            queue.places(), [&](const Place& place) { return place.may_run_on(context_.cpu()); });
+        placed.push_back(&*head);
     } else if (limit_binds()) {
         return true;  // crediting the time really run has already ordered the queue
     } else {
@@ -161,27 +185,12 @@ std::string Scheduler::why_waiting(const Place& place) const {
     if (place.stage == &stage_) {
         return fmt::format("It has a counter of {}, and starts when the write limit allows.", pmu_.name());
     }
-    std::vector<Candidate> members;
-    for (const auto& slot : place.lineup()) {
-        if (&slot->pmu() == &pmu_) members.push_back({.event = &slot->event()});
-    }
-    if (const auto counters = pmu_.counters(); counters && members.size() > *counters) {
-        return fmt::format(
-            "Its group has {} events, too many for {}; split it, or raise counters in a [[policy]].",
-            members.size(), counters_of(pmu_));
-    }
-    if (!can_ever_fit(pmu_, members)) {
-        return fmt::format("Its group can no longer fit on {}; {}.", counters_of(pmu_),
-                           pmu_.driver.remedy_for_misfit());
+    if (!place.known_to_fit) {
+        if (auto misfit = why_it_cannot_fit(pmu_, place)) return std::move(*misfit);
+        place.known_to_fit = true;
     }
     if (claimed_) return fmt::format("An exclusive group holds {}.", pmu_.name());
-    if (pmu_.policy.mux == Mux::off) {
-        return fmt::format(
-            "There is no room for it on {}, and multiplexing is off; it starts when counters come free. "
-            "Count fewer events, or set mux in a [[policy]].",
-            counters_of(pmu_));
-    }
-    return fmt::format("It is waiting for its turn on {}.", counters_of(pmu_));
+    return usual_reason_;
 }
 
 }  // namespace perfcore

@@ -50,6 +50,7 @@ private:
     std::vector<Place*> holders_;  // the flexible places of the last plan, those that have since changed last
     std::vector<Queue*> overflowed_;
     bool claimed_ = false;
+    std::string usual_reason_;  // worded once, since one read can ask for it thousands of times
 
     Time tick_due_{};
     Time limit_binds_until_ = Time::min();

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "core/place.hpp"
@@ -13,7 +13,7 @@ namespace perfcore {
 /// A slot on the hardware. It stays there after its place has stopped counting, until the write that stops it
 /// has been paid for.
 struct Seat {
-    std::shared_ptr<Slot> slot;
+    Ref<Slot> slot;
     PmuInstance* instance = nullptr;
     CounterIndex counter = 0;
     std::uint64_t edition = 0;  ///< of the place, when it was started
@@ -86,7 +86,7 @@ private:
 
     Agenda& agenda_;
     PmuInstance* main_;
-    std::unordered_map<const Slot*, Seat> seats_;
+    std::map<const Slot*, Seat> seats_;
 };
 
 }  // namespace perfcore

@@ -19,8 +19,8 @@ void Slot::add_wait(Duration wait) {
     publish();
 }
 
-std::shared_ptr<const std::optional<Tally>> Slot::next_tally() {
-    if (!next_tally_) next_tally_ = std::make_shared<std::optional<Tally>>();
+Ref<const NextTally> Slot::next_tally() {
+    if (!next_tally_) next_tally_ = new NextTally;
     return next_tally_;
 }
 
@@ -36,7 +36,7 @@ void Slot::end_slice() {
 }
 
 void Slot::publish() {
-    if (next_tally_) *std::exchange(next_tally_, nullptr) = tally_;
+    if (next_tally_) std::exchange(next_tally_, nullptr)->tally = tally_;
 }
 
 }  // namespace perfcore

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/counted.hpp"
 #include "core/managed_pmu.hpp"
 #include "core/tally.hpp"
 
@@ -16,8 +17,19 @@ struct Whereabouts {
     Pid pid{};  ///< 0 for the idle task
 };
 
+/// The first reading whose raw total reaches `due_at` clears it and calls `on_due`.
+struct SampleCue {
+    std::optional<std::uint64_t> due_at;
+    std::function<void(const Whereabouts&)> on_due;
+};
+
+/// A tally that is still to come.
+struct NextTally : Counted<NextTally> {
+    std::optional<Tally> tally;
+};
+
 /// One member of a place: a driver's event and its running totals.
-class Slot {
+class Slot : public Counted<Slot> {
 public:
     Slot(ManagedPmu& pmu, std::unique_ptr<PmuEvent> event) : pmu_(pmu), event_(std::move(event)) {}
 
@@ -32,15 +44,14 @@ public:
     /// Notes that some running time went uncounted, and not how much.
     void add_gap() { ++tally_.gaps; }
     /// Is filled with the tally when something is next added.
-    std::shared_ptr<const std::optional<Tally>> next_tally();
+    Ref<const NextTally> next_tally();
 
     /// The tally is complete up to this time of the context, which it was brought to in this sweep.
     Duration accounted_until{};
     Sweep accounted_in{};
 
-    /// For a sampling event: the first reading whose raw total reaches `due_at` clears it and calls `on_due`.
-    std::optional<std::uint64_t> due_at;
-    std::function<void(const Whereabouts&)> on_due;
+    SampleCue* cue = nullptr;  ///< of a sampling event
+    std::optional<std::uint64_t> due_at() const { return cue != nullptr ? cue->due_at : std::nullopt; }
 
 private:
     /// An unbroken stretch on a counter.
@@ -57,7 +68,7 @@ private:
     Tally tally_;
     Slice slice_;
     Slice previous_slice_;
-    std::shared_ptr<std::optional<Tally>> next_tally_;
+    Ref<NextTally> next_tally_;
 };
 
 }  // namespace perfcore

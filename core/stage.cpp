@@ -173,12 +173,13 @@ void Stage::start(Place& place) {
     place.serving_since = agenda_.now();
     running_.push_back(&place);
     for (const auto& slot : place.lineup()) {
-        if (!slot->on_due) continue;
-        slot->event().on_alarm = agenda_.as_operation([this, &place, &seat = seating_.seat_of(*slot)] {
+        if (slot->cue == nullptr) continue;
+        const auto on_alarm = [this, &place, &seat = seating_.seat_of(*slot)] {
             seat.alarm_at.reset();
             read(place);
             request_alarm(place);
-        });
+        };
+        slot->event().on_alarm = std::make_shared<std::function<void()>>(agenda_.as_operation(on_alarm));
     }
     request_alarm(place);
 }

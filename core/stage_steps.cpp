@@ -105,14 +105,14 @@ Price Stage::price_of(const Step& step) const {
     for (const auto& [instance, writes] : seating_.cost(step)) price.add(*instance, writes);
     for (const Seat& seat : step.starts) {
         price.add_headroom(*seat.instance, seat.instance->read_cost());
-        if (seat.slot->on_due) price.add_headroom(*seat.instance, seat.instance->alarm_cost());
+        if (seat.slot->cue != nullptr) price.add_headroom(*seat.instance, seat.instance->alarm_cost());
     }
 
     // The reserve: a step leaves enough to handle one overflow.
     if (instance_ != nullptr && !plan_.empty()) price.add_headroom(*instance_, instance_->overflow_cost());
     const auto samples = [](const Placed& placed) {
         return std::ranges::any_of(placed.place->lineup(),
-                                   [](const auto& slot) { return bool(slot->on_due); });
+                                   [](const auto& slot) { return slot->cue != nullptr; });
     };
     if (instance_ != nullptr && std::ranges::any_of(plan_, samples)) {
         price.add_headroom(*instance_, instance_->alarm_cost());

@@ -37,29 +37,6 @@ std::optional<std::uint64_t> margin_of(const Tally& span, const CounterShape& sh
 
 }  // namespace
 
-Tally& Tally::operator+=(const Tally& more) {
-    raw += more.raw;
-    enabled += more.enabled;
-    running += more.running;
-    hidden_wait += more.hidden_wait;
-    scatter += more.scatter;
-    steps += more.steps;
-    late_polls += more.late_polls;
-    gaps += more.gaps;
-    return *this;
-}
-
-Tally operator-(const Tally& later, const Tally& earlier) {
-    return {.raw = later.raw - earlier.raw,
-            .enabled = later.enabled - earlier.enabled,
-            .running = later.running - earlier.running,
-            .hidden_wait = later.hidden_wait - earlier.hidden_wait,
-            .scatter = later.scatter - earlier.scatter,
-            .steps = later.steps - earlier.steps,
-            .late_polls = later.late_polls - earlier.late_polls,
-            .gaps = later.gaps - earlier.gaps};
-}
-
 Estimate estimate(const Tally& from, const Tally& to, const CounterShape& shape) {
     const Tally span = to - from;
     // Totals are divided, never deltas, so no remainder is dropped however often a counter is read.

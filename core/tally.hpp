@@ -23,10 +23,20 @@ struct Tally {
     std::uint64_t late_polls = 0;
     std::uint64_t gaps = 0;
 
-    Tally& operator+=(const Tally& more);
-    friend Tally operator+(Tally a, const Tally& b) { return a += b; }
-    friend Tally operator-(const Tally& later, const Tally& earlier);
+    bool operator==(const Tally&) const = default;
 };
+
+inline Tally operator+(const Tally& a, const Tally& b) {
+    return {a.raw + b.raw,         a.enabled + b.enabled, a.running + b.running,       a.hidden_wait + b.hidden_wait,
+            a.scatter + b.scatter, a.steps + b.steps,     a.late_polls + b.late_polls, a.gaps + b.gaps};
+}
+
+inline Tally operator-(const Tally& a, const Tally& b) {
+    return {a.raw - b.raw,         a.enabled - b.enabled, a.running - b.running,       a.hidden_wait - b.hidden_wait,
+            a.scatter - b.scatter, a.steps - b.steps,     a.late_polls - b.late_polls, a.gaps - b.gaps};
+}
+
+inline Tally& operator+=(Tally& total, const Tally& more) { return total = total + more; }
 
 /// What a stretch of time counted, and what it would have counted with a counter all along.
 struct Estimate {

@@ -1,10 +1,7 @@
 #include "daemon/open_event.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "daemon/session.hpp"
 #include "proto/counts_text.hpp"
-#include "proto/json.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -26,7 +23,7 @@ proto::PageCount describe_for_page(const OpenEvent& event, const Count& count) {
     return {.handle = event.handle(),
             .state = state_of(count.state),
             .value = estimate.value,
-            .time_enabled = count.total_so_far.enabled,
+            .time_enabled = count.enabled_so_far,
             .time_running = count.total.running,
             .scaled = estimate.scaled,
             .margin = estimate.margin,
@@ -48,11 +45,10 @@ proto::Count describe(const OpenEvent& event, Count&& count) {
 void OpenEvent::sample(const Sample& sample) {
     // The sample that ends a refresh is the client's cue to give another, so it is never dropped.
     if (!sample.last && session_.outlet_.congested()) {
-        ++unread_;
-        session_.with_losses_.insert(number_);
+        ++session_.losses_[number_].unread;
         return;
     }
-    report_losses();
+    session_.report_losses_of(number_);
     const OpenEvents group = session_.group_of(*this);
     proto::CountsText text(group.size());
     session_.count(group, [&](std::size_t i, Count&& count) { text.add(describe(*group[i], std::move(count))); });
@@ -66,20 +62,8 @@ void OpenEvent::sample(const Sample& sample) {
 }
 
 void OpenEvent::throttled(std::uint64_t periods) {
-    throttled_ += periods;
-    session_.with_losses_.insert(number_);
-    if (!session_.outlet_.congested()) report_losses();
-}
-
-void OpenEvent::report_losses() {
-    session_.with_losses_.erase(number_);
-    const auto report = [&](std::uint64_t& samples, const char* cause) {
-        if (samples == 0) return;
-        const proto::Lost lost{handle(), std::exchange(samples, 0), cause};
-        session_.outlet_.notify("lost", proto::text_of(lost));
-    };
-    report(unread_, "slow_reader");
-    report(throttled_, "throttled");
+    session_.losses_[number_].throttled += periods;
+    if (!session_.outlet_.congested()) session_.report_losses_of(number_);
 }
 
 }  // namespace perfcore::daemon

@@ -13,8 +13,7 @@ namespace perfcore::daemon {
 
 class Session;
 
-/// What is behind a handle: an event, what it costs its user, and the exact count of the samples that its
-/// client has not been sent.
+/// What is behind a handle: an event, what it costs its user, and the way for its samples to its client.
 class OpenEvent final : public SampleSink {
 public:
     /// What is left of an event that its client may no longer have.
@@ -30,20 +29,16 @@ public:
 
     void sample(const Sample& sample) override;
     void throttled(std::uint64_t periods) override;
-    void report_losses();
 
     Event* event = nullptr;  ///< null once there are remains
     std::unique_ptr<Remains> remains;
     std::shared_ptr<TaskWatch::Claim> claim;  ///< on a real task
-    Charge as_event;
     Charge as_event_of_pmu;
     Charge as_descriptors;
 
 private:
     Session& session_;
     std::int64_t number_;
-    std::uint64_t unread_ = 0;
-    std::uint64_t throttled_ = 0;
 };
 
 using OpenEvents = std::vector<OpenEvent*>;

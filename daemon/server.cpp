@@ -136,10 +136,11 @@ private:
         server_.give_turns_soon();
     }
 
-    // With nobody else waiting, a request is answered without another round of the loop.
+    // With nobody else waiting, a request is answered at once. Others that are ready in this round of the loop
+    // must then queue, which takes another round; a client that has the daemon to itself is spared that.
     void take_or_await_turn(Queue::Appetite appetite) {
         if (server_.giving_turns_) return await_turn(appetite);
-        server_.give_turns_soon();
+        if (std::exchange(server_.last_served_at_once_, this) != this) server_.give_turns_soon();
         take_turn();
     }
 
@@ -235,15 +236,18 @@ void Server::admit(Socket socket) {
     }
 }
 
-// One turn for each round of the loop, so that whoever has just become ready is seen before the next.
+// Only a few turns for each round of the loop, so that whoever has just become ready is soon seen.
 void Server::give_turns_soon() {
     if (std::exchange(giving_turns_, true)) return;
     asio::post(acceptor_.get_executor(), [this] {
+        constexpr Duration longest_round = std::chrono::microseconds{200};
+        const Time end = real_clock_.now() + longest_round;
+        while (const auto connection = turns_.next()) {
+            (*connection)->take_turn();
+            if (real_clock_.now() >= end) break;
+        }
         giving_turns_ = false;
-        const auto connection = turns_.next();
-        if (!connection) return;
-        give_turns_soon();
-        (*connection)->take_turn();
+        if (!turns_.empty()) give_turns_soon();
     });
 }
 

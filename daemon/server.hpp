@@ -43,6 +43,7 @@ private:
     Time timers_rest_until_;
     Queue turns_;
     bool giving_turns_ = false;
+    const void* last_served_at_once_ = nullptr;
 };
 
 }  // namespace perfcore::daemon

@@ -1,11 +1,16 @@
 #include "daemon/session.hpp"
 
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
 #include "core/admission.hpp"
 #include "core/base/error.hpp"
 #include "core/group.hpp"
 #include "daemon/notifier.hpp"
 #include "daemon/publisher.hpp"
 #include "proto/counts_text.hpp"
+#include "proto/json.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -25,7 +30,7 @@ std::size_t descriptors_for(const PmuInfo& pmu, const Target& target) {
 }  // namespace
 
 Session::Session(Service& service, Outlet& outlet, Peer peer, int socket)
-    : service_(service), outlet_(outlet), peer_(std::move(peer)), account_(service.accounts().of(peer_)) {
+    : service_(service), outlet_(outlet), peer_(std::move(peer)), account_(service.accounts().of(peer_)), as_events_(account_->events, 0) {
     constexpr std::size_t socket_and_namespaces = 3;
     if (const auto objection = service.grants().objection(peer_)) throw Refusal(*objection);
     as_connection_ = account_->charge_connection();
@@ -38,14 +43,15 @@ Session::~Session() {
     service_.detach(*this);
     subscriptions_.clear();
     // The newest go first, so that those which wait for a counter do not get one on their way out.
-    std::vector<Event*> leaders;
+    std::vector<const OpenEvent*> leaders;
     for (const auto& [handle, open] : open_) {
-        if (open->event != nullptr && is_leader(*open->event)) leaders.push_back(open->event);
+        if (open.event != nullptr && is_leader(*open.event)) leaders.push_back(&open);
     }
+    std::ranges::sort(leaders, {}, &OpenEvent::number);
     while (!leaders.empty()) {
         std::vector<Event*> slice;
         for (; !leaders.empty() && slice.size() < events_per_slice; leaders.pop_back()) {
-            for (Event* member : events_within(Reach::group, *leaders.back())) slice.push_back(member);
+            for (Event* member : events_within(Reach::group, *leaders.back()->event)) slice.push_back(member);
         }
         service_.core().close_all(slice);
         if (!leaders.empty()) service_.keep_time();
@@ -63,30 +69,32 @@ proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
     if (const auto objection = service_.grants().objection(peer_, pmu.info(), needed))
         throw Refusal(*objection);
 
-    auto open = std::make_unique<OpenEvent>(*this, last_handle_ + 1);
-    open->as_event = account_->charge_event();
-    open->as_event_of_pmu = Charge(account_->events_by_pmu[pmu.name()], 1);
-    open->as_descriptors =
+    account_->require_room_for_event();
+    // It is made where it will stay, and nothing can find it until it is complete.
+    const std::int64_t handle = last_handle_ + 1;
+    auto entry = open_.extract(open_.try_emplace(handle, *this, handle).first);
+    OpenEvent& open = entry.mapped();
+    open.as_event_of_pmu = Charge(account_->events_by_pmu[pmu.name()], 1);
+    open.as_descriptors =
         service_.accounts().charge_descriptors(peer_, *account_, descriptors_for(pmu.info(), attr.target));
-    if (tracer_ && attr.target.task) open->claim = claim(*attr.target.task, pid);
+    if (tracer_ && attr.target.task) open.claim = claim(*attr.target.task, pid);
 
-    open->event = &service_.core().open(pmu, attr, leader ? &event(*leader) : nullptr,
-                                        {std::move(name), Pid{peer_.pid}, peer_.uid}, open.get());
-    by_event_[open->event] = open.get();
-    return open_.emplace(++last_handle_, std::move(open)).first->second->handle();
+    open.event = &service_.core().open(pmu, attr, leader ? &event(*leader) : nullptr,
+                                       {std::move(name), Pid{peer_.pid}, peer_.uid}, &open);
+    open_.insert(std::move(entry));
+    as_events_.set(open_.size());
+    last_handle_ = handle;
+    return open.handle();
 }
 
 void Session::close(std::int64_t handle) {
     OpenEvent& closing = find(handle);
     review_task(closing);
     std::erase_if(subscriptions_, [&](const auto& entry) { return !entry.second->drop(closing); });
-    if (closing.event != nullptr) {
-        const auto listing = by_event_.find(closing.event);  // its last samples need it
-        service_.core().close(*closing.event);
-        by_event_.erase(listing);
-    }
-    closing.report_losses();
+    if (closing.event != nullptr) service_.core().close(*closing.event);
+    report_losses_of(handle);
     open_.erase(handle);
+    as_events_.set(open_.size());
 }
 
 OpenEvent& Session::find(std::int64_t handle) const {
@@ -94,7 +102,7 @@ OpenEvent& Session::find(std::int64_t handle) const {
     if (found == open_.end())
         throw Refusal(EBADF, "Handle {} is not open on this connection; use one that open returned here.",
                       handle);
-    return *found->second;
+    return found->second;
 }
 
 Event& Session::event(std::int64_t handle) const {
@@ -125,8 +133,7 @@ OpenEvents Session::group_of(const OpenEvent& member) const {
     }
     // Opening a member takes a reading, which can find a sample due before that member has a handle.
     for (const auto& each : member.event->group->members) {
-        if (const auto found = by_event_.find(each.get()); found != by_event_.end())
-            group.push_back(found->second);
+        if (auto* const open = static_cast<OpenEvent*>(each->sink); open->event != nullptr) group.push_back(open);
     }
     return group;
 }
@@ -160,15 +167,14 @@ Time Session::count(const OpenEvents& events, const std::function<void(std::size
         for (live.clear(); end < events.size() && !ends_slice(end - done, *events[end]); ++end) {
             if (events[end]->event != nullptr) live.push_back(events[end]->event);
         }
-        std::vector<Count> fresh = service_.core().read(live);
-        const Time read_at = service_.clock().now();
-        for (auto next = fresh.begin(); done < end; ++done) {
-            if (const auto& remains = events[done]->remains) {
-                use(done, Count(remains->last));
-            } else {
-                use(done, std::move(*next++));
-            }
-        }
+        const auto use_remains = [&] {
+            for (; done < end && events[done]->remains; ++done) use(done, Count(events[done]->remains->last));
+        };
+        const Time read_at = service_.core().read(live, [&](Count&& count) {
+            use_remains();
+            use(done++, std::move(count));
+        });
+        use_remains();
         if (done == events.size()) return read_at;
     }
 }
@@ -209,7 +215,18 @@ bool Session::push_due_reading() {
 }
 
 void Session::report_losses() {
-    while (!with_losses_.empty() && !outlet_.congested()) open_.at(*with_losses_.begin())->report_losses();
+    while (!losses_.empty() && !outlet_.congested()) report_losses_of(losses_.begin()->first);
+}
+
+void Session::report_losses_of(std::int64_t handle) {
+    const auto entry = losses_.extract(handle);
+    if (!entry) return;
+    const auto report = [&](std::uint64_t samples, const char* cause) {
+        if (samples > 0)
+            outlet_.notify("lost", proto::text_of(proto::Lost{static_cast<proto::Handle>(handle), samples, cause}));
+    };
+    report(entry.mapped().unread, "slow_reader");
+    report(entry.mapped().throttled, "throttled");
 }
 
 }  // namespace perfcore::daemon

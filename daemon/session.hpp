@@ -68,6 +68,13 @@ private:
     friend class OpenEvent;
     friend class Subscription;
 
+    /// The samples of one event that its client has been neither sent nor told of.
+    struct Losses {
+        std::uint64_t unread = 0;
+        std::uint64_t throttled = 0;
+    };
+
+    void report_losses_of(std::int64_t handle);
     OpenEvent& find(std::int64_t handle) const;
     OpenEvents group_of(const OpenEvent& member) const;
     proto::SubscriptionId keep(std::unique_ptr<Subscription> subscription);
@@ -84,9 +91,9 @@ private:
     std::optional<Tracer> tracer_;  // on a real machine
 
     std::int64_t last_handle_ = 0;
-    std::map<std::int64_t, std::unique_ptr<OpenEvent>> open_;
-    std::unordered_map<const Event*, OpenEvent*> by_event_;
-    std::set<std::int64_t> with_losses_;
+    mutable std::unordered_map<std::int64_t, OpenEvent> open_;
+    Charge as_events_;
+    std::map<std::int64_t, Losses> losses_;  // by handle
 
     std::int64_t last_subscription_ = 0;
     std::set<std::pair<Time, std::int64_t>> due_subscriptions_;

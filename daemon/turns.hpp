@@ -20,8 +20,10 @@ public:
         (appetite == Appetite::light ? user->second.light : user->second.heavy).push_back(std::move(client));
     }
 
+    bool empty() const { return order_.empty(); }
+
     std::optional<Client> next() {
-        if (order_.empty()) return std::nullopt;
+        if (empty()) return std::nullopt;
         const unsigned uid = pop(order_);
         User& user = waiting_.at(uid);
         user.light_was_last = user.heavy.empty() || (!user.light.empty() && !user.light_was_last);

@@ -1,8 +1,9 @@
 #include "proto/counts_text.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "proto/append.hpp"
 #include "proto/json.hpp"
-#include "proto/members.hpp"
 
 namespace perfcore::proto {
 
@@ -13,14 +14,19 @@ CountsText::CountsText(std::size_t counts_to_come) {
 }
 
 void CountsText::add(const Count& count) {
-    if (text_.back() != '[') text_ += ',';
-    text_ += '{';
-    if (!count.flags.empty()) {
-        text_ += R"("flags":[)";
-        for (const std::string& flag : count.flags) text_.append(quoted(flag)) += ',';
-        text_.back() = ']';
-        text_ += ',';
+    if (count.flags.empty() && !count.interval) {
+        append(text_, R"({"handle":)", count.handle, R"(,"margin":)", count.margin);
+    } else {
+        add_uncommon_start(count);
     }
+    if (!count.reason.empty()) text_ += reason_member(count.reason);
+    append(text_, R"(,"scaled":)", count.scaled, R"(,"state":")", count.state, R"(","time_enabled":)",
+           count.time_enabled, R"(,"time_running":)", count.time_running, R"(,"value":)", count.value, "},");
+}
+
+void CountsText::add_uncommon_start(const Count& count) {
+    text_ += '{';
+    if (!count.flags.empty()) text_ += R"("flags":)" + text_of(count.flags) + ',';
     append(text_, R"("handle":)", count.handle);
     if (const auto& part = count.interval) {
         append(text_, R"(,"interval":{"margin":)", part->margin, R"(,"scaled":)", part->scaled,
@@ -28,35 +34,38 @@ void CountsText::add(const Count& count) {
                R"(,"value":)", part->value, "}");
     }
     append(text_, R"(,"margin":)", count.margin);
-    if (!count.reason.empty()) text_.append(R"(,"reason":)") += quoted(count.reason);
-    append(text_, R"(,"scaled":)", count.scaled, R"(,"state":")");
-    text_ += name_of(count.state);
-    append(text_, R"(","time_enabled":)", count.time_enabled, R"(,"time_running":)", count.time_running,
-           R"(,"value":)", count.value, "}");
+}
+
+const std::string& CountsText::reason_member(const std::string& reason) {
+    const auto [entry, is_new] = reason_members_.try_emplace(reason);
+    if (is_new) entry->second = R"(,"reason":)" + text_of(reason);
+    return entry->second;
+}
+
+void CountsText::end_list() {
+    if (text_.back() == ',') text_.pop_back();
+    text_ += ']';
 }
 
 std::string CountsText::finish(const Counts& rest) && {
-    append(text_, R"(],"timestamp":)", rest.timestamp, "}");
+    end_list();
+    append(text_, R"(,"timestamp":)", rest.timestamp, "}");
     return std::move(text_);
 }
 
 std::string CountsText::finish(const Reading& rest) && {
-    append(text_, R"(],"missed":)", rest.missed, R"(,"subscription":)",
+    end_list();
+    append(text_, R"(,"missed":)", rest.missed, R"(,"subscription":)",
            static_cast<std::uint64_t>(rest.subscription), R"(,"timestamp":)", rest.timestamp, "}");
     return std::move(text_);
 }
 
 std::string CountsText::finish(const Sample& rest) && {
-    append(text_, R"(],"cpu":)", rest.cpu, R"(,"handle":)", rest.handle, R"(,"last":)");
+    end_list();
+    append(text_, R"(,"cpu":)", rest.cpu, R"(,"handle":)", rest.handle, R"(,"last":)");
     text_ += rest.last ? "true" : "false";
     append(text_, R"(,"period":)", rest.period, R"(,"pid":)", rest.pid, R"(,"timestamp":)", rest.timestamp, "}");
     return std::move(text_);
-}
-
-const std::string& CountsText::quoted(const std::string& text) {
-    const auto [entry, is_new] = quoted_.try_emplace(text);
-    if (is_new) entry->second = text_of(text);
-    return entry->second;
 }
 
 }  // namespace perfcore::proto

@@ -21,10 +21,12 @@ public:
     std::string finish(const Sample& rest) &&;
 
 private:
-    const std::string& quoted(const std::string& text);
+    void add_uncommon_start(const Count& count);
+    const std::string& reason_member(const std::string& reason);
+    void end_list();
 
     std::string text_;
-    std::map<std::string, std::string> quoted_;  // many counts have the same few reasons
+    std::map<std::string, std::string> reason_members_;  // many counts have the same few reasons
 };
 
 }  // namespace perfcore::proto

@@ -1,6 +1,7 @@
 #include "proto/json.hpp"
 
 #include "proto/members.hpp"
+#include "proto/state_names.hpp"
 
 namespace perfcore::proto {
 namespace {
@@ -38,6 +39,8 @@ Json encoded(const T& value) {
         return value.count();
     } else if constexpr (std::same_as<T, State>) {
         return name_of(value);
+    } else if constexpr (std::is_enum_v<T>) {
+        return static_cast<std::underlying_type_t<T>>(value);
     } else {
         return value;
     }

@@ -3,9 +3,7 @@
 // The keys of each message, for this folder's sources alone. A member is named once, so its key, its writer
 // and its reader cannot drift apart.
 
-#include <array>
 #include <concepts>
-#include <string_view>
 #include <type_traits>
 
 #include <nlohmann/json.hpp>
@@ -72,10 +70,5 @@ template <typename T>
 constexpr bool is_list = false;
 template <typename T>
 constexpr bool is_list<std::vector<T>> = true;
-
-/// In the order of State.
-constexpr std::array<std::string_view, 4> state_names{"off", "inactive", "active", "error"};
-
-constexpr std::string_view name_of(State state) { return state_names.at(static_cast<std::size_t>(state)); }
 
 }  // namespace perfcore::proto

@@ -57,14 +57,15 @@ public:
     /// Zero on the manual clock.
     Nanoseconds next_due() const { return time_in(header_->next_due); }
 
+    PageCount read(std::size_t index) const {
+        return from_one_publication([&](const Entry* entries) { return load(entries[index]); });
+    }
+
     /// Fills `counts` from one publication, starting with its count number `first`.
     void read(std::size_t first, std::span<PageCount> counts) const {
-        for (;;) {
-            const std::uint64_t sequence = header_->sequence.load(std::memory_order_acquire);
-            for (const Entry* entry = copy_for(sequence) + first; PageCount& count : counts) load(*entry++, count);
-            std::atomic_thread_fence(std::memory_order_acquire);
-            if (header_->sequence.load(relaxed) == sequence) return;
-        }
+        from_one_publication([&](const Entry* entries) {
+            return std::transform(entries + first, entries + first + counts.size(), counts.begin(), load);
+        });
     }
 
 private:
@@ -92,6 +93,16 @@ private:
 
     Entry* copy_for(std::uint64_t sequence) const { return entries_ + (sequence % 2 * events()); }
 
+    template <typename Read, typename Result = std::invoke_result_t<Read, const Entry*>>
+    Result from_one_publication(Read read) const {
+        for (;;) {
+            const std::uint64_t sequence = header_->sequence.load(std::memory_order_acquire);
+            const Result result = read(copy_for(sequence));
+            std::atomic_thread_fence(std::memory_order_acquire);
+            if (header_->sequence.load(relaxed) == sequence) return result;
+        }
+    }
+
     static std::uint64_t word_of(Nanoseconds time) { return static_cast<std::uint64_t>(time.count()); }
     static Nanoseconds time_in(const Word& word) {
         return Nanoseconds{static_cast<Nanoseconds::rep>(word.load(relaxed))};
@@ -112,22 +123,23 @@ private:
         entry.margin.store(count.margin.value_or(0), relaxed);
     }
 
-    static void load(const Entry& entry, PageCount& count) {
+    static PageCount load(const Entry& entry) {
         const std::uint64_t status = entry.status.load(relaxed);
-        count.timestamp = time_in(entry.timestamp);
-        count.handle = Handle{entry.handle.load(relaxed)};
-        count.state = static_cast<State>(std::min(status & state_bits, static_cast<std::uint64_t>(State::error)));
-        count.value = entry.value.load(relaxed);
-        count.time_enabled = time_in(entry.time_enabled);
-        count.time_running = time_in(entry.time_running);
-        count.scaled = entry.scaled.load(relaxed);
-        count.margin = entry.margin.load(relaxed);
-        if ((status & has_scaled) == 0) count.scaled.reset();
-        if ((status & has_margin) == 0) count.margin.reset();
-        count.stale = (status & stale) != 0;
-        count.late_poll = (status & late_poll) != 0;
-        count.gap = (status & gap) != 0;
-        count.closed = (status & closed) != 0;
+        const auto number_if = [&](Status is_there, const Word& word) {
+            return (status & is_there) != 0 ? std::optional(word.load(relaxed)) : std::nullopt;
+        };
+        return {.timestamp = time_in(entry.timestamp),
+                .handle = Handle{entry.handle.load(relaxed)},
+                .state = static_cast<State>(std::min(status & state_bits, static_cast<std::uint64_t>(State::error))),
+                .value = entry.value.load(relaxed),
+                .time_enabled = time_in(entry.time_enabled),
+                .time_running = time_in(entry.time_running),
+                .scaled = number_if(has_scaled, entry.scaled),
+                .margin = number_if(has_margin, entry.margin),
+                .stale = (status & stale) != 0,
+                .late_poll = (status & late_poll) != 0,
+                .gap = (status & gap) != 0,
+                .closed = (status & closed) != 0};
     }
 
     Header* header_;

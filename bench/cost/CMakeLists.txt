@@ -1,8 +1,11 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
+
 perfcore_program(bench-echo SOURCES echo.cpp PRIVATE Boost::boost Threads::Threads)
 
 perfcore_program(bench-cost
   SOURCES disturbance.cpp footprint.cpp main.cpp reads.cpp report.cpp rig.cpp scaling.cpp
-  PRIVATE perfcore_client perfcore_test_daemon Threads::Threads)
+  PRIVATE perfcore_client perfcore_test_daemon PkgConfig::hiredis Threads::Threads)
 add_dependencies(bench-cost bench-echo)
 
 # These two rows time nothing, so they are tests as well. A sanitizer's own memory would drown ours.

@@ -34,10 +34,10 @@ void measure_slowdown_at(Report& report, Place place, std::string_view name) {
         losses.push_back(time_of(compute) - without.back());
     }
     const Span baseline = percentile(without, 50);
-    report.ratio(name, baseline + percentile(losses, 50), baseline, {Target::Side::under, 1.01});
+    report.ratio(name, baseline + percentile(losses, 50), baseline, under(1.01));
 }
 
-/// From the emulated PMU's own log: how long after its deadline each tick first wrote a register.
+/// From the emulated PMU's own log: how long after its deadline each tick wrote its register.
 std::vector<Span> lateness_of_ticks(Rig& rig) {
     constexpr std::size_t counters = 6;
     const client::Events events = rig.open(rotating_events, distinct_event);
@@ -52,14 +52,12 @@ std::vector<Span> lateness_of_ticks(Rig& rig) {
         if (Duration(time.get<Duration::rep>()) >= due) writes.emplace_back(time.get<Duration::rep>());
     }
 
-    constexpr std::size_t writes_per_tick = 2;  // one counter stops and starts
     std::vector<Span> lateness;
-    for (std::size_t i = 0; i + writes_per_tick <= writes.size(); i += writes_per_tick) {
-        ensure(writes[i] >= due, "no tick is early");
-        lateness.emplace_back(writes[i] - due);
-        // After a tick that is a whole interval late, the daemon counts from its end.
-        const Duration end = writes[i + writes_per_tick - 1];
-        due = (end >= due + mux_interval ? end : due) + mux_interval;
+    for (const Duration write : writes) {
+        ensure(write >= due, "a tick makes one write, and never early");
+        lateness.emplace_back(write - due);
+        // After a tick that is a whole interval late, the daemon counts afresh.
+        due = (write >= due + mux_interval ? write : due) + mux_interval;
     }
     return lateness;
 }

@@ -54,7 +54,7 @@ void measure_wake_ups(Report& report) {
     for (const auto& daemon : daemons) before.push_back(sleeps(daemon));
     std::this_thread::sleep_for(3s);
     for (std::size_t i = 0; const auto& daemon : daemons) {
-        report.amount(subjects[i].name, sleeps(daemon) - before[i], "", {Target::Side::at_most, 0});
+        report.amount(subjects[i].name, sleeps(daemon) - before[i], "", at_most(0));
         ++i;
     }
 }
@@ -64,14 +64,14 @@ void measure_memory(Report& report) {
     for (const Subject& subject : subjects) {
         const testing::TestDaemon daemon({.machine = subject.machine, .manual_clock = false});
         const client::Client client(daemon.socket());
-        report.amount("idle, " + subject.name, resident_kib(daemon) / 1024, " MiB", {Target::Side::under, 12});
+        report.amount("idle, " + subject.name, resident_kib(daemon) / 1024, " MiB", under(12));
     }
     const auto measure = [&](std::string_view name, proto::OpenRequest (*request)(std::size_t)) {
         constexpr std::size_t events = 20'000;
         Rig rig(Place::ours, unshared, /*manual_clock=*/true);
         const double before = resident_kib(rig.daemon);
         rig.open(events, request);
-        report.amount(name, (resident_kib(rig.daemon) - before) * 1024 / events, " B", {Target::Side::under, 1024});
+        report.amount(name, (resident_kib(rig.daemon) - before) * 1024 / events, " B", under(1024));
     };
     measure("each event, sharing a counter", same_event);
     measure("each event, disabled", disabled_event);

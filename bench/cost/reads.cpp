@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include <hiredis/hiredis.h>
+
 #include "bench/cost/measures.hpp"
 #include "bench/cost/rig.hpp"
 
@@ -74,14 +76,21 @@ void measure_round_trip_at(Report& report, Place place, std::string_view where) 
     const Rival redis({"redis-server", "--port", "0", "--unixsocket", redis_socket, "--save", "", "--dir", folder.root()},
                       redis_socket, place);
     redis.exchange("SET cycles 2000000000\r\n", "+OK\r\n");
-    const auto get = [&] { redis.exchange("*2\r\n$3\r\nGET\r\n$6\r\ncycles\r\n", "$10\r\n2000000000\r\n"); };
+    const std::unique_ptr<redisContext, decltype(&redisFree)> library(redisConnectUnix(redis_socket.c_str()), redisFree);
+    const auto get = [&] {
+        auto* const reply = static_cast<redisReply*>(redisCommand(library.get(), "GET cycles"));
+        ensure(reply != nullptr && reply->type == REDIS_REPLY_STRING, "Redis gives the value");
+        freeReplyObject(reply);
+    };
+    const auto get_raw = [&] { redis.exchange("*2\r\n$3\r\nGET\r\n$6\r\ncycles\r\n", "$10\r\n2000000000\r\n"); };
 
     const auto times = medians({[&] { return time_of([&] { event.read(); }); },
                                 [&] { return time_of([&] { echo.exchange(request, answer); }); },
-                                [&] { return time_of(get); }},
+                                [&] { return time_of(get); }, [&] { return time_of(get_raw); }},
                                200, 200);
-    report.ratio(fmt::format("{}, against an Asio echo", where), times[0], times[1], {Target::Side::at_most, 1.3});
-    report.ratio(fmt::format("{}, against a Redis GET", where), times[0], times[2], {Target::Side::at_most, 1});
+    report.ratio(fmt::format("{}, against an Asio echo", where), times[0], times[1], at_most(1.3));
+    report.ratio(fmt::format("{}, against a Redis GET", where), times[0], times[2], at_most(1));
+    report.ratio(fmt::format("{}, against that with no library", where), times[0], times[3]);
 }
 
 }  // namespace
@@ -101,7 +110,7 @@ void measure_long_read(Report& report) {
         while (!rig.client.read(all).counts.back().margin) std::this_thread::sleep_for(100ms);
         const auto times =
             medians({[&] { return time_of([&] { rig.client.read(all); }) / events; }, kernel_reads()}, 100, 20);
-        report.ratio(name, times[0], times[1], {Target::Side::at_most, 0.5});
+        report.ratio(name, times[0], times[1], at_most(0.5));
     };
     measure("all different, rotating over 6 counters", distinct_event);
     measure("all running, each by itself", clock_event);
@@ -117,7 +126,7 @@ void measure_page_read(Report& report) {
         for (int i = 0; i < reads; ++i) ensure(page.read(0).state == proto::State::active, "the event runs");
     };
     const auto times = medians({[&] { return time_of(read_often) / reads; }, kernel_reads()}, 100, 10);
-    report.ratio("published every millisecond", times[0], times[1], {Target::Side::at_most, 0.02});
+    report.ratio("published every millisecond", times[0], times[1], at_most(0.02));
 }
 
 }  // namespace perfcore::bench

@@ -15,7 +15,7 @@ std::string format_span(Span span) {
 
 void Report::heading(std::string_view text) { fmt::print("\n{}\n", text); }
 
-void Report::ratio(std::string_view name, Span ours, Span baseline, Target target) {
+void Report::ratio(std::string_view name, Span ours, Span baseline, std::optional<Target> target) {
     judge(name, fmt::format("{} / {} =", format_span(ours), format_span(baseline)), ours / baseline, "x", target);
 }
 
@@ -24,7 +24,7 @@ void Report::rates(std::string_view name, double ours_per_second, double baselin
           ours_per_second / baseline_per_second, "x", target);
 }
 
-void Report::amount(std::string_view name, double amount, std::string_view unit, Target target) {
+void Report::amount(std::string_view name, double amount, std::string_view unit, std::optional<Target> target) {
     judge(name, "", amount, unit, target);
 }
 
@@ -33,14 +33,15 @@ void Report::note(std::string_view name, std::string_view text) {
     std::fflush(stdout);
 }
 
-void Report::judge(std::string_view name, std::string_view figures, double value, std::string_view unit,
-                   Target target) {
-    const auto side = static_cast<std::size_t>(target.side);
-    const bool met = std::array{value <= target.bound, value < target.bound, value >= target.bound}.at(side);
+void Report::judge(std::string_view name, std::string_view figures, double value, std::string_view unit, std::optional<Target> target) {
+    const std::string figure = fmt::format("{:>21} {:<10}", figures, fmt::format("{:.4g}{}", value, unit));
+    if (!target) return note(name, figure);
+    const auto [side, bound] = *target;
+    const auto which = static_cast<std::size_t>(side);
+    const bool met = std::array{value <= bound, value < bound, value >= bound}.at(which);
     all_met_ = all_met_ && met;
-    note(name, fmt::format("{:>21} {:<10} {:<6} ({} {}{})", figures, fmt::format("{:.4g}{}", value, unit),
-                           met ? "met" : "MISSED", std::array{"at most", "under", "at least"}.at(side),
-                           target.bound, unit));
+    note(name, fmt::format("{} {:<6} ({} {}{})", figure, met ? "met" : "MISSED",
+                           std::array{"at most", "under", "at least"}.at(which), bound, unit));
 }
 
 }  // namespace perfcore::bench

@@ -78,7 +78,10 @@ Readers::Readers(const std::string& socket, std::size_t clients, std::size_t eve
                 return proto::OpenRequest{.event = distinct_event(number).event, .cpu = 1};
             });
             connected->arrive_and_wait();
-            for (; !stop.stop_requested(); ++reads_) client.read(events);
+            for (; !stop.stop_requested(); ++reads_) {
+paused_.wait(true);
+client.read(events);
+}
         });
     }
     connected->arrive_and_wait();
@@ -86,6 +89,12 @@ Readers::Readers(const std::string& socket, std::size_t clients, std::size_t eve
 
 Readers::~Readers() {
     for (std::jthread& thread : threads_) thread.request_stop();
+    set_paused(false);
+}
+
+void Readers::set_paused(bool paused) {
+    paused_ = paused;
+    paused_.notify_all();
 }
 
 Span percentile(std::vector<Span> samples, double percent) {

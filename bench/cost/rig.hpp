@@ -48,10 +48,12 @@ public:
     Readers(const std::string& socket, std::size_t clients, std::size_t events_each);
     ~Readers();
 
+    void set_paused(bool paused);
     std::uint64_t reads() const { return reads_; }
 
 private:
     std::atomic<std::uint64_t> reads_ = 0;
+    std::atomic<bool> paused_ = false;
     std::vector<std::jthread> threads_;
 };
 

@@ -39,12 +39,14 @@ private:
     proto::OpenRequest newcomer_;
 };
 
-Span time_per_read(const Rig& rig, std::size_t clients) {
-    const Readers readers(rig.daemon.socket(), clients, 1);
-    std::this_thread::sleep_for(200ms);
+Span time_per_read(Readers& readers) {
+    readers.set_paused(false);
+    std::this_thread::sleep_for(60ms);
     const std::uint64_t before = readers.reads();
-    const Span time = time_of([] { std::this_thread::sleep_for(1s); });
-    return time / static_cast<double>(readers.reads() - before);
+    const Span time = time_of([] { std::this_thread::sleep_for(120ms); });
+    const std::uint64_t reads = readers.reads() - before;
+    readers.set_paused(true);
+    return time / static_cast<double>(reads);
 }
 
 }  // namespace
@@ -58,7 +60,7 @@ void measure_many_events(Report& report) {
         const auto compare = [&](std::string_view name, Span (Crowd::*work)(), int samples_per_turn) {
             const auto times =
                 medians({[&] { return (large.*work)(); }, [&] { return (small.*work)(); }}, 50, samples_per_turn);
-            report.ratio(fmt::format("{}: {}", state, name), times[0], times[1], {Target::Side::at_most, 2});
+            report.ratio(fmt::format("{}: {}", state, name), times[0], times[1], at_most(2));
         };
         if (rotates) compare("a tick", &Crowd::tick, 5);
         compare("an open", &Crowd::open, 50);
@@ -73,9 +75,10 @@ void measure_many_events(Report& report) {
 void measure_many_clients(Report& report) {
     Report::heading("Requests a second from 1,000 clients, against 10");
     const Rig rig(Place::other);
-    const auto times =
-        medians({[&] { return time_per_read(rig, 1000); }, [&] { return time_per_read(rig, 10); }}, 5, 1);
-    report.rates("each reads one event, over and over", 1s / times[0], 1s / times[1], {Target::Side::at_least, 0.8});
+    Readers many(rig.daemon.socket(), 1000, 1);
+    Readers few(rig.daemon.socket(), 10, 1);
+    const auto times = medians({[&] { return time_per_read(many); }, [&] { return time_per_read(few); }}, 40, 1);
+    report.rates("each reads one event, over and over", 1s / times[0], 1s / times[1], at_least(0.8));
 }
 
 }  // namespace perfcore::bench

@@ -8,7 +8,6 @@
 #include "client/library/connection.hpp"
 #include "client/library/page.hpp"
 #include "core/base/text.hpp"
-#include "proto/append.hpp"
 #include "proto/json.hpp"
 
 namespace perfcore::client {
@@ -17,27 +16,9 @@ namespace {
 using Json = nlohmann::json;
 using proto::text_of;
 
-template <typename T>
-T decoded(Connection& connection, Connection::Result result) {
-    return connection.guard([&] { return proto::decoded<T>(result); });
-}
-
-template <typename T>
-T decoded(Connection& connection, Connection::Result result, const char* key) {
-    return connection.guard([&] { return proto::decoded<T>(result[key]); });
-}
-
 Json scoped(Json parameters, Scope scope) {
     if (scope == Scope::group) parameters["group"] = true;
     return parameters;
-}
-
-// Only `read` must be fast, so only its parameters are written with no tree.
-std::string read_parameters(std::span<const proto::Handle> handles, Scope scope) {
-    std::string text = scope == Scope::group ? R"({"group":true,"handles":[)" : R"({"handles":[)";
-    for (const proto::Handle handle : handles) proto::append(text, handle, ",");
-    if (!handles.empty()) text.pop_back();
-    return std::move(text += "]}");
 }
 
 void call_on(const detail::Lease& event, const char* method, Json parameters) {
@@ -91,8 +72,9 @@ void Event::refresh(std::uint64_t overflows) const { call_on(lease_, "refresh", 
 
 proto::Count Event::read() const {
     const auto connection = lease_.connection();
-    const auto result = connection->call("read", read_parameters(std::array{handle()}, Scope::event));
-    return connection->guard([&] { return proto::decoded<proto::Count>(result["counts"].at(0)); });
+    auto counts = connection->read(std::array{handle()}, Scope::event).counts;
+    if (counts.size() != 1) connection->fail(EPROTO, "did not answer with one count");
+    return std::move(counts.front());
 }
 
 std::string default_socket() {
@@ -110,23 +92,20 @@ Client::Client(const std::string& socket_path, std::chrono::milliseconds patienc
     }
 }
 
-proto::Hello Client::hello() { return decoded<proto::Hello>(connection(), connection().call("hello")); }
+proto::Hello Client::hello() { return connection().call<proto::Hello>("hello"); }
 
-std::vector<proto::Pmu> Client::list() {
-    return decoded<std::vector<proto::Pmu>>(connection(), connection().call("list"), "pmus");
-}
+std::vector<proto::Pmu> Client::list() { return connection().call<std::vector<proto::Pmu>>("list", "{}", "pmus"); }
 
 std::vector<proto::Match> Client::resolve(std::string_view event) {
-    const auto result = connection().call("resolve", text_of({{"event", event}}));
-    return decoded<std::vector<proto::Match>>(connection(), result, "matches");
+    return connection().call<std::vector<proto::Match>>("resolve", text_of({{"event", event}}), "matches");
 }
 
 std::map<std::string, proto::PmuStats> Client::stats() {
-    return decoded<std::map<std::string, proto::PmuStats>>(connection(), connection().call("stats"), "pmus");
+    return connection().call<std::map<std::string, proto::PmuStats>>("stats", "{}", "pmus");
 }
 
 std::vector<proto::PmuStatus> Client::status() {
-    return decoded<std::vector<proto::PmuStatus>>(connection(), connection().call("status"), "pmus");
+    return connection().call<std::vector<proto::PmuStatus>>("status", "{}", "pmus");
 }
 
 Event Client::open(const proto::OpenRequest& request) {
@@ -142,12 +121,11 @@ std::vector<std::variant<Event, Error>> Client::open_all(const std::vector<proto
 
     std::vector<std::variant<Event, Error>> outcomes;
     while (outcomes.size() < requests.size()) {
-        const Connection::Answer answer = connection().next_answer();
+        const auto answer = connection().next_answer<std::uint64_t>("handle");
         if (const auto* refusal = std::get_if<Error>(&answer)) {
             outcomes.emplace_back(*refusal);
         } else {
-            const auto handle = decoded<std::uint64_t>(connection(), std::get<Connection::Result>(answer), "handle");
-            outcomes.emplace_back(Event({connection_, detail::Lease::Kind::event, handle}));
+            outcomes.emplace_back(Event({connection_, detail::Lease::Kind::event, std::get<std::uint64_t>(answer)}));
         }
     }
     return outcomes;
@@ -158,8 +136,7 @@ void Client::disable(const Events& events, Scope scope) { control("disable", eve
 void Client::reset(const Events& events, Scope scope) { control("reset", events, scope); }
 
 proto::Counts Client::read(const Events& events, Scope scope) {
-    const auto result = connection().call("read", read_parameters(handles_of(events), scope));
-    return decoded<proto::Counts>(connection(), result);
+    return connection().read(handles_of(events), scope);
 }
 
 Subscription Client::subscribe(const Events& events, proto::Nanoseconds interval, Scope scope) {
@@ -167,17 +144,17 @@ Subscription Client::subscribe(const Events& events, proto::Nanoseconds interval
 }
 
 Page Client::publish(const Events& events, proto::Nanoseconds interval, Scope scope) {
-    detail::Lease lease = start("publish", events, interval, scope);
     Stream& stream = connection().stream();
+    stream.expect_descriptors();
+    detail::Lease lease = start("publish", events, interval, scope);
     return {std::move(lease),
             std::make_shared<PageReader>(stream.take_descriptors(), connection().path(), stream.patience())};
 }
 
 detail::Lease Client::start(const char* method, const Events& events, proto::Nanoseconds interval, Scope scope) {
-    const auto result = connection().call(
-        method, text_of(scoped({{"handles", handles_of(events)}, {"interval", interval.count()}}, scope)));
+    const Json parameters = scoped({{"handles", handles_of(events)}, {"interval", interval.count()}}, scope);
     return {connection_, detail::Lease::Kind::subscription,
-            decoded<std::uint64_t>(connection(), result, "subscription")};
+            connection().call<std::uint64_t>(method, text_of(parameters), "subscription")};
 }
 
 std::optional<Notification> Client::next_notification(std::chrono::milliseconds timeout) {
@@ -194,7 +171,7 @@ std::string Client::call(std::string_view method, std::string_view parameters) {
                                 quote(parameters)));
     }
     const std::string name = text_of(method);
-    return simdjson::minify(connection().call(name.substr(1, name.size() - 2), text_of(parsed)));
+    return connection().call(name.substr(1, name.size() - 2), text_of(parsed)).text;
 }
 
 Connection& Client::connection() const {
@@ -207,7 +184,8 @@ std::vector<proto::Handle> Client::handles_of(const Events& events) const {
     std::vector<proto::Handle> handles;
     handles.reserve(events.size());
     for (const Event& event : events) {
-        if (event.lease_.connection() != connection_) {
+        if (!event.lease_.is_on(connection_)) {
+            event.lease_.connection();  // throws if it is closed
             throw Error(EBADF, "This event belongs to another Client. Use the one that opened it.");
         }
         handles.push_back(event.handle());
@@ -222,7 +200,7 @@ void Client::control(const char* method, const Events& events, Scope scope) {
 
     std::optional<Error> first_refusal;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
-        const Connection::Answer answer = connection().next_answer();
+        const auto answer = connection().next_answer<proto::Verbatim>();
         if (const auto* refusal = std::get_if<Error>(&answer); refusal != nullptr && !first_refusal)
             first_refusal = *refusal;
     }

@@ -2,11 +2,10 @@
 
 #include "core/base/text.hpp"
 #include "proto/append.hpp"
+#include "proto/plain_answer.hpp"
 
 namespace perfcore::client {
 namespace {
-
-static_assert(Stream::padding >= simdjson::SIMDJSON_PADDING);
 
 int errno_named(std::string_view name) {
     for (int code = 1; code <= EHWPOISON; ++code) {
@@ -16,14 +15,10 @@ int errno_named(std::string_view name) {
 }
 
 template <typename T>
-T value_or(simdjson::simdjson_result<simdjson::dom::element> json, T otherwise) {
-    T value{};
-    return json.get(value) == simdjson::SUCCESS ? value : otherwise;
-}
-
-Error refusal_in(simdjson::dom::element error) {
-    return {errno_named(value_or(error["data"]["errno"], std::string_view())),
-            std::string(error["message"].get_string().value()), value_or(error["data"]["unsupported"], false)};
+T required(proto::Decoder& decoder, std::string_view key) {
+    auto value = decoder.find<T>(key);
+    if (!value) throw proto::Misshapen(fmt::format("'{}' is missing", key));
+    return std::move(*value);
 }
 
 }  // namespace
@@ -33,7 +28,7 @@ Connection::Connection(std::string path, std::chrono::milliseconds patience)
 
 void Connection::ask(std::string_view method, std::span<const std::string> parameters) {
     constexpr std::size_t envelope_bytes = 96;
-    while (answered_ < sent_) next_answer();  // left over by a caller that threw
+    while (answered_ < sent_) next_answer<proto::Verbatim>();  // left over by a caller that threw
     std::string lines;
     for (std::uint64_t id = sent_; const std::string& each : parameters) {
         lines.reserve(lines.size() + each.size() + envelope_bytes);
@@ -44,26 +39,31 @@ void Connection::ask(std::string_view method, std::span<const std::string> param
     sent_ += parameters.size();
 }
 
-Connection::Answer Connection::next_answer() {
+proto::Counts Connection::read(std::span<const proto::Handle> handles, Scope scope) {
+    std::string parameters = scope == Scope::group ? R"({"group":true,"handles":[)" : R"({"handles":[)";
+    for (const proto::Handle handle : handles) proto::append(parameters, handle, ",");
+    if (!handles.empty()) parameters.pop_back();
+    ask("read", {&(parameters += "]}"), 1});
+
     return guard([&] {
         for (;;) {
-            if (auto answer = take(stream_.next_line())) return std::move(*answer);
+            const std::string_view line = stream_.next_line();
+            if (auto counts = proto::scan_plain_answer(line, sent_, handles.size())) {
+                ++answered_;
+                return std::move(*counts);
+            }
+            if (!open_answer(line)) continue;
+            if (auto counts = decoder_.find<proto::Counts>("result")) return std::move(*counts);
+            throw refusal();
         }
     });
-}
-
-Connection::Result Connection::call(std::string_view method, const std::string& parameters) {
-    ask(method, {&parameters, 1});
-    const Answer answer = next_answer();
-    if (const auto* refusal = std::get_if<Error>(&answer)) throw *refusal;
-    return std::get<Result>(answer);
 }
 
 std::optional<Notification> Connection::next_notification(std::chrono::milliseconds timeout) {
     const Stream::Deadline deadline = Stream::deadline_after(timeout);
     const auto take_next_line = [&] {
         const auto line = stream_.next_line(deadline);
-        if (line) take(*line);
+        if (line) open_answer(*line);
         return line.has_value();
     };
     while (notifications_.empty()) {
@@ -74,29 +74,31 @@ std::optional<Notification> Connection::next_notification(std::chrono::milliseco
     return oldest;
 }
 
-// Nothing for a notification, which is kept.
-std::optional<Connection::Answer> Connection::take(std::string_view line) {
-    if (parser_.capacity() > std::max(line.size(), Stream::most_bytes_kept) * 2) parser_ = simdjson::dom::parser();
-    const simdjson::dom::object message = parser_.parse(line.data(), line.size(), /*realloc_if_needed=*/false);
-
-    if (const auto method = value_or(message["method"], std::string_view()); !method.empty()) {
-        if (method == "reading") notifications_.emplace_back(proto::decoded<proto::Reading>(message["params"]));
-        if (method == "sample") notifications_.emplace_back(proto::decoded<proto::Sample>(message["params"]));
-        if (method == "lost") notifications_.emplace_back(proto::decoded<proto::Lost>(message["params"]));
-        return std::nullopt;
+// False for a notification, which is kept.
+bool Connection::open_answer(std::string_view line) {
+    decoder_.open(line);
+    const auto id = decoder_.find<std::optional<std::uint64_t>>("id");
+    if (!id) {
+        keep_notification();
+        return false;
     }
-
     // Answers come in order, so an error whose id is null belongs to the oldest open request.
-    const Result id = message["id"];
-    if (answered_ == sent_ || !(id.is_null() || id.get_uint64().value() == answered_ + 1))
+    if (answered_ == sent_ || id->value_or(answered_ + 1) != answered_ + 1)
         throw Refusal(EPROTO, "answered a request that was not made");
     ++answered_;
-    if (Result error; message["error"].get(error) == simdjson::SUCCESS) return refusal_in(error);
-    return message["result"].value();
+    return true;
 }
 
-void Connection::fail_to_read(const std::exception& error) {
-    fail(EPROTO, fmt::format("sent a message that this library cannot read ({})", error.what()));
+void Connection::keep_notification() {
+    const auto method = required<std::string>(decoder_, "method");
+    if (method == "reading") notifications_.emplace_back(required<proto::Reading>(decoder_, "params"));
+    if (method == "sample") notifications_.emplace_back(required<proto::Sample>(decoder_, "params"));
+    if (method == "lost") notifications_.emplace_back(required<proto::Lost>(decoder_, "params"));
+}
+
+Error Connection::refusal() {
+    const auto [message, data] = required<proto::Failure>(decoder_, "error");
+    return {data ? errno_named(data->errno_name) : EIO, message, data && data->unsupported};
 }
 
 void Connection::fail(int code, std::string_view what_the_daemon_did) {

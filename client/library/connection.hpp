@@ -9,12 +9,10 @@
 #include <string_view>
 #include <variant>
 
-#include <simdjson.h>
-
 #include "client/library/stream.hpp"
 #include "core/base/error.hpp"
 #include "perfcore/client.hpp"
-#include "proto/decode.hpp"
+#include "proto/decoder.hpp"
 
 namespace perfcore::client {
 
@@ -22,22 +20,41 @@ namespace perfcore::client {
 /// longer be paired, so the connection is shut and every later call throws the same Error.
 class Connection {
 public:
-    /// Valid until the next answer or notification is asked for.
-    using Result = simdjson::dom::element;
-    using Answer = std::variant<Result, Error>;
-
     Connection(std::string path, std::chrono::milliseconds patience);
 
     /// Sends a request for each set of parameters, which are JSON, and each then has a `next_answer`. `method` is
     /// escaped already.
     void ask(std::string_view method, std::span<const std::string> parameters);
-    Answer next_answer();
-    Result call(std::string_view method, const std::string& parameters = "{}");
+
+    /// The result, or its member `key`; or else the refusal.
+    template <typename Result>
+    std::variant<Result, Error> next_answer(std::string_view key = {}) {
+        return guard([&]() -> std::variant<Result, Error> {
+            while (!open_answer(stream_.next_line())) {
+            }
+            if (auto result = decoder_.find<Result>("result", key)) return std::move(*result);
+            return refusal();
+        });
+    }
+
+    template <typename Result = proto::Verbatim>
+    Result call(std::string_view method, const std::string& parameters = "{}", std::string_view key = {}) {
+        ask(method, {&parameters, 1});
+        auto answer = next_answer<Result>(key);
+        if (const auto* refusal = std::get_if<Error>(&answer)) throw *refusal;
+        return std::get<Result>(std::move(answer));
+    }
+
+    /// The one request that must be fast, and so has a way of its own.
+    proto::Counts read(std::span<const proto::Handle> handles, Scope scope);
 
     std::optional<Notification> next_notification(std::chrono::milliseconds timeout);
     Stream& stream() { return stream_; }
     const std::string& path() const { return path_; }
 
+    [[noreturn]] void fail(int code, std::string_view what_the_daemon_did);
+
+private:
     /// Calls `work`, and blames the daemon if the socket fails or a message does not have the right shape.
     template <typename Work>
     auto guard(Work work) {
@@ -46,21 +63,18 @@ public:
             return work();
         } catch (const Refusal& refusal) {
             fail(refusal.code(), refusal.what());
-        } catch (const simdjson::simdjson_error& error) {
-            fail_to_read(error);
         } catch (const proto::Misshapen& error) {
-            fail_to_read(error);
+            fail(EPROTO, fmt::format("sent a message that this library cannot read: {}", error.what()));
         }
     }
 
-private:
-    std::optional<Answer> take(std::string_view line);
-    [[noreturn]] void fail_to_read(const std::exception& error);
-    [[noreturn]] void fail(int code, std::string_view what_the_daemon_did);
+    bool open_answer(std::string_view line);
+    void keep_notification();
+    Error refusal();
 
     std::string path_;
     Stream stream_;
-    simdjson::dom::parser parser_;
+    proto::Decoder decoder_;
     std::optional<Error> failure_;
     std::uint64_t sent_ = 0;
     std::uint64_t answered_ = 0;

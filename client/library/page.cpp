@@ -33,6 +33,11 @@ SharedMapping map_passed(const std::vector<FileDescriptor>& passed, std::size_t 
     throw Error(code, fmt::format("Cannot map the page: {}. Close other pages.", errno_text(code)));
 }
 
+const PageReader& still_open(const std::shared_ptr<const PageReader>& reader) {
+    if (!reader) throw Error(EBADF, "This page is closed. Publish its events again.");
+    return *reader;
+}
+
 }  // namespace
 
 PageReader::PageReader(const std::vector<FileDescriptor>& passed, std::string socket_path,
@@ -47,9 +52,7 @@ PageReader::PageReader(const std::vector<FileDescriptor>& passed, std::string so
                     fmt::format("perfcored at {} writes pages of format {} and this program reads {}. Upgrade the older.",
                                 quote(socket_path_), view_.format(), proto::PageView::format_version));
     }
-    proto::PageCount first;
-    view_.read(0, {&first, 1});
-    grace_ = patience_ + (std::chrono::steady_clock::now().time_since_epoch() - first.timestamp);
+    grace_ = patience_ + (std::chrono::steady_clock::now().time_since_epoch() - view_.read(0).timestamp);
 }
 
 bool PageReader::daemon_died() const {
@@ -57,17 +60,17 @@ bool PageReader::daemon_died() const {
     return (futex.load(std::memory_order_relaxed) & proto::daemon_died) != 0;
 }
 
-void PageReader::read(std::size_t first, std::span<proto::PageCount> counts) const {
+const proto::PageView& PageReader::view_of(std::size_t first, std::size_t counts) const {
     // Our clock first, or being descheduled between the two would look like the daemon's silence.
     const proto::Nanoseconds now = coarse_now();
     const proto::Nanoseconds due = view_.next_due();
     const bool is_overdue = due != proto::Nanoseconds::zero() && now - due > grace_;
-    if (first > size() || counts.size() > size() - first || daemon_died() || view_.ended() || is_overdue)
-        refuse(first, counts.size());
-    view_.read(first, counts);
+    if (first > size() || counts > size() - first || daemon_died() || view_.ended() || is_overdue)
+        refuse(first, counts);
+    return view_;
 }
 
-void PageReader::refuse(std::size_t first, std::size_t counts) const {
+[[gnu::noinline]] void PageReader::refuse(std::size_t first, std::size_t counts) const {
     if (first > size() || counts > size() - first) {
         throw Error(EINVAL, fmt::format("This page has {} counts, too few to read {} from index {}. See size().",
                                         size(), counts, first));
@@ -85,15 +88,10 @@ void PageReader::refuse(std::size_t first, std::size_t counts) const {
 
 std::size_t Page::size() const { return reader_ ? reader_->size() : 0; }
 
-proto::PageCount Page::read(std::size_t index) const {
-    proto::PageCount count;
-    read({&count, 1}, index);
-    return count;
-}
+[[gnu::flatten]] proto::PageCount Page::read(std::size_t index) const { return still_open(reader_).view_of(index, 1).read(index); }
 
 void Page::read(std::span<proto::PageCount> counts, std::size_t first) const {
-    if (!reader_) throw Error(EBADF, "This page is closed. Publish its events again.");
-    reader_->read(first, counts);
+    still_open(reader_).view_of(first, counts.size()).read(first, counts);
 }
 
 }  // namespace perfcore::client

@@ -19,7 +19,8 @@ public:
                std::chrono::milliseconds patience);
 
     std::size_t size() const { return view_.events(); }
-    void read(std::size_t first, std::span<proto::PageCount> counts) const;
+    /// Throws unless the page has these counts, and is still being written.
+    const proto::PageView& view_of(std::size_t first, std::size_t counts) const;
 
 private:
     bool daemon_died() const;

@@ -12,6 +12,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "perfcore/client.hpp"
+#include "proto/decoder.hpp"
 
 namespace perfcore::client {
 namespace {
@@ -57,6 +58,25 @@ FileDescriptor connect_to(const std::string& path, milliseconds patience) {
                                   connect_remedy(code)));
 }
 
+ssize_t receive_with_descriptors(int socket, iovec room, int flags, std::vector<FileDescriptor>& descriptors) {
+    constexpr std::size_t most_descriptors = 8;
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(most_descriptors * sizeof(int))> control{};
+    msghdr message{
+        .msg_iov = &room, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+    const ssize_t size = ::recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
+    if (size <= 0) return size;
+
+    for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr; part = CMSG_NXTHDR(&message, part)) {
+        if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
+        for (std::size_t at = 0; CMSG_LEN(at) < part->cmsg_len; at += sizeof(int)) {
+            int passed = -1;
+            std::memcpy(&passed, CMSG_DATA(part) + at, sizeof passed);
+            descriptors.emplace_back(passed);
+        }
+    }
+    return size;
+}
+
 [[noreturn]] void report_hang_up() { throw Refusal(ECONNRESET, "closed the connection"); }
 
 }  // namespace
@@ -67,7 +87,6 @@ Stream::Stream(const std::string& path, milliseconds patience)
 // The daemon stops reading while its answers pile up, so they are taken in between the writes. One that turns
 // us away says why first, and that is still there to be read.
 void Stream::send(std::string_view bytes) {
-    descriptors_.clear();
     while (!bytes.empty()) {
         const ssize_t size = ::send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
         if (size >= 0) {
@@ -121,33 +140,24 @@ std::optional<std::string_view> Stream::buffered_line() {
 
 void Stream::make_room() {
     constexpr std::size_t least_room = 2048;
+    constexpr std::size_t most_bytes_kept = std::size_t{1} << 20;
     if (begin_ > 0) {
         std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
         searched_ -= begin_;
         end_ -= std::exchange(begin_, 0);
     }
     if (end_ == 0 && buffer_.size() > most_bytes_kept) buffer_ = std::vector<char>();
-    if (buffer_.size() < end_ + least_room + padding) buffer_.resize(2 * (end_ + least_room));
+    if (buffer_.size() < end_ + least_room + proto::Decoder::padding) buffer_.resize(2 * (end_ + least_room));
 }
 
 Stream::Arrival Stream::receive(int flags) {
-    constexpr std::size_t most_descriptors = 8;
     make_room();
-    iovec room{buffer_.data() + end_, buffer_.size() - end_ - padding};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(most_descriptors * sizeof(int))> control;
-    msghdr message{
-        .msg_iov = &room, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-    const ssize_t size = ::recvmsg(fd(), &message, flags | MSG_CMSG_CLOEXEC);
+    const iovec room{buffer_.data() + end_, buffer_.size() - end_ - proto::Decoder::padding};
+    const ssize_t size = descriptors_ ? receive_with_descriptors(fd(), room, flags, *descriptors_)
+                                                 : ::recv(fd(), room.iov_base, room.iov_len, flags);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return Arrival::nothing;
     if (size <= 0) return Arrival::end;
     end_ += static_cast<std::size_t>(size);
-
-    for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr; part = CMSG_NXTHDR(&message, part)) {
-        if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
-        std::vector<int> passed((part->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-        std::memcpy(passed.data(), CMSG_DATA(part), passed.size() * sizeof(int));
-        for (const int each : passed) descriptors_.emplace_back(each);
-    }
     return Arrival::bytes;
 }
 

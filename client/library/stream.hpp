@@ -15,10 +15,6 @@ namespace perfcore::client {
 class Stream {
 public:
     using Deadline = std::chrono::steady_clock::time_point;
-    /// This many bytes after a line may be read, as simdjson does.
-    static constexpr std::size_t padding = 64;
-    /// The memory that a longer line has taken is given back.
-    static constexpr std::size_t most_bytes_kept = std::size_t{1} << 20;
 
     /// Throws an Error if it cannot connect.
     Stream(const std::string& path, std::chrono::milliseconds patience);
@@ -27,12 +23,14 @@ public:
     std::chrono::milliseconds patience() const { return patience_; }
 
     void send(std::string_view bytes);
-    /// Waits for as long as the daemon is not silent for `patience`. A line is valid until the next call.
+    /// Waits for as long as the daemon is not silent for `patience`. A line is valid until the next call,
+    /// and has the padding that a Decoder needs.
     std::string_view next_line();
     std::optional<std::string_view> next_line(Deadline deadline);
     static Deadline deadline_after(std::chrono::milliseconds timeout);
-    /// Those that have been passed since the last `send`.
-    std::vector<FileDescriptor> take_descriptors() { return std::exchange(descriptors_, {}); }
+    /// Descriptors that are passed between these two calls are kept. The kernel closes any others.
+    void expect_descriptors() { descriptors_.emplace(); }
+    std::vector<FileDescriptor> take_descriptors() { return *std::exchange(descriptors_, std::nullopt); }
     void shut() const;
 
 private:
@@ -50,7 +48,7 @@ private:
     std::size_t begin_ = 0;
     std::size_t searched_ = 0;
     std::size_t end_ = 0;
-    std::vector<FileDescriptor> descriptors_;
+    std::optional<std::vector<FileDescriptor>> descriptors_;
 };
 
 }  // namespace perfcore::client

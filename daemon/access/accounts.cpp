@@ -13,8 +13,8 @@ Charge Account::charge_connection() {
                   limits_.max_connections);
 }
 
-Charge Account::charge_event() {
-    if (events_ < limits_.max_events) return {events_, 1};
+void Account::require_room_for_event() const {
+    if (events < limits_.max_events) return;
     throw Refusal(EMFILE,
                   "User {} may have {} events open over all of its connections; close some, or raise "
                   "max_events in [limits].",
@@ -28,8 +28,8 @@ Charge Account::charge_subscription() {
                   uid_, limits_.max_subscriptions);
 }
 
-Charge Account::charge_subscribed_events(std::size_t events) {
-    if (subscribed_events_ + events <= limits_.max_subscribed_events) return {subscribed_events_, events};
+Charge Account::charge_subscribed_events(std::size_t more) {
+    if (subscribed_events_ + more <= limits_.max_subscribed_events) return {subscribed_events_, more};
     throw Refusal(ENOSPC,
                   "The subscriptions of user {} may cover {} events in all; end some, or raise "
                   "max_subscribed_events in [limits].",

@@ -41,12 +41,13 @@ public:
     Account(const Peer& peer, const Limits& limits) : uid_(peer.uid), limits_(limits) {}
 
     Charge charge_connection();
-    Charge charge_event();
+    void require_room_for_event() const;
     Charge charge_subscription();
-    Charge charge_subscribed_events(std::size_t events);
+    Charge charge_subscribed_events(std::size_t more);
 
     std::size_t buffered_bytes = 0;
     std::size_t descriptors = 0;
+    std::size_t events = 0;
     std::size_t pages = 0;
     std::map<std::string, std::size_t> events_by_pmu;
 
@@ -54,7 +55,6 @@ private:
     unsigned uid_;
     const Limits& limits_;
     std::size_t connections_ = 0;
-    std::size_t events_ = 0;
     std::size_t subscriptions_ = 0;
     std::size_t subscribed_events_ = 0;
 };

@@ -25,7 +25,7 @@ std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, Pid pid) {
     auto claim = tasks.claim(task, peer_.is_trusted() ? nullptr : &*tracer_,
                              [this](const TaskWatch::Claim& lapsed, const Refusal& why) {
                                  for (const auto& [handle, open] : open_) {
-                                     if (open->claim.get() == &lapsed) withdraw_group(*open, why);
+                                     if (open.claim.get() == &lapsed) withdraw_group(open, why);
                                  }
                              });
     if (!tracer_->means(pid, task.pid)) throw Refusal(ESRCH, "There is no task {}; it may have exited.", pid);
@@ -40,11 +40,11 @@ void Session::review_rights() {
     if (peer_.is_trusted()) return;
     const Grants& grants = service_.grants();
     for (const auto& [handle, open] : open_) {
-        const Event* event = open->event;
+        const Event* event = open.event;
         if (event == nullptr) continue;
         const PmuInfo& pmu = event->pmu.info();
         const Rights needed = rights_needed(pmu, event->attr, event->group->leader().attr);
-        if (const auto objection = grants.objection(peer_, pmu, needed)) withdraw_group(*open, *objection);
+        if (const auto objection = grants.objection(peer_, pmu, needed)) withdraw_group(open, *objection);
     }
     if (const auto objection = grants.objection(peer_)) outlet_.dismiss(*objection);
 }
@@ -52,21 +52,20 @@ void Session::review_rights() {
 // The events are closed, so that nothing can start them again, and their handles keep the last counts.
 void Session::withdraw_group(const OpenEvent& member, const Refusal& why) {
     const OpenEvents group = group_of(member);
-    std::vector<Count> counts;
-    count(group, [&](std::size_t /*index*/, Count&& last) { counts.push_back(std::move(last)); });
     std::vector<Event*> events;
     const auto handles = std::make_shared<std::vector<std::int64_t>>();
     for (const OpenEvent* open : group) {
         events.push_back(open->event);
         handles->push_back(open->number());
     }
+    std::vector<Count> counts = service_.core().read(events);
     service_.core().close_all(events);
 
     for (auto last = counts.begin(); OpenEvent * open : group) {
         last->state = Count::State::error;
         last->reason = fmt::format("Its group was stopped for good. {}", why.what());
         open->remains = std::make_unique<OpenEvent::Remains>(OpenEvent::Remains{std::move(*last++), handles});
-        by_event_.erase(std::exchange(open->event, nullptr));
+        open->event = nullptr;
         open->claim.reset();
         open->as_event_of_pmu = {};
         open->as_descriptors = {};

@@ -19,15 +19,17 @@ public:
     CpuEvents(const Activity& activity, const Clock& clock) : activity_(activity), clock_(clock) {}
 
     void set_rate(std::uint32_t event, double per_second) {
-        for (const Mode mode : all_modes) flows_of(event)[mode].set_rate(per_second, quadruple_time_in(mode));
+        Flows flows = flows_of(event);
+        for (const Mode mode : all_modes) flows[mode].set_rate(per_second, activity_.quadruple_time_in(mode, clock_.now()));
+        changed_.insert_or_assign(event, flows);
     }
 
-    std::uint64_t count(std::uint32_t event, Modes modes) {
+    std::uint64_t count(std::uint32_t event, Modes modes) const {
         return Flow::whole_events(quadruple_amount(event, modes) / quarters);
     }
 
     /// How long until `more` events have happened, if nothing changes.
-    std::optional<Duration> time_until(std::uint32_t event, Modes modes, std::uint64_t more) {
+    std::optional<Duration> time_until(std::uint32_t event, Modes modes, std::uint64_t more) const {
         Flow::Amount per_ns = 0;
         for (const Mode mode : all_modes) {
             if (modes[mode])
@@ -42,6 +44,7 @@ public:
     }
 
 private:
+    using Flows = std::array<Flow, mode_count>;
     static constexpr std::array all_modes{user_mode, kernel_mode, hv_mode};
 
     static double typical_rate(std::uint32_t event) {
@@ -56,25 +59,25 @@ private:
         }
     }
 
-    std::array<Flow, mode_count>& flows_of(std::uint32_t event) {
-        if (const auto found = flows_.find(event); found != flows_.end()) return found->second;
+    Flows flows_of(std::uint32_t event) const {
+        if (const auto found = changed_.find(event); found != changed_.end()) return found->second;
         const Flow flow(typical_rate(event));
-        return flows_.emplace(event, std::array{flow, flow, flow}).first->second;
+        return {flow, flow, flow};
     }
 
-    Duration quadruple_time_in(Mode mode) const { return activity_.quadruple_time_in(mode, clock_.now()); }
-
-    Flow::Amount quadruple_amount(std::uint32_t event, Modes modes) {
+    Flow::Amount quadruple_amount(std::uint32_t event, Modes modes) const {
+        const Flows flows = flows_of(event);
+        const Time now = clock_.now();
         Flow::Amount amount = 0;
         for (const Mode mode : all_modes) {
-            if (modes[mode]) amount += flows_of(event)[mode].amount(quadruple_time_in(mode));
+            if (modes[mode]) amount += flows[mode].amount(activity_.quadruple_time_in(mode, now));
         }
         return amount;
     }
 
     const Activity& activity_;
     const Clock& clock_;
-    std::map<std::uint32_t, std::array<Flow, mode_count>> flows_;
+    std::map<std::uint32_t, Flows> changed_;  // by event; the others have their typical rates
 };
 
 class CpuWindow final : public Mmio32 {
@@ -171,11 +174,11 @@ private:
         Modes modes() const { return ctrl >> 31 != 0 ? Modes(ctrl >> 16) : Modes(); }
     };
 
-    std::uint64_t level_of(const Counter& counter) { return events.count(counter.event(), counter.modes()); }
-    std::uint32_t count_of(const Counter& counter) {
+    std::uint64_t level_of(const Counter& counter) const { return events.count(counter.event(), counter.modes()); }
+    std::uint32_t count_of(const Counter& counter) const {
         return static_cast<std::uint32_t>(level_of(counter)) + counter.offset;
     }
-    std::uint32_t left_of(const Counter& counter) {
+    std::uint32_t left_of(const Counter& counter) const {
         const std::uint64_t level = level_of(counter);
         return static_cast<std::uint32_t>(std::max(counter.alarm_level.value_or(0), level) - level);
     }

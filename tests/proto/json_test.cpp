@@ -3,10 +3,9 @@
 #include <random>
 
 #include <nlohmann/json.hpp>
-#include <simdjson.h>
 
 #include "proto/counts_text.hpp"
-#include "proto/decode.hpp"
+#include "proto/decoder.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::proto {
@@ -16,8 +15,26 @@ using nlohmann::json;
 
 template <typename Message>
 Message read_as(const json& tree) {
-    simdjson::dom::parser parser;
-    return decoded<Message>(parser.parse(tree.dump()));
+    const std::string line = json{{"key", tree}}.dump() + std::string(Decoder::padding, ' ');
+    Decoder decoder;
+    decoder.open(std::string_view(line).substr(0, line.size() - Decoder::padding));
+    return decoder.find<Message>("key").value();
+}
+
+// These come only in lists.
+template <typename Message>
+Message read_listed(const json& tree) {
+    return read_as<std::vector<Message>>(json::array({tree})).at(0);
+}
+template <>
+Pmu read_as(const json& tree) { return read_listed<Pmu>(tree); }
+template <>
+Match read_as(const json& tree) { return read_listed<Match>(tree); }
+template <>
+PmuStatus read_as(const json& tree) { return read_listed<PmuStatus>(tree); }
+template <>
+Count read_as(const json& tree) {
+    return read_as<Counts>({{"timestamp", 0}, {"counts", json::array({tree})}}).counts.at(0);
 }
 
 template <typename Message>

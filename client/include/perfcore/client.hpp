@@ -59,6 +59,9 @@ public:
 
     std::uint64_t number() const { return number_; }
     std::shared_ptr<Connection> connection() const;
+    bool is_on(const std::shared_ptr<Connection>& connection) const {
+        return !connection_.owner_before(connection) && !connection.owner_before(connection_);
+    }
     void release() noexcept;
 
 private:

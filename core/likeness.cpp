@@ -1,0 +1,42 @@
+#include "core/likeness.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <boost/container_hash/hash.hpp>
+
+namespace perfcore {
+
+bool never_shares(const EventAttr& attr) {
+    return attr.exclusive || attr.inherit || attr.enable_on_exec || attr.sample_period != 0;
+}
+
+std::optional<std::size_t> likeness_of(const Group& group) {
+    if (!group.is_live(group.leader())) return std::nullopt;
+    std::size_t hash = boost::hash_value(&group.context);
+    boost::hash_combine(hash, group.leader().attr.target.cpu.value_or(Cpu{-1}));
+    for (const auto& member : group.members) {
+        if (!member->pmu.policy.share || never_shares(member->attr)) return std::nullopt;
+        if (!group.is_live(*member)) continue;
+        boost::hash_combine(hash, &member->pmu);
+        boost::hash_combine(hash, member->attr.code.config);
+    }
+    return hash;
+}
+
+// A place keeps no copy of what it counts. The attached members of any of its groups say so, even if that
+// group's update is still to come.
+bool may_share(const Group& group, const ManagedPmu* home, const Place& place) {
+    const Group& other = place.groups.front();
+    const EventAttr& leader = group.leader().attr;
+    if (place.home != home || place.pinned() != leader.pinned || other.leader().attr.target != leader.target)
+        return false;
+
+    auto wanted = group.members | std::views::filter([&](const auto& member) { return group.is_live(*member); });
+    auto counted = other.members | std::views::filter([](const auto& member) { return member->ledger.attached(); });
+    return std::ranges::equal(wanted, counted, [](const auto& a, const auto& b) {
+        return &a->pmu == &b->pmu && a->attr.code == b->attr.code && a->attr.exclude == b->attr.exclude;
+    });
+}
+
+}  // namespace perfcore

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "perfcore/messages.hpp"
+
+namespace perfcore::proto {
+
+/// A line is not JSON, a key is missing, or a value has the wrong type or range.
+class Misshapen : public std::runtime_error {
+    using runtime_error::runtime_error;
+};
+
+/// The `error` of an answer.
+struct Failure {
+    struct Data {
+        std::string errno_name;
+        bool unsupported = false;
+    };
+
+    std::string message;
+    std::optional<Data> data;
+};
+
+/// Any value, left as JSON.
+struct Verbatim {
+    std::string text;
+};
+
+/// Reads the protocol's messages straight from their text. Unknown keys are ignored. A key whose value may be
+/// null, or is left out at its default, may be missing.
+class Decoder {
+public:
+    /// This many bytes after a line must be readable.
+    static constexpr std::size_t padding = 64;
+
+    Decoder();
+    ~Decoder();
+
+    /// `line` is an object, and must stay until the next is opened.
+    void open(std::string_view line);
+
+    /// The value of `key`, or of `inner` within it. Nothing if there is no `key`. It is fastest to ask in the
+    /// order of the line. decoder.cpp lists the types that this is defined for.
+    template <typename T>
+    std::optional<T> find(std::string_view key, std::string_view inner = {});
+
+private:
+    struct Parser;
+    std::unique_ptr<Parser> parser_;
+};
+
+}  // namespace perfcore::proto
