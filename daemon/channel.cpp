@@ -12,7 +12,6 @@
 namespace perfcore::daemon {
 namespace {
 
-using namespace std::string_view_literals;
 using proto::text_of;
 
 std::string error_reply(const Json& id, const Refusal& refusal) {
@@ -106,11 +105,10 @@ void Channel::handle_line(LineReader::Line line) {
 
 void Channel::continue_batch() {
     const Json request = parse_json(batch_->next_request(), service_.keep_time);
-    if (answer(request, batch_line_begun_ ? "," : "[")) batch_line_begun_ = true;
+    if (answer(request, line_begun_ ? "," : "[")) line_begun_ = true;
     if (!batch_->finished()) return;
-    if (std::exchange(batch_line_begun_, false)) reply("]\n");
+    end_line("]\n");
     batch_.reset();
-    output_ += std::exchange(held_, {});
 }
 
 // False for a well-formed request with no id, which gets no answer even if it is refused.
@@ -124,7 +122,9 @@ bool Channel::answer(const Json& request, std::string_view prefix) {
                                                member_of(request, "params"));
         if (wants_answer) {
             reply(prefix);
-            reply_with_result(text_of(id), result);
+            begin_result(text_of(id));
+            reply(result);
+            reply("}");
         }
     } catch (const Refusal& refusal) {
         if (wants_answer) reply(std::string(prefix) + error_reply(is_valid_id(id) ? id : Json(), refusal));
@@ -133,20 +133,35 @@ bool Channel::answer(const Json& request, std::string_view prefix) {
     return wants_answer;
 }
 
+// The client reads the start of a long answer while the rest is being written.
 void Channel::answer(const PlainRead& read) {
+    service_.core().notice_changes();
+    OpenEvents events;
     try {
-        reply_with_result(fmt::to_string(read.id), call_method(*session_, read));
+        events = session_->events(read.handles, read.reach);
     } catch (const Refusal& refusal) {
-        reply(error_reply(read.id, refusal));
+        return reply(error_reply(read.id, refusal) + '\n');
     }
-    reply("\n");
+    const auto write = [&](std::string_view part) {
+        if (!std::exchange(line_begun_, true)) begin_result(fmt::format_int(read.id).c_str());
+        reply(part);
+    };
+    write(session_->read(events, [&](std::string_view part) {
+        write(part);
+        wants_to_send();
+    }));
+    end_line("}\n");
 }
 
-void Channel::reply_with_result(std::string_view id, std::string_view result) {
-    constexpr std::size_t room_for_the_rest = 64;  // so that a long result is not copied again
-    output_.reserve(output_.size() + id.size() + result.size() + room_for_the_rest);
-    for (const std::string_view part : {R"({"jsonrpc":"2.0","id":)"sv, id, R"(,"result":)"sv, result, "}"sv})
-        reply(part);
+void Channel::begin_result(std::string_view id) {
+    reply(R"({"jsonrpc":"2.0","id":)");
+    reply(id);
+    reply(R"(,"result":)");
+}
+
+void Channel::end_line(std::string_view text) {
+    if (std::exchange(line_begun_, false)) reply(text);
+    output_ += std::exchange(held_, {});
 }
 
 void Channel::reply(std::string_view text) {
@@ -198,7 +213,7 @@ bool Channel::shed_line() {
 }
 
 void Channel::notify(const char* method, std::string_view params) {
-    std::string& queue = batch_line_begun_ ? held_ : output_;
+    std::string& queue = line_begun_ ? held_ : output_;
     queue += fmt::format(R"({{"jsonrpc":"2.0","method":"{}","params":{}}})", method, params);
     queue += '\n';
     count_buffers();
@@ -207,7 +222,7 @@ void Channel::notify(const char* method, std::string_view params) {
 
 void Channel::dismiss(const Refusal& why) {
     if (std::exchange(dismissed_, true)) return;
-    if (std::exchange(batch_line_begun_, false)) reply("]\n");
+    if (std::exchange(line_begun_, false)) reply("]\n");
     reply(refusal_line(why));
     wants_turn_();
 }

@@ -48,12 +48,16 @@ public:
     /// The line with which a connection is turned away.
     static std::string refusal_line(const Refusal& refusal);
 
+    /// Called within a long answer, and may send some output.
+    std::function<void()> wants_to_send = [] {};
+
 private:
     void handle_line(LineReader::Line line);
     void continue_batch();
     bool answer(const Json& request, std::string_view prefix);
     void answer(const PlainRead& read);
-    void reply_with_result(std::string_view id, std::string_view result);
+    void begin_result(std::string_view id);
+    void end_line(std::string_view text);
     void reply(std::string_view text);
     std::size_t allowance() const;
     void count_buffers();
@@ -70,13 +74,13 @@ private:
     Charge buffered_;
     LineReader input_;
     std::optional<BatchText> batch_;
-    bool batch_line_begun_ = false;
+    bool line_begun_ = false;  // by a batch or a long read
     bool dismissed_ = false;
     std::string output_;
     std::optional<Enclosure> enclosure_;
     std::size_t sent_ = 0;
     std::size_t reply_bytes_ahead_ = 0;
-    std::string held_;  // notifications that must wait for the end of a batch's line
+    std::string held_;  // notifications that must wait for the end of that line
     std::unique_ptr<Session> session_;
 };
 

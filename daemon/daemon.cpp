@@ -32,12 +32,8 @@ void raise_descriptor_limit() {
 }
 
 // glibc would raise this threshold by itself, and the holes that growing lines leave in its heap would then
-// make the daemon over twice as large as max_buffered_bytes. The buffers of a read of a few thousand events
-// stay in the heap, since to fault their pages in again would cost more than the read.
-void return_large_buffers_to_the_kernel() {
-    ::mallopt(M_MMAP_THRESHOLD, 512 << 10);
-    ::mallopt(M_TRIM_THRESHOLD, 2 << 20);
-}
+// make the daemon over twice as large as max_buffered_bytes.
+void return_large_buffers_to_the_kernel() { ::mallopt(M_MMAP_THRESHOLD, 128 << 10); }
 
 class Daemon {
 public:

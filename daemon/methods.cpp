@@ -82,7 +82,7 @@ Json close_event(Session& session, const Params& params) {
 }
 
 std::string read_events(Session& session, const Params& params) {
-    return session.read(params.handles("handles"), reach_of(params));
+    return session.read(session.events(params.handles("handles"), reach_of(params)));
 }
 
 Json set_period(Session& session, const Params& params) {
@@ -199,11 +199,6 @@ std::string call_method(Session& session, const std::string& method, const Json&
     const Json result = entry.handle(session, checked);
     session.service().keep_time();
     return result.is_null() ? "{}" : proto::text_of(result);
-}
-
-std::string call_method(Session& session, const PlainRead& read) {
-    session.service().core().notice_changes();
-    return session.read(read.handles, read.reach);
 }
 
 }  // namespace perfcore::daemon

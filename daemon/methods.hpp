@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "daemon/params.hpp"
-#include "daemon/plain_read.hpp"
 #include "daemon/session.hpp"
 
 namespace perfcore::daemon {
@@ -25,6 +24,5 @@ const Methods& emulator_methods();
 
 /// Runs one request and returns its result as JSON, or throws a Refusal.
 std::string call_method(Session& session, const std::string& method, const Json& params);
-std::string call_method(Session& session, const PlainRead& read);
 
 }  // namespace perfcore::daemon

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,34 +20,7 @@ char* put(char* at, const char (&literal)[Size]) {
     return std::copy_n(literal, Size - 1, at);
 }
 
-/// The eight digits of a number below 10^8, one in each byte, in the order of memory. Each step halves every lane
-/// at once, dividing by a multiplication that is exact for the lane's range.
-constexpr std::uint64_t eight_digits(std::uint64_t number) {
-    static_assert(std::endian::native == std::endian::little);
-    const std::uint64_t fours = (number / 10'000) | (number % 10'000 << 32);
-    const std::uint64_t hundreds = (fours * 10'486 >> 20) & 0x0000'007f'0000'007f;
-    const std::uint64_t twos = hundreds | ((fours - (hundreds * 100)) << 16);
-    const std::uint64_t tens = (twos * 103 >> 10) & 0x000f'000f'000f'000f;
-    return tens | ((twos - (tens * 10)) << 8);
-}
-
-/// Three times as fast as std::to_chars. It writes eight bytes even for a shorter number.
-inline char* put(char* at, std::uint64_t number) {
-    constexpr std::uint64_t block = 100'000'000;
-    if (number >= block) at = put(at, number / block);
-    const std::uint64_t digits = eight_digits(number % block);
-    const int zeros = number >= block ? 0 : std::min(std::countr_zero(digits) / 8, 7);
-    const std::uint64_t text = (digits | 0x3030'3030'3030'3030) >> (8 * zeros);
-    std::memcpy(at, &text, sizeof text);
-    return at + 8 - zeros;
-}
-
-inline char* put(char* at, std::int64_t number) {
-    if (number >= 0) return put(at, static_cast<std::uint64_t>(number));
-    return std::to_chars(at, at + longest_number, number).ptr;
-}
-
-inline char* put(char* at, int number) { return put(at, std::int64_t{number}); }
+char* put(char* at, std::integral auto number) { return std::to_chars(at, at + longest_number, number).ptr; }
 inline char* put(char* at, Handle handle) { return put(at, static_cast<std::uint64_t>(handle)); }
 inline char* put(char* at, State state) { return std::ranges::copy(name_of(state), at).out; }
 inline char* put(char* at, Nanoseconds time) { return put(at, time.count()); }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "perfcore/messages.hpp"
 
@@ -15,7 +17,10 @@ public:
 
     void add(const Count& count);
 
-    /// The whole message, with the other members of `rest`.
+    /// What has been written so far is then no part of what `finish` returns.
+    void flush(const std::function<void(std::string_view)>& write);
+
+    /// The message, with the other members of `rest`.
     std::string finish(const Counts& rest) &&;
     std::string finish(const Reading& rest) &&;
     std::string finish(const Sample& rest) &&;

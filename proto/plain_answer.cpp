@@ -12,9 +12,10 @@ public:
 
     template <typename... Parts>
     bool take(Parts&&... parts) {
-        return (take_one(parts) && ...);
+        // Or GCC takes the end of a long chain for cold code, and compiles it for size.
+        return ((__builtin_expect(take_one(parts), 1) != 0) && ...);
     }
-    bool at_end() const { return rest_.empty(); }
+    std::size_t left() const { return rest_.size(); }
 
 private:
     template <std::size_t Size>
@@ -72,20 +73,25 @@ bool scan_count(Scanner& line, Count& count) {
 
 }  // namespace
 
-[[gnu::flatten]] std::optional<Counts> scan_plain_answer(std::string_view text, std::uint64_t id, std::size_t counts_to_expect) {
-    Scanner line(text);
-    std::uint64_t its_id = 0;
-    if (!line.take(R"({"jsonrpc":"2.0","id":)", its_id, R"(,"result":{"counts":[)") || its_id != id) return std::nullopt;
-
-    Counts answer;
-    answer.counts.reserve(counts_to_expect);
+[[gnu::flatten]] void PlainAnswer::scan(std::string_view so_far) {
+    Scanner line(so_far.substr(scanned_));
+    if (std::uint64_t id = 0; scanned_ == 0) {
+        if (!line.take(R"({"jsonrpc":"2.0","id":)", id, R"(,"result":{"counts":[)") || id != id_) return;
+        answer_.counts.reserve(counts_to_expect_);
+    }
     do {
-        Count count;
-        if (!scan_count(line, count)) return std::nullopt;
-        answer.counts.push_back(std::move(count));
-    } while (line.take(","));
-    if (!line.take(R"(],"timestamp":)", answer.timestamp, "}}") || !line.at_end()) return std::nullopt;
-    return answer;
+        scanned_ = so_far.size() - line.left();
+        if (!answer_.counts.empty() && !line.take(",")) return;
+    } while (scan_count(line, answer_.counts.emplace_back()));
+    answer_.counts.pop_back();
+}
+
+std::optional<Counts> PlainAnswer::finish(std::string_view whole) && {
+    scan(whole);
+    Scanner line(whole.substr(scanned_));
+    if (scanned_ == 0 || !line.take(R"(],"timestamp":)", answer_.timestamp, "}}") || line.left() > 0)
+        return std::nullopt;
+    return std::move(answer_);
 }
 
 }  // namespace perfcore::proto

@@ -8,9 +8,23 @@
 
 namespace perfcore::proto {
 
-/// The counts in an answer to `read` that is byte for byte what this release's daemon writes, with no flags or errors.
-/// Nothing for any other line, which is for the Decoder. It is the longest message that must be fast, and even
-/// simdjson takes half of the time that a whole read may.
-std::optional<Counts> scan_plain_answer(std::string_view line, std::uint64_t id, std::size_t counts_to_expect);
+/// Reads an answer to `read` while it is still arriving, if it is byte for byte what this release's daemon
+/// writes and has no flags or errors. Any other line is for the Decoder, which must wait for its end and then
+/// takes half of the time that a whole read may.
+class PlainAnswer {
+public:
+    PlainAnswer(std::uint64_t id, std::size_t counts_to_expect) : id_(id), counts_to_expect_(counts_to_expect) {}
+
+    /// Each call is given more of the same line, from its start.
+    void scan(std::string_view so_far);
+    /// Nothing if the line is not such an answer.
+    std::optional<Counts> finish(std::string_view whole) &&;
+
+private:
+    std::uint64_t id_;
+    std::size_t counts_to_expect_;
+    std::size_t scanned_ = 0;
+    Counts answer_;
+};
 
 }  // namespace perfcore::proto

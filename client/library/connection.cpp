@@ -47,8 +47,9 @@ proto::Counts Connection::read(std::span<const proto::Handle> handles, Scope sco
 
     return guard([&] {
         for (;;) {
-            const std::string_view line = stream_.next_line();
-            if (auto counts = proto::scan_plain_answer(line, sent_, handles.size())) {
+            proto::PlainAnswer plain(sent_, handles.size());
+            const auto line = stream_.next_line([&](std::string_view so_far) { plain.scan(so_far); });
+            if (auto counts = std::move(plain).finish(line)) {
                 ++answered_;
                 return std::move(*counts);
             }
