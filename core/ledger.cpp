@@ -2,6 +2,8 @@
 
 namespace perfcore {
 
+const Ledger::History Ledger::no_history;
+
 void Ledger::attach(Slot& slot, Duration unread) {
     slot_ = &slot;
     History next = history();
@@ -51,13 +53,8 @@ Duration Ledger::enabled_so_far(Duration unread) const {
     return attached() ? banked + slot_->tally().enabled + unread - history().baseline.enabled : banked;
 }
 
-const Ledger::History& Ledger::history() const {
-    static const History blank;
-    return history_ ? *history_ : blank;
-}
-
 void Ledger::record(History history) {
-    history_ = history == History{} ? nullptr : std::make_unique<History>(std::move(history));
+    history_ = history == no_history ? nullptr : std::make_unique<History>(std::move(history));
 }
 
 }  // namespace perfcore

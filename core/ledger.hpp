@@ -38,7 +38,9 @@ private:
         bool operator==(const History&) const = default;
     };
 
-    const History& history() const;
+    static const History no_history;
+
+    const History& history() const { return history_ ? *history_ : no_history; }
     void record(History history);
 
     Slot* slot_ = nullptr;

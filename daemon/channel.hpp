@@ -24,6 +24,7 @@ public:
     ~Channel() override;
 
     void receive(std::string_view bytes);
+    bool has_input() const { return input_.size() > 0 || batch_; }
     /// Handles one request. False if there is no whole one.
     bool handle_next();
     /// Whether the client must read some replies before more of its requests are handled.

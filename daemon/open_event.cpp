@@ -32,7 +32,7 @@ proto::PageCount describe_for_page(const OpenEvent& event, const Count& count) {
             .gap = count.gap()};
 }
 
-proto::Count describe(const OpenEvent& event, Count&& count) {
+[[gnu::flatten]] proto::Count describe(const OpenEvent& event, Count&& count) {
     const proto::PageCount plain = describe_for_page(event, count);
     proto::Count described{plain.handle, plain.state, plain.value, plain.time_enabled, plain.time_running,
                            plain.scaled, plain.margin, std::move(count.reason)};

@@ -6,42 +6,42 @@ namespace perfcore::daemon {
 namespace {
 
 template <typename T>
-bool take(simdjson::simdjson_result<simdjson::dom::element> json, T& value) {
-    return json.get(value) == simdjson::SUCCESS;
+bool take(simdjson::dom::object object, std::string_view key, T& value) {
+    return object[key].get(value) == simdjson::SUCCESS;
 }
 
-bool is_text(simdjson::simdjson_result<simdjson::dom::element> json, std::string_view expected) {
+bool has_text(simdjson::dom::object object, std::string_view key, std::string_view expected) {
     std::string_view text;
-    return take(json, text) && text == expected;
+    return take(object, key, text) && text == expected;
 }
 
 }  // namespace
 
-std::optional<PlainRead> PlainRead::from(std::string_view line) {
+[[gnu::flatten]] std::optional<PlainRead> PlainRead::from(std::string_view line) {
     // The parser cannot be paused for a tick, and keeps the memory of its longest line.
     constexpr std::size_t longest_line = 65'536;
     static thread_local simdjson::dom::parser parser;
-    if (line.size() > longest_line) return std::nullopt;
+    simdjson::dom::object request;
+    if (line.size() > longest_line || parser.parse(line.data(), line.size()).get(request) != simdjson::SUCCESS)
+        return std::nullopt;
 
     PlainRead read;
-    simdjson::dom::object request;
     simdjson::dom::object params;
     simdjson::dom::array handles;
-    if (!take(parser.parse(line.data(), line.size()), request) || !is_text(request["method"], "read") ||
-        !is_text(request["jsonrpc"], "2.0") || !take(request["id"], read.id) ||
-        !take(request["params"], params) || !take(params["handles"], handles)) {
+    if (!has_text(request, "method", "read") || !has_text(request, "jsonrpc", "2.0") || !take(request, "id", read.id) ||
+        !take(request, "params", params) || !take(params, "handles", handles)) {
         return std::nullopt;
     }
 
     // The sizes rule out unknown keys, and keys given twice.
     bool group = false;
-    const bool has_group = take(params["group"], group);
-    if (request.size() != 4 || params.size() != (has_group ? 2 : 1)) return std::nullopt;
+    if (request.size() != 4 || (params.size() != 1 && (params.size() != 2 || !take(params, "group", group))))
+        return std::nullopt;
     if (group) read.reach = Reach::group;
 
-    read.handles.reserve(handles.size());
-    for (const simdjson::dom::element handle : handles) {
-        if (handle.get(read.handles.emplace_back()) != simdjson::SUCCESS) return std::nullopt;
+    read.handles.resize(handles.size());
+    for (auto next = read.handles.begin(); const simdjson::dom::element handle : handles) {
+        if (handle.get(*next++) != simdjson::SUCCESS) return std::nullopt;
     }
     return read;
 }

@@ -57,7 +57,7 @@ channel_->wants_to_send = [this] { send(); };
         const Time end = server_.real_clock_.now() + longest_turn;
         for (int step = 0; step < steps_per_turn; ++step) {
             server_.real_clock_.run_due();
-            if (!starved && !channel_->backed_up()) starved = !handle_request();
+            if (!starved && !channel_->backed_up()) starved = !handle_request() || (!channel_->has_input() && !input_is_long_);
             more_readings = channel_->push_due_reading();
             const bool is_done = (starved || channel_->backed_up()) && !more_readings;
             if (is_done || server_.real_clock_.now() >= end) break;

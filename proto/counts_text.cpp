@@ -19,14 +19,19 @@ void CountsText::add(const Count& count) {
     } else {
         add_uncommon_start(count);
     }
-    if (!count.reason.empty()) text_ += reason_member(count.reason);
+    if (!count.reason.empty()) text_.append(R"(,"reason":)") += quoted(count.reason);
     append(text_, R"(,"scaled":)", count.scaled, R"(,"state":")", count.state, R"(","time_enabled":)",
            count.time_enabled, R"(,"time_running":)", count.time_running, R"(,"value":)", count.value, "},");
 }
 
 void CountsText::add_uncommon_start(const Count& count) {
     text_ += '{';
-    if (!count.flags.empty()) text_ += R"("flags":)" + text_of(count.flags) + ',';
+    if (!count.flags.empty()) {
+        text_ += R"("flags":[)";
+        for (const std::string& flag : count.flags) text_.append(quoted(flag)) += ',';
+        end_list();
+        text_ += ',';
+    }
     append(text_, R"("handle":)", count.handle);
     if (const auto& part = count.interval) {
         append(text_, R"(,"interval":{"margin":)", part->margin, R"(,"scaled":)", part->scaled,
@@ -36,10 +41,13 @@ void CountsText::add_uncommon_start(const Count& count) {
     append(text_, R"(,"margin":)", count.margin);
 }
 
-const std::string& CountsText::reason_member(const std::string& reason) {
-    const auto [entry, is_new] = reason_members_.try_emplace(reason);
-    if (is_new) entry->second = R"(,"reason":)" + text_of(reason);
-    return entry->second;
+const std::string& CountsText::quoted(const std::string& text) {
+    if (last_quoted_ == nullptr || last_quoted_->first != text) {
+        const auto [entry, is_new] = quoted_.try_emplace(text);
+        if (is_new) entry->second = text_of(text);
+        last_quoted_ = &*entry;
+    }
+    return last_quoted_->second;
 }
 
 void CountsText::flush(const std::function<void(std::string_view)>& write) {

@@ -14,6 +14,8 @@ namespace perfcore::proto {
 class CountsText {
 public:
     explicit CountsText(std::size_t counts_to_come);
+    CountsText(const CountsText&) = delete;
+    CountsText& operator=(const CountsText&) = delete;
 
     void add(const Count& count);
 
@@ -27,11 +29,12 @@ public:
 
 private:
     void add_uncommon_start(const Count& count);
-    const std::string& reason_member(const std::string& reason);
+    const std::string& quoted(const std::string& text);
     void end_list();
 
     std::string text_;
-    std::map<std::string, std::string> reason_members_;  // many counts have the same few reasons
+    std::map<std::string, std::string> quoted_;  // many counts have the same few reasons
+    const std::pair<const std::string, std::string>* last_quoted_ = nullptr;
 };
 
 }  // namespace perfcore::proto
