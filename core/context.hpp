@@ -30,7 +30,8 @@ public:
     const std::optional<TaskId>& task() const { return task_; }
     /// A task's time passes only while it runs.
     Duration time() const;
-    /// As it was when first asked for in this operation, so that a long read need not ask the clock for each event.
+    /// As it was when first asked for in this operation, so that a long read need not ask the clock for each
+    /// event.
     Duration time_of_sweep();
     Whereabouts whereabouts() const;
 

@@ -44,8 +44,8 @@ public:
     void set_period(Event& event, std::uint64_t period);
     void refresh(Event& event, std::uint64_t overflows);
 
-    /// Gives `use` the count of each in turn, within an operation, and returns the time of the readings. Each place is read once, however many of the
-    /// events count through it.
+    /// Gives `use` the count of each in turn, within an operation, and returns the time of the readings. Each
+    /// place is read once, however many of the events count through it.
     Time read(std::span<Event* const> events, const std::function<void(Count&&)>& use);
     std::vector<Count> read(std::span<Event* const> events);
 

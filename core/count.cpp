@@ -37,8 +37,8 @@ Count count_of(const Event& event) {
     const Duration unread = update(event);
     auto [state, reason] = state_of(event);
     Count count{.state = state,
-.reason = std::move(reason),
-.stale = unread > Duration::zero(),
+                .reason = std::move(reason),
+                .stale = unread > Duration::zero(),
                 .total = event.ledger.total(),
                 .enabled_so_far = event.ledger.enabled_so_far(unread),
                 .total_at_reset = event.ledger.total_at_reset(),

@@ -16,7 +16,7 @@ struct Count {
     std::string reason;  ///< why it is not running, when there is more to say than `state`
     bool stale = false;  ///< the write limit allowed no new reading
 
-    Tally total;  ///< up to the last reading
+    Tally total;                ///< up to the last reading
     Duration enabled_so_far{};  ///< more than the total's, if that reading is stale
     Tally total_at_reset;
     CounterShape shape;

@@ -32,8 +32,10 @@ bool may_share(const Group& group, const ManagedPmu* home, const Place& place) {
     if (place.home != home || place.pinned() != leader.pinned || other.leader().attr.target != leader.target)
         return false;
 
-    auto wanted = group.members | std::views::filter([&](const auto& member) { return group.is_live(*member); });
-    auto counted = other.members | std::views::filter([](const auto& member) { return member->ledger.attached(); });
+    auto wanted =
+        group.members | std::views::filter([&](const auto& member) { return group.is_live(*member); });
+    auto counted =
+        other.members | std::views::filter([](const auto& member) { return member->ledger.attached(); });
     return std::ranges::equal(wanted, counted, [](const auto& a, const auto& b) {
         return &a->pmu == &b->pmu && a->attr.code == b->attr.code && a->attr.exclude == b->attr.exclude;
     });

@@ -11,8 +11,7 @@ void add_entries(const ManagedPmu& pmu, const Place& place, std::optional<unsign
                  std::vector<Occupancy::Entry>& entries) {
     for (const auto& slot : place.lineup()) {
         if (&slot->pmu() != &pmu) continue;
-        Occupancy::Entry entry{.target = place.groups.front().leader().attr.target,
-                               .pinned = place.pinned()};
+        Occupancy::Entry entry{.target = place.groups.front().leader().attr.target, .pinned = place.pinned()};
         if (place.running()) {
             entry.counter = place.stage->counter_of(*slot);
         } else {

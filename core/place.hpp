@@ -28,7 +28,8 @@ struct Rank {
     auto operator<=>(const Rank&) const = default;
 };
 
-// As in the kernel, the links of lists and trees are inside what they hold, which saves an allocation for each.
+// As in the kernel, the links of lists and trees are inside what they hold, which saves an allocation for
+// each.
 using PlaceLink = boost::intrusive::list_base_hook<>;
 using TreeLink = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
 
@@ -117,7 +118,7 @@ struct KeyOf {
 };
 
 /// Places in the order of their member `Key`.
-template <TreeLink Place::*Link, auto Key>
+template <TreeLink Place::* Link, auto Key>
 using PlaceTree = boost::intrusive::multiset<Place, boost::intrusive::member_hook<Place, TreeLink, Link>,
                                              boost::intrusive::key_of_value<KeyOf<Key>>>;
 

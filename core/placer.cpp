@@ -21,7 +21,8 @@ void link(Group& group, Ref<Place> place) {
 }
 
 bool is_up_to_date(const Group& group, const ManagedPmu* home, bool shareable) {
-    if (!group.place || group.place->home != home || group.place->in_shared.is_linked() != shareable) return false;
+    if (!group.place || group.place->home != home || group.place->in_shared.is_linked() != shareable)
+        return false;
     std::size_t live = 0;
     for (const auto& member : group.members) {
         if (group.is_live(*member) != member->ledger.attached()) return false;
@@ -47,7 +48,8 @@ Ref<Slot> Placer::make_slot(const Event& member, const Event* leader) {
     if (!attr.enable_on_exec) attr.disabled = member.state != Event::Switch::on;
     // A driver can make nothing of another driver's events, and the core alone keeps such a group together.
     const bool same_driver = leader != nullptr && leader->pmu.info().driver == member.pmu.info().driver;
-    return new Slot(member.pmu, member.pmu.driver.event_init(attr, same_driver ? &leader->slot->event() : nullptr));
+    return new Slot(member.pmu,
+                    member.pmu.driver.event_init(attr, same_driver ? &leader->slot->event() : nullptr));
 }
 
 void Placer::equip(Group& group) {
@@ -101,7 +103,8 @@ void Placer::update(Group& group) {
 
 Place* Placer::find_alike(const Group& group, const ManagedPmu* home, std::size_t likeness) {
     const auto [first, last] = shared_.equal_range(likeness);
-    const auto alike = std::find_if(first, last, [&](const Place& place) { return may_share(group, home, place); });
+    const auto alike =
+        std::find_if(first, last, [&](const Place& place) { return may_share(group, home, place); });
     return alike != last ? &*alike : nullptr;
 }
 

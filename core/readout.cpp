@@ -147,7 +147,8 @@ void Readout::set_alarms(Place& place) {
         Seat& seat = seating_.seat_of(*slot);
         seat.alarm_at = slot->due_at();
         try {
-            const auto reloaded = seat.instance->set_alarm(seat.binding(), *slot->due_at() - slot->tally().raw);
+            const auto reloaded =
+                seat.instance->set_alarm(seat.binding(), *slot->due_at() - slot->tally().raw);
             seat.last.raw = reloaded.value_or(seat.last.raw);
         } catch (const Refusal& refusal) {
             place.fail(refusal.what());

@@ -31,7 +31,8 @@ std::optional<std::string> why_it_cannot_fit(const ManagedPmu& pmu, const Place&
             members.size(), counters_of(pmu));
     }
     if (can_ever_fit(pmu, members)) return std::nullopt;
-    return fmt::format("Its group can no longer fit on {}; {}.", counters_of(pmu), pmu.driver.remedy_for_misfit());
+    return fmt::format("Its group can no longer fit on {}; {}.", counters_of(pmu),
+                       pmu.driver.remedy_for_misfit());
 }
 
 std::string usual_reason_to_wait(const ManagedPmu& pmu) {

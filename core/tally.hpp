@@ -27,13 +27,25 @@ struct Tally {
 };
 
 inline Tally operator+(const Tally& a, const Tally& b) {
-    return {a.raw + b.raw,         a.enabled + b.enabled, a.running + b.running,       a.hidden_wait + b.hidden_wait,
-            a.scatter + b.scatter, a.steps + b.steps,     a.late_polls + b.late_polls, a.gaps + b.gaps};
+    return {a.raw + b.raw,
+            a.enabled + b.enabled,
+            a.running + b.running,
+            a.hidden_wait + b.hidden_wait,
+            a.scatter + b.scatter,
+            a.steps + b.steps,
+            a.late_polls + b.late_polls,
+            a.gaps + b.gaps};
 }
 
 inline Tally operator-(const Tally& a, const Tally& b) {
-    return {a.raw - b.raw,         a.enabled - b.enabled, a.running - b.running,       a.hidden_wait - b.hidden_wait,
-            a.scatter - b.scatter, a.steps - b.steps,     a.late_polls - b.late_polls, a.gaps - b.gaps};
+    return {a.raw - b.raw,
+            a.enabled - b.enabled,
+            a.running - b.running,
+            a.hidden_wait - b.hidden_wait,
+            a.scatter - b.scatter,
+            a.steps - b.steps,
+            a.late_polls - b.late_polls,
+            a.gaps - b.gaps};
 }
 
 inline Tally& operator+=(Tally& total, const Tally& more) { return total = total + more; }

@@ -101,11 +101,12 @@ Duration interval_of(const Session& session, const Params& params) {
     constexpr Duration longest = std::chrono::hours{24};
     const Duration interval{params.integer("interval", 0, longest.count())};
     if (const Duration shortest = session.service().limits().min_interval; interval < shortest) {
-        throw RpcError(RpcCode::invalid_params,
-                       Refusal(EINVAL,
-                               "The parameter 'interval' of {} must be at least {} ({} nanoseconds), which is "
-                               "min_interval in [limits].",
-                               params.method(), format_duration(shortest), shortest.count()));
+        throw RpcError(
+            RpcCode::invalid_params,
+            Refusal(EINVAL,
+                    "The parameter 'interval' of {} must be at least {} ({} nanoseconds), which is "
+                    "min_interval in [limits].",
+                    params.method(), format_duration(shortest), shortest.count()));
     }
     return interval;
 }
@@ -113,7 +114,8 @@ Duration interval_of(const Session& session, const Params& params) {
 template <auto Start>
 Json subscribe(Session& session, const Params& params) {
     const Duration interval = interval_of(session, params);
-    return {{"subscription", (session.*Start)(session.events(params.handles("handles"), reach_of(params)), interval)}};
+    return {{"subscription",
+             (session.*Start)(session.events(params.handles("handles"), reach_of(params)), interval)}};
 }
 
 Json unsubscribe(Session& session, const Params& params) {

@@ -34,8 +34,8 @@ proto::PageCount describe_for_page(const OpenEvent& event, const Count& count) {
 
 [[gnu::flatten]] proto::Count describe(const OpenEvent& event, Count&& count) {
     const proto::PageCount plain = describe_for_page(event, count);
-    proto::Count described{plain.handle, plain.state, plain.value, plain.time_enabled, plain.time_running,
-                           plain.scaled, plain.margin, std::move(count.reason)};
+    proto::Count described{plain.handle,       plain.state,  plain.value,  plain.time_enabled,
+                           plain.time_running, plain.scaled, plain.margin, std::move(count.reason)};
     if (plain.stale) described.flags.emplace_back("stale");
     if (plain.late_poll) described.flags.emplace_back("late_poll");
     if (plain.gap) described.flags.emplace_back("gap");
@@ -51,7 +51,8 @@ void OpenEvent::sample(const Sample& sample) {
     session_.report_losses_of(number_);
     const OpenEvents group = session_.group_of(*this);
     proto::CountsText text(group.size());
-    session_.count(group, [&](std::size_t i, Count&& count) { text.add(describe(*group[i], std::move(count))); });
+    session_.count(group,
+                   [&](std::size_t i, Count&& count) { text.add(describe(*group[i], std::move(count))); });
     const proto::Sample rest{.handle = handle(),
                              .timestamp = sample.where.time.time_since_epoch(),
                              .cpu = format_as(sample.where.cpu),

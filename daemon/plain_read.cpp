@@ -22,14 +22,16 @@ bool has_text(simdjson::dom::object object, std::string_view key, std::string_vi
     constexpr std::size_t longest_line = 65'536;
     static thread_local simdjson::dom::parser parser;
     simdjson::dom::object request;
-    if (line.size() > longest_line || parser.parse(line.data(), line.size()).get(request) != simdjson::SUCCESS)
+    if (line.size() > longest_line ||
+        parser.parse(line.data(), line.size()).get(request) != simdjson::SUCCESS)
         return std::nullopt;
 
     PlainRead read;
     simdjson::dom::object params;
     simdjson::dom::array handles;
-    if (!has_text(request, "method", "read") || !has_text(request, "jsonrpc", "2.0") || !take(request, "id", read.id) ||
-        !take(request, "params", params) || !take(params, "handles", handles)) {
+    if (!has_text(request, "method", "read") || !has_text(request, "jsonrpc", "2.0") ||
+        !take(request, "id", read.id) || !take(request, "params", params) ||
+        !take(params, "handles", handles)) {
         return std::nullopt;
     }
 

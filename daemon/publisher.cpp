@@ -10,10 +10,10 @@ Publisher::Publisher(Session& session, std::int64_t number, OpenEvents events, D
       memory_(SealedMemory::make("perfcored-page", proto::PageView::bytes_for(events_.size()))),
       page_(memory_.mapping.data()),
       counts_(events_.size()) {
-    Enclosure enclosure{
-        .page = std::move(memory_.file),
-        .lifeline = lifeline(),
-        .as_descriptor = session.service().accounts().charge_descriptors(session.peer(), session.account(), 1)};
+    Enclosure enclosure{.page = std::move(memory_.file),
+                        .lifeline = lifeline(),
+                        .as_descriptor = session.service().accounts().charge_descriptors(
+                            session.peer(), session.account(), 1)};
     page_.begin(events_.size());
     publish();
     outlet().enclose(std::move(enclosure));

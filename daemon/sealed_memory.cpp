@@ -28,10 +28,12 @@ public:
     Lifeline() : memory_(SealedMemory::make("perfcored-lifeline", sizeof(std::uint32_t))) {
         auto* const futex = reinterpret_cast<std::uint32_t*>(memory_.mapping.data());
         *futex = static_cast<std::uint32_t>(::gettid());
-        head_.futex_offset = reinterpret_cast<std::intptr_t>(futex) - reinterpret_cast<std::intptr_t>(&entry_);
+        head_.futex_offset =
+            reinterpret_cast<std::intptr_t>(futex) - reinterpret_cast<std::intptr_t>(&entry_);
         if (::syscall(SYS_set_robust_list, &head_, sizeof head_) != 0) {
-            spdlog::warn("Readers of shared pages will learn of a crash only by its silence: set_robust_list: {}.",
-                         errno_text(errno));
+            spdlog::warn(
+                "Readers of shared pages will learn of a crash only by its silence: set_robust_list: {}.",
+                errno_text(errno));
         }
     }
 

@@ -38,8 +38,8 @@ public:
           channel_(
               std::in_place, server.service_, peer, [this] { on_unasked_work(); }, socket.native_handle()),
           socket_(std::move(socket)) {
-channel_->wants_to_send = [this] { send(); };
-}
+        channel_->wants_to_send = [this] { send(); };
+    }
 
     unsigned uid() const { return uid_; }
     std::size_t buffered_bytes() const { return channel_->buffered_bytes(); }
@@ -57,7 +57,8 @@ channel_->wants_to_send = [this] { send(); };
         const Time end = server_.real_clock_.now() + longest_turn;
         for (int step = 0; step < steps_per_turn; ++step) {
             server_.real_clock_.run_due();
-            if (!starved && !channel_->backed_up()) starved = !handle_request() || (!channel_->has_input() && !input_is_long_);
+            if (!starved && !channel_->backed_up())
+                starved = !handle_request() || (!channel_->has_input() && !input_is_long_);
             more_readings = channel_->push_due_reading();
             const bool is_done = (starved || channel_->backed_up()) && !more_readings;
             if (is_done || server_.real_clock_.now() >= end) break;
@@ -138,8 +139,8 @@ private:
         server_.give_turns_soon();
     }
 
-    // With nobody else waiting, a request is answered at once. Others that are ready in this round of the loop
-    // must then queue, which takes another round; a client that has the daemon to itself is spared that.
+    // With nobody else waiting, a request is answered at once. Others that are ready in this round of the
+    // loop must then queue, which takes another round; a client that has the daemon to itself is spared that.
     void take_or_await_turn(Queue::Appetite appetite) {
         if (server_.giving_turns_) return await_turn(appetite);
         if (std::exchange(server_.last_served_at_once_, this) != this) server_.give_turns_soon();
@@ -148,7 +149,8 @@ private:
 
     void send() {
         while (!broken_ && !channel_->unsent().empty()) {
-            const ssize_t size = send_some(socket_.native_handle(), channel_->unsent(), channel_->enclosure());
+            const ssize_t size =
+                send_some(socket_.native_handle(), channel_->unsent(), channel_->enclosure());
             if (size < 0 && errno == EAGAIN) return;
             broken_ = size < 0;
             if (!broken_) channel_->mark_sent(static_cast<std::size_t>(size));
@@ -166,7 +168,6 @@ private:
     unsigned uid_;
     std::optional<Channel> channel_;
     Socket socket_;
-    std::array<char, 4096> buffer_{};
     unsigned notifications_ = 0;
     bool in_turn_ = false;
     bool awaits_input_ = false;
@@ -175,6 +176,7 @@ private:
     bool input_is_long_ = false;  // the last read filled the buffer
     bool input_ended_ = false;
     bool broken_ = false;
+    std::array<char, 4096> buffer_{};
 };
 
 Server::Server(asio::io_context& loop, RealClock& real_clock, Service& service, FileDescriptor listener)

@@ -30,7 +30,11 @@ std::size_t descriptors_for(const PmuInfo& pmu, const Target& target) {
 }  // namespace
 
 Session::Session(Service& service, Outlet& outlet, Peer peer, int socket)
-    : service_(service), outlet_(outlet), peer_(std::move(peer)), account_(service.accounts().of(peer_)), as_events_(account_->events, 0) {
+    : service_(service),
+      outlet_(outlet),
+      peer_(std::move(peer)),
+      account_(service.accounts().of(peer_)),
+      as_events_(account_->events, 0) {
     constexpr std::size_t socket_and_namespaces = 3;
     if (const auto objection = service.grants().objection(peer_)) throw Refusal(*objection);
     as_connection_ = account_->charge_connection();
@@ -133,7 +137,8 @@ OpenEvents Session::group_of(const OpenEvent& member) const {
     }
     // Opening a member takes a reading, which can find a sample due before that member has a handle.
     for (const auto& each : member.event->group->members) {
-        if (auto* const open = static_cast<OpenEvent*>(each->sink); open->event != nullptr) group.push_back(open);
+        if (auto* const open = static_cast<OpenEvent*>(each->sink); open->event != nullptr)
+            group.push_back(open);
     }
     return group;
 }
@@ -179,7 +184,8 @@ Time Session::count(const OpenEvents& events, const std::function<void(std::size
     }
 }
 
-std::string Session::read(const OpenEvents& events, const std::function<void(std::string_view)>& write_early) const {
+std::string Session::read(const OpenEvents& events,
+                          const std::function<void(std::string_view)>& write_early) const {
     constexpr std::size_t counts_per_write = 128;
     proto::CountsText text(write_early ? std::min(events.size(), counts_per_write) : events.size());
     const Time read_at = count(events, [&](std::size_t i, Count&& count) {
@@ -225,7 +231,8 @@ void Session::report_losses_of(std::int64_t handle) {
     if (!entry) return;
     const auto report = [&](std::uint64_t samples, const char* cause) {
         if (samples > 0)
-            outlet_.notify("lost", proto::text_of(proto::Lost{static_cast<proto::Handle>(handle), samples, cause}));
+            outlet_.notify("lost",
+                           proto::text_of(proto::Lost{static_cast<proto::Handle>(handle), samples, cause}));
     };
     report(entry.mapped().unread, "slow_reader");
     report(entry.mapped().throttled, "throttled");

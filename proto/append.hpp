@@ -23,8 +23,8 @@ char* put(char* at, const char (&literal)[Size]) {
     return at + Size - 1;
 }
 
-/// The eight digits of a number below 10^8, one in each byte, in the order of memory. Each step halves every lane
-/// at once, dividing by a multiplication that is exact for the lane's range.
+/// The eight digits of a number below 10^8, one in each byte, in the order of memory. Each step halves every
+/// lane at once, dividing by a multiplication that is exact for the lane's range.
 constexpr std::uint64_t eight_digits(std::uint64_t number) {
     static_assert(std::endian::native == std::endian::little);
     const std::uint64_t fours = (number / 10'000) | (number % 10'000 << 32);

@@ -78,7 +78,8 @@ std::string CountsText::finish(const Sample& rest) && {
     end_list();
     append(text_, R"(,"cpu":)", rest.cpu, R"(,"handle":)", rest.handle, R"(,"last":)");
     text_ += rest.last ? "true" : "false";
-    append(text_, R"(,"period":)", rest.period, R"(,"pid":)", rest.pid, R"(,"timestamp":)", rest.timestamp, "}");
+    append(text_, R"(,"period":)", rest.period, R"(,"pid":)", rest.pid, R"(,"timestamp":)", rest.timestamp,
+           "}");
     return std::move(text_);
 }
 

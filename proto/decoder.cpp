@@ -4,8 +4,9 @@
 #include <cstring>
 #include <utility>
 
-#include <fmt/core.h>
 #include <simdjson.h>
+
+#include <fmt/core.h>
 
 #include "proto/members.hpp"
 #include "proto/state_names.hpp"
@@ -13,7 +14,8 @@
 namespace perfcore::proto {
 
 PERFCORE_MESSAGE(Failure, PERFCORE_ALWAYS(message, data))
-PERFCORE_MESSAGE(Failure::Data, visit("errno", message.errno_name, Presence::sparse); PERFCORE_SPARSE(unsupported))
+PERFCORE_MESSAGE(Failure::Data, visit("errno", message.errno_name, Presence::sparse);
+                 PERFCORE_SPARSE(unsupported))
 
 namespace {
 
@@ -28,7 +30,8 @@ static_assert(Decoder::padding >= simdjson::SIMDJSON_PADDING);
 template <typename T>
 T checked(simdjson::simdjson_result<T> result, std::string_view key) {
     const simdjson::error_code error = result.error();
-    if (error != simdjson::SUCCESS) reject(key, error == simdjson::INCORRECT_TYPE ? "has the wrong type" : "is malformed");
+    if (error != simdjson::SUCCESS)
+        reject(key, error == simdjson::INCORRECT_TYPE ? "has the wrong type" : "is malformed");
     return std::move(result).value_unsafe();
 }
 
@@ -48,16 +51,18 @@ void decode_members(ondemand::object object, std::string_view name, T& message) 
         ondemand::field field = checked(each, name);
         const char* const text = field.key().raw();
         std::uint32_t bit = 1;
-        visit_members(message, [&]<std::size_t Size>(const char (&key)[Size], auto& member, Presence /*presence*/) {
-            if (std::memcmp(text, key, Size - 1) == 0 && text[Size - 1] == '"' && (found & bit) == 0) {
-                decode(field.value(), key, member);
-                found |= bit;
-            }
-            bit <<= 1;
-        });
+        visit_members(
+            message, [&]<std::size_t Size>(const char(&key)[Size], auto& member, Presence /*presence*/) {
+                if (std::memcmp(text, key, Size - 1) == 0 && text[Size - 1] == '"' && (found & bit) == 0) {
+                    decode(field.value(), key, member);
+                    found |= bit;
+                }
+                bit <<= 1;
+            });
     }
     visit_members(message, [&]<typename Member>(const char* key, Member& /*member*/, Presence presence) {
-        if ((found & 1) == 0 && presence == Presence::always && !is_optional<Member>) reject(key, "is missing");
+        if ((found & 1) == 0 && presence == Presence::always && !is_optional<Member>)
+            reject(key, "is missing");
         found >>= 1;
     });
 }
@@ -67,7 +72,8 @@ void decode(ondemand::value json, std::string_view key, T& value) {
     if constexpr (Message<T>) {
         decode_members(checked(json.get_object(), key), key, value);
     } else if constexpr (is_list<T>) {
-        for (auto each : checked(json.get_array(), key)) decode(checked(each, key), key, value.emplace_back());
+        for (auto each : checked(json.get_array(), key))
+            decode(checked(each, key), key, value.emplace_back());
     } else if constexpr (requires { typename T::mapped_type; }) {
         for (auto each : checked(json.get_object(), key)) {
             const std::string name(checked(each.unescaped_key(), key));

@@ -21,11 +21,11 @@ enum class Presence { always, sparse };
 #define PERFCORE_ALWAYS(...) PERFCORE_EACH(PERFCORE_VISIT_ALWAYS, __VA_ARGS__)
 #define PERFCORE_SPARSE(...) PERFCORE_EACH(PERFCORE_VISIT_SPARSE, __VA_ARGS__)
 
-#define PERFCORE_MESSAGE(Type, members)                           \
-    template <typename T, typename Visitor>\
+#define PERFCORE_MESSAGE(Type, members)                     \
+    template <typename T, typename Visitor>                 \
         requires std::same_as<std::remove_const_t<T>, Type> \
     void visit_members(T& message, Visitor visit) {         \
-        members                                                   \
+        members                                             \
     }
 
 // clang-format off

@@ -29,7 +29,8 @@ public:
     }
 
     explicit PageView(std::byte* page)
-        : header_(reinterpret_cast<Header*>(page)), entries_(reinterpret_cast<Entry*>(page + sizeof(Header))) {}
+        : header_(reinterpret_cast<Header*>(page)),
+          entries_(reinterpret_cast<Entry*>(page + sizeof(Header))) {}
 
     // For the daemon, whose page starts as zeros.
 
@@ -112,10 +113,11 @@ private:
         const auto bit = [](Status status, bool is_set) { return is_set ? status : Status{}; };
         entry.timestamp.store(word_of(count.timestamp), relaxed);
         entry.handle.store(static_cast<std::uint64_t>(count.handle), relaxed);
-        entry.status.store(static_cast<std::uint64_t>(count.state) | bit(has_scaled, count.scaled.has_value()) |
-                               bit(has_margin, count.margin.has_value()) | bit(stale, count.stale) |
-                               bit(late_poll, count.late_poll) | bit(gap, count.gap) | bit(closed, count.closed),
-                           relaxed);
+        entry.status.store(
+            static_cast<std::uint64_t>(count.state) | bit(has_scaled, count.scaled.has_value()) |
+                bit(has_margin, count.margin.has_value()) | bit(stale, count.stale) |
+                bit(late_poll, count.late_poll) | bit(gap, count.gap) | bit(closed, count.closed),
+            relaxed);
         entry.value.store(count.value, relaxed);
         entry.time_enabled.store(word_of(count.time_enabled), relaxed);
         entry.time_running.store(word_of(count.time_running), relaxed);
@@ -130,7 +132,8 @@ private:
         };
         return {.timestamp = time_in(entry.timestamp),
                 .handle = Handle{entry.handle.load(relaxed)},
-                .state = static_cast<State>(std::min(status & state_bits, static_cast<std::uint64_t>(State::error))),
+                .state = static_cast<State>(
+                    std::min(status & state_bits, static_cast<std::uint64_t>(State::error))),
                 .value = entry.value.load(relaxed),
                 .time_enabled = time_in(entry.time_enabled),
                 .time_running = time_in(entry.time_running),

@@ -20,7 +20,8 @@ public:
 private:
     template <std::size_t Size>
     bool take_one(const char (&literal)[Size]) {
-        return rest_.size() >= Size - 1 && std::memcmp(rest_.data(), literal, Size - 1) == 0 && skip(Size - 1);
+        return rest_.size() >= Size - 1 && std::memcmp(rest_.data(), literal, Size - 1) == 0 &&
+               skip(Size - 1);
     }
     /// Only one that is too short to overflow, so that no digit need be checked for that.
     bool take_one(std::uint64_t& number) {
@@ -30,9 +31,11 @@ private:
         for (; digits < rest_.size() && rest_[digits] >= '0' && rest_[digits] <= '9'; ++digits)
             value = (value * 10) + static_cast<std::uint64_t>(rest_[digits] - '0');
         number = value;
-        return digits > 0 && digits <= most_digits && skip(digits);
+        return digits > 0 && digits <= most_digits && (digits == 1 || rest_[0] != '0') && skip(digits);
     }
-    bool take_one(std::optional<std::uint64_t>& number) { return take_one("null") || take_one(number.emplace()); }
+    bool take_one(std::optional<std::uint64_t>& number) {
+        return take_one("null") || take_one(number.emplace());
+    }
     bool take_one(Handle& handle) { return take_as(handle); }
     bool take_one(Nanoseconds& time) { return take_as(time); }
     bool take_one(State& state) {
@@ -68,7 +71,8 @@ bool scan_count(Scanner& line, Count& count) {
         count.reason = std::string(reason);
     }
     return line.take(R"(,"scaled":)", count.scaled, R"(,"state":")", count.state, R"(","time_enabled":)",
-                     count.time_enabled, R"(,"time_running":)", count.time_running, R"(,"value":)", count.value, "}");
+                     count.time_enabled, R"(,"time_running":)", count.time_running, R"(,"value":)",
+                     count.value, "}");
 }
 
 }  // namespace

@@ -13,7 +13,8 @@ namespace perfcore::proto {
 /// takes half of the time that a whole read may.
 class PlainAnswer {
 public:
-    PlainAnswer(std::uint64_t id, std::size_t counts_to_expect) : id_(id), counts_to_expect_(counts_to_expect) {}
+    PlainAnswer(std::uint64_t id, std::size_t counts_to_expect)
+        : id_(id), counts_to_expect_(counts_to_expect) {}
 
     /// Each call is given more of the same line, from its start.
     void scan(std::string_view so_far);

@@ -41,7 +41,8 @@ public:
     bool store(std::uint32_t offset, Word value) const;
 
 private:
-    Mapping(SharedMapping pages, std::uint64_t lead) : pages_(std::move(pages)), window_(pages_.data() + lead) {}
+    Mapping(SharedMapping pages, std::uint64_t lead)
+        : pages_(std::move(pages)), window_(pages_.data() + lead) {}
 
     SharedMapping pages_;
     std::byte* window_;

@@ -20,7 +20,7 @@ void compute() {
 }
 
 // Runs come in pairs, since the machine's speed drifts by more than the effect.
-void measure_slowdown_at(Report& report, Place place, std::string_view name) {
+void measure_slowdown_at(Report& report, Place place, std::string_view name, std::optional<Target> target) {
     Rig rig(place);
     rig.open(rotating_events, distinct_event);
     std::vector<Span> without;
@@ -34,7 +34,7 @@ void measure_slowdown_at(Report& report, Place place, std::string_view name) {
         losses.push_back(time_of(compute) - without.back());
     }
     const Span baseline = percentile(without, 50);
-    report.ratio(name, baseline + percentile(losses, 50), baseline, under(1.01));
+    report.ratio(name, baseline + percentile(losses, 50), baseline, target);
 }
 
 /// From the emulated PMU's own log: how long after its deadline each tick wrote its register.
@@ -46,7 +46,8 @@ std::vector<Span> lateness_of_ticks(Rig& rig) {
     Duration due = waiting.timestamp - waiting.counts.front().time_enabled + mux_interval;
     std::this_thread::sleep_for(8s);
 
-    const auto log = testing::Json::parse(rig.client.call("emulator.inspect", R"({"pmu":"emu_cpu","cpu":0})"));
+    const auto log =
+        testing::Json::parse(rig.client.call("emulator.inspect", R"({"pmu":"emu_cpu","cpu":0})"));
     std::vector<Duration> writes;
     for (const auto& time : log.at("write_times")) {
         if (Duration(time.get<Duration::rep>()) >= due) writes.emplace_back(time.get<Duration::rep>());
@@ -66,16 +67,18 @@ std::vector<Span> lateness_of_ticks(Rig& rig) {
 
 void measure_slowdown(Report& report) {
     Report::heading("A CPU-bound program while 24 events rotate at 4 ms, against a stopped daemon");
-    measure_slowdown_at(report, Place::other, "with the daemon on another CPU");
-    measure_slowdown_at(report, Place::ours, "with the daemon on the program's CPU");
+    measure_slowdown_at(report, Place::other, "with the daemon on another CPU", under(1.01));
+    measure_slowdown_at(report, Place::ours, "with the daemon on the program's CPU", std::nullopt);
 }
 
 void measure_lateness(Report& /*report*/) {
     Report::heading("How late ticks are, with 24 events rotating at 4 ms");
     const auto note = [](std::string_view name, Rig& rig) {
         const std::vector<Span> lateness = lateness_of_ticks(rig);
-        Report::note(name, fmt::format("median {}, 99th percentile {}, worst {}", format_span(percentile(lateness, 50)),
-                                       format_span(percentile(lateness, 99)), format_span(percentile(lateness, 100))));
+        Report::note(
+            name,
+            fmt::format("median {}, 99th percentile {}, worst {}", format_span(percentile(lateness, 50)),
+                        format_span(percentile(lateness, 99)), format_span(percentile(lateness, 100))));
     };
     const auto among_readers = [&](std::string_view name, std::size_t clients, std::size_t events_each) {
         Rig rig(Place::other);

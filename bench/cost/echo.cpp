@@ -14,11 +14,12 @@ int main(int argc, char** argv) try {
 
     struct Echo {
         void await() {
-            socket.async_read_some(asio::buffer(request), [this](boost::system::error_code error, std::size_t) {
-                if (error) return;
-                socket.write_some(asio::buffer(answer));
-                await();
-            });
+            socket.async_read_some(asio::buffer(request),
+                                   [this](boost::system::error_code error, std::size_t) {
+                                       if (error) return;
+                                       socket.write_some(asio::buffer(answer));
+                                       await();
+                                   });
         }
 
         Protocol::socket socket;

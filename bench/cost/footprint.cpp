@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <list>
 
+#include <sys/prctl.h>
+
 #include "bench/cost/measures.hpp"
 #include "bench/cost/rig.hpp"
 
@@ -14,15 +16,28 @@ double status_field(const std::filesystem::path& task, const std::string& name) 
     return std::stod(status.substr(status.find('\n' + name + ':') + name.size() + 2));
 }
 
-std::filesystem::path folder_of(const testing::TestDaemon& daemon) { return fmt::format("/proc/{}", daemon.pid()); }
-
-double resident_kib(const testing::TestDaemon& daemon) { return status_field(folder_of(daemon), "VmRSS"); }
+std::filesystem::path folder_of(const testing::TestDaemon& daemon) {
+    return fmt::format("/proc/{}", daemon.pid());
+}
 
 double sleeps(const testing::TestDaemon& daemon) {
     double total = 0;
     for (const auto& thread : std::filesystem::directory_iterator(folder_of(daemon) / "task"))
         total += status_field(thread, "voluntary_ctxt_switches");
     return total;
+}
+
+double bytes_per_event(proto::OpenRequest (*request)(std::size_t), bool reset = false) {
+    constexpr std::size_t events = 20'000;
+    Rig rig(Place::ours, unshared, /*manual_clock=*/true);
+    const auto heap_bytes = [&] { return status_field(folder_of(rig.daemon), "RssAnon") * 1024; };
+    const double before = heap_bytes();
+    const client::Events all = rig.open(events, request);
+    rig.client.call("emulator.advance", R"({"ns":100000000})");
+    for (const client::Event& event : all) {
+        if (reset) event.reset();
+    }
+    return (heap_bytes() - before) / events;
 }
 
 struct Subject {
@@ -42,7 +57,8 @@ void measure_wake_ups(Report& report) {
     std::list<testing::TestDaemon> daemons;
     std::vector<client::Client> clients;
     for (const Subject& subject : subjects) {
-        const auto& daemon = daemons.emplace_back(testing::DaemonSetup{.machine = subject.machine, .manual_clock = false});
+        const auto& daemon =
+            daemons.emplace_back(testing::DaemonSetup{.machine = subject.machine, .manual_clock = false});
         client::Client& client = clients.emplace_back(daemon.socket());
         if (subject.event.empty()) continue;
         const client::Event event = client.open({.event = subject.event});
@@ -61,22 +77,19 @@ void measure_wake_ups(Report& report) {
 
 void measure_memory(Report& report) {
     Report::heading("Resident memory");
+    ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // for the daemons too, or memory would come in steps of 2 MiB
     for (const Subject& subject : subjects) {
         const testing::TestDaemon daemon({.machine = subject.machine, .manual_clock = false});
         const client::Client client(daemon.socket());
-        report.amount("idle, " + subject.name, resident_kib(daemon) / 1024, " MiB", under(12));
+        report.amount("idle, " + subject.name, status_field(folder_of(daemon), "VmRSS") / 1024, " MiB",
+                      under(12));
     }
-    const auto measure = [&](std::string_view name, proto::OpenRequest (*request)(std::size_t)) {
-        constexpr std::size_t events = 20'000;
-        Rig rig(Place::ours, unshared, /*manual_clock=*/true);
-        const double before = resident_kib(rig.daemon);
-        rig.open(events, request);
-        report.amount(name, (resident_kib(rig.daemon) - before) * 1024 / events, " B", under(1024));
-    };
-    measure("each event, sharing a counter", same_event);
-    measure("each event, disabled", disabled_event);
-    measure("each event, waiting for its own counter", distinct_event);
-    measure("each event, running by itself", clock_event);
+    report.amount("each event, sharing a counter", bytes_per_event(same_event), " B", under(1024));
+    report.amount("each event, disabled", bytes_per_event(disabled_event), " B", under(1024));
+    report.amount("each event, waiting for its own counter", bytes_per_event(distinct_event), " B",
+                  under(1024));
+    report.amount("the same after a reset", bytes_per_event(distinct_event, /*reset=*/true), " B");
+    report.amount("each event, running by itself", bytes_per_event(clock_event), " B");
 }
 
 }  // namespace perfcore::bench

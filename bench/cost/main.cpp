@@ -40,7 +40,8 @@ std::vector<Measure> chosen_by(std::span<char*> names) {
         if (found == measures.end()) {
             std::vector<std::string_view> known;
             for (const Measure& measure : measures) known.push_back(measure.name);
-            throw Refusal(EINVAL, "There is no measure {}; choose among {}.", quote(name), fmt::join(known, ", "));
+            throw Refusal(EINVAL, "There is no measure {}; choose among {}.", quote(name),
+                          fmt::join(known, ", "));
         }
         chosen.push_back(*found);
     }

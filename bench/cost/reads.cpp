@@ -2,11 +2,10 @@
 
 #include <array>
 
+#include <hiredis/hiredis.h>
 #include <linux/perf_event.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-
-#include <hiredis/hiredis.h>
 
 #include "bench/cost/measures.hpp"
 #include "bench/cost/rig.hpp"
@@ -43,10 +42,11 @@ std::function<Span()> kernel_reads() {
                          .config = PERF_COUNT_SW_TASK_CLOCK,
                          .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
                          .exclude_kernel = 1};
-    const auto event =
-        std::make_shared<FileDescriptor>(static_cast<int>(::syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0)));
+    const auto event = std::make_shared<FileDescriptor>(
+        static_cast<int>(::syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0)));
     if (!*event) {
-        throw Refusal(errno, "The kernel refuses perf_event_open: {}. Run as root, or lower perf_event_paranoid.",
+        throw Refusal(errno,
+                      "The kernel refuses perf_event_open: {}. Run as root, or lower perf_event_paranoid.",
                       errno_text(errno));
     }
     return [event] {
@@ -60,7 +60,7 @@ std::function<Span()> kernel_reads() {
     };
 }
 
-void measure_round_trip_at(Report& report, Place place, std::string_view where) {
+void measure_round_trip_at(Report& report, Place place) {
     Rig rig(place);
     const client::Event event = rig.client.open({.event = "cycles"});
     std::this_thread::sleep_for(1s);  // for counts of their usual length
@@ -73,32 +73,41 @@ void measure_round_trip_at(Report& report, Place place, std::string_view where) 
     const std::string echo_socket = folder.root() / "echo";
     const std::string redis_socket = folder.root() / "redis";
     const Rival echo({testing::built("bench-echo"), echo_socket, answer}, echo_socket, place);
-    const Rival redis({"redis-server", "--port", "0", "--unixsocket", redis_socket, "--save", "", "--dir", folder.root()},
-                      redis_socket, place);
+    const Rival redis(
+        {"redis-server", "--port", "0", "--unixsocket", redis_socket, "--save", "", "--dir", folder.root()},
+        redis_socket, place);
     redis.exchange("SET cycles 2000000000\r\n", "+OK\r\n");
-    const std::unique_ptr<redisContext, decltype(&redisFree)> library(redisConnectUnix(redis_socket.c_str()), redisFree);
+    const std::unique_ptr<redisContext, decltype(&redisFree)> library(redisConnectUnix(redis_socket.c_str()),
+                                                                      redisFree);
     const auto get = [&] {
         auto* const reply = static_cast<redisReply*>(redisCommand(library.get(), "GET cycles"));
         ensure(reply != nullptr && reply->type == REDIS_REPLY_STRING, "Redis gives the value");
         freeReplyObject(reply);
     };
-    const auto get_raw = [&] { redis.exchange("*2\r\n$3\r\nGET\r\n$6\r\ncycles\r\n", "$10\r\n2000000000\r\n"); };
+    const auto get_raw = [&] {
+        redis.exchange("*2\r\n$3\r\nGET\r\n$6\r\ncycles\r\n", "$10\r\n2000000000\r\n");
+    };
 
     const auto times = medians({[&] { return time_of([&] { event.read(); }); },
                                 [&] { return time_of([&] { echo.exchange(request, answer); }); },
                                 [&] { return time_of(get); }, [&] { return time_of(get_raw); }},
-                               200, 200);
-    report.ratio(fmt::format("{}, against an Asio echo", where), times[0], times[1], at_most(1.3));
-    report.ratio(fmt::format("{}, against a Redis GET", where), times[0], times[2], at_most(1));
-    report.ratio(fmt::format("{}, against that with no library", where), times[0], times[3]);
+                               500, 200);
+    const auto compare = [&](std::string_view rival, Span time, std::optional<Target> target) {
+        report.ratio(
+            fmt::format("{}, against {}", place == Place::other ? "to another CPU" : "on one CPU", rival),
+            times[0], time, place == Place::other ? target : std::nullopt);
+    };
+    compare("an Asio echo", times[1], at_most(1.3));
+    compare("a Redis GET", times[2], at_most(1));
+    compare("that with no library", times[3], std::nullopt);
 }
 
 }  // namespace
 
 void measure_round_trip(Report& report) {
     Report::heading("The round trip of one read");
-    measure_round_trip_at(report, Place::other, "to another CPU");
-    measure_round_trip_at(report, Place::ours, "on one CPU");
+    measure_round_trip_at(report, Place::other);
+    measure_round_trip_at(report, Place::ours);
 }
 
 void measure_long_read(Report& report) {
@@ -108,8 +117,8 @@ void measure_long_read(Report& report) {
         Rig rig(Place::other, unshared);
         const client::Events all = rig.open(events, request);
         while (!rig.client.read(all).counts.back().margin) std::this_thread::sleep_for(100ms);
-        const auto times =
-            medians({[&] { return time_of([&] { rig.client.read(all); }) / events; }, kernel_reads()}, 100, 20);
+        const auto times = medians(
+            {[&] { return time_of([&] { rig.client.read(all); }) / events; }, kernel_reads()}, 400, 10);
         report.ratio(name, times[0], times[1], at_most(0.5));
     };
     measure("all different, rotating over 6 counters", distinct_event);

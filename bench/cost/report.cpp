@@ -16,7 +16,8 @@ std::string format_span(Span span) {
 void Report::heading(std::string_view text) { fmt::print("\n{}\n", text); }
 
 void Report::ratio(std::string_view name, Span ours, Span baseline, std::optional<Target> target) {
-    judge(name, fmt::format("{} / {} =", format_span(ours), format_span(baseline)), ours / baseline, "x", target);
+    judge(name, fmt::format("{} / {} =", format_span(ours), format_span(baseline)), ours / baseline, "x",
+          target);
 }
 
 void Report::rates(std::string_view name, double ours_per_second, double baseline_per_second, Target target) {
@@ -24,7 +25,8 @@ void Report::rates(std::string_view name, double ours_per_second, double baselin
           ours_per_second / baseline_per_second, "x", target);
 }
 
-void Report::amount(std::string_view name, double amount, std::string_view unit, std::optional<Target> target) {
+void Report::amount(std::string_view name, double amount, std::string_view unit,
+                    std::optional<Target> target) {
     judge(name, "", amount, unit, target);
 }
 
@@ -33,7 +35,8 @@ void Report::note(std::string_view name, std::string_view text) {
     std::fflush(stdout);
 }
 
-void Report::judge(std::string_view name, std::string_view figures, double value, std::string_view unit, std::optional<Target> target) {
+void Report::judge(std::string_view name, std::string_view figures, double value, std::string_view unit,
+                   std::optional<Target> target) {
     const std::string figure = fmt::format("{:>21} {:<10}", figures, fmt::format("{:.4g}{}", value, unit));
     if (!target) return note(name, figure);
     const auto [side, bound] = *target;

@@ -48,7 +48,8 @@ void pin(int pid, Place place) {
 }
 
 Rig::Rig(Place place, const std::string& config, bool manual_clock)
-    : daemon({.machine = "generic", .config = config, .manual_clock = manual_clock}), client(daemon.socket()) {
+    : daemon({.machine = "generic", .config = config, .manual_clock = manual_clock}),
+      client(daemon.socket()) {
     pin(daemon.pid(), place);
 }
 
@@ -79,9 +80,9 @@ Readers::Readers(const std::string& socket, std::size_t clients, std::size_t eve
             });
             connected->arrive_and_wait();
             for (; !stop.stop_requested(); ++reads_) {
-paused_.wait(true);
-client.read(events);
-}
+                paused_.wait(true);
+                client.read(events);
+            }
         });
     }
     connected->arrive_and_wait();
@@ -102,7 +103,8 @@ Span percentile(std::vector<Span> samples, double percent) {
     return samples.at(static_cast<std::size_t>(static_cast<double>(samples.size() - 1) * percent / 100));
 }
 
-std::vector<Span> medians(const std::vector<std::function<Span()>>& samplers, int turns, int samples_per_turn) {
+std::vector<Span> medians(const std::vector<std::function<Span()>>& samplers, int turns,
+                          int samples_per_turn) {
     std::vector<std::vector<Span>> samples(samplers.size());
     for (int turn = 0; turn < turns; ++turn) {
         for (std::size_t i = 0; i < samplers.size(); ++i)

@@ -66,7 +66,9 @@ Span time_of(Work&& work) {
 
 Span percentile(std::vector<Span> samples, double percent);
 
-/// The median of each sampler's results. They take turns, so that a change in the machine's speed hits all alike.
-std::vector<Span> medians(const std::vector<std::function<Span()>>& samplers, int turns, int samples_per_turn);
+/// The median of each sampler's results. They take turns, so that a change in the machine's speed hits all
+/// alike.
+std::vector<Span> medians(const std::vector<std::function<Span()>>& samplers, int turns,
+                          int samples_per_turn);
 
 }  // namespace perfcore::bench

@@ -58,8 +58,8 @@ void measure_many_events(Report& report) {
         Crowd large(config, 10'000, request);
         Crowd small(config, 10, request);
         const auto compare = [&](std::string_view name, Span (Crowd::*work)(), int samples_per_turn) {
-            const auto times =
-                medians({[&] { return (large.*work)(); }, [&] { return (small.*work)(); }}, 50, samples_per_turn);
+            const auto times = medians({[&] { return (large.*work)(); }, [&] { return (small.*work)(); }}, 50,
+                                       samples_per_turn);
             report.ratio(fmt::format("{}: {}", state, name), times[0], times[1], at_most(2));
         };
         if (rotates) compare("a tick", &Crowd::tick, 5);
@@ -77,7 +77,8 @@ void measure_many_clients(Report& report) {
     const Rig rig(Place::other);
     Readers many(rig.daemon.socket(), 1000, 1);
     Readers few(rig.daemon.socket(), 10, 1);
-    const auto times = medians({[&] { return time_per_read(many); }, [&] { return time_per_read(few); }}, 40, 1);
+    const auto times =
+        medians({[&] { return time_per_read(many); }, [&] { return time_per_read(few); }}, 40, 1);
     report.rates("each reads one event, over and over", 1s / times[0], 1s / times[1], at_least(0.8));
 }
 

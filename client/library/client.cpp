@@ -94,7 +94,9 @@ Client::Client(const std::string& socket_path, std::chrono::milliseconds patienc
 
 proto::Hello Client::hello() { return connection().call<proto::Hello>("hello"); }
 
-std::vector<proto::Pmu> Client::list() { return connection().call<std::vector<proto::Pmu>>("list", "{}", "pmus"); }
+std::vector<proto::Pmu> Client::list() {
+    return connection().call<std::vector<proto::Pmu>>("list", "{}", "pmus");
+}
 
 std::vector<proto::Match> Client::resolve(std::string_view event) {
     return connection().call<std::vector<proto::Match>>("resolve", text_of({{"event", event}}), "matches");
@@ -125,7 +127,8 @@ std::vector<std::variant<Event, Error>> Client::open_all(const std::vector<proto
         if (const auto* refusal = std::get_if<Error>(&answer)) {
             outcomes.emplace_back(*refusal);
         } else {
-            outcomes.emplace_back(Event({connection_, detail::Lease::Kind::event, std::get<std::uint64_t>(answer)}));
+            outcomes.emplace_back(
+                Event({connection_, detail::Lease::Kind::event, std::get<std::uint64_t>(answer)}));
         }
     }
     return outcomes;
@@ -151,7 +154,8 @@ Page Client::publish(const Events& events, proto::Nanoseconds interval, Scope sc
             std::make_shared<PageReader>(stream.take_descriptors(), connection().path(), stream.patience())};
 }
 
-detail::Lease Client::start(const char* method, const Events& events, proto::Nanoseconds interval, Scope scope) {
+detail::Lease Client::start(const char* method, const Events& events, proto::Nanoseconds interval,
+                            Scope scope) {
     const Json parameters = scoped({{"handles", handles_of(events)}, {"interval", interval.count()}}, scope);
     return {connection_, detail::Lease::Kind::subscription,
             connection().call<std::uint64_t>(method, text_of(parameters), "subscription")};
@@ -195,7 +199,8 @@ std::vector<proto::Handle> Client::handles_of(const Events& events) const {
 
 void Client::control(const char* method, const Events& events, Scope scope) {
     std::vector<std::string> parameters;
-    for (const auto handle : handles_of(events)) parameters.push_back(text_of(scoped({{"handle", handle}}, scope)));
+    for (const auto handle : handles_of(events))
+        parameters.push_back(text_of(scoped({{"handle", handle}}, scope)));
     connection().ask(method, parameters);
 
     std::optional<Error> first_refusal;

@@ -22,8 +22,8 @@ class Connection {
 public:
     Connection(std::string path, std::chrono::milliseconds patience);
 
-    /// Sends a request for each set of parameters, which are JSON, and each then has a `next_answer`. `method` is
-    /// escaped already.
+    /// Sends a request for each set of parameters, which are JSON, and each then has a `next_answer`.
+    /// `method` is escaped already.
     void ask(std::string_view method, std::span<const std::string> parameters);
 
     /// The result, or its member `key`; or else the refusal.

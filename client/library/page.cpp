@@ -20,10 +20,11 @@ proto::Nanoseconds coarse_now() {
 
 SharedMapping map_passed(const std::vector<FileDescriptor>& passed, std::size_t index) {
     if (index >= passed.size()) {
-        throw Error(EMFILE,
-                    "The page's descriptors did not arrive. Close some files, or connect to perfcored directly.");
+        throw Error(
+            EMFILE,
+            "The page's descriptors did not arrive. Close some files, or connect to perfcored directly.");
     }
-    struct stat status {};
+    struct stat status{};
     if (::fstat(passed[index].get(), &status) == 0) {
         SharedMapping mapping(passed[index].get(), static_cast<std::size_t>(status.st_size),
                               SharedMapping::Access::read);
@@ -48,9 +49,11 @@ PageReader::PageReader(const std::vector<FileDescriptor>& passed, std::string so
       lifeline_(map_passed(passed, 1)),
       view_(page_.data()) {
     if (view_.format() != proto::PageView::format_version) {
-        throw Error(EPROTONOSUPPORT,
-                    fmt::format("perfcored at {} writes pages of format {} and this program reads {}. Upgrade the older.",
-                                quote(socket_path_), view_.format(), proto::PageView::format_version));
+        throw Error(
+            EPROTONOSUPPORT,
+            fmt::format(
+                "perfcored at {} writes pages of format {} and this program reads {}. Upgrade the older.",
+                quote(socket_path_), view_.format(), proto::PageView::format_version));
     }
     grace_ = patience_ + (std::chrono::steady_clock::now().time_since_epoch() - view_.read(0).timestamp);
 }
@@ -72,23 +75,28 @@ const proto::PageView& PageReader::view_of(std::size_t first, std::size_t counts
 
 [[gnu::noinline]] void PageReader::refuse(std::size_t first, std::size_t counts) const {
     if (first > size() || counts > size() - first) {
-        throw Error(EINVAL, fmt::format("This page has {} counts, too few to read {} from index {}. See size().",
-                                        size(), counts, first));
+        throw Error(EINVAL,
+                    fmt::format("This page has {} counts, too few to read {} from index {}. See size().",
+                                size(), counts, first));
     }
     const std::string daemon = fmt::format("perfcored at {}", quote(socket_path_));
     if (daemon_died())
-        throw Error(ECONNRESET, daemon + " has died. Check its log, then connect and open the events again.");
+        throw Error(ECONNRESET,
+                    daemon + " is no longer running. Check its log, then connect and open the events again.");
     if (view_.ended()) {
-        throw Error(ECONNRESET, daemon + " has ended this page, as its events or its connection were closed. Open "
-                                         "and publish the events again.");
+        throw Error(ECONNRESET, daemon +
+                                    " has ended this page, as its events or its connection were closed. Open "
+                                    "and publish the events again.");
     }
-    throw Error(ETIMEDOUT, fmt::format("{} is more than {} late with this page. Check whether it is stopped.", daemon,
-                                       format_duration(patience_)));
+    throw Error(ETIMEDOUT, fmt::format("{} is more than {} late with this page. Check whether it is stopped.",
+                                       daemon, format_duration(patience_)));
 }
 
 std::size_t Page::size() const { return reader_ ? reader_->size() : 0; }
 
-[[gnu::flatten]] proto::PageCount Page::read(std::size_t index) const { return still_open(reader_).view_of(index, 1).read(index); }
+[[gnu::flatten]] proto::PageCount Page::read(std::size_t index) const {
+    return still_open(reader_).view_of(index, 1).read(index);
+}
 
 void Page::read(std::span<proto::PageCount> counts, std::size_t first) const {
     still_open(reader_).view_of(first, counts.size()).read(first, counts);

@@ -58,7 +58,8 @@ FileDescriptor connect_to(const std::string& path, milliseconds patience) {
                                   connect_remedy(code)));
 }
 
-ssize_t receive_with_descriptors(int socket, iovec room, int flags, std::vector<FileDescriptor>& descriptors) {
+ssize_t receive_with_descriptors(int socket, iovec room, int flags,
+                                 std::vector<FileDescriptor>& descriptors) {
     constexpr std::size_t most_descriptors = 8;
     alignas(cmsghdr) std::array<char, CMSG_SPACE(most_descriptors * sizeof(int))> control{};
     msghdr message{
@@ -126,7 +127,9 @@ std::optional<std::string_view> Stream::next_line(Deadline deadline) {
     }
 }
 
-Stream::Deadline Stream::deadline_after(milliseconds timeout) { return steady_clock::now() + bounded(timeout); }
+Stream::Deadline Stream::deadline_after(milliseconds timeout) {
+    return steady_clock::now() + bounded(timeout);
+}
 
 void Stream::shut() const { ::shutdown(fd(), SHUT_RDWR); }
 
@@ -155,7 +158,7 @@ Stream::Arrival Stream::receive(int flags) {
     make_room();
     const iovec room{buffer_.data() + end_, buffer_.size() - end_ - proto::Decoder::padding};
     const ssize_t size = descriptors_ ? receive_with_descriptors(fd(), room, flags, *descriptors_)
-                                                 : ::recv(fd(), room.iov_base, room.iov_len, flags);
+                                      : ::recv(fd(), room.iov_base, room.iov_len, flags);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return Arrival::nothing;
     if (size <= 0) return Arrival::end;
     end_ += static_cast<std::size_t>(size);

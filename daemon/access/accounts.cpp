@@ -62,13 +62,14 @@ Charge Accounts::charge_page(const Peer& peer, Account& account) {
                       peer.uid, limits_.max_pages);
     }
     if (total_of(&Account::pages) >= most_pages_of_all_users) {
-        throw Refusal(ENOSPC, "The daemon has its limit of {} shared pages; end some, or put more events in each.",
+        throw Refusal(ENOSPC,
+                      "The daemon has its limit of {} shared pages; end some, or put more events in each.",
                       most_pages_of_all_users);
     }
     return {account.pages, 1};
 }
 
-std::size_t Accounts::total_of(std::size_t Account::*held) const {
+std::size_t Accounts::total_of(std::size_t Account::* held) const {
     std::size_t total = 0;
     for (const auto& [uid, entry] : by_uid_) {
         if (const auto each = entry.lock()) total += (*each).*held;

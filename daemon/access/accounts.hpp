@@ -73,7 +73,7 @@ public:
     Charge charge_page(const Peer& peer, Account& account);
 
 private:
-    std::size_t total_of(std::size_t Account::*held) const;
+    std::size_t total_of(std::size_t Account::* held) const;
 
     const Limits& limits_;
     std::map<unsigned, std::weak_ptr<Account>> by_uid_;

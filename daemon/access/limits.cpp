@@ -21,7 +21,8 @@ void read_size(const Setting& table, std::string_view key, Size& into, std::int6
 void Limits::read(const Setting& table) {
     constexpr std::int64_t most_things = 1 << 24;
     table.allow_only({"max_line_bytes", "max_nesting", "min_interval", "max_queued_bytes", "max_connections",
-                      "max_events", "max_subscriptions", "max_subscribed_events", "max_pages", "max_buffered_bytes"});
+                      "max_events", "max_subscriptions", "max_subscribed_events", "max_pages",
+                      "max_buffered_bytes"});
     read_size(table, "max_line_bytes", max_line_bytes, 1024, 16 * mebibyte);
     read_size(table, "max_nesting", max_nesting, 4, 256);  // a read in a batch has 4 levels
     if (const Setting* interval = table.find("min_interval"))

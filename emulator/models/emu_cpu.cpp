@@ -20,7 +20,8 @@ public:
 
     void set_rate(std::uint32_t event, double per_second) {
         Flows flows = flows_of(event);
-        for (const Mode mode : all_modes) flows[mode].set_rate(per_second, activity_.quadruple_time_in(mode, clock_.now()));
+        for (const Mode mode : all_modes)
+            flows[mode].set_rate(per_second, activity_.quadruple_time_in(mode, clock_.now()));
         changed_.insert_or_assign(event, flows);
     }
 
@@ -174,7 +175,9 @@ private:
         Modes modes() const { return ctrl >> 31 != 0 ? Modes(ctrl >> 16) : Modes(); }
     };
 
-    std::uint64_t level_of(const Counter& counter) const { return events.count(counter.event(), counter.modes()); }
+    std::uint64_t level_of(const Counter& counter) const {
+        return events.count(counter.event(), counter.modes());
+    }
     std::uint32_t count_of(const Counter& counter) const {
         return static_cast<std::uint32_t>(level_of(counter)) + counter.offset;
     }

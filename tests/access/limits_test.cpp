@@ -83,6 +83,22 @@ TEST_CASE("Quotas are a user's over all of its connections, and leave other user
     CHECK(Guest(daemon, alice)->outcome("hello") == "ok");
 }
 
+TEST_CASE("Pages have a quota of their own, and count as subscriptions too") {
+    const TestDaemon daemon({"generic", with_limits("max_pages = 2\nmax_subscribed_events = 5")});
+    Wire wire = daemon.connect();
+    const Handles two{wire.open("cycles"), wire.open("dummy")};
+    const auto try_publish = [&](const Handles& handles) {
+        return verdict_of(wire.ask("publish", {{"handles", handles}, {"interval", 1'000'000}}));
+    };
+    CHECK(try_publish(two) == "ok");
+    CHECK(try_publish(two) == "ok");
+    CHECK_THAT(try_publish({two[0]}), has_text("ENOSPC") && has_text("max_pages"));
+    wire.close(two[1]);  // whose entries stay
+    CHECK_THAT(try_subscribe(wire, {two[0], two[0]}), has_text("max_subscribed_events"));
+    wire.call("unsubscribe", {{"subscription", 1}});
+    CHECK(try_publish({two[0], two[0], two[0]}) == "ok");
+}
+
 TEST_CASE("A user who buffers too much loses its largest line, and keeps the connection") {
     const TestDaemon daemon({"generic", with_limits("max_buffered_bytes = 1048576")});
     Wire large = daemon.connect();

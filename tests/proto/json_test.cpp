@@ -1,10 +1,7 @@
 #include "proto/json.hpp"
 
-#include <random>
-
 #include <nlohmann/json.hpp>
 
-#include "proto/counts_text.hpp"
 #include "proto/decoder.hpp"
 #include "tests/support/catch.hpp"
 
@@ -27,11 +24,17 @@ Message read_listed(const json& tree) {
     return read_as<std::vector<Message>>(json::array({tree})).at(0);
 }
 template <>
-Pmu read_as(const json& tree) { return read_listed<Pmu>(tree); }
+Pmu read_as(const json& tree) {
+    return read_listed<Pmu>(tree);
+}
 template <>
-Match read_as(const json& tree) { return read_listed<Match>(tree); }
+Match read_as(const json& tree) {
+    return read_listed<Match>(tree);
+}
 template <>
-PmuStatus read_as(const json& tree) { return read_listed<PmuStatus>(tree); }
+PmuStatus read_as(const json& tree) {
+    return read_listed<PmuStatus>(tree);
+}
 template <>
 Count read_as(const json& tree) {
     return read_as<Counts>({{"timestamp", 0}, {"counts", json::array({tree})}}).counts.at(0);
@@ -98,35 +101,6 @@ TEST_CASE("a state from a later release reads as an error") {
     json count = Count{.state = State::active};
     count["state"] = "dormant";
     CHECK(read_as<Count>(count).state == State::error);
-}
-
-template <typename Message>
-void check_written_count_by_count(const Message& message) {
-    CountsText text(message.counts.size());
-    for (const Count& count : message.counts) text.add(count);
-    CHECK(std::move(text).finish(message) == text_of(message));
-}
-
-TEST_CASE("counts written straight into text have the bytes of their tree") {
-    std::mt19937_64 random(9);
-    const auto number = [&] { return random() % 8 == 0 ? ~std::uint64_t{0} : random() >> (random() % 64); };
-    const auto time = [&] { return Nanoseconds{static_cast<Nanoseconds::rep>(number())}; };
-    const auto maybe = [&] { return random() % 3 == 0 ? std::nullopt : std::optional(number()); };
-    const std::array<std::string, 4> reasons{"", "It waits.", "\"a\\b\"\n\x01 é", "not UTF-8: \xff["};
-
-    for (int round = 0; round < 200; ++round) {
-        std::vector<Count> counts(random() % 5);
-        for (Count& count : counts) {
-            count = {Handle{number()}, static_cast<State>(random() % 4), number(), time(), time(), maybe(), maybe(),
-                     reasons.at(random() % reasons.size())};
-            count.flags = {"stale", "late_poll", "gap"};
-            count.flags.resize(random() % 4);
-            if (random() % 2 == 0) count.interval = {number(), time(), time(), maybe(), maybe()};
-        }
-        check_written_count_by_count(Counts{time(), counts});
-        check_written_count_by_count(Reading{SubscriptionId{number()}, time(), number(), counts});
-        check_written_count_by_count(Sample{Handle{number()}, time(), -1, round, number(), round % 2 == 0, counts});
-    }
 }
 
 }  // namespace

@@ -112,8 +112,8 @@ private:
     detail::Lease lease_;
 };
 
-/// Counts that the daemon keeps up to date in shared memory, until this is destroyed. Any number of threads may
-/// read at once, and a read makes no system call.
+/// Counts that the daemon keeps up to date in shared memory, until this is destroyed. Any number of threads
+/// may read at once, and a read makes no system call.
 class Page {
 public:
     Page() = default;

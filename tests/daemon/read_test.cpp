@@ -1,0 +1,64 @@
+// A plain `read` has a parser of its own and is sent in parts. Neither may show.
+
+#include "tests/support/catch.hpp"
+#include "tests/support/test_daemon.hpp"
+
+namespace perfcore::testing {
+
+TEST_CASE("A read is answered alike whether it is plain or in a batch") {
+    using namespace std::chrono_literals;
+    const TestDaemon daemon({"generic"});
+    Wire wire = daemon.connect();
+    wire.open("instructions", {{"leader", wire.open("cycles")}});
+    for (int event = 1; event <= 8; ++event) wire.open(fmt::format("emu_cpu/event={}/", event));
+    wire.advance(1s);
+
+    const auto with_params = [](const std::string& params) {
+        return fmt::format(R"({{"jsonrpc":"2.0","id":7,"method":"read","params":{}}})", params);
+    };
+    std::vector<std::string> requests{
+        R"( { "params" : { "handles" : [ 3, 1 ] }, "method" : "read", "id" : -5, "jsonrpc" : "2.0" } )",
+        R"({"jsonrpc":"2.0","id":7,"method":"re\u0061d","params":{"handle\u0073":[1]}})",
+        R"({"jsonrpc":"2.0","id":18446744073709551615,"method":"read","params":{"handles":[1]}})",
+        R"({"jsonrpc":"2.0","id":1.0,"method":"read","params":{"handles":[1]}})",
+        R"({"jsonrpc":"2.0","id":1,"id":2,"method":"read","params":{"handles":[1]}})",
+        R"({"jsonrpc":"1.0","id":1,"method":"read","params":{"handles":[1]}})",
+        R"({"jsonrpc":"2.0","id":1,"method":"close","params":{"handles":[1]}})"};
+    for (const char* params :
+         {R"({"handles":[]})", R"({"handles":[2],"group":true})", R"({"handles":[2],"group":false})",
+          R"({"handles":[2],"group":null})", R"({"handles":[2],"group":1})",
+          R"({"handles":[2],"grope":true})", R"({"handles":[1],"handles":[2]})", R"({"handles":[1,99]})",
+          R"({"handles":[-1]})", R"({"handles":[2.0]})", R"({"handles":[1,"2"]})",
+          R"({"handles":[9223372036854775808]})"}) {
+        requests.push_back(with_params(params));
+    }
+    for (const std::size_t size : {127U, 128U, 129U, 256U, 3000U}) {
+        Handles handles(size);
+        for (std::size_t i = 0; i < size; ++i) handles[i] = static_cast<Handle>(i % 10) + 1;
+        requests.push_back(with_params(Json{{"handles", handles}}.dump()));
+    }
+
+    for (const std::string& request : requests) {
+        CAPTURE(request.substr(0, 100));
+        wire.send(fmt::format("{0}\n[{0}]\n", request));
+        const Json plain = wire.receive();
+        CHECK(plain.dump() == wire.receive().at(0).dump());
+    }
+}
+
+TEST_CASE("Samples that fall due within a long read wait for the end of its line") {
+    const TestDaemon daemon({.machine = "generic", .manual_clock = false});
+    Wire wire = daemon.connect();
+    const Handles handles(20'000, wire.open("cycles"));
+    const Handle sampler = wire.open("cpu-clock", {{"sample_period", 1'000'000}});
+    CHECK(wire.read(handles).size() == handles.size());
+    wire.call("disable", {{"handle", sampler}});
+
+    const std::uint64_t periods = wire.read(sampler)["value"].get<std::uint64_t>() / 1'000'000;
+    std::uint64_t reported = 0;
+    for (const Json& message : wire.notifications) reported += message["params"].value("samples", 1U);
+    CHECK(periods > 1);
+    CHECK(reported == periods);
+}
+
+}  // namespace perfcore::testing
