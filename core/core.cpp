@@ -197,7 +197,7 @@ Time Core::read(std::span<Event* const> events, const std::function<void(Count&&
     for (const Event* event : events) take_readings(*event);
     operation.do_chores();  // a reading that fails, or that uses up a refresh, changes the state
     const Time read_at = agenda_.now();
-    for (const Event* event : events) use(count_of(*event));
+    for (const Event* event : events) use(count_of(*event, read_at));
     return read_at;
 }
 

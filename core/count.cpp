@@ -33,10 +33,11 @@ void take_readings(const Event& event) {
     for (const Event* child : event.children) update(*child);
 }
 
-Count count_of(const Event& event) {
+Count count_of(const Event& event, Time read_at) {
     const Duration unread = update(event);
     auto [state, reason] = state_of(event);
-    Count count{.state = state,
+    Count count{.read_at = read_at,
+                .state = state,
                 .reason = std::move(reason),
                 .stale = unread > Duration::zero(),
                 .total = event.ledger.total(),

@@ -12,6 +12,7 @@ struct Event;
 struct Count {
     enum class State { off, inactive, active, error };
 
+    Time read_at{};
     State state = State::off;
     std::string reason;  ///< why it is not running, when there is more to say than `state`
     bool stale = false;  ///< the write limit allowed no new reading
@@ -34,7 +35,7 @@ struct Count {
 /// Of an event and of its children. Only within an operation.
 void take_readings(const Event& event);
 /// Takes those readings, if this operation has not.
-Count count_of(const Event& event);
+Count count_of(const Event& event, Time read_at);
 
 /// Whether an event is waiting for an exec that only the kernel will see. To the scheduler it is enabled, in
 /// a task whose time has not begun; to its client it is off.

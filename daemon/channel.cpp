@@ -28,6 +28,14 @@ std::string error_reply(const Json& id, const Refusal& refusal) {
     throw RpcError(RpcCode::invalid_request, refusal);
 }
 
+// Linux holds the descriptors that nobody has yet received against the sender's RLIMIT_NOFILE.
+Refusal too_many_in_flight() {
+    return {
+        ETOOMANYREFS,
+        "Cannot pass the page, as clients have left too many unread; try again later, or raise the daemon's "
+        "limit on descriptors (ulimit -n, or LimitNOFILE= in its unit)."};
+}
+
 void check_line(LineReader::Line line, const Limits& limits) {
     if (line.too_long) {
         refuse_request(Refusal(E2BIG,
@@ -120,16 +128,19 @@ bool Channel::answer(const Json& request, std::string_view prefix) {
         wants_answer = request.contains("id");
         const std::string result = call_method(*session_, request["method"].get_ref<const std::string&>(),
                                                member_of(request, "params"));
-        if (wants_answer) {
-            reply(prefix);
-            begin_result(text_of(id));
-            reply(result);
-            reply("}");
-        }
+        auto enclosure = std::exchange(offered_, std::nullopt);
+        if (!wants_answer) return false;
+        reply(prefix);
+        const std::size_t before = unsent().size();
+        begin_result(text_of(id));
+        reply(result);
+        reply("}");
+        if (enclosure)
+            parcel_ = {std::move(*enclosure), before, unsent().size() - before,
+                       error_reply(id, too_many_in_flight())};
     } catch (const Refusal& refusal) {
         if (wants_answer) reply(std::string(prefix) + error_reply(is_valid_id(id) ? id : Json(), refusal));
     }
-    if (!wants_answer) enclosure_.reset();
     return wants_answer;
 }
 
@@ -178,12 +189,27 @@ std::size_t Channel::allowance() const {
 
 // Replies have an allowance of their own, so that a client that is flooded with samples can still stop them.
 // One that does not read can leave only one descriptor waiting here.
-bool Channel::backed_up() const { return enclosure_ || reply_bytes_ahead_ >= allowance(); }
+bool Channel::backed_up() const { return parcel_ || reply_bytes_ahead_ >= allowance(); }
 
 bool Channel::congested() { return unsent().size() + held_.size() >= allowance(); }
 
+std::string_view Channel::next_to_send() const {
+    return parcel_ && parcel_->bytes_before > 0 ? unsent().substr(0, parcel_->bytes_before) : unsent();
+}
+
+const Enclosure* Channel::enclosure() const {
+    return parcel_ && parcel_->bytes_before == 0 ? &parcel_->enclosure : nullptr;
+}
+
+void Channel::give_up_enclosure() {
+    const Parcel parcel = *std::exchange(parcel_, std::nullopt);
+    session_->unsubscribe(parcel.enclosure.subscription);
+    output_.replace(sent_, parcel.bytes, parcel.refusal);
+}
+
 void Channel::mark_sent(std::size_t bytes) {
-    enclosure_.reset();
+    if (parcel_ && bytes > parcel_->bytes_before) parcel_.reset();
+    if (parcel_) parcel_->bytes_before -= bytes;
     reply_bytes_ahead_ -= std::min(reply_bytes_ahead_, bytes);
     sent_ += bytes;
     compact(output_, sent_);

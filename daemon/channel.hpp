@@ -34,10 +34,12 @@ public:
     void report_losses() { session_->report_losses(); }
 
     std::string_view unsent() const { return std::string_view(output_).substr(sent_); }
-    /// What must be passed with the next bytes that are sent.
-    const std::optional<Enclosure>& enclosure() const { return enclosure_; }
-    /// The enclosure has gone with them.
+    /// The part of that which can go in one call, and the descriptors that must go with it, if any.
+    std::string_view next_to_send() const;
+    const Enclosure* enclosure() const;
     void mark_sent(std::size_t bytes);
+    /// The kernel will not pass the enclosure, so its answer becomes a refusal.
+    void give_up_enclosure();
     /// Whether the connection is to end, with no wait for the client to read.
     bool dismissed() const { return dismissed_; }
 
@@ -53,6 +55,14 @@ public:
     std::function<void()> wants_to_send = [] {};
 
 private:
+    /// An answer in the output that has an enclosure.
+    struct Parcel {
+        Enclosure enclosure;
+        std::size_t bytes_before = 0;
+        std::size_t bytes = 0;
+        std::string refusal;
+    };
+
     void handle_line(LineReader::Line line);
     void continue_batch();
     bool answer(const Json& request, std::string_view prefix);
@@ -65,7 +75,7 @@ private:
 
     bool congested() override;
     void notify(const char* method, std::string_view params) override;
-    void enclose(Enclosure enclosure) override { enclosure_ = std::move(enclosure); }
+    void enclose(Enclosure enclosure) override { offered_ = std::move(enclosure); }
     void wake() override { wants_turn_(); }
     void dismiss(const Refusal& why) override;
 
@@ -78,7 +88,8 @@ private:
     bool line_begun_ = false;  // by a batch or a long read
     bool dismissed_ = false;
     std::string output_;
-    std::optional<Enclosure> enclosure_;
+    std::optional<Enclosure> offered_;  // by the present request
+    std::optional<Parcel> parcel_;
     std::size_t sent_ = 0;
     std::size_t reply_bytes_ahead_ = 0;
     std::string held_;  // notifications that must wait for the end of that line

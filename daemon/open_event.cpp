@@ -20,7 +20,8 @@ proto::State state_of(Count::State state) {
 
 proto::PageCount describe_for_page(const OpenEvent& event, const Count& count) {
     const Estimate estimate = count.since_reset();
-    return {.handle = event.handle(),
+    return {.timestamp = count.read_at.time_since_epoch(),
+            .handle = event.handle(),
             .state = state_of(count.state),
             .value = estimate.value,
             .time_enabled = count.enabled_so_far,

@@ -45,7 +45,6 @@ using OpenEvents = std::vector<OpenEvent*>;
 
 /// One count as the protocol has it.
 proto::Count describe(const OpenEvent& event, Count&& count);
-/// The same for a shared page, with no timestamp yet.
 proto::PageCount describe_for_page(const OpenEvent& event, const Count& count);
 
 }  // namespace perfcore::daemon

@@ -10,6 +10,7 @@ namespace perfcore::daemon {
 
 /// The descriptors that go with the answer to `publish`.
 struct Enclosure {
+    std::int64_t subscription = 0;
     FileDescriptor page;
     int lifeline = -1;
     Charge as_descriptor;

@@ -10,7 +10,8 @@ Publisher::Publisher(Session& session, std::int64_t number, OpenEvents events, D
       memory_(SealedMemory::make("perfcored-page", proto::PageView::bytes_for(events_.size()))),
       page_(memory_.mapping.data()),
       counts_(events_.size()) {
-    Enclosure enclosure{.page = std::move(memory_.file),
+    Enclosure enclosure{.subscription = number,
+                        .page = std::move(memory_.file),
                         .lifeline = lifeline(),
                         .as_descriptor = session.service().accounts().charge_descriptors(
                             session.peer(), session.account(), 1)};
@@ -31,13 +32,10 @@ bool Publisher::drop(const OpenEvent& event) {
 
 void Publisher::publish() {
     auto next = counts_.begin();
-    const Time read_at = session_.count(events_, [&](std::size_t i, Count&& count) {
+    session_.count(events_, [&](std::size_t i, Count&& count) {
         next = std::ranges::find(next, counts_.end(), false, &proto::PageCount::closed);
         *next++ = describe_for_page(*events_[i], count);
     });
-    for (proto::PageCount& count : counts_) {
-        if (!count.closed) count.timestamp = read_at.time_since_epoch();
-    }
     page_.publish(counts_, on_manual_clock() ? Duration::zero() : due().time_since_epoch());
 }
 

@@ -13,8 +13,8 @@ namespace perfcore::daemon {
 namespace {
 
 // Asio cannot pass descriptors.
-ssize_t send_some(int socket, std::string_view bytes, const std::optional<Enclosure>& enclosure) {
-    if (!enclosure) return ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+ssize_t send_some(int socket, std::string_view bytes, const Enclosure* enclosure) {
+    if (enclosure == nullptr) return ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
 
     const std::array descriptors{enclosure->page.get(), enclosure->lifeline};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
@@ -150,10 +150,16 @@ private:
     void send() {
         while (!broken_ && !channel_->unsent().empty()) {
             const ssize_t size =
-                send_some(socket_.native_handle(), channel_->unsent(), channel_->enclosure());
-            if (size < 0 && errno == EAGAIN) return;
-            broken_ = size < 0;
-            if (!broken_) channel_->mark_sent(static_cast<std::size_t>(size));
+                send_some(socket_.native_handle(), channel_->next_to_send(), channel_->enclosure());
+            if (size >= 0) {
+                channel_->mark_sent(static_cast<std::size_t>(size));
+            } else if (errno == ETOOMANYREFS) {
+                spdlog::warn("Refused user {} a shared page, as clients have left too many unread.", uid_);
+                channel_->give_up_enclosure();
+            } else {
+                broken_ = errno != EAGAIN;
+                return;
+            }
         }
     }
 

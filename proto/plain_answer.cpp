@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include <simdjson.h>
+
 namespace perfcore::proto {
 namespace {
 
@@ -46,7 +48,8 @@ private:
     /// Up to a quote, and with no escapes.
     bool take_one(std::string_view& text) {
         text = rest_.substr(0, rest_.find('"'));
-        return text.find('\\') == std::string_view::npos && skip(text.size());
+        return text.find('\\') == std::string_view::npos && simdjson::validate_utf8(text) &&
+               skip(text.size());
     }
 
     template <typename T>

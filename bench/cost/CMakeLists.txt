@@ -4,7 +4,7 @@ pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 perfcore_program(bench-echo SOURCES echo.cpp PRIVATE Boost::boost Threads::Threads)
 
 perfcore_program(bench-cost
-  SOURCES disturbance.cpp footprint.cpp main.cpp reads.cpp report.cpp rig.cpp scaling.cpp
+  SOURCES footprint.cpp lateness.cpp main.cpp reads.cpp report.cpp rig.cpp scaling.cpp slowdown.cpp
   PRIVATE perfcore_client perfcore_test_daemon PkgConfig::hiredis Threads::Threads)
 add_dependencies(bench-cost bench-echo)
 

@@ -32,8 +32,11 @@ double bytes_per_event(proto::OpenRequest (*request)(std::size_t), bool reset = 
     Rig rig(Place::ours, unshared, /*manual_clock=*/true);
     const auto heap_bytes = [&] { return status_field(folder_of(rig.daemon), "RssAnon") * 1024; };
     const double before = heap_bytes();
+    const auto let_time_pass = [&] { rig.client.call("emulator.advance", R"({"ns":100000000})"); };
+    rig.open(1, same_event);  // so that sharers join a counter that has counted
+    let_time_pass();
     const client::Events all = rig.open(events, request);
-    rig.client.call("emulator.advance", R"({"ns":100000000})");
+    let_time_pass();
     for (const client::Event& event : all) {
         if (reset) event.reset();
     }
@@ -88,8 +91,10 @@ void measure_memory(Report& report) {
     report.amount("each event, disabled", bytes_per_event(disabled_event), " B", under(1024));
     report.amount("each event, waiting for its own counter", bytes_per_event(distinct_event), " B",
                   under(1024));
-    report.amount("the same after a reset", bytes_per_event(distinct_event, /*reset=*/true), " B");
-    report.amount("each event, running by itself", bytes_per_event(clock_event), " B");
+    report.amount("the same after a reset", bytes_per_event(distinct_event, /*reset=*/true), " B",
+                  known_to_miss(under(1024)));
+    report.amount("each event, running by itself", bytes_per_event(clock_event), " B",
+                  known_to_miss(under(1024)));
 }
 
 }  // namespace perfcore::bench

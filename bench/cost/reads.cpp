@@ -95,7 +95,7 @@ void measure_round_trip_at(Report& report, Place place) {
     const auto compare = [&](std::string_view rival, Span time, std::optional<Target> target) {
         report.ratio(
             fmt::format("{}, against {}", place == Place::other ? "to another CPU" : "on one CPU", rival),
-            times[0], time, place == Place::other ? target : std::nullopt);
+            times[0], time, place == Place::ours && target ? known_to_miss(*target) : target);
     };
     compare("an Asio echo", times[1], at_most(1.3));
     compare("a Redis GET", times[2], at_most(1));

@@ -25,8 +25,7 @@ void Report::rates(std::string_view name, double ours_per_second, double baselin
           ours_per_second / baseline_per_second, "x", target);
 }
 
-void Report::amount(std::string_view name, double amount, std::string_view unit,
-                    std::optional<Target> target) {
+void Report::amount(std::string_view name, double amount, std::string_view unit, Target target) {
     judge(name, "", amount, unit, target);
 }
 
@@ -39,11 +38,14 @@ void Report::judge(std::string_view name, std::string_view figures, double value
                    std::optional<Target> target) {
     const std::string figure = fmt::format("{:>21} {:<10}", figures, fmt::format("{:.4g}{}", value, unit));
     if (!target) return note(name, figure);
-    const auto [side, bound] = *target;
+    const auto [side, bound, fails_the_run] = *target;
     const auto which = static_cast<std::size_t>(side);
     const bool met = std::array{value <= bound, value < bound, value >= bound}.at(which);
-    all_met_ = all_met_ && met;
-    note(name, fmt::format("{} {:<6} ({} {}{})", figure, met ? "met" : "MISSED",
+    all_met_ = all_met_ && (met || !fails_the_run);
+    note(name, fmt::format("{} {:<14} ({} {}{})", figure,
+                           met             ? "met"
+                           : fails_the_run ? "MISSED"
+                                           : "missed (known)",
                            std::array{"at most", "under", "at least"}.at(which), bound, unit));
 }
 

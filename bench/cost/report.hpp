@@ -14,20 +14,24 @@ struct Target {
 
     Side side;
     double bound;
+    bool fails_the_run = true;
 };
 
 constexpr Target at_most(double bound) { return {Target::Side::at_most, bound}; }
 constexpr Target under(double bound) { return {Target::Side::under, bound}; }
 constexpr Target at_least(double bound) { return {Target::Side::at_least, bound}; }
 
-/// Prints each figure as it is measured, and remembers whether any that has a target missed it.
+/// For a harder case that docs/performance.md lists as missing its target. It is still judged, and shown as
+/// missed.
+constexpr Target known_to_miss(Target target) { return {target.side, target.bound, false}; }
+
+/// Prints each figure as it is measured, and remembers whether any missed its target.
 class Report {
 public:
     static void heading(std::string_view text);
     void ratio(std::string_view name, Span ours, Span baseline, std::optional<Target> target = {});
     void rates(std::string_view name, double ours_per_second, double baseline_per_second, Target target);
-    void amount(std::string_view name, double amount, std::string_view unit,
-                std::optional<Target> target = {});
+    void amount(std::string_view name, double amount, std::string_view unit, Target target);
     static void note(std::string_view name, std::string_view text);
 
     bool all_met() const { return all_met_; }

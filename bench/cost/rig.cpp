@@ -98,6 +98,14 @@ void Readers::set_paused(bool paused) {
     paused_.notify_all();
 }
 
+// One long chain of multiplications, which neither the compiler nor the processor can shorten.
+void compute() {
+    static volatile std::uint64_t result = 1;
+    std::uint64_t state = result;
+    for (int i = 0; i < 20'000'000; ++i) state = (state * 6364136223846793005U) ^ (state >> 29);
+    result = state;
+}
+
 Span percentile(std::vector<Span> samples, double percent) {
     std::ranges::sort(samples);
     return samples.at(static_cast<std::size_t>(static_cast<double>(samples.size() - 1) * percent / 100));

@@ -57,6 +57,11 @@ private:
     std::vector<std::jthread> threads_;
 };
 
+constexpr std::size_t rotating_events = 24;
+
+/// Keeps a CPU busy for some tens of milliseconds.
+void compute();
+
 template <typename Work>
 Span time_of(Work&& work) {
     const auto start = std::chrono::steady_clock::now();

@@ -149,9 +149,14 @@ Subscription Client::subscribe(const Events& events, proto::Nanoseconds interval
 Page Client::publish(const Events& events, proto::Nanoseconds interval, Scope scope) {
     Stream& stream = connection().stream();
     stream.expect_descriptors();
-    detail::Lease lease = start("publish", events, interval, scope);
-    return {std::move(lease),
-            std::make_shared<PageReader>(stream.take_descriptors(), connection().path(), stream.patience())};
+    try {
+        detail::Lease lease = start("publish", events, interval, scope);
+        return {std::move(lease), std::make_shared<PageReader>(stream.take_descriptors(), connection().path(),
+                                                               stream.patience())};
+    } catch (const Error&) {
+        stream.take_descriptors();
+        throw;
+    }
 }
 
 detail::Lease Client::start(const char* method, const Events& events, proto::Nanoseconds interval,

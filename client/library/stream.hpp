@@ -32,7 +32,9 @@ public:
     static Deadline deadline_after(std::chrono::milliseconds timeout);
     /// Descriptors that are passed between these two calls are kept. The kernel closes any others.
     void expect_descriptors() { descriptors_.emplace(); }
-    std::vector<FileDescriptor> take_descriptors() { return *std::exchange(descriptors_, std::nullopt); }
+    std::vector<FileDescriptor> take_descriptors() {
+        return std::exchange(descriptors_, std::nullopt).value_or(std::vector<FileDescriptor>());
+    }
     void shut() const;
 
 private:

@@ -1,6 +1,5 @@
 #include "client/metrics/evaluation.hpp"
 
-#include <algorithm>
 #include <chrono>
 
 #include <fmt/format.h>
@@ -10,13 +9,6 @@
 
 namespace perfcore::metrics {
 namespace {
-
-std::string why_uncounted(const proto::Count& count) {
-    if (!count.reason.empty()) return count.reason;
-    if (count.state == proto::State::error) return "It lost its counter, or its PMU.";
-    if (std::ranges::count(count.flags, "stale") != 0) return "It could not be read in this time.";
-    return "It had no turn on a counter in this time.";
-}
 
 Variables averages(const Definition& definition, std::span<const Sample> samples) {
     Variables variables;
@@ -46,26 +38,6 @@ Result value_on_average(const Definition& definition, std::span<const Sample> sa
 }
 
 }  // namespace
-
-Sample sample_of(const Instance& instance, std::span<const proto::Count> counts) {
-    if (!instance.unavailable.empty()) return {.missing = instance.unavailable};
-    ensure(counts.size() == instance.events.size(), "a metric's group is read whole");
-
-    Sample sample;
-    for (std::size_t i = 0; i < counts.size(); ++i) {
-        const proto::Count& count = counts[i];
-        const auto scaled = count.interval ? count.interval->scaled : count.scaled;
-        if (!scaled || count.state == proto::State::error) {
-            return {.missing = fmt::format("{} was not counted. {}", instance.events[i].event,
-                                           why_uncounted(count))};
-        }
-        sample.terms.push_back(static_cast<double>(*scaled) * instance.events[i].scale);
-    }
-    // An estimate stands for the enabled time, which need not be the time between two readings.
-    const proto::Count& leader = counts.front();
-    sample.duration = leader.interval ? leader.interval->time_enabled : leader.time_enabled;
-    return sample;
-}
 
 Result evaluate(const Definition& definition, std::span<const Sample> samples) {
     if (samples.empty()) return {.reason = "Nothing was counted."};

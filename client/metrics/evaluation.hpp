@@ -23,9 +23,6 @@ struct Result {
     std::string reason;  ///< why there is none
 };
 
-/// `counts` are those of `instance.events`, from one group. A count's `interval` is used if it has one.
-Sample sample_of(const Instance& instance, std::span<const proto::Count> counts);
-
 /// One value for all the samples, by the definition's `combine`. There is none if any sample is missing.
 Result evaluate(const Definition& definition, std::span<const Sample> samples);
 

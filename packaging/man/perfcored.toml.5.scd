@@ -85,9 +85,9 @@ These apply to everyone, and each refusal names its key.
 *max_queued_bytes*
 	Unread output of each connection: 4194304.
 
-*max_connections*, *max_events*, *max_subscriptions*, *max_subscribed_events*, *max_buffered_bytes*
-	For each user: 2048, 65536, 65536, 262144 and 67108864. The last is by default
-	no less than 16 times *max_queued_bytes*.
+*max_connections*, *max_events*, *max_subscriptions*, *max_subscribed_events*, *max_pages*, *max_buffered_bytes*
+	For each user: 2048, 65536, 65536, 262144, 2048 and 67108864. The last is by
+	default no less than 16 times *max_queued_bytes*.
 
 # [[device]]
 

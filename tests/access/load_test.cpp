@@ -179,7 +179,7 @@ TEST_CASE("Ticks go on within a long read, and each group is still read at one i
 
     // Were timers run only between requests, these three would see two rotations at most.
     const std::string stats = request_line("stats");
-    wire.send(stats + request_line("read", {{"handles", Handles(3000, leader)}, {"group", true}}) + stats);
+    wire.send(stats + request_line("read", {{"handles", Handles(20'000, leader)}, {"group", true}}) + stats);
     const auto rotations = [&] {
         return wire.receive()["result"]["pmus"]["emu_cpu"]["rotations"].get<int>();
     };

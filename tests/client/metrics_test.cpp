@@ -79,16 +79,17 @@ Files with_events(const std::vector<std::string>& names) {
     return files;
 }
 
-/// Each instance ran for half of two seconds, and counted this much in that half.
+/// Each instance counted this much in each of two seconds.
 metrics::Result result_of(const std::vector<metrics::Instance>& instances,
                           const std::vector<std::vector<std::uint64_t>>& raw) {
     REQUIRE(instances.size() == raw.size());
     std::vector<metrics::Sample> samples;
     for (std::size_t i = 0; i < raw.size(); ++i) {
-        std::vector<proto::Count> counts;
-        for (const std::uint64_t value : raw[i])
-            counts.push_back({.value = value, .time_enabled = 2s, .time_running = 1s, .scaled = 2 * value});
-        samples.push_back(metrics::sample_of(instances[i], counts));
+        metrics::Sample& sample =
+            samples.emplace_back(metrics::Sample{.duration = 2s, .missing = instances[i].unavailable});
+        for (std::size_t term = 0; term < instances[i].events.size(); ++term)
+            sample.terms.push_back(2 * static_cast<double>(raw[i].at(term)) *
+                                   instances[i].events[term].scale);
     }
     return metrics::evaluate(*instances.front().definition, samples);
 }
@@ -192,21 +193,17 @@ TEST_CASE("IPC needs a CPU's PMU, which software events can join") {
     CHECK_THAT(beside("read_hit").unavailable, has_text("one group"));
 }
 
-TEST_CASE("a term that never ran makes a metric unavailable, and an interval is used if there is one") {
+TEST_CASE("a sample that is missing makes a metric unavailable") {
     const auto instance = KernelPmus().bind("m", metric_text("(a + b) / seconds")).at(0);
-    const auto result = [&](const std::vector<proto::Count>& counts) {
-        return metrics::evaluate(*instance.definition, std::vector{metrics::sample_of(instance, counts)});
+    const auto result = [&](const std::vector<metrics::Sample>& samples) {
+        return metrics::evaluate(*instance.definition, samples);
     };
-    proto::Count good{.time_enabled = 1s, .scaled = 7};
-    CHECK(result({good, good}).value == 14);
-    CHECK_FALSE(result({good, {.reason = "Mux is off."}}).value);
-    CHECK_THAT(result({good, {.reason = "Mux is off."}}).reason,
-               has_text("faults") && has_text("Mux is off."));
-    CHECK_FALSE(result({good, {.state = proto::State::error, .scaled = 7}}).value);
-    good.interval = proto::IntervalCount{.time_enabled = 500ms, .scaled = 1};
-    CHECK(result({good, good}).value == 4);
-    good.interval->scaled.reset();
-    CHECK_FALSE(result({good, good}).value);
+    const metrics::Sample good{{7, 7}, 1s};
+    CHECK(result({good}).value == 14);
+    CHECK(result({{{1, 1}, 500ms}}).value == 4);
+    CHECK_FALSE(result({good, {.missing = "Mux is off."}}).value);
+    CHECK(result({good, {.missing = "Mux is off."}}).reason == "Mux is off.");
+    CHECK_FALSE(result({}).value);
 }
 
 TEST_CASE("a division by zero gives no value, wherever it hides") {

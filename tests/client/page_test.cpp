@@ -77,7 +77,7 @@ TEST_CASE("A page is written at once, and then at each interval") {
 TEST_CASE("A page says what read says, of counts that never ran, rotate or are flagged") {
     PageRig rig;
     const client::Events events = rig.open(9);
-    const client::Page page = rig.client.publish(events, 1s);
+    const client::Page page = rig.client.publish(events, 1001ms);  // never at a tick
     std::vector<proto::PageCount> published(events.size());
     const auto compare = [&] {
         page.read(published);
@@ -91,13 +91,13 @@ TEST_CASE("A page says what read says, of counts that never ran, rotate or are f
     CHECK_FALSE(published.back().scaled);
 
     rig.events[3].disable();
-    rig.wire.advance(1s);
+    rig.wire.advance(1001ms);
     compare();
     CHECK(published.back().margin > 0U);
 
     rig.wire.call("emulator.fault", {{"kind", "stall"}, {"ns", 500'000'000}});
     rig.wire.call("emulator.fault", {{"kind", "suspend"}});
-    rig.wire.advance(500ms);
+    rig.wire.advance(501ms);
     compare();
     CHECK(std::ranges::any_of(published, &proto::PageCount::late_poll));
     CHECK(std::ranges::any_of(published, &proto::PageCount::gap));
@@ -170,6 +170,17 @@ TEST_CASE("A reader notices a daemon that is stopped, and goes on when it does")
     ::kill(rig.daemon.pid(), SIGCONT);
     wait_until([&] { return fate_of(page) == "accepted" && page.read(0).timestamp > woken; },
                "a new reading");
+}
+
+TEST_CASE("In a page that is read in slices, each count has the time of its own slice") {
+    PageRig rig({.machine = "generic", .manual_clock = false});
+    const client::Event clock = rig.client.open({.event = "cpu-clock"});
+    const client::Page page = rig.client.publish(client::Events(3000, clock), 1h);
+    const proto::PageCount first = page.read(0);
+    const proto::PageCount last = page.read(2999);
+    CHECK(page.read(1023).timestamp == first.timestamp);
+    CHECK(last.time_enabled > first.time_enabled);
+    CHECK(last.timestamp > first.timestamp);
 }
 
 TEST_CASE("Reading a page makes no system call") {

@@ -129,4 +129,26 @@ TEST_CASE("A client that publishes and never reads leaves at most one descriptor
     for (int i = 1; i <= 1000; ++i) REQUIRE(wire.receive()["result"]["subscription"] == i);
 }
 
+TEST_CASE("When too many pages are left unread, a publish is refused and its connection lives on") {
+    const TestDaemon daemon({.machine = "generic", .launcher = {"prlimit", "--nofile=64"}});
+    Wire bystander = daemon.connect();
+    const Json params{{"handles", {bystander.open("cpu-clock")}}, {"interval", 1'000'000}};
+    {
+        Wire hoarder = daemon.connect();
+        const Handle handle = hoarder.open("cpu-clock");
+        for (int i = 0; i < 40; ++i) hoarder.send(publish_line({handle}));
+        wait_until([&] { return daemon.log().find("too many unread") != std::string::npos; }, "the log");
+
+        CHECK(bystander.outcome("publish", params) == "ETOOMANYREFS");
+        CHECK(bystander.outcome("unsubscribe", {{"subscription", 1}}) == "EBADF");
+        const Json publish{{"jsonrpc", "2.0"}, {"id", "p"}, {"method", "publish"}, {"params", params}};
+        bystander.send(Json{publish, publish}.dump() + '\n');
+        const Json refusals = bystander.receive();
+        REQUIRE(refusals.size() == 2);
+        CHECK(refusals[1]["id"] == "p");
+        CHECK(refusals[1]["error"]["data"]["errno"] == "ETOOMANYREFS");
+    }
+    wait_until([&] { return bystander.outcome("publish", params) == "ok"; }, "the descriptors to be freed");
+}
+
 }  // namespace perfcore::testing
