@@ -18,14 +18,16 @@ bool has_text(simdjson::dom::object object, std::string_view key, std::string_vi
 }  // namespace
 
 [[gnu::flatten]] std::optional<PlainRead> PlainRead::from(std::string_view line) {
-    // The parser cannot be paused for a tick, and keeps the memory of its longest line.
-    constexpr std::size_t longest_line = 65'536;
-    static thread_local simdjson::dom::parser parser;
-    simdjson::dom::object request;
-    if (line.size() > longest_line ||
-        parser.parse(line.data(), line.size()).get(request) != simdjson::SUCCESS)
-        return std::nullopt;
+    // A parser cannot be paused for a tick, and keeps the memory of its longest line.
+    constexpr std::size_t longest_line = 512 << 10;  // room for all the handles that one read may have
+    constexpr std::size_t longest_usual_line = 64 << 10;
+    if (line.size() > longest_line) return std::nullopt;
+    static thread_local simdjson::dom::parser lasting_parser;
+    std::optional<simdjson::dom::parser> passing_parser;
+    auto& parser = line.size() <= longest_usual_line ? lasting_parser : passing_parser.emplace();
 
+    simdjson::dom::object request;
+    if (parser.parse(line.data(), line.size()).get(request) != simdjson::SUCCESS) return std::nullopt;
     PlainRead read;
     simdjson::dom::object params;
     simdjson::dom::array handles;

@@ -11,9 +11,9 @@
 namespace perfcore::bench {
 namespace {
 
-double status_field(const std::filesystem::path& task, const std::string& name) {
-    const std::string status = testing::contents(task / "status");
-    return std::stod(status.substr(status.find('\n' + name + ':') + name.size() + 2));
+double field_of(const std::filesystem::path& file, const std::string& name) {
+    const std::string text = testing::contents(file);
+    return std::stod(text.substr(text.find('\n' + name + ':') + name.size() + 2));
 }
 
 std::filesystem::path folder_of(const testing::TestDaemon& daemon) {
@@ -23,14 +23,16 @@ std::filesystem::path folder_of(const testing::TestDaemon& daemon) {
 double sleeps(const testing::TestDaemon& daemon) {
     double total = 0;
     for (const auto& thread : std::filesystem::directory_iterator(folder_of(daemon) / "task"))
-        total += status_field(thread, "voluntary_ctxt_switches");
+        total += field_of(thread.path() / "status", "voluntary_ctxt_switches");
     return total;
 }
 
 double bytes_per_event(proto::OpenRequest (*request)(std::size_t), bool reset = false) {
     constexpr std::size_t events = 20'000;
     Rig rig(Place::ours, unshared, /*manual_clock=*/true);
-    const auto heap_bytes = [&] { return status_field(folder_of(rig.daemon), "RssAnon") * 1024; };
+    const auto heap_bytes = [&] {
+        return field_of(folder_of(rig.daemon) / "smaps_rollup", "Anonymous") * 1024;
+    };
     const double before = heap_bytes();
     const auto let_time_pass = [&] { rig.client.call("emulator.advance", R"({"ns":100000000})"); };
     rig.open(1, same_event);  // so that sharers join a counter that has counted
@@ -84,8 +86,8 @@ void measure_memory(Report& report) {
     for (const Subject& subject : subjects) {
         const testing::TestDaemon daemon({.machine = subject.machine, .manual_clock = false});
         const client::Client client(daemon.socket());
-        report.amount("idle, " + subject.name, status_field(folder_of(daemon), "VmRSS") / 1024, " MiB",
-                      under(12));
+        report.amount("idle, " + subject.name, field_of(folder_of(daemon) / "smaps_rollup", "Rss") / 1024,
+                      " MiB", under(12));
     }
     report.amount("each event, sharing a counter", bytes_per_event(same_event), " B", under(1024));
     report.amount("each event, disabled", bytes_per_event(disabled_event), " B", under(1024));

@@ -132,7 +132,9 @@ void measure_page_read(Report& report) {
     Rig rig(Place::other);
     const client::Page page = rig.client.publish(rig.open(1, distinct_event), 1ms);
     const auto read_often = [&] {
-        for (int i = 0; i < reads; ++i) ensure(page.read(0).state == proto::State::active, "the event runs");
+        int running = 0;
+        for (int i = 0; i < reads; ++i) running += page.read(0).state == proto::State::active ? 1 : 0;
+        ensure(running == reads, "the event runs");
     };
     const auto times = medians({[&] { return time_of(read_often) / reads; }, kernel_reads()}, 100, 10);
     report.ratio("published every millisecond", times[0], times[1], at_most(0.02));
