@@ -5,8 +5,8 @@
 
 namespace perfcore {
 
-/// Shared ownership for what there is one of for each event. std::shared_ptr would add 32 bytes to each, and
-/// atomics that one thread has no use for.
+/// Shared ownership for what there is one of for each event. std::shared_ptr would add a control block to
+/// each, and atomics that one thread has no use for.
 template <typename T>
 using Counted = boost::intrusive_ref_counter<T, boost::thread_unsafe_counter>;
 template <typename T>

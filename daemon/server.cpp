@@ -38,7 +38,7 @@ public:
           channel_(
               std::in_place, server.service_, peer, [this] { on_unasked_work(); }, socket.native_handle()),
           socket_(std::move(socket)) {
-        channel_->wants_to_send = [this] { send(); };
+        channel_->wants_to_send = [this] { send_meanwhile(); };
     }
 
     unsigned uid() const { return uid_; }
@@ -147,26 +147,38 @@ private:
         take_turn();
     }
 
-    void send() {
-        while (!broken_ && !channel_->unsent().empty()) {
-            const ssize_t size =
-                send_some(socket_.native_handle(), channel_->next_to_send(), channel_->enclosure());
-            if (size >= 0) {
-                channel_->mark_sent(static_cast<std::size_t>(size));
-            } else if (errno == ETOOMANYREFS) {
-                spdlog::warn("Refused user {} a shared page, as clients have left too many unread.", uid_);
-                channel_->give_up_enclosure();
-            } else {
-                broken_ = errno != EAGAIN;
-                return;
-            }
+    // To give up an enclosure ends its subscription, which must not happen in the middle of other work.
+    void send_meanwhile() {
+        while (!broken_ && channel_->enclosure() == nullptr && send_once()) {
         }
+    }
+
+    void send() {
+        while (send_once()) {
+        }
+    }
+
+    /// False if there is no more to do for now.
+    bool send_once() {
+        if (broken_ || channel_->unsent().empty()) return false;
+        const ssize_t size =
+            send_some(socket_.native_handle(), channel_->next_to_send(), channel_->enclosure());
+        if (size >= 0) {
+            channel_->mark_sent(static_cast<std::size_t>(size));
+        } else if (errno == ETOOMANYREFS) {
+            spdlog::warn("Refused user {} a shared page, as clients have left too many unread.", uid_);
+            channel_->give_up_enclosure();
+        } else {
+            broken_ = errno != EAGAIN;
+            return false;
+        }
+        return true;
     }
 
     // One long step of the manual clock can make more samples than may be queued, so some go out meanwhile.
     void on_unasked_work() {
         constexpr unsigned notifications_per_send = 8;
-        if (++notifications_ % notifications_per_send == 0) send();
+        if (++notifications_ % notifications_per_send == 0) send_meanwhile();
         if (!in_turn_) await_turn(Queue::Appetite::light);
     }
 

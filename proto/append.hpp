@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include <endian.h>
+
 #include "proto/state_names.hpp"
 
 namespace perfcore::proto {
@@ -23,10 +25,9 @@ char* put(char* at, const char (&literal)[Size]) {
     return at + Size - 1;
 }
 
-/// The eight digits of a number below 10^8, one in each byte, in the order of memory. Each step halves every
+/// The eight digits of a number below 10^8, one in each byte, the first lowest. Each step halves every
 /// lane at once, dividing by a multiplication that is exact for the lane's range.
 constexpr std::uint64_t eight_digits(std::uint64_t number) {
-    static_assert(std::endian::native == std::endian::little);
     const std::uint64_t fours = (number / 10'000) | (number % 10'000 << 32);
     const std::uint64_t hundreds = (fours * 10'486 >> 20) & 0x0000'007f'0000'007f;
     const std::uint64_t twos = hundreds | ((fours - (hundreds * 100)) << 16);
@@ -35,6 +36,7 @@ constexpr std::uint64_t eight_digits(std::uint64_t number) {
 }
 
 inline char* put_bytes(char* at, std::uint64_t bytes) {
+    bytes = htole64(bytes);
     std::memcpy(at, &bytes, sizeof bytes);
     return at + sizeof bytes;
 }

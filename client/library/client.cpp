@@ -152,7 +152,7 @@ Page Client::publish(const Events& events, proto::Nanoseconds interval, Scope sc
     try {
         detail::Lease lease = start("publish", events, interval, scope);
         return {std::move(lease), std::make_shared<PageReader>(stream.take_descriptors(), connection().path(),
-                                                               stream.patience())};
+                                                               stream.patience(), interval)};
     } catch (const Error&) {
         stream.take_descriptors();
         throw;

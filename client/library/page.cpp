@@ -42,7 +42,7 @@ const PageReader& still_open(const std::shared_ptr<const PageReader>& reader) {
 }  // namespace
 
 PageReader::PageReader(const std::vector<FileDescriptor>& passed, std::string socket_path,
-                       std::chrono::milliseconds patience)
+                       std::chrono::milliseconds patience, proto::Nanoseconds interval)
     : socket_path_(std::move(socket_path)),
       patience_(patience),
       page_(map_passed(passed, 0)),
@@ -55,7 +55,8 @@ PageReader::PageReader(const std::vector<FileDescriptor>& passed, std::string so
                 "perfcored at {} writes pages of format {} and this program reads {}. Upgrade the older.",
                 quote(socket_path_), view_.format(), proto::PageView::format_version));
     }
-    grace_ = patience_ + (std::chrono::steady_clock::now().time_since_epoch() - view_.read(0).timestamp);
+    const proto::Nanoseconds last_due = view_.next_due() - interval;
+    grace_ = patience_ + (std::chrono::steady_clock::now().time_since_epoch() - last_due);
 }
 
 bool PageReader::daemon_died() const {

@@ -16,7 +16,7 @@ class PageReader {
 public:
     /// `passed` is what came with the answer to `publish`.
     PageReader(const std::vector<FileDescriptor>& passed, std::string socket_path,
-               std::chrono::milliseconds patience);
+               std::chrono::milliseconds patience, proto::Nanoseconds interval);
 
     std::size_t size() const { return view_.events(); }
     /// Throws unless the page has these counts, and is still being written.
