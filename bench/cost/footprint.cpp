@@ -57,8 +57,8 @@ const std::vector<Subject> subjects{{"generic", "generic", "cycles"},
 
 }  // namespace
 
-void measure_wake_ups(Report& report) {
-    Report::heading("Wake-ups in 3 s, with a client that has closed its events");
+void measure_wake_ups() {
+    print_heading("Wake-ups in 3 s, with a client that has closed its events");
     std::list<testing::TestDaemon> daemons;
     std::vector<client::Client> clients;
     for (const Subject& subject : subjects) {
@@ -75,28 +75,28 @@ void measure_wake_ups(Report& report) {
     for (const auto& daemon : daemons) before.push_back(sleeps(daemon));
     std::this_thread::sleep_for(3s);
     for (std::size_t i = 0; const auto& daemon : daemons) {
-        report.amount(subjects[i].name, sleeps(daemon) - before[i], "", at_most(0));
+        require_amount(subjects[i].name, sleeps(daemon) - before[i], "", at_most(0));
         ++i;
     }
 }
 
-void measure_memory(Report& report) {
-    Report::heading("Resident memory");
+void measure_memory() {
+    print_heading("Resident memory");
     ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // for the daemons too, or memory would come in steps of 2 MiB
     for (const Subject& subject : subjects) {
         const testing::TestDaemon daemon({.machine = subject.machine, .manual_clock = false});
         const client::Client client(daemon.socket());
-        report.amount("idle, " + subject.name, field_of(folder_of(daemon) / "smaps_rollup", "Rss") / 1024,
-                      " MiB", under(12));
+        require_amount("idle, " + subject.name, field_of(folder_of(daemon) / "smaps_rollup", "Rss") / 1024,
+                       " MiB", under(12));
     }
-    report.amount("each event, sharing a counter", bytes_per_event(same_event), " B", under(1024));
-    report.amount("each event, disabled", bytes_per_event(disabled_event), " B", under(1024));
-    report.amount("each event, waiting for its own counter", bytes_per_event(distinct_event), " B",
-                  under(1024));
-    report.amount("the same after a reset", bytes_per_event(distinct_event, /*reset=*/true), " B",
-                  known_to_miss(under(1024)));
-    report.amount("each event, running by itself", bytes_per_event(clock_event), " B",
-                  known_to_miss(under(1024)));
+    require_amount("each event, sharing a counter", bytes_per_event(same_event), " B", under(1024));
+    require_amount("each event, disabled", bytes_per_event(disabled_event), " B", under(1024));
+    require_amount("each event, waiting for its own counter", bytes_per_event(distinct_event), " B",
+                   under(1024));
+    // These two are known to miss; docs/performance.md says why.
+    print_amount("the same after a reset", bytes_per_event(distinct_event, /*reset=*/true), " B",
+                 under(1024));
+    print_amount("each event, running by itself", bytes_per_event(clock_event), " B", under(1024));
 }
 
 }  // namespace perfcore::bench

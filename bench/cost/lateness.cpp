@@ -37,7 +37,7 @@ std::vector<Span> lateness_of_ticks(Rig& rig) {
 void note_lateness(std::string_view name, Rig& rig) {
     const std::vector<Span> lateness = lateness_of_ticks(rig);
     const auto at = [&](double percent) { return format_span(percentile(lateness, percent)); };
-    Report::note(name, fmt::format("median {}, 99th percentile {}, worst {}", at(50), at(99), at(100)));
+    print_note(name, fmt::format("median {}, 99th percentile {}, worst {}", at(50), at(99), at(100)));
 }
 
 void note_among_readers(std::string_view name, std::size_t clients, std::size_t events_each) {
@@ -76,8 +76,8 @@ std::string repeated(std::string_view text, std::size_t times) {
 
 }  // namespace
 
-void measure_lateness(Report& /*report*/) {
-    Report::heading("How late ticks are, with 24 events rotating at 4 ms");
+void measure_lateness() {
+    print_heading("How late ticks are, with 24 events rotating at 4 ms");
     note_among_readers("with nothing else to do", 0, 0);
     note_among_readers("10 clients reading one event", 10, 1);
     note_among_readers("1,000 clients reading one event", 1000, 1);

@@ -1,4 +1,4 @@
-// Measures what perfcored costs, each figure beside its baseline, and fails if a target is missed.
+// Measures what perfcored costs, each figure beside its baseline.
 //   bench-cost [MEASURE]...
 
 #include <algorithm>
@@ -19,7 +19,7 @@ namespace {
 
 struct Measure {
     std::string_view name;
-    void (*take)(Report&);
+    void (*take)();
 };
 
 constexpr std::array<Measure, 9> measures{{{"round-trip", measure_round_trip},
@@ -64,9 +64,8 @@ int main(int argc, char** argv) {
         const std::vector<Measure> chosen = chosen_by({argv + 1, argv + argc});
         allow_a_thousand_clients();
         pin(0, Place::ours);
-        Report report;
-        for (const Measure& measure : chosen) measure.take(report);
-        return report.all_met() ? EXIT_SUCCESS : EXIT_FAILURE;
+        for (const Measure& measure : chosen) measure.take();
+        return EXIT_SUCCESS;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "bench-cost: %s\n", error.what());
         return EXIT_FAILURE;

@@ -2,21 +2,19 @@
 
 // docs/performance.md has the method of each.
 
-#include "bench/cost/report.hpp"
-
 namespace perfcore::bench {
 
-void measure_round_trip(Report& report);
-void measure_long_read(Report& report);
-void measure_page_read(Report& report);
+void measure_round_trip();
+void measure_long_read();
+void measure_page_read();
 
-void measure_many_events(Report& report);
-void measure_many_clients(Report& report);
+void measure_many_events();
+void measure_many_clients();
 
-void measure_slowdown(Report& report);
-void measure_lateness(Report& report);
+void measure_slowdown();
+void measure_lateness();
 
-void measure_wake_ups(Report& report);
-void measure_memory(Report& report);
+void measure_wake_ups();
+void measure_memory();
 
 }  // namespace perfcore::bench

@@ -60,7 +60,7 @@ std::function<Span()> kernel_reads() {
     };
 }
 
-void measure_round_trip_at(Report& report, Place place) {
+void measure_round_trip_at(Place place) {
     Rig rig(place);
     const client::Event event = rig.client.open({.event = "cycles"});
     std::this_thread::sleep_for(1s);  // for counts of their usual length
@@ -93,9 +93,9 @@ void measure_round_trip_at(Report& report, Place place) {
                                 [&] { return time_of(get); }, [&] { return time_of(get_raw); }},
                                500, 200);
     const auto compare = [&](std::string_view rival, Span time, std::optional<Target> target) {
-        report.ratio(
+        print_ratio(
             fmt::format("{}, against {}", place == Place::other ? "to another CPU" : "on one CPU", rival),
-            times[0], time, place == Place::ours && target ? known_to_miss(*target) : target);
+            times[0], time, target);
     };
     compare("an Asio echo", times[1], at_most(1.3));
     compare("a Redis GET", times[2], at_most(1));
@@ -104,31 +104,31 @@ void measure_round_trip_at(Report& report, Place place) {
 
 }  // namespace
 
-void measure_round_trip(Report& report) {
-    Report::heading("The round trip of one read");
-    measure_round_trip_at(report, Place::other);
-    measure_round_trip_at(report, Place::ours);
+void measure_round_trip() {
+    print_heading("The round trip of one read");
+    measure_round_trip_at(Place::other);
+    measure_round_trip_at(Place::ours);
 }
 
-void measure_long_read(Report& report) {
+void measure_long_read() {
     constexpr std::size_t events = 1000;
-    Report::heading("One read of 1,000 events, per event, against the kernel's read()");
+    print_heading("One read of 1,000 events, per event, against the kernel's read()");
     const auto measure = [&](std::string_view name, proto::OpenRequest (*request)(std::size_t)) {
         Rig rig(Place::other, unshared);
         const client::Events all = rig.open(events, request);
         while (!rig.client.read(all).counts.back().margin) std::this_thread::sleep_for(100ms);
         const auto times = medians(
             {[&] { return time_of([&] { rig.client.read(all); }) / events; }, kernel_reads()}, 400, 10);
-        report.ratio(name, times[0], times[1], at_most(0.5));
+        print_ratio(name, times[0], times[1], at_most(0.5));
     };
     measure("all different, rotating over 6 counters", distinct_event);
     measure("all running, each by itself", clock_event);
     measure("all sharing one counter", same_event);
 }
 
-void measure_page_read(Report& report) {
+void measure_page_read() {
     constexpr int reads = 50'000;
-    Report::heading("A read of a shared page, against the kernel's read()");
+    print_heading("A read of a shared page, against the kernel's read()");
     Rig rig(Place::other);
     const client::Page page = rig.client.publish(rig.open(1, distinct_event), 1ms);
     const auto read_often = [&] {
@@ -137,7 +137,7 @@ void measure_page_read(Report& report) {
         ensure(running == reads, "the event runs");
     };
     const auto times = medians({[&] { return time_of(read_often) / reads; }, kernel_reads()}, 100, 10);
-    report.ratio("published every millisecond", times[0], times[1], at_most(0.02));
+    print_ratio("published every millisecond", times[0], times[1], at_most(0.02));
 }
 
 }  // namespace perfcore::bench

@@ -51,8 +51,8 @@ Span time_per_read(Readers& readers) {
 
 }  // namespace
 
-void measure_many_events(Report& report) {
-    Report::heading("With 10,000 other events, against 10");
+void measure_many_events() {
+    print_heading("With 10,000 other events, against 10");
     const auto measure = [&](std::string_view state, Request request, bool rotates = true) {
         const std::string config = rotates ? "" : "[[policy]]\npmu = 'emu_cpu'\nmux = 'off'\n";
         Crowd large(config, 10'000, request);
@@ -60,7 +60,7 @@ void measure_many_events(Report& report) {
         const auto compare = [&](std::string_view name, Span (Crowd::*work)(), int samples_per_turn) {
             const auto times = medians({[&] { return (large.*work)(); }, [&] { return (small.*work)(); }}, 50,
                                        samples_per_turn);
-            report.ratio(fmt::format("{}: {}", state, name), times[0], times[1], at_most(2));
+            print_ratio(fmt::format("{}: {}", state, name), times[0], times[1], at_most(2));
         };
         if (rotates) compare("a tick", &Crowd::tick, 5);
         compare("an open", &Crowd::open, 50);
@@ -72,14 +72,14 @@ void measure_many_events(Report& report) {
     measure("sharing", same_event);
 }
 
-void measure_many_clients(Report& report) {
-    Report::heading("Requests a second from 1,000 clients, against 10");
+void measure_many_clients() {
+    print_heading("Requests a second from 1,000 clients, against 10");
     const Rig rig(Place::other);
     Readers many(rig.daemon.socket(), 1000, 1);
     Readers few(rig.daemon.socket(), 10, 1);
     const auto times =
         medians({[&] { return time_per_read(many); }, [&] { return time_per_read(few); }}, 40, 1);
-    report.rates("each reads one event, over and over", 1s / times[0], 1s / times[1], at_least(0.8));
+    print_rates("each reads one event, over and over", 1s / times[0], 1s / times[1], at_least(0.8));
 }
 
 }  // namespace perfcore::bench

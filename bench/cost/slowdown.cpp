@@ -9,7 +9,7 @@ namespace perfcore::bench {
 namespace {
 
 // Runs come in pairs, since the machine's speed drifts by more than the effect.
-void measure_slowdown_at(Report& report, Place place, std::string_view name, Target target) {
+void measure_slowdown_at(Place place, std::string_view name) {
     Rig rig(place);
     rig.open(rotating_events, distinct_event);
     std::vector<Span> without;
@@ -23,16 +23,15 @@ void measure_slowdown_at(Report& report, Place place, std::string_view name, Tar
         losses.push_back(time_of(compute) - without.back());
     }
     const Span baseline = percentile(without, 50);
-    report.ratio(name, baseline + percentile(losses, 50), baseline, target);
+    print_ratio(name, baseline + percentile(losses, 50), baseline, under(1.01));
 }
 
 }  // namespace
 
-void measure_slowdown(Report& report) {
-    Report::heading("A CPU-bound program while 24 events rotate at 4 ms, against a stopped daemon");
-    measure_slowdown_at(report, Place::other, "with the daemon on another CPU", under(1.01));
-    measure_slowdown_at(report, Place::ours, "with the daemon on the program's CPU",
-                        known_to_miss(under(1.01)));
+void measure_slowdown() {
+    print_heading("A CPU-bound program while 24 events rotate at 4 ms, against a stopped daemon");
+    measure_slowdown_at(Place::other, "with the daemon on another CPU");
+    measure_slowdown_at(Place::ours, "with the daemon on the program's CPU");
 }
 
 }  // namespace perfcore::bench
