@@ -8,6 +8,7 @@ Agenda::Operation::Operation(Agenda& agenda) : agenda_(agenda) {
     if (agenda_.depth_++ == 0) ++agenda_.operations_;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a chore that throws has left the core half changed
 Agenda::Operation::~Operation() {
     do_chores();
     --agenda_.depth_;

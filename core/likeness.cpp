@@ -1,9 +1,8 @@
 #include "core/likeness.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
-
-#include <boost/container_hash/hash.hpp>
 
 namespace perfcore {
 
@@ -13,13 +12,18 @@ bool never_shares(const EventAttr& attr) {
 
 std::optional<std::size_t> likeness_of(const Group& group) {
     if (!group.is_live(group.leader())) return std::nullopt;
-    std::size_t hash = boost::hash_value(&group.context);
-    boost::hash_combine(hash, group.leader().attr.target.cpu.value_or(Cpu{-1}));
+    std::size_t hash = 0;
+    const auto mix = [&]<typename T>(T part) {
+        constexpr std::size_t large_odd = 0x9e37'79b9'7f4a'7c15;
+        hash = std::rotl((hash ^ std::hash<T>{}(part)) * large_odd, 29);
+    };
+    mix(&group.context);
+    mix(group.leader().attr.target.cpu);
     for (const auto& member : group.members) {
         if (!member->pmu.policy.share || never_shares(member->attr)) return std::nullopt;
         if (!group.is_live(*member)) continue;
-        boost::hash_combine(hash, &member->pmu);
-        boost::hash_combine(hash, member->attr.code.config);
+        mix(&member->pmu);
+        for (const std::uint64_t word : member->attr.code.config) mix(word);
     }
     return hash;
 }

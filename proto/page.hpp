@@ -110,7 +110,7 @@ private:
     }
 
     static void store(const PageCount& count, Entry& entry) {
-        const auto bit = [](Status status, bool is_set) { return is_set ? status : Status{}; };
+        const auto bit = [](Status status, bool is_set) { return is_set ? std::uint64_t{status} : 0; };
         entry.timestamp.store(word_of(count.timestamp), relaxed);
         entry.handle.store(static_cast<std::uint64_t>(count.handle), relaxed);
         entry.status.store(

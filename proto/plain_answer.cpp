@@ -22,7 +22,7 @@ public:
 private:
     template <std::size_t Size>
     bool take_one(const char (&literal)[Size]) {
-        return rest_.size() >= Size - 1 && std::memcmp(rest_.data(), literal, Size - 1) == 0 &&
+        return rest_.size() >= Size - 1 && std::memcmp(rest_.begin(), literal, Size - 1) == 0 &&
                skip(Size - 1);
     }
     /// Only one that is too short to overflow, so that no digit need be checked for that.

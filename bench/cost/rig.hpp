@@ -27,7 +27,7 @@ struct Rig {
     explicit Rig(Place place, const std::string& config = "", bool manual_clock = false);
 
     /// Opens this many events, and keeps them until the connection ends.
-    client::Events open(std::size_t events, const std::function<proto::OpenRequest(std::size_t)>& request);
+    client::Events open(std::size_t count, const std::function<proto::OpenRequest(std::size_t)>& request);
 
     testing::TestDaemon daemon;
     std::deque<client::Event> events;  // before the client, so that they close with it and not one by one

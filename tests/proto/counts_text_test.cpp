@@ -57,7 +57,8 @@ void check_written_count_by_count(const Message& message, CountMaker& maker) {
         text.add(count);
         if (maker.below(2) == 0) text.flush([&](std::string_view part) { written += part; });
     }
-    CHECK(written + std::move(text).finish(message) == text_of(message));
+    written += std::move(text).finish(message);
+    CHECK(written == text_of(message));
 }
 
 std::string answer_with(const Counts& counts) {
@@ -78,7 +79,8 @@ TEST_CASE("numbers are appended as the standard library writes them") {
         return text == std::to_string(number) + '|' + std::to_string(static_cast<std::int64_t>(number));
     };
     std::erase_if(numbers, is_right);
-    CHECK(numbers == std::vector<std::uint64_t>{});
+    CAPTURE(numbers);
+    CHECK(numbers.empty());
 }
 
 TEST_CASE("counts written straight into text have the bytes of their tree") {
@@ -101,7 +103,8 @@ TEST_CASE("a plain answer is read whole, wherever its line is cut") {
         PlainAnswer answer(7, 0);
         for (std::size_t size = 0; size < line.size(); size += round % 2 == 0 ? 1 : maker.below(300))
             answer.scan(line.substr(0, size));
-        CHECK(answer_with(std::move(answer).finish(line).value()) == line);
+        const Counts counts = std::move(answer).finish(line).value();
+        CHECK(answer_with(counts) == line);
         CHECK_FALSE(PlainAnswer(8, 0).finish(line));
     }
 }
