@@ -4,10 +4,10 @@
 #include <cstdio>
 
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include <spdlog/spdlog.h>
 
+#include "core/base/descriptor_limit.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "daemon/check.hpp"
@@ -22,14 +22,6 @@
 
 namespace perfcore::daemon {
 namespace {
-
-// Each client and each of the host's events takes a descriptor.
-void raise_descriptor_limit() {
-    rlimit limit{};
-    if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur = limit.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 // glibc would raise this threshold by itself, and the holes that growing lines leave in its heap would then
 // make the daemon over twice as large as max_buffered_bytes.
@@ -153,7 +145,7 @@ private:
 
 void run(const Options& options) {
     std::signal(SIGPIPE, SIG_IGN);
-    raise_descriptor_limit();
+    raise_descriptor_limit();  // each client and each of the host's events takes one
     return_large_buffers_to_the_kernel();
     if (options.sources.is_private) disown_supervisor();
     auto activated = take_activated_socket();

@@ -5,12 +5,11 @@
 #include <array>
 #include <cstdlib>
 
-#include <sys/resource.h>
-
 #include <fmt/format.h>
 
 #include "bench/cost/measures.hpp"
 #include "bench/cost/rig.hpp"
+#include "core/base/descriptor_limit.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 
@@ -48,13 +47,6 @@ std::vector<Measure> chosen_by(std::span<char*> names) {
     return chosen;
 }
 
-void allow_a_thousand_clients() {
-    rlimit limit{};
-    ::getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 }  // namespace
 }  // namespace perfcore::bench
 
@@ -62,7 +54,7 @@ int main(int argc, char** argv) {
     using namespace perfcore::bench;
     try {
         const std::vector<Measure> chosen = chosen_by({argv + 1, argv + argc});
-        allow_a_thousand_clients();
+        perfcore::raise_descriptor_limit();  // for a thousand clients
         pin(0, Place::ours);
         for (const Measure& measure : chosen) measure.take();
         return EXIT_SUCCESS;

@@ -4,8 +4,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include <sys/resource.h>
-
 #include "client/cli/arguments.hpp"
 #include "client/cli/daemon.hpp"
 #include "client/cli/exec/broker.hpp"
@@ -13,6 +11,7 @@
 #include "client/cli/exec/sysfs_tree.hpp"
 #include "client/cli/private_folder.hpp"
 #include "client/cli/process.hpp"
+#include "core/base/descriptor_limit.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli {
@@ -43,14 +42,6 @@ std::filesystem::path find_library(const PrivateFolder& folder) {
 void preload_too(const std::string& library) {
     const std::string users = variable_or("LD_PRELOAD", "");
     setenv("LD_PRELOAD", (users.empty() ? library : users + ':' + library).c_str(), 1);
-}
-
-// We hold a descriptor for each event, and perf raises only its own limit.
-void raise_descriptor_limit() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace
@@ -90,7 +81,7 @@ Ending run(const DaemonOptions& where, const ExecOptions& options) {
     setenv("PERFCORE_SOCKET", std::filesystem::absolute(daemon.socket()).c_str(), 1);
 
     std::optional<Ending> ending = child.start(options.command);
-    raise_descriptor_limit();
+    raise_descriptor_limit();  // we hold one for each event, and perf raises only its own limit
     while (!ending) {
         broker.serve_until(child.fd());
         ending = child.take_signal();
