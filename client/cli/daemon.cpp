@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 
-#include "client/cli/process.hpp"
+#include "core/base/process.hpp"
 #include "core/base/text.hpp"
 #include "perfcore/client.hpp"
 

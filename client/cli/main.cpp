@@ -5,8 +5,8 @@
 #include "client/cli/daemon.hpp"
 #include "client/cli/describe.hpp"
 #include "client/cli/options.hpp"
-#include "client/cli/process.hpp"
 #include "client/cli/stat/run.hpp"
+#include "core/base/process.hpp"
 #include "perfcore/client.hpp"
 
 namespace perfcore::cli {

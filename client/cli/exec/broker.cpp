@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "client/cli/process.hpp"
+#include "core/base/process.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli::exec {

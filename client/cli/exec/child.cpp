@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
-#include "client/cli/process.hpp"
+#include "core/base/process.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli::exec {

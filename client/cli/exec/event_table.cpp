@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 
 #include "client/cli/flags.hpp"
-#include "client/cli/process.hpp"
+#include "core/base/process.hpp"
 
 namespace perfcore::cli::exec {
 

@@ -10,8 +10,8 @@
 #include "client/cli/exec/child.hpp"
 #include "client/cli/exec/sysfs_tree.hpp"
 #include "client/cli/private_folder.hpp"
-#include "client/cli/process.hpp"
 #include "core/base/descriptor_limit.hpp"
+#include "core/base/process.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli {

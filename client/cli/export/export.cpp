@@ -13,8 +13,8 @@
 #include "client/cli/export/ledger.hpp"
 #include "client/cli/export/server.hpp"
 #include "client/cli/live/options.hpp"
-#include "client/cli/process.hpp"
 #include "client/cli/stat/workload.hpp"
+#include "core/base/process.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli {

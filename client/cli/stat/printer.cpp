@@ -4,7 +4,7 @@
 
 #include <fmt/chrono.h>
 
-#include "client/cli/process.hpp"
+#include "core/base/process.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli {

@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-#include "client/cli/process.hpp"
+#include "core/base/process.hpp"
 
 namespace perfcore::cli {
 

@@ -5,9 +5,9 @@
 
 #include <sys/signalfd.h>
 
-#include "client/cli/process.hpp"
 #include "client/cli/stat/options.hpp"
 #include "core/base/pidfd.hpp"
+#include "core/base/process.hpp"
 #include "core/base/text.hpp"
 
 namespace perfcore::cli {

@@ -11,10 +11,10 @@
 #include "client/cli/arguments.hpp"
 #include "client/cli/daemon.hpp"
 #include "client/cli/live/options.hpp"
-#include "client/cli/process.hpp"
 #include "client/cli/stat/workload.hpp"
 #include "client/cli/top/terminal.hpp"
 #include "client/cli/top/watch.hpp"
+#include "core/base/process.hpp"
 
 namespace perfcore::cli {
 namespace top {

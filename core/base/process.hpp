@@ -12,7 +12,7 @@
 #include "core/base/error.hpp"
 #include "core/base/file_descriptor.hpp"
 
-namespace perfcore::cli {
+namespace perfcore {
 
 /// The result of a system call, unless it failed.
 inline int checked(int result, std::string_view doing) {
@@ -44,4 +44,4 @@ inline int reap(pid_t child, rusage* usage = nullptr) {
     return status;
 }
 
-}  // namespace perfcore::cli
+}  // namespace perfcore
