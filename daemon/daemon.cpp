@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include <malloc.h>
 
@@ -11,6 +12,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "daemon/check.hpp"
+#include "daemon/qemu_guest.hpp"
 #include "daemon/real_clock.hpp"
 #include "daemon/real_poller.hpp"
 #include "daemon/server.hpp"
@@ -37,15 +39,21 @@ public:
 
     const Service& service() const { return service_; }
 
-    void serve(std::optional<ActivatedSocket> activated) {
+    int serve(std::optional<ActivatedSocket> activated) {
         const auto chosen = options_.socket ? options_.socket : service_.settings().socket;
         const auto path = activated ? activated->path : chosen.value_or(proto::default_socket_path);
         set_log_level();
         if (chosen && *chosen != path)
             spdlog::warn("Ignoring the socket {}, as systemd passed another.", quote(chosen->native()));
+        int status = EXIT_SUCCESS;
         {
             std::optional<SocketFile> socket;
             if (!activated) socket.emplace(path);
+            std::optional<QemuGuest> guest;
+            if (!options_.qemu.empty()) {
+                guest.emplace(options_.qemu, service_.hardware().lend_to_guest(), poller_,
+                              [this] { stopping_ = true; });
+            }
             if (!options_.sources.is_private) confine(socket ? std::optional(path) : std::nullopt);
             Server server(loop_, real_clock_, service_,
                           socket ? socket->take_listener() : std::move(activated->listener));
@@ -57,12 +65,14 @@ public:
             supervisor_.stopping();
             server.stop();
             log_limit_.reset();
+            if (guest) status = guest->finish();
             stop_devices();
         }
         std::error_code ignored;
         if (options_.sources.is_private)
             std::filesystem::remove(path.parent_path(), ignored);  // only if empty
         spdlog::info("Stopped.");
+        return status;
     }
 
 private:
@@ -143,19 +153,17 @@ private:
 
 }  // namespace
 
-void run(const Options& options) {
+int run(const Options& options) {
     std::signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();  // each client and each of the host's events takes one
     return_large_buffers_to_the_kernel();
     if (options.sources.is_private) disown_supervisor();
     auto activated = take_activated_socket();
     Daemon daemon(options);
-    if (options.check_only) {
-        if (const auto& user = daemon.service().settings().user) user_to_run_as(*user);
-        fmt::print("{}", describe_policies(daemon.service()));
-    } else {
-        daemon.serve(std::move(activated));
-    }
+    if (!options.check_only) return daemon.serve(std::move(activated));
+    if (const auto& user = daemon.service().settings().user) user_to_run_as(*user);
+    fmt::print("{}", describe_policies(daemon.service()));
+    return EXIT_SUCCESS;
 }
 
 }  // namespace perfcore::daemon

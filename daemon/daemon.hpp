@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "daemon/configuration.hpp"
 
@@ -12,9 +14,11 @@ struct Options {
     std::optional<std::filesystem::path> socket;
     bool manual_clock = false;
     bool check_only = false;
+    std::vector<std::string> qemu;  ///< a command, whose guest is to drive the emulated devices
 };
 
-/// Serves until SIGTERM or SIGINT, and returns when every device is stopped. Refuses if it cannot start.
-void run(const Options& options);
+/// Serves until SIGTERM, SIGINT or the end of QEMU, and returns the exit status when every device is stopped.
+/// Refuses if it cannot start.
+int run(const Options& options);
 
 }  // namespace perfcore::daemon

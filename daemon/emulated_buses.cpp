@@ -20,14 +20,17 @@ emulator::Model& EmulatedBuses::claim(const Setting& bus) {
     return *being_probed_;
 }
 
-emulator::Model* EmulatedBuses::finish_device() {
+emulator::Model* EmulatedBuses::finish_device(const Setting& device) {
+    if (!mapped_.empty() && mapped_.back().model == being_probed_) mapped_.back().device = device;
     driven_.insert(being_probed_);
     return std::exchange(being_probed_, nullptr);
 }
 
 std::shared_ptr<bus::Mmio> EmulatedBuses::open_mmio(const Setting& bus, const Window& window) {
     emulator::Model& model = claim(bus);
-    return reach(model, model.mmio(window.cpu), bus);
+    auto registers = reach(model, model.mmio(window.cpu), bus);
+    if (!window.cpu) mapped_.push_back({.model = &model, .registers = registers, .bytes = window.bytes});
+    return registers;
 }
 
 std::shared_ptr<bus::Msrs> EmulatedBuses::open_msrs(const Setting& bus, Cpu cpu) {

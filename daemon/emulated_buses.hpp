@@ -5,6 +5,7 @@
 
 #include "backends/probe.hpp"
 #include "emulator/machine.hpp"
+#include "emulator/qemu/address_map.hpp"
 
 namespace perfcore::daemon {
 
@@ -18,7 +19,9 @@ public:
     std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) override;
 
     /// Ends the probing of one device. Returns the model that it opened, which no other may now open.
-    emulator::Model* finish_device();
+    emulator::Model* finish_device(const Setting& device);
+    /// The devices with one window for all CPUs, which are those that a QEMU guest can be given.
+    const std::vector<emulator::qemu::MappedDevice>& mapped() const { return mapped_; }
 
 private:
     emulator::Model& claim(const Setting& bus);
@@ -26,6 +29,7 @@ private:
     emulator::EmulatedMachine& machine_;
     emulator::Model* being_probed_ = nullptr;
     std::set<const emulator::Model*> driven_;
+    std::vector<emulator::qemu::MappedDevice> mapped_;
 };
 
 }  // namespace perfcore::daemon

@@ -48,7 +48,7 @@ void Hardware::add_device(const Setting& device, Clock& clock) {
         if (real_buses_ ? refusal.code() != EINVAL : refusal.code() == EIO) device.reject(refusal.what());
         throw;
     }
-    emulator::Model* const model = emulated_buses_ ? emulated_buses_->finish_device() : nullptr;
+    emulator::Model* const model = emulated_buses_ ? emulated_buses_->finish_device(device) : nullptr;
     for (auto& pmu : pmus) add({std::move(pmu), model});
 }
 
@@ -76,6 +76,13 @@ void Hardware::add(Entry entry) {
     catalogs_.push_back(
         {entry.pmu->info().name, &entry.pmu->catalog(), entry.pmu->is_cpu_pmu(), entry.pmu->former_names()});
     entries_.push_back(std::move(entry));
+}
+
+std::vector<emulator::qemu::MappedDevice> Hardware::lend_to_guest() {
+    const auto& devices = emulated_buses_->mapped();
+    for (Entry& entry : entries_)
+        entry.lent = std::ranges::count(devices, entry.model, &emulator::qemu::MappedDevice::model) > 0;
+    return devices;
 }
 
 std::vector<std::string> Hardware::names() const {

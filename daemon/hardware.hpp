@@ -33,6 +33,7 @@ public:
     struct Entry {
         std::unique_ptr<NamedPmu> pmu;
         emulator::Model* model = nullptr;  ///< the model behind its registers, if there is one
+        bool lent = false;                 ///< a QEMU guest drives that model, so our driver must not
     };
 
     Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host);
@@ -41,6 +42,9 @@ public:
     /// Null on a real machine.
     emulator::EmulatedMachine* emulated() const { return emulated_; }
     const std::vector<Entry>& entries() const { return entries_; }
+
+    /// Gives up the memory-mapped devices of an emulated machine, for a QEMU guest to drive.
+    std::vector<emulator::qemu::MappedDevice> lend_to_guest();
 
     /// The names of the events of `hidden` are neither found nor suggested.
     std::vector<events::ResolvedEvent> resolve(std::string_view event, const PmuInfo* hidden = nullptr) const;

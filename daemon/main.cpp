@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cstdlib>
+#include <span>
 
 #include <CLI/CLI.hpp>
 #include <spdlog/spdlog.h>
@@ -55,8 +57,17 @@ int run_command_line(int argc, char** argv) {
     app.add_flag("--private", options.sources.is_private,
                  "Serve one perfcore command, which passes this itself")
         ->needs(socket_option);
+    auto* qemu = app.add_flag("--qemu")
+                     ->description("Last: run the QEMU command that follows, and give its guest the devices")
+                     ->needs(emulate);
     try {
-        app.parse(argc, argv);
+        // What follows --qemu is QEMU's, however much of it looks like our options.
+        const std::span words(argv, static_cast<std::size_t>(argc));
+        auto command = std::ranges::find(words, std::string_view("--qemu"));
+        if (command != words.end()) options.qemu.assign(++command, words.end());
+        app.parse(static_cast<int>(command - words.begin()), argv);
+        if (!qemu->empty() && options.qemu.empty())
+            throw CLI::RequiresError("--qemu", "a command, such as qemu-system-x86_64 and its options");
         if (clock == "manual" && emulate->empty()) throw CLI::RequiresError("--clock manual", "--emulate");
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? EXIT_SUCCESS : usage_error;
@@ -73,8 +84,7 @@ int run_command_line(int argc, char** argv) {
     options.manual_clock = clock == "manual";
 
     perfcore::daemon::open_log(log_style(options));
-    perfcore::daemon::run(options);
-    return EXIT_SUCCESS;
+    return perfcore::daemon::run(options);
 }
 
 }  // namespace

@@ -47,6 +47,10 @@ Json open_event(Session& session, const Params& params) {
     }
 
     ManagedPmu& pmu = service.core().pmus()[event.pmu];
+    if (service.hardware().entries()[event.pmu].lent) {
+        throw Refusal(EBUSY, "The QEMU guest drives {}; count it there, or ask emulator.truth here.",
+                      pmu.name());
+    }
     const EventAttr attr{.code = event.code,
                          .exclude = with_listed_flags(event.modifiers.exclude(), params),
                          .target = target ? *target : Target{.cpu = service.core().default_cpu(pmu)},

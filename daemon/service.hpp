@@ -23,6 +23,7 @@ public:
 
     Clock& clock() const { return clock_; }
     const Hardware& hardware() const { return hardware_; }
+    Hardware& hardware() { return hardware_; }
     Core& core() { return core_; }
     const DaemonSettings& settings() const { return configuration_.daemon; }
     const Grants& grants() const { return configuration_.grants; }

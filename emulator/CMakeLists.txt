@@ -8,3 +8,4 @@ target_sources(perfcore_emulator PRIVATE
   models/intel_uncore/channel.cpp models/intel_uncore/client_imc.cpp models/intel_uncore/package.cpp
   models/intel_uncore/traffic.cpp)
 add_subdirectory(models/described)
+target_sources(perfcore_emulator PRIVATE qemu/acpi.cpp qemu/address_map.cpp qemu/firmware.cpp qemu/proxy_device.cpp)

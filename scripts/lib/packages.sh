@@ -21,22 +21,34 @@ install_packages() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Prints a cached folder that has the files of a Debian package, or of the kernel that a meta-package stands for.
-# To install it would change the boot menu or start a service.
-unpacked_package() {
-    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/perfcored/$1 kernel scratch
+# Unpacks Debian packages into a folder. To install them would change the boot menu or start a service.
+unpack_packages() {
+    local into=$1 debs deb
+    shift
+    debs=$(mktemp -d "$into.debs.XXXXXX")
+    (cd "$debs" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@" >&2)
+    for deb in "$debs"/*.deb; do dpkg-deb --extract "$deb" "$into"; done
+    rm -r "$debs"
+}
+
+# cached NAME COMMAND... prints a folder of the cache. The first time, COMMAND is given a new path to fill.
+cached() {
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/perfcored/$1
+    shift
     if [[ ! -d $folder ]]; then
-        echo "Unpacking $1 into $folder" >&2
+        echo "Preparing $folder" >&2
         as_root apt-get update -qq >&2
-        kernel=$(apt-cache depends "$1" | awk '/Depends: linux-image-/ { print $2 }')
         mkdir -p "$(dirname "$folder")"
-        scratch=$(mktemp -d "$folder.XXXXXX")
-        (cd "$scratch" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${kernel:-$1}" >&2 &&
-            dpkg-deb --extract ./*.deb tree) && mv --no-target-directory "$scratch/tree" "$folder"
-        rm -rf "$scratch"
+        (
+            set -e
+            scratch=$(mktemp -d "$folder.XXXXXX")
+            trap 'rm -rf "$scratch"' EXIT
+            "$1" "$scratch/tree" "${@:2}" >&2
+            mv --no-target-directory "$scratch/tree" "$folder"
+        )
     fi
     if [[ ! -d $folder ]]; then
-        echo "Cannot get $1; it takes Debian 12's archive, with bookworm-security." >&2
+        echo "Cannot prepare $folder; it takes Debian 12's archive, with bookworm-security." >&2
         return 1
     fi
     echo "$folder"

@@ -62,7 +62,8 @@ class Guest(ExitStack):
     """A booted q35 machine with two CPUs. perfcored, perfcore and `programs` are in /opt/bin.
 
     `options` go to QEMU. `modules` can be loaded with `modprobe`. `host_usr` mounts this machine's /usr, read
-    only. `init` is shell text for process 1 to end with, such as an `exec` of systemd.
+    only. `init` is shell text for process 1 to end with, such as an `exec` of systemd. `launcher` is
+    a command that runs QEMU, whose command line follows it.
     """
 
     def __init__(
@@ -75,6 +76,7 @@ class Guest(ExitStack):
         files: Files | None = None,
         host_usr: bool = False,
         init: str = "wait",
+        launcher: Sequence[str] = (),
     ) -> None:
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="perfcore-guest-")))
@@ -98,7 +100,7 @@ class Guest(ExitStack):
         self.spare_port = Line()
         """The guest's /dev/ttyS2."""
         lines = {"shell": self._shell, "spare": self.spare_port, "monitor": self._monitor}
-        command = ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-M", "q35"]
+        command = ["setpriv", "--pdeathsig", "KILL", *launcher, "qemu-system-x86_64", "-M", "q35"]
         # With a thread for each CPU, QEMU 7.2 can run code that the kernel has just patched out.
         command += ["-accel", "tcg,thread=single"]
         command += [
@@ -140,7 +142,7 @@ class Guest(ExitStack):
                 command, stdin=subprocess.DEVNULL, pass_fds=[line.theirs.fileno() for line in lines.values()]
             )
         )
-        self.callback(qemu.kill)
+        self.callback(qemu.terminate)
         for line in lines.values():
             line.theirs.close()
         try:

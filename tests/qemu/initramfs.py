@@ -40,10 +40,12 @@ def _add_program(root: Path, program: Path) -> None:
 
 def _add_modules(root: Path, names: Iterable[str]) -> None:
     """Writes /modules/NAME, a script that loads the module after those that it needs."""
-    packed = {file.name.split(".")[0].replace("-", "_"): file for file in KERNEL_DIR.rglob("*.ko.xz")}
+    packed = {file.name.split(".")[0].replace("-", "_"): file for file in KERNEL_DIR.rglob("*.ko*")}
 
     def add(name: str) -> list[str]:
-        module = lzma.decompress(packed[name].read_bytes())
+        module = packed[name].read_bytes()
+        if packed[name].suffix == ".xz":
+            module = lzma.decompress(module)
         (root / "modules" / f"{name}.ko").write_bytes(module)
         depends = re.findall(rb"\0depends=([\w,-]*)", module)[0].decode().replace("-", "_")
         return [each for needed in depends.split(",") if needed for each in add(needed)] + [name]

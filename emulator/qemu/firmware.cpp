@@ -1,0 +1,102 @@
+#include "emulator/qemu/firmware.hpp"
+
+#include <array>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "core/base/text.hpp"
+
+namespace perfcore::emulator::qemu {
+namespace {
+
+using acpi::Bytes;
+using acpi::little_endian;
+
+std::uint32_t number_at(const Setting& device, std::string_view key) {
+    const Setting* number = device.find(key);
+    return number != nullptr ? static_cast<std::uint32_t>(number->integer(0, 0xFFFF'FFFF)) : 0;
+}
+
+bool has_atomic_counters(const Setting& device) {
+    const Setting* atomic = device.find("atomic");
+    return atomic != nullptr && atomic->boolean();
+}
+
+// The function hides from PCI enumeration, since Linux moves a BAR that overlaps the ranges of ACPI devices.
+// So nobody but this method gives it an address.
+Bytes switch_on(unsigned slot) {
+    constexpr std::uint32_t decode_memory = 0x2;
+    const Bytes steps = acpi::store(acpi::integer(AddressMap::first_address), "BAR0") +
+                        acpi::store(acpi::integer(decode_memory), "CMND");
+    return acpi::scope(
+        {"_SB_", "PCI0"},
+        acpi::device("PERF", acpi::name("_ADR", acpi::integer(slot << 16)) +
+                                 acpi::pci_config_field("CFG0", "CMND", 0x04) +
+                                 acpi::pci_config_field("CFG1", "BAR0", 0x10) + acpi::method("_INI", steps)));
+}
+
+Bytes acpi_device(char letter, std::uint32_t number, std::string_view id, const Bytes& terms) {
+    return acpi::device(
+        fmt::format("{}{:03X}", letter, number),
+        acpi::name("_HID", acpi::text(id)) + acpi::name("_UID", acpi::integer(number)) + terms);
+}
+
+Bytes thunderx2_block(const MappedDevice& block, std::uint32_t number) {
+    constexpr std::array ids{"CAV901D", "CAV901F", "CAV901E"};
+    return acpi_device('B', number, ids.at(block.device.at("block").choice({"l3c", "dmc", "ccpi2"})),
+                       acpi::name("_CRS", acpi::resources({{block.address, block.bytes}})));
+}
+
+// An x86 kernel does not read the APMT, but it matches a device-tree name that is given in this way.
+Bytes coresight_device(const MappedDevice& pmu, std::uint32_t number) {
+    const Bytes device_properties_uuid = "\x14\xD8\xFF\xDA\xBA\x6E\x8C\x4D\x8A\x91\xBC\x9B\xBF\x4A\xA3\x01";
+    const Bytes properties = acpi::package({
+        acpi::package({acpi::text("compatible"), acpi::text("arm,coresight-pmu")}),
+        acpi::package({acpi::text("reg-io-width"), acpi::integer(has_atomic_counters(pmu.device) ? 8 : 4)}),
+    });
+    std::vector<acpi::MemoryRange> pages{{pmu.address, AddressMap::page_bytes}};
+    if (const std::uint32_t page1 = number_at(pmu.device, "page1"))
+        pages.push_back({pmu.address + page1, AddressMap::page_bytes});
+    return acpi_device(
+        'C', number, "PRP0001",
+        acpi::name("_CRS", acpi::resources(pages)) +
+            acpi::name("_DSD", acpi::package({acpi::buffer(device_properties_uuid), properties})));
+}
+
+// It is a memory controller's, with no interrupt, and belongs to the CPU that has its socket's number.
+Bytes apmt_node(const MappedDevice& pmu, std::uint32_t number) {
+    const std::uint32_t page1 = number_at(pmu.device, "page1");
+    const auto flags =
+        static_cast<std::uint8_t>((page1 != 0 ? 1 : 0) | (has_atomic_counters(pmu.device) ? 4 : 0));
+    return little_endian(std::uint16_t{56}) + little_endian(flags) + '\0' + little_endian(number) +
+           Bytes(12, '\0') + little_endian(std::uint64_t{pmu.address}) +
+           little_endian(std::uint64_t{page1 != 0 ? pmu.address + page1 : 0}) + Bytes(12, '\0') +
+           little_endian(number_at(pmu.device, "socket")) + little_endian(number_at(pmu.device, "identity"));
+}
+
+}  // namespace
+
+std::vector<Bytes> firmware_tables(const AddressMap& map, unsigned slot) {
+    std::map<std::uint32_t, Bytes> thunderx2_sockets;
+    Bytes devices;
+    Bytes apmt;
+    for (std::uint32_t number = 0; const MappedDevice& each : map.devices()) {
+        const std::string driver = lower_case(each.device.at("driver").text());
+        const std::uint32_t socket = number_at(each.device, "socket");
+        if (driver == "thunderx2") thunderx2_sockets[socket] += thunderx2_block(each, number);
+        if (driver == "coresight") apmt += apmt_node(each, number);
+        // Without the APMT Linux puts every one on the first socket, where a second socket's names would
+        // clash.
+        if (driver == "coresight" && socket == 0) devices += coresight_device(each, number);
+        ++number;
+    }
+    for (const auto& [socket, blocks] : thunderx2_sockets)
+        devices += acpi_device('T', socket, "CAV901C", acpi::name("_PXM", acpi::integer(socket)) + blocks);
+
+    std::vector tables{acpi::table("SSDT", 2, switch_on(slot) + acpi::scope({"_SB_"}, devices))};
+    if (!apmt.empty()) tables.push_back(acpi::table("APMT", 0, apmt));
+    return tables;
+}
+
+}  // namespace perfcore::emulator::qemu
