@@ -50,6 +50,8 @@ void adapt_to_nvidia(Vendor& vendor, std::uint32_t identity, const Probe& probe)
     };
     vendor.filter = sources_in(1);
     vendor.former_names.clear();
+    for (const Setting& rate : file.at("peak_rates").entries())
+        vendor.other_peak_rate = std::max(vendor.other_peak_rate, whole_number_in(rate));
 
     const Setting* block = product.find("block");
     if (block == nullptr) {

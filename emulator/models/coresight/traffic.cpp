@@ -14,6 +14,7 @@ constexpr double clock_rate = 2e9;
 constexpr double peak_of_requests = 6.8e10;
 constexpr double peak_of_bytes = 5.5e11;
 constexpr double peak_of_sums = Rates{}.peak;
+constexpr double peak_in_flight = 2048 * clock_rate;
 
 // 64-byte requests that stay in flight for 200 cycles. An odd event is the remote twin of the one before it.
 Rates mcf_rates(std::uint64_t event) {
@@ -23,7 +24,7 @@ Rates mcf_rates(std::uint64_t event) {
                                           {2e8, peak_of_requests},
                                           {1e8, peak_of_requests},
                                           {3e8, peak_of_requests},
-                                          {4e10, peak_of_sums}}};
+                                          {4e10, peak_in_flight}}};
     if (event / 2 >= local.size()) return {};
     const Rates rates = local.at(event / 2);
     return {event % 2 == 0 ? rates.typical : rates.typical / 4, rates.peak};
@@ -45,14 +46,14 @@ Rates scf_rates(std::uint64_t event) {
         Run{0x0F3, 0x0F3, requests(1.5e8)},
         Run{0x101, 0x104, requests(8e7)},  // each socket
         Run{0x109, 0x10C, requests(2e7)},
-        Run{0x115, 0x118, {2e10}},
+        Run{0x115, 0x118, {2e10, peak_in_flight}},
         Run{0x12D, 0x130, requests(4e7)},
         Run{0x135, 0x138, requests(1e7)},
         Run{0x139, 0x13C, requests(5e6)},
         Run{0x17C, 0x17F, requests(1e7)},
         Run{0x16D, 0x16D, requests(6e7)},  // GPU memory
         Run{0x16E, 0x16E, requests(3e7)},
-        Run{0x16F, 0x16F, {3.6e10}},
+        Run{0x16F, 0x16F, {3.6e10, peak_in_flight}},
         Run{0x173, 0x173, requests(1.6e7)},
         Run{0x174, 0x174, requests(8e6)},
         Run{0x179, 0x179, requests(4e6)},
@@ -60,11 +61,11 @@ Rates scf_rates(std::uint64_t event) {
         Run{0x1A0, 0x1A0, {6.4e8, peak_of_bytes}},
         Run{0x1A1, 0x1A1, {9.6e8, peak_of_bytes}},  // other sockets
         Run{0x1A2, 0x1A2, requests(8e7)},
-        Run{0x1A3, 0x1A3, {2e10}},
+        Run{0x1A3, 0x1A3, {2e10, peak_in_flight}},
         Run{0x1A4, 0x1A4, requests(4e7)},
         Run{0x1A5, 0x1A5, requests(8e8)},  // CPU memory
         Run{0x1A6, 0x1A6, requests(4e8)},
-        Run{0x1A7, 0x1A7, {9.6e10}},
+        Run{0x1A7, 0x1A7, {9.6e10, peak_in_flight}},
         Run{0x1AB, 0x1AB, requests(3e8)},
         Run{0x1AC, 0x1AC, requests(1.5e8)},
         Run{0x1B1, 0x1B1, requests(1e8)},

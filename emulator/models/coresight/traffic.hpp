@@ -10,7 +10,7 @@ namespace perfcore::emulator::coresight {
 /// Events a second.
 struct Rates {
     double typical = 0;
-    double peak = 1.1e12;  ///< enough for a link's bytes both ways, or for requests in flight
+    double peak = 1.1e12;  ///< enough for a link's bytes both ways
 };
 
 /// The events that happen around one CoreSight PMU. Each is a flow from every source that a filter can

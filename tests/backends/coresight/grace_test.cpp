@@ -144,6 +144,27 @@ TEST_CASE_METHOD(CoresightRig, "A byte counter that wraps in 9.5 ms loses nothin
     CHECK(wire.outcome("emulator.set_rate", {{"event", event}, {"per_second", 6e11}}) == "EINVAL");
 }
 
+TEST_CASE_METHOD(CoresightRig, "A count of 1,800 requests in flight wraps in 1.2 ms and loses nothing") {
+    const std::string event = GENERATE(
+        "nvidia_nvlink_c2c0_pmu_0/rd_cum_outs_loc/", "nvidia_nvlink_c2c1_pmu_0/event=0xd/",
+        "nvidia_scf_pmu_0/cmem_rd_outstanding/", "nvidia_scf_pmu_0/gmem_rd_outstanding/",
+        "nvidia_scf_pmu_0/socket_1_rd_outstanding/", "nvidia_scf_pmu_0/remote_socket_rd_outstanding/");
+    CAPTURE(event);
+    wire.set_rate(event, 1800 * 2e9);
+    const Handle handle = wire.open(event);
+    wire.advance(100ms);
+    CHECK(wire.read(handle)["value"] == 360'000'000'000);
+    CHECK_FALSE(wire.read(handle).contains("flags"));
+}
+
+TEST_CASE_METHOD(CoresightRig, "An event with no name may be one of requests in flight, so 1.5 ms is late") {
+    const Handle unnamed = wire.open(pcie + "/event=0x40/");
+    const Handle bytes = wire.open(scf + "/cmem_wr_total_bytes/");
+    wire.call("emulator.fault", {{"kind", "stall"}, {"ns", 1'500'000}});
+    CHECK(wire.read(unnamed).value("flags", Json::array()) == Json::array({"late_poll"}));
+    CHECK_FALSE(wire.read(bytes).contains("flags"));
+}
+
 TEST_CASE_METHOD(CoresightRig, "Events come and go without disturbing a running one") {
     const Handle steady = wire.open(scf + "/cmem_rd_access/");
     wire.advance(3ms);
