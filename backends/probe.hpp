@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "backends/bus/mmio.hpp"
 #include "backends/bus/numbered.hpp"
@@ -30,6 +31,9 @@ public:
     /// The MSRs that `cpu`'s whole package shares, through whichever of its CPUs is online at each access.
     virtual std::shared_ptr<bus::Msrs> open_msrs(const Setting& bus, Cpu cpu) = 0;
     virtual std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) = 0;
+
+    /// Whether the host backend has a PMU of this name, to which a refusal could send the user.
+    virtual bool kernel_has_pmu(const std::string& /*name*/) const { return false; }
 };
 
 /// What a driver is given to find its hardware with. Probing reads registers and writes none.

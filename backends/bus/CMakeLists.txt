@@ -1,1 +1,1 @@
-perfcore_library(perfcore_bus SOURCES faults.cpp mmio.cpp PUBLIC perfcore_base)
+perfcore_library(perfcore_bus SOURCES faults.cpp kernel_holder.cpp mmio.cpp PUBLIC perfcore_base)

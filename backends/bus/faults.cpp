@@ -1,13 +1,12 @@
 #include "backends/bus/faults.hpp"
 
+#include "backends/bus/kernel_holder.hpp"
+
 namespace perfcore::bus {
 
-Refusal locked_down(std::string_view path) {
-    return Refusal(
-        EPERM,
-        "The kernel is in lockdown, which forbids this use of {}; count through the device's kernel "
-        "driver and the host backend, or boot without lockdown, which Secure Boot turns on.",
-        path);
+Refusal locked_down(std::string_view path, const std::optional<std::string>& host_pmu) {
+    return Refusal(EPERM, "The kernel is in lockdown, which forbids this use of {}; {}.", path,
+                   host_backend_or(host_pmu, "boot without lockdown, which Secure Boot turns on"));
 }
 
 Refusal missing_module(std::string_view path, std::string_view module) {
@@ -23,7 +22,7 @@ Refusal revoked(std::string_view path) {
     return Refusal(
         EIO,
         "An access to {} raised SIGBUS, as it does once a kernel driver claims the registers or the "
-        "device is gone; free the device and restart perfcored.",
+        "device is gone; restart perfcored to learn which.",
         path);
 }
 

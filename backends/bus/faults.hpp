@@ -4,13 +4,16 @@
 // emulator both speak through these, so that a rehearsed fault reads as the real one will. `path` names the
 // way to the registers, such as "/dev/mem".
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "core/base/error.hpp"
 
 namespace perfcore::bus {
 
-Refusal locked_down(std::string_view path);
+/// `host_pmu` is the kernel's own PMU for the same registers, if it has one.
+Refusal locked_down(std::string_view path, const std::optional<std::string>& host_pmu = std::nullopt);
 Refusal missing_module(std::string_view path, std::string_view module);
 /// `need` ends "it takes ...", as in "root, with CAP_SYS_RAWIO".
 Refusal missing_privilege(int code, std::string_view path, std::string_view need);

@@ -90,10 +90,10 @@ private:
             const bool reachable = is_page_address(offset) && offset <= farthest_page1;
             finding.set("page1", reachable ? fmt::format("{:#x}", offset) : Finding::unknown);
             if (!reachable) {
-                finding.withhold(
-                    fmt::format("Its page 1 is at {:#x}, and the driver needs it on a page in the "
-                                "2 GiB above page 0. Count through the host backend.",
-                                page1));
+                finding.withhold(fmt::format(
+                    "Its page 1 is at {:#x}, and the driver needs it on a page in the "
+                    "2 GiB above page 0. Only Linux's arm_cspmu, if the kernel has it, can drive this one.",
+                    page1));
             }
         }
         const bool plausible = is_page_address(node.page0);
@@ -127,8 +127,7 @@ Findings find_coresight(const Survey& survey) {
     Findings findings;
     if (apmt.damage)
         findings.emplace_back(fmt::format("The APMT is refused: {}. Check the firmware.", *apmt.damage));
-    const auto holder =
-        survey.holder("arm_cspmu_module", {"arm_cspmu_*", "nvidia_*_pmu_*", "ampere_mcu_pmu_*"});
+    const auto holder = survey.holder_of_pmus({"arm_cspmu_*", "nvidia_*_pmu_*", "ampere_mcu_pmu_*"});
     CoresightSearch search(survey);
     for (const ApmtNode& node : apmt.nodes) {
         Finding& finding = findings.emplace_back(search.describe(node));

@@ -70,8 +70,10 @@ void add_cpmus(const Survey& survey, const PciFunction& function, int memdev, Fi
         if (locator.damage) finding.withhold("It comes from a damaged list; confirm its place before use.");
         if (!places.emplace(block->bar, block->offset).second)
             finding.withhold("An earlier entry has the same place; check the firmware.");
-        if (const auto holder = function.holder())
-            finding.withhold(*holder + " Never unbind a device whose memory is in use.");
+        if (const auto holder = survey.holder_of(function))
+            finding.withhold(*holder +
+                             " To map registers that a driver has claimed, most kernels must be booted with "
+                             "iomem=relaxed.");
     }
     if (findings.size() == found_before)
         findings.emplace_back(fmt::format("{} lists no CPMU.", function.address()));

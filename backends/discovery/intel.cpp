@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "backends/bus/kernel_holder.hpp"
 #include "backends/discovery/little_endian.hpp"
 #include "backends/discovery/searches.hpp"
 #include "backends/intel_uncore/parts.hpp"
@@ -44,7 +45,7 @@ Finding client_package(const Survey& survey, unsigned model) {
     }
     if (list_folder(survey.sources().sysfs / "class/msr").empty())
         finding.note("The module msr is not loaded; run modprobe msr.");
-    if (const auto holder = survey.holder("intel_uncore", {"uncore_cbox*", "uncore_arb*", "uncore_clock"}))
+    if (const auto holder = survey.holder_of_pmus({"uncore_cbox*", "uncore_arb*", "uncore_clock"}))
         finding.withhold(*holder);
     return finding;
 }
@@ -81,7 +82,7 @@ Finding client_imc(const Survey& survey, unsigned model) {
         finding.set_devmem_bus(std::nullopt);
         finding.withhold(refusal.what());
     }
-    if (const auto holder = survey.holder("intel_uncore", {"uncore_imc"})) finding.withhold(*holder);
+    if (const auto holder = survey.holder_of_pmus({"uncore_imc"})) finding.withhold(*holder);
     return finding;
 }
 
@@ -157,7 +158,7 @@ Findings server_channels(const Survey& survey, unsigned model) {
         finding.set("bus",
                     fmt::format(R"({{ type = "pci_config", devices = [{}] }})", fmt::join(addresses, ", ")));
         for (const PciFunction& copy : copies) {
-            if (const auto holder = copy.holder()) finding.withhold(*holder);
+            if (const auto holder = survey.holder_of(copy)) finding.withhold(*holder);
         }
     }
     return findings;
@@ -179,10 +180,10 @@ Findings find_intel_uncore(const Survey& survey) {
     if (model == sandybridge_ep) return server_channels(survey, model);
     const auto part = intel_uncore::find_client_part(model);
     if (!part) {
-        return {Finding(
-            fmt::format("None: the driver does not know CPU model {:#x}. The host backend offers whatever "
-                        "uncore PMUs the kernel has.",
-                        model))};
+        Finding none(fmt::format("None: the driver does not know CPU model {:#x}.", model));
+        if (const auto pmu = bus::kernel_pmu(survey.sources().sysfs, {"uncore_*"}))
+            none.note(fmt::format("The host backend has the kernel's uncore PMUs, such as {}.", quote(*pmu)));
+        return {none};
     }
     return {client_package(survey, model),
             part->has_imc ? client_imc(survey, model)

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "backends/bus/kernel_holder.hpp"
 #include "core/base/error.hpp"
 #include "core/base/file_descriptor.hpp"
 #include "core/base/number.hpp"
@@ -47,20 +48,7 @@ std::string PciFunction::config(std::size_t needed) const {
                       : "check that the firmware gives the kernel extended configuration space (MCFG)");
 }
 
-std::optional<std::string> PciFunction::holder() const {
-    std::error_code unbound;
-    const std::string driver = std::filesystem::read_symlink(folder / "driver", unbound).filename();
-    if (unbound || driver == "uio_pci_generic" || driver == "vfio-pci") return std::nullopt;
-    return fmt::format(
-        "The kernel's driver {} holds {}. Count through the host backend, which needs no table, or unbind "
-        "that driver.",
-        quote(driver), address());
-}
-
-Survey::Survey(Sources sources)
-    : sources_(std::move(sources)),
-      machine_(sources_.sysfs, sources_.proc),
-      kernel_pmus_(list_folder(sources_.sysfs / "bus/event_source/devices")) {
+Survey::Survey(Sources sources) : sources_(std::move(sources)), machine_(sources_.sysfs, sources_.proc) {
     for (const std::string& name : list_folder(sources_.sysfs / "devices/system/cpu")) {
         if (!name.starts_with("cpu")) continue;
         if (const auto cpu = number_in<int>(name.substr(3))) present_cpus_.push_back(Cpu{*cpu});
@@ -95,16 +83,17 @@ std::optional<int> Survey::socket_beside(const std::filesystem::path& device) co
     return cpus.empty() ? std::nullopt : only_socket_of(parse_cpu_list(cpus));
 }
 
-std::optional<std::string> Survey::holder(std::string_view module,
-                                          std::initializer_list<const char*> pmus) const {
-    const auto found = std::ranges::find_first_of(
-        kernel_pmus_, pmus,
-        [](const std::string& name, const char* glob) { return glob_matches(glob, name); });
-    if (found == kernel_pmus_.end()) return std::nullopt;
-    return fmt::format(
-        "The kernel's driver holds it, and offers PMUs such as {}. Count through the host backend, which "
-        "needs no table, or unload the module {}.",
-        quote(*found), module);
+std::optional<std::string> Survey::holder_of_pmus(const std::vector<std::string>& globs) const {
+    const auto holder = bus::KernelHolder::of_pmu(sources_.sysfs, globs);
+    if (!holder) return std::nullopt;
+    return fmt::format("The kernel's driver holds it; {}.", holder->remedies());
+}
+
+std::optional<std::string> Survey::holder_of(const PciFunction& function) const {
+    const auto holder = bus::KernelHolder::of_device(sources_.sysfs, function.folder);
+    if (!holder || holder->serves_user_space()) return std::nullopt;
+    return fmt::format("The kernel's driver {} holds {}; {}.", quote(holder->driver), function.address(),
+                       holder->remedies());
 }
 
 }  // namespace perfcore::discovery

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <initializer_list>
 #include <optional>
 #include <set>
 #include <span>
@@ -31,8 +30,6 @@ struct PciFunction {
     std::uint64_t id(const char* name) const;
     /// Its configuration space. Refuses if that is shorter than `needed`.
     std::string config(std::size_t needed) const;
-    /// A sentence, if a driver that would use its registers is bound to it.
-    std::optional<std::string> holder() const;
 };
 
 /// What every search needs to know of the machine.
@@ -55,15 +52,16 @@ public:
     /// The socket of a device's NUMA node. A device without a node can only be on a machine's only socket.
     std::optional<int> socket_beside(const std::filesystem::path& device) const;
 
-    /// A sentence, if the kernel's `module` offers a PMU that one of the globs matches.
-    std::optional<std::string> holder(std::string_view module, std::initializer_list<const char*> pmus) const;
+    /// A sentence, if the kernel offers a PMU that one of the globs matches.
+    std::optional<std::string> holder_of_pmus(const std::vector<std::string>& globs) const;
+    /// A sentence, if a driver that would use the function's registers is bound to it.
+    std::optional<std::string> holder_of(const PciFunction& function) const;
 
 private:
     Sources sources_;
     host::HostMachine machine_;
     std::vector<Cpu> present_cpus_;
     std::vector<PciFunction> pci_functions_;
-    std::vector<std::string> kernel_pmus_;
 };
 
 }  // namespace perfcore::discovery

@@ -53,7 +53,7 @@ std::uint64_t base_in_iomem(const std::filesystem::path& iomem, const std::strin
 
 Findings find_thunderx2(const Survey& survey) {
     const auto acpi = survey.sources().sysfs / "bus/acpi/devices";
-    const auto holder = survey.holder("thunderx2_pmu", {"uncore_l3c_*", "uncore_dmc_*", "uncore_ccpi2_*"});
+    const auto holder = survey.holder_of_pmus({"uncore_l3c_*", "uncore_dmc_*", "uncore_ccpi2_*"});
     Findings findings;
     std::set<std::pair<std::string_view, int>> named;
     for (const std::string& parent : acpi_devices_in(acpi, thunderx2_socket_id)) {

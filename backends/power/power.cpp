@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "backends/basic_pmu.hpp"
+#include "backends/bus/kernel_holder.hpp"
 #include "backends/data/event_table.hpp"
 #include "backends/data/shipped.hpp"
 #include "backends/power/constraints.hpp"
@@ -65,7 +66,7 @@ bool is_one_growing_group(std::span<const Candidate> candidates) {
 
 class PowerPmu final : public BasicPmu {
 public:
-    PowerPmu(const Processor& processor, bool interrupts, bool through_sysfs)
+    PowerPmu(const Processor& processor, bool interrupts, bool through_sysfs, bool kernel_has_pmu)
         : BasicPmu({.name = "cpu",
                     .driver = "power",
                     .counters = last_pmc,
@@ -75,7 +76,8 @@ public:
                     .one_swap = ThreadCounters::reprogramming},
                    catalog_of(processor)),
           processor_(processor),
-          through_sysfs_(through_sysfs) {}
+          through_sysfs_(through_sysfs),
+          host_pmu_(kernel_has_pmu ? std::optional(info().name) : std::nullopt) {}
 
     bool is_cpu_pmu() const override { return true; }
 
@@ -131,15 +133,14 @@ private:
         const bool selects_l2_l3 =
             processor_.generation == Generation::power10 && code.unit() == 6 && code.l2l3_sel() != 0;
         if (!excludes && !selects_l2_l3) return;
-        throw Refusal(
-            EOPNOTSUPP,
-            "{} takes MMCR2, which the kernel's SPR files leave out; remove the power device from the "
-            "configuration, to count through the host backend.",
-            excludes ? "To exclude a mode" : "The field l2l3_sel");
+        throw Refusal(EOPNOTSUPP, "{} takes MMCR2, which the kernel's SPR files leave out; {}.",
+                      excludes ? "To exclude a mode" : "The field l2l3_sel",
+                      bus::host_backend_or(host_pmu_, "do without it"));
     }
 
     Processor processor_;
     bool through_sysfs_;
+    std::optional<std::string> host_pmu_;
 };
 
 Processor identify(const Setting& device, bus::Sprs& sprs) {
@@ -163,7 +164,8 @@ DevicePmus probe(const Probe& probe) {
         const Processor processor = identify(probe.device, *sprs);
         if (!pmu) {
             pmu = std::make_unique<PowerPmu>(processor, sprs->interrupt() != nullptr,
-                                             !sprs->reaches(spr_for_excludes));
+                                             !sprs->reaches(spr_for_excludes),
+                                             probe.buses.kernel_has_pmu("cpu"));
         }
         pmu->add_instance(cpu, std::make_unique<ThreadCounters>(processor, std::move(sprs), probe.clock));
     }

@@ -59,8 +59,7 @@ void ConfigFile::confirm_decoding() const {
 
 ConfigWindow::ConfigWindow(ConfigFile file, const Window& window) : file_(std::move(file)), window_(window) {
     // What the kernel would refuse at the first event is refused at the start.
-    if (!window.read_only && is_locked_down(file_.door().roots))
-        throw bus::locked_down(file_.door().path.native());
+    if (!window.read_only && is_locked_down(file_.door().roots)) throw file_.door().locked_down();
     if (window.bytes > PCI_STD_HEADER_SIZEOF) file_.read(PCI_STD_HEADER_SIZEOF);
 }
 

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <fstream>
 
-#include "backends/bus/faults.hpp"
+#include "backends/bus/kernel_holder.hpp"
 #include "core/base/text_file.hpp"
 
 namespace perfcore::real {
@@ -37,12 +37,14 @@ void refuse_if_msr_writes_are_off(const Roots& roots) {
 }  // namespace
 
 MsrFiles::MsrFiles(const Roots& roots, const std::vector<Cpu>& package) {
+    const auto host_pmu = bus::kernel_pmu(roots.sysfs, {"uncore_cbox*", "uncore_arb*", "uncore_clock"});
     for (const Cpu cpu : package) {
-        const Door door{roots, roots.dev / fmt::format("cpu/{}/msr", cpu), "root, with CAP_SYS_RAWIO", "msr"};
+        const Door door{roots, roots.dev / fmt::format("cpu/{}/msr", cpu), "root, with CAP_SYS_RAWIO", "msr",
+                        host_pmu};
         files_.push_back({door, door.open(false)});
     }
     // What the kernel would refuse at the first event is refused at the start.
-    if (is_locked_down(roots)) throw bus::locked_down(files_.front().door.path.native());
+    if (is_locked_down(roots)) throw files_.front().door.locked_down();
     refuse_if_msr_writes_are_off(roots);
 }
 
@@ -87,10 +89,9 @@ SprFiles::SprFiles(const Roots& roots, Cpu cpu, std::uint32_t pvr) : pvr_(pvr) {
         if (std::filesystem::exists(door.path)) {
             files_.emplace(reg, File{door, door.open(false)});
         } else if (reg != mmcr3_spr) {
-            throw Refusal(ENOENT,
-                          "There is no {}; boot a kernel built with CONFIG_PMU_SYSFS, or remove this device "
-                          "to count through the host backend.",
-                          door.path.native());
+            throw Refusal(ENOENT, "There is no {}; {}.", door.path.native(),
+                          bus::host_backend_or(bus::kernel_pmu(roots.sysfs, {"cpu"}),
+                                               "boot a kernel built with CONFIG_PMU_SYSFS"));
         }
     }
 }
@@ -111,7 +112,7 @@ bool SprFiles::reaches(bus::Spr reg) const { return reg == pvr_spr || files_.con
 
 const SprFiles::File& SprFiles::file_of(bus::Spr reg) const {
     if (const auto found = files_.find(reg); found != files_.end()) return found->second;
-    throw Refusal(EOPNOTSUPP, "The kernel has no file for SPR {}; count through the host backend.",
+    throw Refusal(EOPNOTSUPP, "The kernel has no file for SPR {}, yet the driver used it; report this.",
                   static_cast<std::uint32_t>(reg));
 }
 

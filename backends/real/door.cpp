@@ -20,8 +20,10 @@ FileDescriptor Door::open(bool read_only) const {
     return fd;
 }
 
+Refusal Door::locked_down() const { return bus::locked_down(path.native(), host_pmu); }
+
 Refusal Door::failure(int code, std::string_view action) const {
-    if (code == EPERM && is_locked_down(roots)) return bus::locked_down(path.native());
+    if (code == EPERM && is_locked_down(roots)) return locked_down();
     if (code == EPERM || code == EACCES) return bus::missing_privilege(code, path.native(), privilege);
     if (code == ENOENT && !module.empty()) return bus::missing_module(path.native(), module);
     if (code == ENODEV && action != "map") return bus::removed(path.native());

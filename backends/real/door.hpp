@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "backends/real/roots.hpp"
@@ -17,8 +19,11 @@ struct Door {
     std::filesystem::path path;
     std::string_view privilege = "root, or permission on that file";
     std::string_view module;  ///< that makes the file, if one does
+    /// The kernel's own PMU for the same registers, which lockdown leaves open.
+    std::optional<std::string> host_pmu;
 
     FileDescriptor open(bool read_only) const;
+    Refusal locked_down() const;
     /// Why `action`, such as "map", failed with `code`.
     Refusal failure(int code, std::string_view action) const;
 };

@@ -38,20 +38,16 @@ std::optional<std::filesystem::path> fixed_device_of(const Roots& roots, const I
     return std::nullopt;
 }
 
-bool serves_user_space(const std::string& driver) {
-    return driver.starts_with("uio_") || driver == "vfio-pci";
-}
-
 }  // namespace
 
-std::optional<std::string> kernel_driver_of(const PciFunction& function) {
-    auto driver = driver_of(function.folder());
-    if (driver && serves_user_space(*driver)) driver.reset();
-    return driver;
+std::optional<bus::KernelHolder> kernel_driver_of(const PciFunction& function) {
+    auto holder = function.holder();
+    if (holder && holder->serves_user_space()) holder.reset();
+    return holder;
 }
 
 KernelUse kernel_use_of(const Roots& roots, Range physical, const std::optional<PciFunction>& function) {
-    KernelUse use{.driver = function ? kernel_driver_of(*function) : std::nullopt};
+    KernelUse use{.holder = function ? kernel_driver_of(*function) : std::nullopt};
     constexpr std::size_t outside = std::string::npos;
     std::size_t device_indent = outside;
     for (const IomemEntry& entry : read_iomem(roots)) {
@@ -63,10 +59,10 @@ KernelUse kernel_use_of(const Roots& roots, Range physical, const std::optional<
         } else if (const auto device = entry.is_hidden() ? std::nullopt : fixed_device_of(roots, entry)) {
             device_indent = entry.indent;
             // Some drivers, such as arm-cmn, map their registers without claiming them.
-            if (const auto driver = driver_of(*device); driver && !serves_user_space(*driver))
-                use.driver = driver;
+            const auto holder = bus::KernelHolder::of_device(roots.sysfs, *device);
+            if (holder && !holder->serves_user_space()) use.holder = holder;
         } else if (device_indent != outside) {
-            if (!use.driver) use.driver = entry.name;
+            if (!use.holder) use.holder = bus::KernelHolder{.driver = entry.name};
         } else if (!entry.is_hidden() && entry.name.starts_with("System RAM")) {
             use.is_ram = true;
         }

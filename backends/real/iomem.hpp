@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "backends/real/pci_function.hpp"
 #include "backends/real/range.hpp"
@@ -12,11 +11,11 @@ namespace perfcore::real {
 struct KernelUse {
     bool is_ram = false;
     /// The driver that has claimed the range, or is bound to the device that has it.
-    std::optional<std::string> driver;
+    std::optional<bus::KernelHolder> holder;
 };
 
 /// The driver of a function, unless it is one that only hands the function to user space.
-std::optional<std::string> kernel_driver_of(const PciFunction& function);
+std::optional<bus::KernelHolder> kernel_driver_of(const PciFunction& function);
 
 /// `function` has the range in a BAR. Without CAP_SYS_ADMIN /proc/iomem shows names but no addresses, and
 /// tells of nothing else.

@@ -5,7 +5,6 @@
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
 
 namespace perfcore::real {
 
@@ -38,8 +37,7 @@ void Ownership::claim(const Setting& bus, const Stake& stake) {
     }
     driven_.push_back({stake.identity, bus.origin()});
 
-    if (stake.kernel_driver)
-        contest(bus, "the kernel driver " + quote(*stake.kernel_driver), "unbind or unload it");
+    if (stake.kernel_driver) contest(bus, *stake.kernel_driver);
 
     if (const auto& rival = probing_.claims.emplace_back(stake.lock_file, check_only_).rival()) {
         if (check_only_) {
@@ -61,10 +59,7 @@ void Ownership::claim(const Setting& bus, const Stake& stake) {
 
 void Ownership::admit(const Setting& bus, const DevicePmus& pmus) {
     Tenure tenure = std::exchange(probing_, {});
-    if (const auto name = host_pmu_like(pmus)) {
-        contest(bus, "the kernel, as its PMU " + quote(*name),
-                "remove the device to count through that PMU, or unload its driver");
-    }
+    if (const auto holder = holder_by_name(pmus)) contest(bus, *holder);
     if (tenure.claims.empty()) return;
 
     for (const auto& pmu : pmus) {
@@ -83,20 +78,31 @@ void Ownership::admit(const Setting& bus, const DevicePmus& pmus) {
 }
 
 // Intel's uncore driver claims no range, and MSRs cannot be claimed, so only the name gives them away.
-std::optional<std::string> Ownership::host_pmu_like(const DevicePmus& pmus) const {
-    for (const std::string& name : list_folder(roots_.sysfs / "bus/event_source/devices")) {
-        for (const auto& pmu : pmus) {
-            if (pmu->info().name == name || std::ranges::count(pmu->former_names(), name) > 0) return name;
-        }
+std::optional<bus::KernelHolder> Ownership::holder_by_name(const DevicePmus& pmus) const {
+    std::vector<std::string> names;
+    for (const auto& pmu : pmus) {
+        names.push_back(pmu->info().name);
+        std::ranges::copy(pmu->former_names(), std::back_inserter(names));
     }
-    return std::nullopt;
+    return bus::KernelHolder::of_pmu(roots_.sysfs, names);
 }
 
 void Ownership::contest(const Setting& bus, const std::string& holder, std::string_view remedy) {
+    refuse_unless_taken(bus, holder, fmt::format("{}, or {}", remedy, bus::take_remedy));
+}
+
+void Ownership::contest(const Setting& bus, const bus::KernelHolder& holder) {
+    refuse_unless_taken(bus,
+                        holder.driver.empty() ? "the kernel, as its PMU " + quote(holder.pmu.value_or(""))
+                                              : "the kernel driver " + quote(holder.driver),
+                        holder.remedies());
+}
+
+void Ownership::refuse_unless_taken(const Setting& bus, const std::string& holder,
+                                    std::string_view remedies) {
     const Setting* take = bus.find("take");
-    if (take == nullptr || !take->boolean()) {
-        throw Refusal(EBUSY, "The device is held by {}; {}, or put take = true in its bus.", holder, remedy);
-    }
+    if (take == nullptr || !take->boolean())
+        throw Refusal(EBUSY, "The device is held by {}; {}.", holder, remedies);
     warn(bus, fmt::format("Taking the device from {}. While both use it, counts can be wrong.", holder));
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/bus/kernel_holder.hpp"
 #include "backends/device.hpp"
 #include "backends/real/claim.hpp"
 #include "backends/real/processes.hpp"
@@ -20,7 +21,7 @@ struct Stake {
     std::filesystem::path lock_file;
     /// Where another process would be found at work on them.
     std::vector<Extent> ways_in;
-    std::optional<std::string> kernel_driver;
+    std::optional<bus::KernelHolder> kernel_driver;
 };
 
 /// Keeps perfcored off registers that anyone else uses, unless the bus says `take = true`. It must be
@@ -55,7 +56,9 @@ private:
     };
 
     void contest(const Setting& bus, const std::string& holder, std::string_view remedy);
-    std::optional<std::string> host_pmu_like(const DevicePmus& pmus) const;
+    void contest(const Setting& bus, const bus::KernelHolder& holder);
+    void refuse_unless_taken(const Setting& bus, const std::string& holder, std::string_view remedies);
+    std::optional<bus::KernelHolder> holder_by_name(const DevicePmus& pmus) const;
 
     Roots roots_;
     bool check_only_;

@@ -15,13 +15,6 @@ std::vector<std::string> pci_addresses(const Roots& roots) {
 
 }  // namespace
 
-std::optional<std::string> driver_of(const std::filesystem::path& device) {
-    std::error_code unbound;
-    const auto driver = std::filesystem::read_symlink(device / "driver", unbound);
-    if (unbound) return std::nullopt;
-    return driver.filename().string();
-}
-
 PciFunction PciFunction::named(const Roots& roots, const Setting& address) {
     std::string text = lower_case(address.text());
     if (std::ranges::count(text, ':') == 1) text.insert(0, "0000:");
@@ -44,6 +37,15 @@ std::optional<PciFunction> PciFunction::behind_uio(const Roots& roots, const std
         if (PciFunction function(roots, address); function.uio_node() == node) return function;
     }
     return std::nullopt;
+}
+
+Door PciFunction::door(const std::string& file) const {
+    const auto driver = holder();
+    return {.roots = roots_, .path = folder() / file, .host_pmu = driver ? driver->pmu : std::nullopt};
+}
+
+std::optional<bus::KernelHolder> PciFunction::holder() const {
+    return bus::KernelHolder::of_device(roots_.sysfs, folder());
 }
 
 std::vector<PciFunction::Bar> PciFunction::memory_bars() const {

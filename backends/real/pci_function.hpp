@@ -5,14 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "backends/bus/kernel_holder.hpp"
 #include "backends/real/door.hpp"
 #include "backends/real/range.hpp"
 #include "core/base/settings.hpp"
 
 namespace perfcore::real {
-
-/// The name of the kernel driver that is bound to a device's folder in sysfs.
-std::optional<std::string> driver_of(const std::filesystem::path& device);
 
 /// A PCI function, as its folder in sysfs shows it.
 class PciFunction {
@@ -30,7 +28,9 @@ public:
 
     const std::string& address() const { return address_; }
     std::filesystem::path folder() const { return roots_.sysfs / "bus/pci/devices" / address_; }
-    Door door(const std::string& file) const { return {roots_, folder() / file}; }
+    Door door(const std::string& file) const;
+    /// The kernel driver that is bound to it.
+    std::optional<bus::KernelHolder> holder() const;
 
     std::vector<Bar> memory_bars() const;
     std::optional<Bar> bar_at(std::uint64_t physical) const;

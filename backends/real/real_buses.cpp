@@ -88,6 +88,10 @@ std::shared_ptr<bus::Sprs> RealBuses::open_sprs(const Setting& bus, Cpu cpu) {
     return sprs;
 }
 
+bool RealBuses::kernel_has_pmu(const std::string& name) const {
+    return bus::kernel_pmu(roots_.sysfs, {name}).has_value();
+}
+
 std::vector<std::string> RealBuses::finish_device(const Setting& bus, const DevicePmus& pmus) {
     ownership_.admit(bus, pmus);
     return ownership_.take_warnings();
@@ -117,10 +121,15 @@ std::shared_ptr<bus::Mmio> RealBuses::open_bar(const Setting& bus, const Window&
 std::shared_ptr<bus::Mmio> RealBuses::open_devmem(const Setting& bus, const Window& window) {
     bus.allow_only({"type", "address", "take"});
     const Range physical = window_from(&bus.at("address"), window);
-    const Route route{.door = {roots_, roots_.dev / "mem", "root, with CAP_SYS_RAWIO"},
+    const auto function = PciFunction::at(roots_, physical.first);
+    const auto holder = kernel_use_of(roots_, physical, function).holder;
+    const Route route{.door = {.roots = roots_,
+                               .path = roots_.dev / "mem",
+                               .privilege = "root, with CAP_SYS_RAWIO",
+                               .host_pmu = holder ? holder->pmu : std::nullopt},
                       .pages = pages_around(physical, page_size()),
                       .physical = physical,
-                      .function = PciFunction::at(roots_, physical.first)};
+                      .function = function};
     Mapping mapping = map(bus, window, route, route.door.open(window.read_only));
     return std::make_shared<MappedWindow>(std::move(mapping), window, route.door.path,
                                           witness_of(route.function));
@@ -218,23 +227,21 @@ Mapping RealBuses::map(const Setting& bus, const Window& window, const Route& ro
         route.through_uio ? KernelUse{} : kernel_use_of(roots_, route.physical, route.function);
     if (use.is_ram)
         bus.reject(fmt::format("{:#x} is RAM, and no device's registers; correct it.", route.physical.first));
-    if (!window.read_only) ownership_.claim(bus, stake_of(route, use.driver));
+    if (!window.read_only) ownership_.claim(bus, stake_of(route, use.holder));
 
     auto mapping = Mapping::of(fd.get(), route.pages, window.read_only);
     if (mapping) return std::move(*mapping);
     const int code = errno;
     if (route.through_uio || is_locked_down(roots_) || (code != EPERM && code != EINVAL))
         throw route.door.failure(code, "map");
-    throw Refusal(
-        EBUSY,
-        "The kernel will not map {:#x} through {}, since {}; unbind or unload the driver, or boot with "
-        "iomem=relaxed.",
-        route.physical.first, route.door.path.native(),
-        use.driver ? fmt::format("its driver {} has claimed the range", quote(*use.driver))
-                   : "it is RAM or a driver has claimed it, as /proc/iomem shows");
+    throw Refusal(EBUSY, "The kernel will not map {:#x} through {}, since {}; {}.", route.physical.first,
+                  route.door.path.native(),
+                  use.holder ? fmt::format("its driver {} has claimed the range", quote(use.holder->driver))
+                             : "it is RAM or a driver has claimed it, as /proc/iomem shows",
+                  use.holder.value_or(bus::KernelHolder{}).remedies("boot with iomem=relaxed"));
 }
 
-Stake RealBuses::stake_of(const Route& route, std::optional<std::string> kernel_driver) const {
+Stake RealBuses::stake_of(const Route& route, std::optional<bus::KernelHolder> kernel_driver) const {
     const Extent memory{roots_.dev / "mem", route.physical};
     Stake stake{.identity = memory,
                 .lock_file = roots_.locks / fmt::format("memory-{:x}", route.physical.first),
@@ -259,7 +266,8 @@ std::unique_ptr<UioInterrupt> RealBuses::interrupt_of(const Setting& bus, const 
                                                       FileDescriptor node) {
     if (poller_ == nullptr || !UioInterrupt::exists(node)) return nullptr;
     std::optional<ConfigFile> config;
-    if (route.function && driver_of(route.function->folder()) == "uio_pci_generic") {
+    const auto holder = route.function ? route.function->holder() : std::nullopt;
+    if (holder && holder->driver == "uio_pci_generic") {
         if (is_locked_down(roots_)) {
             ownership_.warn(bus, "In lockdown a PCI interrupt cannot be unmasked, so this device has none.");
             return nullptr;
@@ -273,7 +281,7 @@ std::unique_ptr<UioInterrupt> RealBuses::interrupt_of(const Setting& bus, const 
 
 void RealBuses::claim_files(const Setting& bus, const std::string& lock,
                             const std::vector<std::filesystem::path>& files,
-                            std::optional<std::string> kernel_driver) {
+                            std::optional<bus::KernelHolder> kernel_driver) {
     Stake stake{.identity = {files.front()},
                 .lock_file = roots_.locks / lock,
                 .kernel_driver = std::move(kernel_driver)};

@@ -15,12 +15,16 @@ std::string uio_node_named(const Roots& roots, const Setting& device) {
     if (device.text().find(':') != std::string::npos) {
         const PciFunction function = PciFunction::named(roots, device);
         if (const auto node = function.uio_node()) return *node;
+        if (const auto holder = function.holder()) {
+            device.reject(fmt::format("{} has no UIO node, since the kernel driver {} holds it; {}.",
+                                      function.address(), quote(holder->driver),
+                                      holder->remedies("use the bus type pci, with take = true")));
+        }
         if (!std::filesystem::exists(roots.sysfs / "bus/pci/drivers/uio_pci_generic"))
             throw bus::missing_module("UIO node for " + function.address(), "uio_pci_generic");
-        device.reject(fmt::format(
-            "{0} has no UIO node; unbind any driver, write uio_pci_generic to {1}, and write {0} to {2}.",
-            function.address(), (function.folder() / "driver_override").native(),
-            (roots.sysfs / "bus/pci/drivers_probe").native()));
+        device.reject(fmt::format("{0} has no UIO node; write uio_pci_generic to {1}, and write {0} to {2}.",
+                                  function.address(), (function.folder() / "driver_override").native(),
+                                  (roots.sysfs / "bus/pci/drivers_probe").native()));
     }
     const auto folder = roots.sysfs / "class/uio";
     if (!std::filesystem::exists(folder)) throw bus::missing_module(folder.native(), "uio");

@@ -112,7 +112,7 @@ TEST_CASE("An interrupt from a device that is cut off does not end the daemon") 
 
 TEST_CASE("A fault in the configuration keeps the daemon from starting, as a real one would") {
     const auto [kind, remedy] =
-        GENERATE(table<std::string, std::string>({{"lockdown", "host backend"},
+        GENERATE(table<std::string, std::string>({{"lockdown", "boot without lockdown"},
                                                   {"missing_module", "modprobe msr"},
                                                   {"missing_privilege", "CAP_SYS_RAWIO"},
                                                   {"lockdwon", "'lockdwon' is not one of"}}));

@@ -127,7 +127,7 @@ TEST_CASE_METHOD(ArmServer,
     }));
     set_apmt(apmt_of({{.page0 = 0x1000}, node, {.page0 = 0x2000}}));
     const Report report(*this);
-    CHECK_THAT(report.prose(), has_text(reason) && has_text(line));
+    CHECK_THAT(report.prose(), has_text(reason) && has_text(line) && !has_text("host backend"));
     CHECK(report.pmus(coresight_model) == Names{"arm_cspmu_mc_0 on 1", "arm_cspmu_mc_1 on 1"});
 }
 
@@ -182,10 +182,12 @@ TEST_CASE_METHOD(ArmServer, "A longer node, as a later revision may have, is ste
 TEST_CASE_METHOD(ArmServer, "CoreSight PMUs that the kernel drives are commented out") {
     set_apmt(apmt_of({{}}));
     add_kernel_pmu("nvidia_scf_pmu_0");
+    load_module("arm_cspmu_module");
+    link("sys/module/arm_cspmu_module/holders/nvidia_cspmu", "sys/module/nvidia_cspmu");
     const Report report(*this);
     CHECK(report.devices().empty());
-    CHECK_THAT(report.prose(),
-               has_text("'nvidia_scf_pmu_0'") && has_text("unload the module arm_cspmu_module"));
+    CHECK_THAT(report.prose(), has_text("'nvidia_scf_pmu_0'") &&
+                                   has_text("unload the module arm_cspmu_module after nvidia_cspmu"));
 }
 
 TEST_CASE_METHOD(ArmServer, "An APMT that only root can read gives the remedy") {

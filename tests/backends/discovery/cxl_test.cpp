@@ -95,6 +95,21 @@ TEST_CASE_METHOD(CxlServer, "A CPMU that the kernel holds is commented out, and 
     CHECK(report.pmus(cpmu_model) == Names{"cxl_pmu_mem1.0 on 1"});
 }
 
+TEST_CASE_METHOD(CxlServer, "A CPMU is never taken from cxl_pci, and the host backend may not have it") {
+    add_cxl_device("0000:0d:00.0", config_with({0x0402}), 0);
+    bind("0000:0d:00.0", "cxl_pci");
+    load_module("cxl_pci");
+    link("sys/bus/pci/drivers/cxl_pci/module", "sys/module/cxl_pci");
+    CHECK_THAT(Report(*this).prose(), has_text("take = true") && has_text("iomem=relaxed") &&
+                                          !has_text("unbind") && !has_text("unload") &&
+                                          !has_text("host backend"));
+
+    const std::string pmu = pci_folder("0000:0d:00.0") + "/pmu_mem0.0/cxl_pmu_mem0.0";
+    write(pmu, {{"type", "12\n"}});
+    link("sys/bus/event_source/devices/cxl_pmu_mem0.0", pmu);
+    CHECK_THAT(Report(*this).prose(), has_text("host backend, which has 'cxl_pmu_mem0.0'"));
+}
+
 TEST_CASE_METHOD(CxlServer, "A device on no node, or on one without CPUs, gets no socket") {
     add_cxl_device("0000:0d:00.0", config_with({0x0402}), GENERATE(-1, 2));
     const Report report(*this);

@@ -68,8 +68,12 @@ public:
     void add_kernel_pmu(const std::string& name) const {
         write("sys/bus/event_source/devices/" + name, {{"type", "12\n"}});
     }
+    void load_module(const std::string& name) const {
+        write("sys/module/" + name, {{"initstate", "live\n"}});
+    }
     void bind(const std::string& address, const std::string& driver) const {
         link(pci_folder(address) + "/driver", "sys/bus/pci/drivers/" + driver);
+        write("sys/bus/pci/drivers/" + driver, {{"unbind", ""}});
     }
 
     /// Its BAR 0 has 64 KiB, BAR 2 has 1 MiB, and BAR 4 is of I/O ports.

@@ -80,9 +80,20 @@ TEST_CASE_METHOD(Skylake, "Each block that the kernel drives is commented out") 
     add_kernel_pmu("uncore_cbox_0");
     CHECK(Report(*this).pmus(intel_models) == Names{"uncore_imc on 1"});
     add_kernel_pmu("uncore_imc");
+    CHECK_THAT(Report(*this).prose(),
+               has_text("host backend, which has 'uncore_imc'") && !has_text("unload"));
+    load_module("intel_uncore");
     const Report report(*this);
     CHECK(report.devices().empty());
     CHECK_THAT(report.prose(), has_text("unload the module intel_uncore"));
+}
+
+TEST_CASE_METHOD(Skylake, "An unknown model is sent to the host backend only if that has an uncore PMU") {
+    cpuid->signature = 0x50654;
+    CHECK_THAT(Report(*this).prose(), has_text("does not know CPU model 0x55") && !has_text("host backend"));
+    add_kernel_pmu("uncore_cha_0");
+    CHECK_THAT(Report(*this).prose(),
+               has_text("host backend has the kernel's uncore PMUs, such as 'uncore_cha_0'"));
 }
 
 /// Sockets 0 and 2, whose uncore buses are in the other order. Socket 1 is offline, and channel 3 is hidden.
@@ -108,7 +119,7 @@ TEST_CASE_METHOD(SandyBridgeEp, "A server's channels are listed in the order of 
     CHECK_THAT(report.prose(),
                has_text("channel = 2\n"
                         R"(bus = { type = "pci_config", devices = ["0000:ff:10.4", "0000:3f:10.4"] })") &&
-                   has_text("'snbep_uncore' holds 0000:3f:10.1") &&
+                   has_text("'snbep_uncore' holds 0000:3f:10.1; write 0000:3f:10.1 to") &&
                    has_text("channel 3 is not on the PCI bus"));
 }
 

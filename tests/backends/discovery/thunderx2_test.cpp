@@ -42,6 +42,7 @@ bus = { type = "devmem", address = 0x402510000 })") &&
     CHECK_THAT(report.prose(), has_text("the first memory range of its _CRS"));
 
     add_kernel_pmu("uncore_l3c_0");
+    load_module("thunderx2_pmu");
     const Report held(*this);
     CHECK(held.devices().empty());
     CHECK_THAT(held.prose(), has_text("unload the module thunderx2_pmu"));

@@ -1,3 +1,3 @@
 perfcore_test(real
-  SOURCES buses_test.cpp daemon_test.cpp ownership_test.cpp spr_test.cpp
+  SOURCES advice_test.cpp buses_test.cpp daemon_test.cpp ownership_test.cpp spr_test.cpp
   PRIVATE perfcore_service perfcore_test_daemon)
