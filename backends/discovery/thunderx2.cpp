@@ -49,6 +49,15 @@ std::uint64_t base_in_iomem(const std::filesystem::path& iomem, const std::strin
     return *starts.begin();
 }
 
+// Linux's driver goes by the parent's NUMA node. But sysfs shows a platform device's node only if it had one
+// when it was added, and ACPI gives it one just afterwards. So the parent's is usually hidden, while a block,
+// which is added later and inherits it, shows it.
+std::optional<int> socket_of_block(const Survey& survey, const std::filesystem::path& parent,
+                                   const std::string& block) {
+    const bool parent_shows_node = read_text(parent / "physical_node/numa_node").has_value();
+    return survey.socket_beside((parent_shows_node ? parent : parent / block) / "physical_node");
+}
+
 }  // namespace
 
 Findings find_thunderx2(const Survey& survey) {
@@ -57,9 +66,9 @@ Findings find_thunderx2(const Survey& survey) {
     Findings findings;
     std::set<std::pair<std::string_view, int>> named;
     for (const std::string& parent : acpi_devices_in(acpi, thunderx2_socket_id)) {
-        const auto socket = survey.socket_beside(acpi / parent / "physical_node");
         for (const Thunderx2Block& block : thunderx2_blocks) {
             for (const std::string& device : acpi_devices_in(acpi / parent, block.acpi_id)) {
+                const auto socket = socket_of_block(survey, acpi / parent, device);
                 Finding& finding =
                     findings.emplace_back(fmt::format("ACPI device {}, under {}.", device, parent));
                 finding.set_text("driver", "thunderx2");
