@@ -25,12 +25,13 @@ ThreadCounters::ThreadCounters(const Processor& processor, std::shared_ptr<bus::
                                const Clock& clock)
     : PmuInstance(clock),
       processor_(processor),
+      idle_(idle_mmcrs(processor)),
       sprs_(std::move(sprs), budget()),
       interrupt_(sprs_.interrupt()) {
     if (interrupt_ == nullptr) return;
     interrupt_->connect([this] {
         // With nothing of ours running it is an earlier owner's alert, which the next `apply` clears.
-        if (mmcr0_ != mmcr0_fc) raise_overflow();
+        if (!is_stopped(mmcr0_)) raise_overflow();
     });
 }
 
@@ -55,7 +56,7 @@ Mmcrs ThreadCounters::mmcrs_for(const Change& change) const {
 
 void ThreadCounters::apply(const Change& change) {
     const Mmcrs mmcrs = mmcrs_for(change);
-    update(spr_mmcr0, mmcr0_fc);
+    update(spr_mmcr0, idle_.mmcr0);
     update(spr_mmcra, mmcrs.mmcra & ~mmcra_sample_enable);
     update(spr_mmcr1, mmcrs.mmcr1);
     update(spr_mmcr2, mmcrs.mmcr2);
@@ -91,9 +92,16 @@ void ThreadCounters::clear_overflow() {
     update(spr_mmcr0, mmcr0_);
 }
 
-bool ThreadCounters::has_leftovers() const { return sprs_.read(spr_mmcr0) != mmcr0_fc; }
+bool ThreadCounters::has_leftovers() const { return !is_stopped(sprs_.read(spr_mmcr0)); }
 
-void ThreadCounters::clear_one_leftover() { sprs_.write(spr_mmcr0, mmcr0_fc); }
+void ThreadCounters::clear_one_leftover() {
+    // MMCR0 is last, since once it is written there are no leftovers and no further call.
+    if ((sprs_.read(spr_mmcra) & idle_.mmcra) != idle_.mmcra) {
+        sprs_.write(spr_mmcra, idle_.mmcra);
+    } else {
+        sprs_.write(spr_mmcr0, idle_.mmcr0);
+    }
+}
 
 void ThreadCounters::update(Spr spr, std::uint64_t value) {
     if (sprs_.read(spr) != value) sprs_.write(spr, value);

@@ -41,16 +41,17 @@ public:
 
     bool has_leftovers() const override;
     void clear_one_leftover() override;
-    void forget_state() override { mmcr0_ = mmcr0_fc; }
+    void forget_state() override { mmcr0_ = idle_.mmcr0; }
 
 private:
     Mmcrs mmcrs_for(const Change& change) const;
     void update(bus::Spr spr, std::uint64_t value);
 
     Processor processor_;
+    Mmcrs idle_;
     mutable Metered<bus::Spr> sprs_;  // reading an SPR changes nothing
     InterruptLine* interrupt_;
-    std::uint64_t mmcr0_ = mmcr0_fc;  // as it is between overflows
+    std::uint64_t mmcr0_ = idle_.mmcr0;  // as it is between overflows
 };
 
 }  // namespace perfcore::power

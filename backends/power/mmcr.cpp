@@ -8,10 +8,12 @@ namespace {
 constexpr std::uint64_t mmcr0_pmae = 0x0400'0000;
 constexpr std::uint64_t mmcr0_fcece = 0x0200'0000;
 constexpr std::uint64_t mmcr0_ebb = 0x0038'0000;  // BHRBA, EBE and PMCC = 0b10
+constexpr std::uint64_t mmcr0_pmcc = 0x000C'0000;
 constexpr std::uint64_t mmcr0_pmc1ce = 0x8000;
 constexpr std::uint64_t mmcr0_pmcjce = 0x4000;
 constexpr std::uint64_t mmcr0_pmccext = 0x200;
 constexpr std::uint64_t mmcr0_c56run = 0x100;
+constexpr std::uint64_t mmcr0_pmao = 0x80;
 constexpr std::uint64_t mmcr0_fc56 = 0x10;
 
 // For PMC1. Each later counter's are nine bits lower.
@@ -83,8 +85,18 @@ std::uint64_t mmcra_of(Generation generation, const Code& code, bool any_marked)
 
 }  // namespace
 
+Mmcrs idle_mmcrs(const Processor& processor) {
+    if (processor.generation != Generation::power10) return {.mmcr0 = mmcr0_fc};
+    return {.mmcr0 = mmcr0_fc | mmcr0_pmccext, .mmcra = mmcra_bhrb_disable};
+}
+
+// PMCC can let a process unfreeze the counters, and can take PMC5 and PMC6 out of the freeze.
+bool is_stopped(std::uint64_t mmcr0) {
+    return (mmcr0 & (mmcr0_fc | mmcr0_pmae | mmcr0_pmao | mmcr0_pmcc)) == mmcr0_fc;
+}
+
 Mmcrs encode(const Processor& processor, std::span<const Selection> selections) {
-    if (selections.empty()) return {};
+    if (selections.empty()) return idle_mmcrs(processor);
     const Generation generation = processor.generation;
     const bool any_marked = std::ranges::any_of(selections, &Code::marked, &Selection::code);
 

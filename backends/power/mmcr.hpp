@@ -13,9 +13,8 @@ constexpr std::uint64_t mmcr0_fc = 0x8000'0000;
 constexpr std::uint64_t mmcr0_overflow_bits = 0x0600'C000;
 constexpr std::uint64_t mmcra_sample_enable = 1;
 
-/// By default, those of a PMU that is stopped.
 struct Mmcrs {
-    std::uint64_t mmcr0 = mmcr0_fc;
+    std::uint64_t mmcr0 = 0;
     std::uint64_t mmcr1 = 0;
     std::uint64_t mmcr2 = 0;
     std::uint64_t mmcr3 = 0;
@@ -29,6 +28,13 @@ struct Selection {
     Pmc pmc = 1;
     Exclude exclude;
 };
+
+/// The values with which Linux boots, and in which we leave a PMU that is stopped. On POWER10 they also keep
+/// processes from reading the sampling registers, and the branch history from recording.
+Mmcrs idle_mmcrs(const Processor& processor);
+
+/// Whether nothing counts or can interrupt. Linux leaves other bits set when it stops its last event.
+bool is_stopped(std::uint64_t mmcr0);
 
 /// The values with which these events run and interrupt.
 Mmcrs encode(const Processor& processor, std::span<const Selection> selections);

@@ -57,7 +57,16 @@ constexpr std::uint64_t fcnp = 1U << 7;
 constexpr std::uint64_t fcnwait = 1U << 3;
 constexpr std::uint64_t fcnh = 1U << 2;
 
+// MMCRA
+constexpr std::uint64_t bhrbrd = std::uint64_t{1} << 37;
+
 constexpr std::uint32_t negative = 1U << 31;
+
+/// What a register holds once Linux has brought the CPU up, at boot or after a suspend.
+std::uint64_t value_at_boot(Isa isa, std::uint32_t spr) {
+    if (spr == mmcr0) return isa == Isa::v3_1 ? fc | pmccext : fc;
+    return spr == mmcra && isa == Isa::v3_1 ? bhrbrd : 0;
+}
 
 std::uint64_t problem_state_mask(std::uint32_t spr) {
     if (spr == mmcr0) return fc | pmae | pmao;
@@ -70,10 +79,9 @@ Thread::Thread(Model& model, const Chip& chip, Clock& clock)
     : model_(model), chip_(chip), clock_(clock), reached_(clock.now()), timer_(clock, [this] {
           on_timer();
       }) {
-    for (const std::uint32_t spr : {sier, mmcr2, mmcra, siar, sdar, mmcr1, ebbhr, ebbrr, bescr})
-        stored_[spr] = 0;
+    for (const std::uint32_t spr : {sier, mmcr2, mmcra, mmcr0, siar, sdar, mmcr1, ebbhr, ebbrr, bescr})
+        stored_[spr] = value_at_boot(chip.isa, spr);
     if (chip.isa == Isa::v3_1) stored_.insert({{sier2, 0}, {sier3, 0}, {mmcr3, 0}});
-    stored_[mmcr0] = fc;
 }
 
 // Accesses
@@ -169,7 +177,7 @@ Inspection Thread::inspect() {
 
 void Thread::power_cycle() {
     catch_up();
-    for (auto& [spr, value] : stored_) value = spr == mmcr0 ? fc : 0;
+    for (auto& [spr, value] : stored_) value = value_at_boot(chip_.isa, spr);
     for (unsigned pmc = 0; pmc < pmc_count; ++pmc) store(pmc1 + pmc, 0);
     alert_undelivered_ = false;
     react();

@@ -164,6 +164,24 @@ TEST_CASE("under the smallest write limit, time spent frozen is not running time
     CHECK(samples_of(rig, sampler).size() > 10);
 }
 
+TEST_CASE("the PMU boots, stops and wakes with the values that Linux boots with") {
+    const auto [machine, mmcr0, mmcra] = GENERATE(table<std::string, std::uint64_t, std::uint64_t>({
+        {"power8", 0x8000'0000, 0},
+        {"power9", 0x8000'0000, 0},
+        {"power10", 0x8000'0200, 0x20'0000'0000},
+    }));
+    PowerRig rig(machine);
+    const std::pair idle{mmcr0, mmcra};
+    const auto registers = [&] { return std::pair{rig.peek(spr::mmcr0), rig.peek(spr::mmcra)}; };
+    CHECK(registers() == idle);
+    const Handle handle = rig.open("cycles");
+    CHECK(registers() != idle);
+    rig.close(handle);
+    CHECK(registers() == idle);
+    rig.call("emulator.fault", {{"kind", "suspend"}});
+    CHECK(registers() == idle);
+}
+
 TEST_CASE("a POWER9 L2 event stops counting when it loses its partner on PMC4") {
     PowerRig rig("power9");
     const Handle anchor = rig.open("r46880");

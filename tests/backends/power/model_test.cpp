@@ -57,6 +57,8 @@ TEST_CASE("the model faults on a register that the processor lacks") {
 
 TEST_CASE("problem-state numbers obey PMCC and reach only some bits") {
     BareThread thread(power10_pvr);
+    CHECK(thread.read_faults(problem_state(spr::mmcr1)));
+    thread.write(spr::mmcr0, 0x8000'0000);
     CHECK(thread.read(problem_state(spr::mmcr1)) == 0x1E00'0000);
     CHECK(thread.write_faults(problem_state(spr::pmc(1))));
     thread.write(spr::mmcr0, 0x200);
