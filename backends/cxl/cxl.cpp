@@ -41,14 +41,16 @@ events::Catalog catalog_for(const std::string& name, const Layout& layout) {
     return {std::move(formats), std::move(aliases)};
 }
 
-CounterShape polled_shape(const Setting& device, unsigned bits, std::uint64_t peak_per_second) {
+CounterShape polled_shape(const Setting& device, unsigned bits, std::uint64_t peak_per_second,
+                          bool has_interrupt) {
     constexpr Duration shortest_wrap = std::chrono::milliseconds{10};
     const Uint128 wrap_ns = (Uint128{std::nano::den} << bits) / peak_per_second;
     if (wrap_ns < nanoseconds(shortest_wrap)) {
-        device.reject(fmt::format(
-            "this CPMU is polled, and at {} events a second its {}-bit counters wrap in less than {}; use "
-            "its interrupt, or lower peak_per_second if no event is that fast.",
-            peak_per_second, bits, format_duration(shortest_wrap)));
+        device.reject(
+            fmt::format("this CPMU is polled, and at {} events a second its {}-bit counters wrap in less "
+                        "than {}; {}lower peak_per_second if no event is that fast.",
+                        peak_per_second, bits, format_duration(shortest_wrap),
+                        has_interrupt ? "remove polled = true, or " : ""));
     }
     return {.bits = bits, .peak_per_second = peak_per_second};
 }
@@ -140,9 +142,11 @@ DevicePmus probe(const Probe& probe) {
 
     const auto window = probe.buses.open_mmio(device.at("bus"), {.bytes = 0x1000});
     const Layout layout(*window);
-    const bool interrupts = !must_poll && layout.handles_overflow() && window->interrupt() != nullptr;
+    // A real device signals only by MSI or MSI-X, which no bus of ours delivers, so it is always polled.
+    const bool has_interrupt = layout.handles_overflow() && window->interrupt() != nullptr;
+    const bool interrupts = has_interrupt && !must_poll;
     const CounterShape shape =
-        interrupts ? CounterShape{} : polled_shape(device, layout.bits(), peak_per_second);
+        interrupts ? CounterShape{} : polled_shape(device, layout.bits(), peak_per_second, has_interrupt);
     auto counters =
         std::make_unique<Counters>(window, probe.clock, layout, interrupts ? Mode::interrupt : Mode::polled);
 

@@ -130,8 +130,8 @@ TEST_CASE("A CPMU that cannot be counted with is refused at the start") {
          {"bits = 65", "", "65-bit counters"},
          {"removed_after = '0s'", "", "reads all ones"},
          {"counters = [{ type = 'reserved' }]", "", "no fixed-function or configurable counter"},
-         {"bits = 8", "polled = true", "lower peak_per_second"},
-         {"bits = 24\ninterrupt = false", "", "lower peak_per_second"},
+         {"bits = 8", "polled = true", "; remove polled = true, or lower peak_per_second"},
+         {"bits = 24\ninterrupt = false", "", "; lower peak_per_second"},
          {"bits = 8\noverflow = 'residual'\nresidual = 255", "", "254"}}));
     const Scratch folder;
     const Finished run =
