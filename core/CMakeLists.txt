@@ -4,6 +4,6 @@ perfcore_library(perfcore_base
 
 perfcore_library(perfcore_core
   SOURCES admission.cpp agenda.cpp context.cpp contexts.cpp core.cpp count.cpp events.cpp ledger.cpp likeness.cpp
-          lookout.cpp matching.cpp occupancy.cpp place.cpp placer.cpp planner.cpp pmu.cpp queue.cpp readout.cpp
+          lookout.cpp managed_pmu.cpp matching.cpp occupancy.cpp place.cpp placer.cpp planner.cpp pmu.cpp queue.cpp readout.cpp
           sampler.cpp scheduler.cpp seating.cpp slot.cpp stage.cpp stage_steps.cpp tally.cpp write_budget.cpp
   PUBLIC perfcore_base Boost::boost)

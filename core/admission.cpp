@@ -18,7 +18,8 @@ std::string describe(const Target& target) {
 
 void check_write_limit(const Event& event, std::span<const Candidate> members) {
     const ManagedPmu& pmu = event.pmu;
-    if (pmu.policy.write_limits.empty()) return;
+    // Where a start restarts all, the counters in use are already as few as the limit can pay for.
+    if (pmu.policy.write_limits.empty() || pmu.info().one_restart > Writes{}) return;
 
     Change start;
     const auto counters =
@@ -132,10 +133,8 @@ void check_fit(const Event& event, const Group* group) {
     std::vector<Candidate> members;
     for (const auto& slot : slots) members.push_back({.event = &slot->event()});
     if (pmu.counters() && members.size() > *pmu.counters()) {
-        throw Refusal(
-            EINVAL,
-            "A group of {} events can never fit on the {} counters of {}; split it, or ungroup the events.",
-            members.size(), *pmu.counters(), pmu.name());
+        throw Refusal(EINVAL, "A group of {} events can never fit on {}; split it, or ungroup the events.",
+                      members.size(), pmu.describe_counters());
     }
     if (!can_ever_fit(pmu, members)) {
         throw Refusal(EINVAL, "The counters of {} cannot count {} in this group; {}.", pmu.name(),

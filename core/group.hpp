@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <list>
 #include <memory>
 
@@ -23,6 +24,13 @@ struct Group : PlaceLink {
     /// Whether a member's enabled time is passing.
     bool is_live(const Event& member) const {
         return !task_ended && leader().state == Event::Switch::on && member.state == Event::Switch::on;
+    }
+
+    /// Whether the policy of some member's PMU needs the group pinned in the kernel, though it is flexible
+    /// here.
+    bool needs_pinning_below() const {
+        const auto restrains = [](const auto& member) { return member->pmu.restrains_kernel(); };
+        return !leader().attr.pinned && std::ranges::any_of(members, restrains);
     }
 
     Context& context;

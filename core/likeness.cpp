@@ -35,6 +35,7 @@ bool may_share(const Group& group, const ManagedPmu* home, const Place& place) {
     const EventAttr& leader = group.leader().attr;
     if (place.home != home || place.pinned() != leader.pinned || other.leader().attr.target != leader.target)
         return false;
+    if (place.lineup().front()->pinned_below() != group.needs_pinning_below()) return false;
 
     auto wanted =
         group.members | std::views::filter([&](const auto& member) { return group.is_live(*member); });

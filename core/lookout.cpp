@@ -11,13 +11,6 @@ bool is_in_the_kernel(const std::unique_ptr<Event>& event) {
     return event->pmu.real_device && !event->pmu.info().has_registers;
 }
 
-// The driver then prepares each member anew before it next counts. Only for a group that is not counting.
-void drop_slots(Group& group) {
-    for (const auto& member : group.members) {
-        if (!member->sampler) member->slot.reset();
-    }
-}
-
 }  // namespace
 
 Lookout::Lookout(Agenda& agenda, Machine& machine, std::deque<ManagedPmu>& pmus, Events& events)
@@ -62,7 +55,7 @@ void Lookout::leave_offline_cpus() {
         for (Group& group : context.groups) {
             if (!lacks_its_cpu(group)) continue;
             events_.placer().update(group);
-            drop_slots(group);
+            Placer::drop_slots(group);
         }
     });
 }
@@ -101,7 +94,7 @@ void Lookout::reopen() {
         for (Group* group : groups) {
             group->place->add_gap();
             events_.placer().detach(*group);
-            drop_slots(*group);
+            Placer::drop_slots(*group);
         }
         for (Group* group : groups) events_.placer().update(*group);
         to_reopen_.erase(cpu);  // the last readings will have asked for this again

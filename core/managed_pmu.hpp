@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,10 +18,9 @@ struct PmuStats {
 };
 
 /// The counters that an instance may use: its own, or fewer by policy. None if there is no bound.
-inline std::optional<unsigned> usable_counters(const PmuInfo& info, const Policy& policy) {
-    if (info.counters && policy.counters) return std::min(info.counters, policy.counters);
-    return info.counters ? info.counters : policy.counters;
-}
+std::optional<unsigned> usable_counters(const PmuInfo& info, const Policy& policy);
+/// Whether that would be more under a more generous write limit.
+bool limit_costs_counters(const PmuInfo& info, const Policy& policy);
 
 /// A driver's PMU with what the core keeps about it.
 struct ManagedPmu {
@@ -37,8 +35,13 @@ struct ManagedPmu {
     const std::string& name() const { return info().name; }
     std::optional<unsigned> counters() const { return usable_counters(info(), policy); }
 
+    /// For a sentence, such as "the 4 counters of uncore_l3c_0".
+    std::string describe_counters() const;
+
+    /// Whether the kernel would multiplex this PMU, and the policy says that nobody may.
+    bool restrains_kernel() const { return info().kernel_multiplexes && policy.mux == Mux::off; }
     /// Whether its events queue for a turn. Those of an unlimited PMU run whenever they are enabled.
-    bool limited() const { return counters() || !policy.write_limits.empty(); }
+    bool limited() const { return counters() || !policy.write_limits.empty() || restrains_kernel(); }
 
     Writes writes() const {
         Writes total;

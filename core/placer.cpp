@@ -4,6 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/context.hpp"
+#include "core/count.hpp"
 #include "core/likeness.hpp"
 #include "core/lookout.hpp"
 
@@ -31,6 +32,15 @@ bool is_up_to_date(const Group& group, const ManagedPmu* home, bool shareable) {
     return live == group.place->lineup().size();
 }
 
+// The kernel takes the flag only at an open. A group that is opened again loses the children that have
+// inherited it and the exec that has enabled it, so one that may have either stays as it is.
+bool must_be_pinned_anew(const Group& group) {
+    const Event& leader = group.leader();
+    if (!leader.slot || group.task_ended || leader.slot->pinned_below() == group.needs_pinning_below())
+        return false;
+    return awaits_unseen_exec(leader) || !(leader.attr.inherit || leader.attr.enable_on_exec);
+}
+
 void join(Group& group, Place& place) {
     const Duration unread = place.update();
     auto slot = place.lineup().begin();
@@ -46,10 +56,20 @@ void join(Group& group, Place& place) {
 Ref<Slot> Placer::make_slot(const Event& member, const Event* leader) {
     EventAttr attr = member.attr;
     if (!attr.enable_on_exec) attr.disabled = member.state != Event::Switch::on;
+    const bool pin =
+        leader == nullptr && (member.group != nullptr ? member.group->needs_pinning_below()
+                                                      : !attr.pinned && member.pmu.restrains_kernel());
+    attr.pinned = attr.pinned || pin;
     // A driver can make nothing of another driver's events, and the core alone keeps such a group together.
     const bool same_driver = leader != nullptr && leader->pmu.info().driver == member.pmu.info().driver;
     return new Slot(member.pmu,
-                    member.pmu.driver.event_init(attr, same_driver ? &leader->slot->event() : nullptr));
+                    member.pmu.driver.event_init(attr, same_driver ? &leader->slot->event() : nullptr), pin);
+}
+
+void Placer::drop_slots(Group& group) {
+    for (const auto& member : group.members) {
+        if (!member->sampler) member->slot.reset();
+    }
 }
 
 void Placer::equip(Group& group) {
@@ -81,6 +101,11 @@ void Placer::update(Group& group) {
     if (group.is_live(group.leader()) && agenda_.lookout().lacks_its_cpu(group)) {
         put_in_error(group, fmt::format("CPU {} is offline; enable the event again once it is back.",
                                         *group.context.cpu()));
+    }
+
+    if (must_be_pinned_anew(group)) {
+        detach(group);
+        drop_slots(group);
     }
 
     const auto likeness = likeness_of(group);

@@ -24,6 +24,9 @@ public:
 
     /// Has the driver check and prepare `member`, which need not be in the group yet. May refuse.
     static Ref<Slot> make_slot(const Event& member, const Event* leader);
+    /// The driver then prepares each member anew before it next counts. Only for a group that is not
+    /// counting.
+    static void drop_slots(Group& group);
     /// Makes a slot for the leader and each enabled member that has none. May refuse.
     static void equip(Group& group);
 

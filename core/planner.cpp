@@ -127,6 +127,7 @@ Decision decide(const ManagedPmu& pmu, std::optional<Cpu> cpu, const RankedQueue
 
 bool can_ever_fit(const ManagedPmu& pmu, std::span<const Candidate> candidates) {
     if (const auto counters = pmu.counters(); counters && candidates.size() > *counters) return false;
+    if (pmu.restrains_kernel() && !pmu.driver.kernel_has_room(candidates)) return false;
     return !pmu.info().counters || pmu.driver.fit(candidates).has_value();
 }
 

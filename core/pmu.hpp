@@ -70,6 +70,12 @@ struct PmuInfo {
     Writes one_turn;
     /// What it costs to hand a counter from one event to the next, if that is less.
     std::optional<Writes> one_swap;
+    /// What each running event adds to that, where a change stops and restarts them all. Only as many
+    /// counters are used as the write limit can restart.
+    Writes one_restart;
+    /// Below the driver is the kernel, which multiplexes if it is given more events than it has counters for,
+    /// unless they are pinned. With multiplexing off the core asks `kernel_has_room`, and pins every group.
+    bool kernel_multiplexes = false;
     /// A running group that gains a member or a new leader must be stopped and started again as a whole.
     bool starts_groups_whole = false;
     /// Whether a group is refused at open only if its enabled members cannot fit, as on Arm's CPU PMUs.
@@ -153,6 +159,7 @@ struct Reading {
     struct Times {
         Duration enabled{};
         Duration running{};
+        Duration paused{};  ///< beyond `enabled`: the driver had it stopped in order to start another event
     };
 
     std::uint64_t raw = 0;
@@ -172,6 +179,7 @@ public:
     virtual ~PmuInstance() = default;
 
     WriteBudget& budget() { return budget_; }
+    const WriteBudget& budget() const { return budget_; }
 
     /// The most writes that `apply(change)` can make, whatever the registers hold.
     virtual Writes cost(const Change& change) const = 0;
@@ -257,6 +265,8 @@ public:
     /// A counter for each candidate, or nothing if they cannot run together. A pure function, asked only of a
     /// PMU with `counters`. The default matches events to their `allowed_counters`.
     virtual std::optional<std::vector<CounterIndex>> fit(std::span<const Candidate> candidates) const;
+    /// Whether the candidates could all be on the kernel's counters at once, if nobody else used any.
+    virtual bool kernel_has_room(std::span<const Candidate> /*candidates*/) { return true; }
     /// The remedy for a group that `fit` turns down, as the end of a sentence.
     virtual std::string remedy_for_misfit() const { return "split the group"; }
 };

@@ -39,14 +39,14 @@ public:
 
 private:
     struct Item {
-        const WriteBudget* budget = nullptr;
+        WriteBudget* budget = nullptr;
         Writes needed;
         Writes headroom;
     };
 
     Item* item_for(PmuInstance& instance, Writes writes) {
-        const WriteBudget* budget = &instance.budget();
-        if (writes == Writes{} || budget->limits().empty()) return nullptr;
+        WriteBudget* budget = &instance.budget();
+        if (writes == Writes{} || !budget->can_delay()) return nullptr;
         const auto found = std::ranges::find(items_, budget, &Item::budget);
         return found != items_.end() ? &*found : &items_.emplace_back(Item{.budget = budget});
     }

@@ -104,6 +104,7 @@ bool Readout::take(Place& place) {
         if (const auto wrap = shortest_wrap(shape); wrap && now - seat.read_at >= *wrap)
             stretch.late_polls = 1;
         slot.add_run(stretch);
+        if (reading.times && seat.last.times) slot.add_wait(reading.times->paused - seat.last.times->paused);
 
         if (slot.due_at() && slot.tally().raw >= slot.due_at()) {
             slot.cue->due_at.reset();

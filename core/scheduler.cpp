@@ -14,12 +14,6 @@ namespace {
 // run. That is long enough to repay what one exhausted window can have cost an event.
 constexpr int windows_to_repay = 8;
 
-std::string counters_of(const ManagedPmu& pmu) {
-    const unsigned counters = pmu.counters().value_or(0);
-    return fmt::format("the {} of {}", counters == 1 ? "one counter" : fmt::format("{} counters", counters),
-                       pmu.name());
-}
-
 std::optional<std::string> why_it_cannot_fit(const ManagedPmu& pmu, const Place& place) {
     std::vector<Candidate> members;
     for (const auto& slot : place.lineup()) {
@@ -28,19 +22,20 @@ std::optional<std::string> why_it_cannot_fit(const ManagedPmu& pmu, const Place&
     if (const auto counters = pmu.counters(); counters && members.size() > *counters) {
         return fmt::format(
             "Its group has {} events, too many for {}; split it, or raise counters in a [[policy]].",
-            members.size(), counters_of(pmu));
+            members.size(), pmu.describe_counters());
     }
     if (can_ever_fit(pmu, members)) return std::nullopt;
-    return fmt::format("Its group can no longer fit on {}; {}.", counters_of(pmu),
+    return fmt::format("Its group can no longer fit on {}; {}.", pmu.describe_counters(),
                        pmu.driver.remedy_for_misfit());
 }
 
 std::string usual_reason_to_wait(const ManagedPmu& pmu) {
-    if (pmu.policy.mux != Mux::off) return fmt::format("It is waiting for its turn on {}.", counters_of(pmu));
+    if (pmu.policy.mux != Mux::off)
+        return fmt::format("It is waiting for its turn on {}.", pmu.describe_counters());
     return fmt::format(
         "There is no room for it on {}, and multiplexing is off; it starts when counters come free. "
         "Count fewer events, or set mux in a [[policy]].",
-        counters_of(pmu));
+        pmu.describe_counters());
 }
 
 }  // namespace
@@ -87,7 +82,7 @@ void Scheduler::plan() {
             fmt::format("A pinned group must always run, and other pinned or exclusive groups left it no "
                         "room on {}; enable "
                         "it again once they have gone, or do not pin it.",
-                        counters_of(pmu_)));
+                        pmu_.describe_counters()));
     }
     holders_.clear();
     for (const Placed& placed : decision.plan) {
@@ -184,6 +179,12 @@ bool Scheduler::task_stood_still() {
 
 std::string Scheduler::why_waiting(const Place& place) const {
     if (place.stage == &stage_) {
+        if (const auto rival = pmu_.driver.instance(context_.cpu()).budget().rival()) {
+            return fmt::format(
+                "Another perfcored (process {}) is using {}, and it starts when that one has finished. Count "
+                "through one daemon to share the counters.",
+                *rival, pmu_.name());
+        }
         return fmt::format("It has a counter of {}, and starts when the write limit allows.", pmu_.name());
     }
     if (!place.known_to_fit) {

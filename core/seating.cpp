@@ -21,6 +21,10 @@ const Seat* Seating::find(const Slot& slot) const {
     return found != seats_.end() ? &found->second : nullptr;
 }
 
+std::ptrdiff_t Seating::seats_on_main() const {
+    return std::ranges::count(seats_, main_, [](const auto& entry) { return entry.second.instance; });
+}
+
 std::vector<Seat> Seating::seats_for(const Placed& placed, std::optional<Cpu> cpu) const {
     std::vector<Seat> seats;
     for (const auto& slot : placed.place->lineup()) {

@@ -47,6 +47,7 @@ public:
     Seating(Agenda& agenda, PmuInstance* main) : agenda_(agenda), main_(main) {}
 
     bool empty() const { return seats_.empty(); }
+    std::ptrdiff_t seats_on_main() const;
     Seat& seat_of(const Slot& slot) { return seats_.at(&slot); }
     const Seat* find(const Slot& slot) const;
 

@@ -30,12 +30,18 @@ struct NextTally : Counted<NextTally> {
 
 /// One member of a place: a driver's event and its running totals.
 class Slot : public Counted<Slot> {
+    bool pinned_below_;  // first, where it takes no room
+
 public:
-    Slot(ManagedPmu& pmu, std::unique_ptr<PmuEvent> event) : pmu_(pmu), event_(std::move(event)) {}
+    Slot(ManagedPmu& pmu, std::unique_ptr<PmuEvent> event, bool pinned_below)
+        : pinned_below_(pinned_below), pmu_(pmu), event_(std::move(event)) {}
 
     ManagedPmu& pmu() const { return pmu_; }
     PmuEvent& event() const { return *event_; }
     const Tally& tally() const { return tally_; }
+    /// Whether the driver was told to pin it although its client did not ask, to keep the kernel from
+    /// multiplexing.
+    bool pinned_below() const { return pinned_below_; }
 
     /// Adds a stretch on a counter, which ended in a reading.
     void add_run(const Tally& stretch);

@@ -62,6 +62,7 @@ private:
 
     Step whole_step() const;
     Step part_of(const Step& whole) const;
+    bool overfills(const Step& step) const;
     const Seat& next_start(const Step& whole) const;
     const Seat* successor_of_most_served(const Step& whole) const;
     Place& planned_place_of(const Seat& seat) const;

@@ -75,6 +75,8 @@ Step Stage::part_of(const Step& whole) const {
                 return old->slot == seat.slot || takes_counter_of(seat, *old, instance_);
             });
         });
+        // After a reload has taken counters away, those that are over must be given up first.
+        if (part.stops.size() < whole.stops.size() && overfills(part)) part.stops = whole.stops;
     }
     part.displaced = displaced_by(part);
     if (price_of(part).payable()) return part;
@@ -89,6 +91,13 @@ Step Stage::part_of(const Step& whole) const {
         refuse_unpayable(*newcomer);
     }
     return {};
+}
+
+bool Stage::overfills(const Step& step) const {
+    if (pmu_ == nullptr || !pmu_->counters()) return false;
+    const auto starts = std::ranges::count(step.starts, instance_, &Seat::instance);
+    const auto stops = std::ranges::count(step.stops, instance_, &Seat::instance);
+    return seating_.seats_on_main() + starts - stops > std::ptrdiff_t{*pmu_->counters()};
 }
 
 std::vector<Place*> Stage::displaced_by(const Step& step) const {

@@ -42,8 +42,20 @@ void WriteBudget::start_spent() {
 
 Writes WriteBudget::capacity() const { return capacity_of(limits_); }
 
-Time WriteBudget::available_at(Writes cost) const {
+bool WriteBudget::lock_shared_log() {
+    const auto news = shared_->lock();
+    if (!news) return false;
+    if (news->has_earlier) log(news->writes.front(), log_length());
+    for (const Time time : news->writes) log(time, 1);
+    shared_->keep_locked(in_use_ && in_use_());
+    return true;
+}
+
+Time WriteBudget::available_at(Writes cost) {
+    constexpr Duration until_next_try = std::chrono::milliseconds{5};
     ensure(cost <= capacity(), "a change fits in one window");
+    if (is_shared() && !lock_shared_log()) return clock_.now() + until_next_try;
+
     Time available = Time::min();
     for (const WriteLimit& limit : limits_) {
         const std::size_t may_remain = limit.writes.count - cost.count;
@@ -58,13 +70,24 @@ Writes WriteBudget::used(const WriteLimit& limit) const {
     return std::min(Writes{static_cast<std::uint64_t>(inside)}, limit.writes);
 }
 
-void WriteBudget::ensure_room() const { ensure(affords(Writes{1}), "no write exceeds the write limit"); }
+void WriteBudget::ensure_room(Writes writes) { ensure(affords(writes), "no write exceeds the write limit"); }
 
-void WriteBudget::record() {
-    total_ += Writes{1};
-    last_write_ = clock_.now();
-    log_.push_back(*last_write_);
-    if (log_.size() > log_length()) log_.pop_front();
+void WriteBudget::record(Writes writes) {
+    if (writes == Writes{}) return;
+    const Time now = clock_.now();
+    total_ += writes;
+    log(now, writes.count);
+    if (!is_shared()) return;
+    for (std::uint64_t i = 0; i < writes.count; ++i) shared_->append(now);
+    shared_->keep_locked(in_use_ && in_use_());
+}
+
+// Another daemon's writes can be older than the ones that a spent start stands for.
+void WriteBudget::log(Time time, std::size_t writes) {
+    const bool is_latest = last_write_ <= time;
+    if (is_latest) last_write_ = time;
+    log_.insert(is_latest ? log_.end() : std::ranges::upper_bound(log_, time), writes, time);
+    while (log_.size() > log_length()) log_.pop_front();
 }
 
 void WriteBudget::fill_at(Time time) { log_.assign(log_length(), time); }

@@ -1,7 +1,7 @@
 # Everything but the event loop, so that tests can also run it in their own process, on a fake kernel.
 perfcore_library(perfcore_service
   SOURCES channel.cpp check.cpp configuration.cpp emulated_buses.cpp emulator_meddling.cpp emulator_methods.cpp
-          hardware.cpp json_text.cpp methods.cpp notifier.cpp open_event.cpp params.cpp plain_read.cpp
+          findings.cpp hardware.cpp json_text.cpp methods.cpp notifier.cpp open_event.cpp params.cpp plain_read.cpp
           policy_rules.cpp publisher.cpp reports.cpp sealed_memory.cpp service.cpp session.cpp subscription.cpp
   PUBLIC perfcore_drivers perfcore_emulator perfcore_host perfcore_proto perfcore_real spdlog::spdlog)
 target_compile_definitions(perfcore_service PUBLIC PERFCORE_VERSION="${PROJECT_VERSION}")

@@ -111,6 +111,7 @@ void add_file(const Setting& file, Configuration& configuration) {
 Configuration load(const ConfigSources& sources) {
     Configuration configuration;
     add_policies(data::shipped_file("errata.toml"), true, configuration);
+    for (PolicyRule& rule : configuration.policies) rule.is_erratum = true;
 
     FileWalk walk;
     if (sources.machine) {

@@ -12,6 +12,7 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "daemon/check.hpp"
+#include "daemon/findings.hpp"
 #include "daemon/qemu_guest.hpp"
 #include "daemon/real_clock.hpp"
 #include "daemon/real_poller.hpp"
@@ -43,6 +44,7 @@ public:
         const auto chosen = options_.socket ? options_.socket : service_.settings().socket;
         const auto path = activated ? activated->path : chosen.value_or(proto::default_socket_path);
         set_log_level();
+        log_policy_findings(service_);
         if (chosen && *chosen != path)
             spdlog::warn("Ignoring the socket {}, as systemd passed another.", quote(chosen->native()));
         int status = EXIT_SUCCESS;
@@ -113,6 +115,7 @@ private:
         try {
             service_.reload();
             set_log_level();
+            log_policy_findings(service_);
             spdlog::info("Reloaded the configuration.");
             supervisor_.ready(status_);
         } catch (const Refusal& refusal) {
@@ -162,6 +165,7 @@ int run(const Options& options) {
     Daemon daemon(options);
     if (!options.check_only) return daemon.serve(std::move(activated));
     if (const auto& user = daemon.service().settings().user) user_to_run_as(*user);
+    log_policy_findings(daemon.service());
     fmt::print("{}", describe_policies(daemon.service()));
     return EXIT_SUCCESS;
 }

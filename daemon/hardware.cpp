@@ -79,10 +79,13 @@ void Hardware::add(Entry entry) {
 }
 
 std::vector<emulator::qemu::MappedDevice> Hardware::lend_to_guest() {
-    const auto& devices = emulated_buses_->mapped();
-    for (Entry& entry : entries_)
-        entry.lent = std::ranges::count(devices, entry.model, &emulator::qemu::MappedDevice::model) > 0;
-    return devices;
+    has_guest_ = true;
+    return emulated_buses_->mapped();
+}
+
+bool Hardware::is_lent(const Entry& entry) const {
+    return has_guest_ && std::ranges::count(emulated_buses_->mapped(), entry.model,
+                                            &emulator::qemu::MappedDevice::model) > 0;
 }
 
 std::vector<std::string> Hardware::names() const {

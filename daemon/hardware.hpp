@@ -33,7 +33,6 @@ public:
     struct Entry {
         std::unique_ptr<NamedPmu> pmu;
         emulator::Model* model = nullptr;  ///< the model behind its registers, if there is one
-        bool lent = false;                 ///< a QEMU guest drives that model, so our driver must not
     };
 
     Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host);
@@ -45,6 +44,7 @@ public:
 
     /// Gives up the memory-mapped devices of an emulated machine, for a QEMU guest to drive.
     std::vector<emulator::qemu::MappedDevice> lend_to_guest();
+    bool is_lent(const Entry& entry) const;
 
     /// The names of the events of `hidden` are neither found nor suggested.
     std::vector<events::ResolvedEvent> resolve(std::string_view event, const PmuInfo* hidden = nullptr) const;
@@ -65,6 +65,7 @@ private:
     std::unique_ptr<Machine> machine_;
     emulator::EmulatedMachine* emulated_ = nullptr;
     std::optional<EmulatedBuses> emulated_buses_;
+    bool has_guest_ = false;
     std::vector<Entry> entries_;
     std::vector<events::NamedCatalog> catalogs_;
     std::vector<std::string> device_names_;

@@ -6,6 +6,7 @@
 
 #include "core/admission.hpp"
 #include "core/base/text.hpp"
+#include "daemon/findings.hpp"
 #include "daemon/reports.hpp"
 #include "proto/json.hpp"
 
@@ -47,10 +48,7 @@ Json open_event(Session& session, const Params& params) {
     }
 
     ManagedPmu& pmu = service.core().pmus()[event.pmu];
-    if (service.hardware().entries()[event.pmu].lent) {
-        throw Refusal(EBUSY, "The QEMU guest drives {}; count it there, or ask emulator.truth here.",
-                      pmu.name());
-    }
+    service.require_countable(event.pmu);
     const EventAttr attr{.code = event.code,
                          .exclude = with_listed_flags(event.modifiers.exclude(), params),
                          .target = target ? *target : Target{.cpu = service.core().default_cpu(pmu)},
@@ -143,6 +141,10 @@ Json report_pmus(Session& session, const Params& /*params*/) {
     return {{"pmus", Report(session)}};
 }
 
+Json report_status(Session& session, const Params& /*params*/) {
+    return proto::Status{list_status(session), all_findings(session.service(), session.peer()), ::getpid()};
+}
+
 [[noreturn]] void refuse_method(const std::string& method) {
     if (emulator_methods().contains(method)) {
         throw RpcError(
@@ -180,7 +182,7 @@ const Methods& counting_methods() {
         {"publish", {{"handles", "interval", "group"}, subscribe<&Session::publish>}},
         {"unsubscribe", {{"subscription"}, unsubscribe}},
         {"stats", {{}, report_pmus<list_stats>}},
-        {"status", {{}, report_pmus<list_status>}},
+        {"status", {{}, report_status}},
     };
     return methods;
 }

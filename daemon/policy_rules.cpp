@@ -1,5 +1,7 @@
 #include "daemon/policy_rules.hpp"
 
+#include <fmt/format.h>
+
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 
@@ -46,6 +48,13 @@ void read_key(const Setting& table, std::string_view key, std::optional<Sourced<
 
 const std::string& name_of(Mux mux) { return mux_names()[static_cast<std::size_t>(mux)]; }
 
+std::string describe_limits(const std::vector<WriteLimit>& limits) {
+    std::vector<std::string> parts;
+    for (const WriteLimit& limit : limits)
+        parts.push_back(fmt::format("{} per {}", limit.writes.count, format_duration(limit.per)));
+    return parts.empty() ? "none" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
 PolicyRule PolicyRule::from(const Setting& table) {
     table.allow_only({"pmu", "mux", "mux_interval", "write_limit", "counters", "share"});
     PolicyRule rule{.pmus = {std::string(trimmed(table.at("pmu").text())), table.at("pmu").origin()}};
@@ -65,6 +74,7 @@ EffectivePolicy::EffectivePolicy(std::span<const PolicyRule> rules, const PmuInf
         mux = rule.mux.value_or(mux);
         mux_interval = rule.mux_interval.value_or(mux_interval);
         write_limits = rule.write_limits.value_or(write_limits);
+        if (rule.is_erratum) erratum_limits = write_limits.value;
         counters = rule.counters.value_or(counters);
         share = rule.share.value_or(share);
     }

@@ -25,6 +25,7 @@ struct PolicyRule {
     Sourced<std::string> pmus;
     /// Written with no one machine in mind, so that to match no PMU is no surprise.
     bool for_every_machine = false;
+    bool is_erratum = false;  ///< one of the built-in defaults
 
     std::optional<Sourced<Mux>> mux;
     std::optional<Sourced<Duration>> mux_interval;
@@ -47,8 +48,12 @@ struct EffectivePolicy {
     Sourced<std::vector<WriteLimit>> write_limits;
     Sourced<std::optional<unsigned>> counters;
     Sourced<bool> share{Policy{}.share};
+    /// What `write_limits` would be if the operator had set none.
+    std::vector<WriteLimit> erratum_limits;
 };
 
 const std::string& name_of(Mux mux);
+/// Such as "16 per 250ms".
+std::string describe_limits(const std::vector<WriteLimit>& limits);
 
 }  // namespace perfcore::daemon

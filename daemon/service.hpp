@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "backends/real/write_log_file.hpp"
 #include "core/core.hpp"
 #include "daemon/access/accounts.hpp"
 #include "daemon/access/task_watch.hpp"
@@ -25,6 +26,8 @@ public:
     const Hardware& hardware() const { return hardware_; }
     Hardware& hardware() { return hardware_; }
     Core& core() { return core_; }
+    const HostAccess& host() const { return host_; }
+    bool has_devices() const { return !configuration_.devices.empty(); }
     const DaemonSettings& settings() const { return configuration_.daemon; }
     const Grants& grants() const { return configuration_.grants; }
     const Limits& limits() const { return configuration_.limits; }
@@ -35,6 +38,15 @@ public:
     const std::vector<EffectivePolicy>& policies() const { return policies_; }
     /// Differs at each start, so that a client can tell that its handles are gone.
     const std::string& instance() const { return instance_; }
+
+    /// Why this daemon cannot share write limits with the machine's others, if it cannot.
+    std::optional<std::string> write_log_failure() const {
+        return write_log_ ? write_log_->failure() : std::nullopt;
+    }
+    /// Why the last reload was refused, if it was.
+    const std::optional<std::string>& refused_reload() const { return refused_reload_; }
+    /// Refuses a PMU, given by its index, on which this daemon must not start an event.
+    void require_countable(std::size_t pmu);
 
     /// Reads the configuration again. If any of it is bad, refuses and changes nothing.
     void reload();
@@ -47,14 +59,19 @@ public:
     std::function<void()> keep_time = [] {};
 
 private:
+    void share_budgets(const ManagedPmu& pmu);
+    Configuration read_again();
+
     ConfigSources sources_;
     Clock& clock_;
+    HostAccess host_;
     Configuration configuration_;
+    std::optional<std::string> refused_reload_;
+    std::optional<real::WriteLogFile> write_log_;  // on a real machine; the PMUs' budgets refer to it
     Hardware hardware_;
     std::vector<EffectivePolicy> policies_;
     Core core_;
     std::string instance_;
-    host::Kernel& kernel_;
     Accounts accounts_{configuration_.limits};
     std::optional<TaskWatch> tasks_;
     std::set<Session*> sessions_;

@@ -150,7 +150,7 @@ template std::optional<Sample> Decoder::find(std::string_view, std::string_view)
 template std::optional<Lost> Decoder::find(std::string_view, std::string_view);
 template std::optional<std::vector<Pmu>> Decoder::find(std::string_view, std::string_view);
 template std::optional<std::vector<Match>> Decoder::find(std::string_view, std::string_view);
-template std::optional<std::vector<PmuStatus>> Decoder::find(std::string_view, std::string_view);
+template std::optional<Status> Decoder::find(std::string_view, std::string_view);
 template std::optional<std::map<std::string, PmuStats>> Decoder::find(std::string_view, std::string_view);
 
 }  // namespace perfcore::proto

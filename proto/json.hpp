@@ -19,6 +19,8 @@ void to_json(nlohmann::json& json, const Count& message);
 void to_json(nlohmann::json& json, const Counts& message);
 void to_json(nlohmann::json& json, const PmuStats& message);
 void to_json(nlohmann::json& json, const PmuStatus& message);
+void to_json(nlohmann::json& json, const Finding& message);
+void to_json(nlohmann::json& json, const Status& message);
 void to_json(nlohmann::json& json, const Reading& message);
 void to_json(nlohmann::json& json, const Sample& message);
 void to_json(nlohmann::json& json, const Lost& message);

@@ -53,6 +53,8 @@ PERFCORE_MESSAGE(EventStatus, PERFCORE_ALWAYS(event, cpu, pid, pinned, counter, 
 PERFCORE_MESSAGE(BudgetStatus, PERFCORE_ALWAYS(writes, per, used))
 PERFCORE_MESSAGE(InstanceStatus, PERFCORE_ALWAYS(cpu, budget, running, waiting, waiting_groups))
 PERFCORE_MESSAGE(PmuStatus, PERFCORE_ALWAYS(name, emulated, policy, stats, open_events, instances))
+PERFCORE_MESSAGE(Finding, PERFCORE_ALWAYS(kind, subject, problem, text, remedy))
+PERFCORE_MESSAGE(Status, PERFCORE_ALWAYS(pmus, findings, pid))
 PERFCORE_MESSAGE(Reading, PERFCORE_ALWAYS(subscription, timestamp, missed, counts))
 PERFCORE_MESSAGE(Sample, PERFCORE_ALWAYS(handle, timestamp, cpu, pid, period, last, counts))
 PERFCORE_MESSAGE(Lost, PERFCORE_ALWAYS(handle, samples, cause))

@@ -97,9 +97,11 @@ std::optional<KernelHolder> KernelHolder::of_pmu(const fs::path& sysfs,
     if (!pmu) return std::nullopt;
     const auto* known =
         std::ranges::find_if(known_pmus, [&](const KnownPmu& each) { return glob_matches(each.glob, *pmu); });
+    const auto module = known != known_pmus.end()
+                            ? known->module
+                            : link_name(sysfs / kernel_pmus / *pmu / "../driver/module");
     return KernelHolder{
-        .pmu = pmu,
-        .release = known != known_pmus.end() ? how_to_unload(sysfs, known->module) : std::nullopt};
+        .pmu = pmu, .module = module, .release = module ? how_to_unload(sysfs, *module) : std::nullopt};
 }
 
 bool KernelHolder::serves_user_space() const { return driver.starts_with("uio_") || driver == "vfio-pci"; }

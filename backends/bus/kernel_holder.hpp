@@ -19,6 +19,8 @@ struct KernelHolder {
     std::string driver;
     /// A PMU through which the host backend reaches the device.
     std::optional<std::string> pmu;
+    /// The module that offers that PMU, if the holder was found by it. It may be built in.
+    std::optional<std::string> module;
     /// How to take the device from the driver, as a clause that begins with a verb.
     std::optional<std::string> release;
 

@@ -1,6 +1,7 @@
 # The shipped machines, descriptions, tables and errata are compiled in, so the programs need no files beside them.
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/config
   ${PROJECT_SOURCE_DIR}/config/errata.toml
+  ${PROJECT_SOURCE_DIR}/config/kernel_drivers.toml
   ${PROJECT_SOURCE_DIR}/config/descriptions/*.toml
   ${PROJECT_SOURCE_DIR}/config/events/*.toml
   ${PROJECT_SOURCE_DIR}/config/machines/*.toml

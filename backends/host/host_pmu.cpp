@@ -7,6 +7,7 @@
 
 #include "backends/data/source_filter.hpp"
 #include "backends/host/kernel_group.hpp"
+#include "backends/host/one_group.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 
@@ -23,21 +24,15 @@ public:
     Writes cost(const Change& change) const override { return {change.stops.size() + change.starts.size()}; }
 
     void apply(const Change& change) override {
-        const Writes charges = cost(change);
-        if (charges == Writes{}) return;
         for (const Binding stop : change.stops) host_event(stop).release();
         for (const Binding start : change.starts) host_event(start).hold();
-
-        // One call can start a whole group, so all calls come first and every charge is timed after them.
-        std::exception_ptr failure;
-        budget().spend([&] {
-            failure = settle(change);
+        budget().spend(cost(change), [&] {
+            const std::exception_ptr failure = settle(change);
             if (!failure) return;
             for (const Binding start : change.starts) host_event(start).release();
             settle(change);
+            std::rethrow_exception(failure);
         });
-        for (std::uint64_t paid = 1; paid < charges.count; ++paid) budget().spend([] {});
-        if (failure) std::rethrow_exception(failure);
     }
 
     Reading read(Binding binding, Sweep sweep) override { return host_event(binding).read(sweep); }
@@ -81,8 +76,17 @@ HostPmu::HostPmu(System system, const Clock& clock, PmuDescription description)
             .uncore = description_.uncore,
             .restrictions = {.no_sampling = EOPNOTSUPP},
             .one_turn = Writes{2},
+            .kernel_multiplexes = description_.has_counters,
             .starts_groups_whole = true,
-            .has_registers = false} {
+            .has_registers = false},
+      trials_(system) {
+    if (const auto& driver = description_.known_driver) {
+        info_.counters = driver->counters;
+        info_.one_turn = std::max({driver->start, driver->stop, driver->read});  // each can wait by itself
+        info_.one_swap = driver->read * 2;
+        info_.one_restart = driver->stop + driver->start;
+        info_.kernel_multiplexes = info_.starts_groups_whole = false;
+    }
     if (info_.uncore && info_.cpus.size() == 1) info_.socket = system_.machine.socket_of(info_.cpus.front());
 }
 
@@ -103,7 +107,13 @@ Cpu HostPmu::home_cpu(Cpu asked) const {
 
 PmuInstance& HostPmu::instance(std::optional<Cpu> cpu) {
     auto& instance = instances_[cpu];
-    if (!instance) instance = std::make_unique<HostInstance>(clock_);
+    if (instance) return *instance;
+    if (const auto& driver = description_.known_driver; driver && cpu) {
+        instance = std::make_unique<OneGroupInstance>(
+            system_, clock_, *driver, [this, cpu] { return stand_in(*cpu, system_.machine); });
+    } else {
+        instance = std::make_unique<HostInstance>(clock_);
+    }
     return *instance;
 }
 
@@ -119,18 +129,37 @@ std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* l
     request.inherit = attr.inherit;
     request.enable_on_exec = attr.enable_on_exec;
     EventSpec spec{.pmu = info_.name, .uncore = info_.uncore, .task = task, .request = request};
-
-    auto* host_leader = dynamic_cast<HostEvent*>(leader);
-    if (leader != nullptr && host_leader == nullptr) {
-        throw Refusal(EINVAL,
-                      "The kernel counts {}, so its events cannot join a leader that another driver "
-                      "counts; open them in separate groups.",
-                      info_.name);
+    try {
+        return open(spec, leader);
+    } catch (const Refusal& refusal) {
+        // Before Linux 6.6 Arm's CPU PMUs could not be named in a generic event, but they list their own.
+        const auto own = description_.own_codes.find(attr.code.config[0]);
+        const bool names_pmu = description_.hybrid && spec.request.type == PERF_TYPE_HARDWARE;
+        if (!names_pmu || refusal.code() != ENOENT || own == description_.own_codes.end()) throw;
+        spec.request.type = description_.type;
+        spec.request.config = own->second.config;
+        return open(std::move(spec), leader);
     }
-    std::unique_ptr<PmuEvent> event = leader != nullptr ? KernelGroup::join(*host_leader, std::move(spec))
-                                                        : KernelGroup::lead(system_, std::move(spec));
-    event->shape.intrusive = request.type == PERF_TYPE_TRACEPOINT;
+}
+
+std::unique_ptr<PmuEvent> HostPmu::open(EventSpec spec, PmuEvent* leader) {
+    if (const auto& driver = description_.known_driver)
+        return std::make_unique<OneGroupEvent>(system_, std::move(spec), *driver);
+
+    // Under any other leader it stands alone in the kernel, and the core keeps the group together.
+    auto* const host_leader = dynamic_cast<HostEvent*>(leader);
+    const bool is_tracepoint = spec.request.type == PERF_TYPE_TRACEPOINT;
+    std::unique_ptr<PmuEvent> event = host_leader != nullptr
+                                          ? KernelGroup::join(*host_leader, std::move(spec))
+                                          : KernelGroup::lead(system_, std::move(spec));
+    event->shape.intrusive = is_tracepoint;
     return event;
+}
+
+bool HostPmu::kernel_has_room(std::span<const Candidate> candidates) {
+    std::vector<EventSpec> events;
+    for (const Candidate& each : candidates) events.push_back(host_event({each.event}).spec());
+    return trials_.fit_together(std::move(events));
 }
 
 OpenRequest HostPmu::encode(const EventCode& code) const {

@@ -7,6 +7,8 @@
 
 #include "backends/device.hpp"
 #include "backends/host/kernel_event.hpp"
+#include "backends/host/known_driver.hpp"
+#include "backends/host/trial_groups.hpp"
 
 namespace perfcore::host {
 
@@ -25,6 +27,11 @@ struct PmuDescription {
     bool cpu_pmu = false;
     /// One of several kinds of CPU, which a generic event must tell apart.
     bool hybrid = false;
+    /// Whether its events compete for counters.
+    bool has_counters = false;
+    std::optional<KnownDriver> known_driver;
+    /// By the number of a generic hardware event: the PMU's own event that means the same.
+    std::map<std::uint64_t, EventCode> own_codes;
     std::unique_ptr<events::Catalog> catalog;
     std::vector<Uncountable> uncountable;
 };
@@ -40,14 +47,17 @@ public:
     Cpu home_cpu(Cpu asked) const override;
     PmuInstance& instance(std::optional<Cpu> cpu) override;
     std::unique_ptr<PmuEvent> event_init(const EventAttr& attr, PmuEvent* leader) override;
+    bool kernel_has_room(std::span<const Candidate> candidates) override;
 
 private:
     OpenRequest encode(const EventCode& code) const;
+    std::unique_ptr<PmuEvent> open(EventSpec spec, PmuEvent* leader);
 
     System system_;
     const Clock& clock_;
     PmuDescription description_;
     PmuInfo info_;
+    TrialGroups trials_;
     std::map<std::optional<Cpu>, std::unique_ptr<PmuInstance>> instances_;
 };
 

@@ -2,11 +2,13 @@
 
 #include <cerrno>
 #include <cstring>
+#include <sstream>
 
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "backends/host/slow_closer.hpp"
@@ -77,6 +79,15 @@ public:
     void close(int fd) override {
         ::close(fd);
         release_tracepoint(fd);
+    }
+
+    KernelVersion version() override {
+        utsname names{};
+        ::uname(&names);
+        KernelVersion version;
+        char dot = 0;
+        std::istringstream(names.release) >> version.first >> dot >> version.second;
+        return version;
     }
 
     std::optional<int> paranoia() override {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "core/base/event_code.hpp"
 
@@ -28,6 +29,9 @@ struct OpenRequest {
     bool read_group = false;
 };
 
+/// Such as {6, 12}.
+using KernelVersion = std::pair<int, int>;
+
 /// The system calls behind the backend, so that tests can stand in for them. A negative result is an errno.
 class Kernel {
 public:
@@ -46,6 +50,7 @@ public:
     virtual int read(int fd, std::span<std::uint64_t> words) = 0;
     virtual void close(int fd) = 0;
 
+    virtual KernelVersion version() = 0;
     /// The value of kernel.perf_event_paranoid.
     virtual std::optional<int> paranoia() = 0;
     /// Gives an ordinary descriptor for the root of a tracefs that is mounted nowhere.

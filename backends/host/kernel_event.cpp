@@ -105,6 +105,18 @@ std::span<const std::uint64_t> KernelEvent::read(std::span<std::uint64_t> words)
     return words.first(static_cast<std::size_t>(count));
 }
 
+// The kernel looks at the state before it finds the buffer too short.
+bool KernelEvent::is_in_error() { return kernel_.read(fd_, {}) == 0; }
+
+Refusal no_counter_for(const EventSpec& spec) {
+    return {
+        EBUSY,
+        "The kernel could not keep an event of {} on a counter, and may not multiplex it, as it is pinned or "
+        "perfcored schedules that PMU. Other perf users, the NMI watchdog or other targets' events hold the "
+        "counters; free one and enable the event again.",
+        spec.pmu};
+}
+
 void KernelEvent::check(int result, std::string_view action) const {
     if (result >= 0) return;
     throw Refusal(-result, "The kernel could not {} an event of {} ({}); close it and open it again.", action,

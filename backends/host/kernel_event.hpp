@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "backends/host/kernel.hpp"
+#include "core/base/error.hpp"
 #include "core/base/machine.hpp"
 
 namespace perfcore::host {
@@ -40,6 +43,8 @@ public:
     void set_enabled(bool enabled);
     /// The part of `words` that was filled, which is none for an event in the kernel's error state.
     std::span<const std::uint64_t> read(std::span<std::uint64_t> words);
+    /// Unlike a read, this does not reach the hardware.
+    bool is_in_error();
 
 private:
     void check(int result, std::string_view action) const;
@@ -49,5 +54,24 @@ private:
     int fd_ = -1;
     std::uint64_t id_ = 0;
 };
+
+/// The descriptors of one group, leader first. The leader is closed last, or it would set its siblings free.
+class KernelEvents : public std::vector<std::unique_ptr<KernelEvent>> {
+public:
+    KernelEvents() = default;
+    KernelEvents(const KernelEvents&) = delete;
+    KernelEvents& operator=(const KernelEvents&) = delete;
+    ~KernelEvents() { close(); }
+
+    void open(System system, EventSpec spec) {
+        push_back(std::make_unique<KernelEvent>(system, std::move(spec), empty() ? nullptr : front().get()));
+    }
+    void close() {
+        while (!empty()) pop_back();
+    }
+};
+
+/// For an event that is pinned in the kernel, and that the kernel has put in its error state.
+Refusal no_counter_for(const EventSpec& spec);
 
 }  // namespace perfcore::host

@@ -176,18 +176,14 @@ bool KernelGroup::awaits_exec() {
 
 /// enable_on_exec is fixed at open, so changing it takes new descriptors. Nothing has been counted yet.
 void KernelGroup::reopen(bool armed) {
-    struct LeaderClosesLast : std::vector<std::unique_ptr<KernelEvent>> {  // or it would set siblings free
-        ~LeaderClosesLast() {
-            while (!empty()) pop_back();
-        }
-    } events;
+    KernelEvents events;
     try {
         for (const Member& member : members_) {
             const bool leads = events.empty();
             EventSpec spec = member.event->spec();
             spec.request.enable_on_exec = leads && armed;
             spec.request.disabled = leads || !(armed ? member.held() : member.enabled);
-            events.push_back(std::make_unique<KernelEvent>(system_, spec, leads ? nullptr : events[0].get()));
+            events.open(system_, std::move(spec));
         }
     } catch (const Refusal& refusal) {
         if (refusal.code() == ESRCH || !awaits_exec()) return;  // there is no exec left to prepare for
@@ -201,6 +197,7 @@ void KernelGroup::reopen(bool armed) {
     }
     armed_ = armed;
     fetched_in_.reset();
+    in_step_at_.reset();
 }
 
 /// True if any was enabled.
@@ -219,6 +216,7 @@ bool KernelGroup::set_siblings() {
 void KernelGroup::set(Member& member, bool enabled) {
     if (member.enabled == enabled) return;
     fetched_in_.reset();
+    in_step_at_.reset();
     member.event->set_enabled(enabled);
     member.enabled = enabled;
 }
@@ -259,14 +257,27 @@ Reading KernelGroup::read(Member& member, Sweep sweep) {
     if (whole && fetched_in_ == sweep) return member.latest;
 
     Member& source = whole ? leader() : member;
-    if (!fetch(source)) {
-        throw Refusal(EBUSY,
-                      "The kernel could not keep a pinned event of {} on a counter, as other perf users or "
-                      "the NMI watchdog hold them; free one and enable the event again, or do not pin it.",
-                      source.event->spec().pmu);
-    }
+    const bool follows_task = timeline_ && request_of(source).pinned && (source.enabled || armed_);
+    if (!(follows_task ? fetch_beside_timeline() : fetch(source))) throw no_counter_for(source.event->spec());
     fetched_in_ = sweep;
     return member.latest;
+}
+
+/// A read shows the error state only for the living task's own copy of a pinned group. A child's copy that
+/// lost its counters just stands still, and then the group's time falls behind the timeline's.
+bool KernelGroup::fetch_beside_timeline() {
+    const Duration timeline_before = timeline_->elapsed();
+    if (!fetch(leader())) return false;
+    const Duration enabled = leader().latest.times->enabled;
+    if (!in_step_at_) {
+        in_step_at_ = {.timeline = timeline_->elapsed(), .enabled = enabled};
+        return true;
+    }
+    // Before Linux 6.2 a task had one clock for hardware events and another for software ones, and the two
+    // drift apart at each switch.
+    const Duration passed = timeline_before - in_step_at_->timeline;
+    const Duration drift = system_.kernel.version() < KernelVersion{6, 2} ? passed / 2 : Duration::zero();
+    return enabled - in_step_at_->enabled >= passed - drift - std::chrono::milliseconds{1};
 }
 
 /// Reads `member`, or the whole group that it leads. False if it is in the kernel's error state.

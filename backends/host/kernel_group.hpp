@@ -66,6 +66,7 @@ private:
     void promote_siblings();
 
     Reading read(Member& member, Sweep sweep);
+    bool fetch_beside_timeline();
     bool fetch(Member& member);
 
     System system_;
@@ -74,6 +75,12 @@ private:
     bool armed_ = false;         // the exec that is still to come will enable the leader
     bool disbanded_ = false;     // the client has closed the leader
     std::optional<Sweep> fetched_in_;
+
+    struct Clocks {
+        Duration timeline;
+        Duration enabled;
+    };
+    std::optional<Clocks> in_step_at_;  // the first reading since a member was last started or stopped
 };
 
 /// The core's handle on a member of a kernel group.
@@ -86,6 +93,7 @@ public:
     std::shared_ptr<TaskTimeline> timeline() const override { return group_->timeline_; }
     void leave_group() override;
 
+    const EventSpec& spec() const { return member_.event->spec(); }
     const std::shared_ptr<KernelGroup>& group() const { return group_; }
     /// These take effect when the group next settles.
     void hold() { ++member_.holds; }

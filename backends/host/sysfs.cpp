@@ -23,6 +23,20 @@ constexpr std::array<std::string_view, 5> set_aside{"breakpoint", "kprobe", "upr
                                                     "tracepoint"};
 constexpr std::array<std::string_view, 4> attribute_suffixes{".scale", ".unit", ".snapshot", ".per-pkg"};
 
+/// What Linux counts for a generic event on Arm, the preferred name first. Cache events differ between cores.
+constexpr auto arm_names = std::to_array<std::pair<perf_hw_id, std::string_view>>({
+    {PERF_COUNT_HW_CPU_CYCLES, "cpu_cycles"},
+    {PERF_COUNT_HW_INSTRUCTIONS, "inst_retired"},
+    {PERF_COUNT_HW_CACHE_REFERENCES, "l1d_cache"},
+    {PERF_COUNT_HW_CACHE_MISSES, "l1d_cache_refill"},
+    {PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "br_retired"},
+    {PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "pc_write_retired"},
+    {PERF_COUNT_HW_BRANCH_MISSES, "br_mis_pred"},
+    {PERF_COUNT_HW_BUS_CYCLES, "bus_cycles"},
+    {PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, "stall_frontend"},
+    {PERF_COUNT_HW_STALLED_CYCLES_BACKEND, "stall_backend"},
+});
+
 std::string required_text(const fs::path& file) {
     auto text = read_text(file);
     if (text && !text->empty()) return std::move(*text);
@@ -69,9 +83,11 @@ private:
         PmuDescription pmu{.name = folder.filename(), .type = read_type(folder)};
         const auto cpumask = read_text(folder / "cpumask");
         const auto cpus = read_text(folder / "cpus");
-        pmu.cpu_pmu = cpus || pmu.name == "cpu";
+        pmu.cpu_pmu = cpus || pmu.name == "cpu" || pmu.name == "cpum_cf";  // that is s390's
         pmu.uncore = cpumask && !pmu.cpu_pmu;
         pmu.cpus = online_among(cpus ? cpus : cpumask);
+        pmu.has_counters = pmu.name != "msr";  // whose registers run by themselves, for any number of readers
+        if (pmu.uncore) pmu.known_driver = known_driver_of(pmu.name);
 
         std::vector<events::Format> formats;
         for_each_entry(folder / "format", [&](const std::string& name) {
@@ -88,7 +104,13 @@ private:
             }
             aliases.push_back(std::move(alias));
         });
-        if (pmu.cpu_pmu) add_generic_names(aliases);
+        if (pmu.cpu_pmu) {
+            for (const auto& [generic, name] : arm_names) {
+                const auto own = std::ranges::find(aliases, name, &events::Alias::name);
+                if (own != aliases.end()) pmu.own_codes.emplace(generic, code_of(*own, formats));
+            }
+            add_generic_names(aliases);
+        }
         pmu.catalog = std::make_unique<events::Catalog>(std::move(formats), std::move(aliases));
         return pmu;
     }

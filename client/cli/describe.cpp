@@ -167,4 +167,12 @@ std::string describe_status(std::span<const proto::PmuStatus> pmus) {
     return fmt::format("{}", fmt::join(sections, "\n"));
 }
 
+std::string describe_findings(std::span<const proto::Finding> findings) {
+    std::string text;
+    for (const auto& finding : findings)
+        text += fmt::format("{:<9}{}\n{:<9}{}\n", finding.problem ? "problem:" : "note:", finding.text, "",
+                            finding.remedy);
+    return text;
+}
+
 }  // namespace perfcore::cli

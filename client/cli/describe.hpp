@@ -1,6 +1,6 @@
 #pragma once
 
-// The text of `perfcore list` and `perfcore status`.
+// The text of `perfcore list`, `status` and `doctor`.
 
 #include <span>
 #include <string>
@@ -21,5 +21,6 @@ std::string describe_metrics(const metrics::Catalog& catalog, client::Client& cl
 bool selects(const std::string& pattern, const std::string& name);
 
 std::string describe_status(std::span<const proto::PmuStatus> pmus);
+std::string describe_findings(std::span<const proto::Finding> findings);
 
 }  // namespace perfcore::cli

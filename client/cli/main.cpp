@@ -31,7 +31,10 @@ Ending run(const DaemonOptions& where, const ListOptions& options) {
 Ending run(const DaemonOptions& where, const StatusOptions& options) {
     const Daemon daemon(where);
     client::Client client(daemon.socket());
-    return print_result(options.json ? client.call("status") + '\n' : describe_status(client.status()));
+    if (options.json) return print_result(client.call("status") + '\n');
+    const proto::Status status = client.full_status();
+    const std::string findings = status.findings ? describe_findings(*status.findings) : "";
+    return print_result(describe_status(status.pmus) + (findings.empty() ? "" : '\n' + findings));
 }
 
 Ending run(const DaemonOptions& where, const StatOptions& options) {

@@ -46,6 +46,7 @@ constexpr std::array subcommands{
     Subcommand{"list", "List the PMUs and their events, or the metrics", parse_list},
     Subcommand{"stat", "Count events, as perf stat does", as_action<parse_stat>},
     Subcommand{"status", "Show who holds each counter and who waits", parse_status},
+    Subcommand{"doctor", "Say what stands between this machine and right counts", as_action<parse_doctor>},
     Subcommand{"top", "Watch rates, counters and write budgets", as_action<parse_top>},
     Subcommand{"export", "Serve events and metrics to Prometheus", as_action<parse_export>},
     Subcommand{"exec", "Run perf, or a program like it, on the daemon's PMUs", as_action<parse_exec>},

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "client/cli/command.hpp"
+#include "client/cli/doctor.hpp"
 #include "client/cli/exec/exec.hpp"
 #include "client/cli/export/export.hpp"
 #include "client/cli/stat/options.hpp"
@@ -23,7 +24,8 @@ struct StatusOptions {
 
 struct Invocation {
     DaemonOptions daemon;
-    std::variant<Help, ListOptions, StatOptions, StatusOptions, TopOptions, ExportOptions, ExecOptions>
+    std::variant<Help, ListOptions, StatOptions, StatusOptions, DoctorOptions, TopOptions, ExportOptions,
+                 ExecOptions>
         action;
 };
 

@@ -106,9 +106,9 @@ std::map<std::string, proto::PmuStats> Client::stats() {
     return connection().call<std::map<std::string, proto::PmuStats>>("stats", "{}", "pmus");
 }
 
-std::vector<proto::PmuStatus> Client::status() {
-    return connection().call<std::vector<proto::PmuStatus>>("status", "{}", "pmus");
-}
+std::vector<proto::PmuStatus> Client::status() { return full_status().pmus; }
+
+proto::Status Client::full_status() { return connection().call<proto::Status>("status", "{}"); }
 
 Event Client::open(const proto::OpenRequest& request) {
     auto outcome = std::move(open_all({request}).front());

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdarg>
+#include <cstdlib>
 #include <cstring>
 
 #include <dlfcn.h>
@@ -47,10 +48,23 @@ int fail_with(int error) {
     return -1;
 }
 
+bool is_the_daemons(std::uint32_t type) {
+    if (type >= first_type) return true;
+    char* end = nullptr;
+    for (const char* next = std::getenv(types_variable); next != nullptr; next = end) {
+        const unsigned long listed = std::strtoul(next, &end, 10);
+        if (end == next) break;
+        if (listed == type) return true;
+    }
+    return false;
+}
+
 int open_on_broker(const perf_event_attr& attr, Open open) {
     const std::uint32_t size = attr.size == 0 ? PERF_ATTR_SIZE_VER0 : attr.size;
     if (size < PERF_ATTR_SIZE_VER0) return fail_with(E2BIG);
     std::memcpy(open.attr, &attr, size < attr_size ? size : attr_size);
+
+    if (open.pid == 0 && (open.flags & PERF_FLAG_PID_CGROUP) == 0) open.pid = gettid();
 
     int ends[2] = {};
     if (pipe2(ends, O_CLOEXEC) != 0) return -1;
@@ -104,7 +118,7 @@ extern "C" long syscall(long number, ...) noexcept {
                         .group_fd = static_cast<int>(words[3]),
                         .flags = static_cast<unsigned long>(words[4])};
         // The kernel would refuse a leader of ours with EBADF, which ends perf; the broker says why not.
-        if (pmu_type_of(attr) >= first_type || (open.group_fd != -1 && pipe_behind(open.group_fd)))
+        if (is_the_daemons(pmu_type_of(attr)) || (open.group_fd != -1 && pipe_behind(open.group_fd)))
             return open_on_broker(attr, open);
     }
     return (*next_syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);

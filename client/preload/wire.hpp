@@ -18,7 +18,11 @@ namespace perfcore::preload {
 
 constexpr const char* socket_variable = "PERFCORE_EXEC_SOCKET";
 
-/// The daemon's PMUs have types from here up. The kernel numbers its own from 0.
+/// The types of the kernel's PMUs whose events must go through the daemon too, in decimal and parted by
+/// spaces.
+constexpr const char* types_variable = "PERFCORE_EXEC_TYPES";
+
+/// The daemon's own PMUs have types from here up. The kernel numbers its own from 0.
 constexpr std::uint32_t first_type = 1'000'000;
 
 /// In place of an errno: that pipe is not an event.
@@ -65,7 +69,8 @@ inline bool is_generic(const perf_event_attr& attr) {
     return attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
 }
 
-/// The type of the PMU that an event is meant for. A generic event can name one in its config.
+/// The type of the PMU that an event is meant for. A generic event can name one in its config, and
+/// otherwise gives PERF_TYPE_HARDWARE.
 inline std::uint32_t pmu_type_of(const perf_event_attr& attr) {
     return is_generic(attr) ? static_cast<std::uint32_t>(attr.config >> PERF_PMU_TYPE_SHIFT) : attr.type;
 }

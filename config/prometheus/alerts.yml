@@ -61,3 +61,30 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.pmu }} is at its write limit. 'perfcore status' shows its clients."
+
+      - alert: PerfcoreProtectionRemoved
+        expr: perfcore_finding{kind="erratum_protection"} == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "A policy on {{ $labels.instance }} has lifted the write limit that protects {{ $labels.subject }}."
+
+      - alert: PerfcoreLimitCanBeBypassed
+        expr: perfcore_finding{kind=~"kernel_.*|unshared_budget", level="problem"} == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.subject }} on {{ $labels.instance }} can write past a limit. 'perfcore doctor' says how."
+
+      - alert: PerfcoreReloadRefused
+        expr: perfcore_finding{kind="refused_reload"} == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "perfcored on {{ $labels.instance }} has refused its new configuration. Its log says why."
+
+      - alert: PerfcoreMachineInTheWay
+        expr: perfcore_finding{kind=~"paranoia|lockdown|descriptors", level="problem"} == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "perfcored on {{ $labels.instance }} is hindered by {{ $labels.kind }}. 'perfcore doctor' has the remedy."

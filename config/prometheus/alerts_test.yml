@@ -139,3 +139,44 @@ tests:
           - exp_labels: { severity: warning, pmu: l3c }
             exp_annotations:
               summary: "l3c is at its write limit. 'perfcore status' shows its clients."
+
+  - name: the daemon's findings, but not its notes
+    interval: 1m
+    input_series:
+      - series: 'perfcore_finding{instance="a", kind="erratum_protection", level="problem", subject="uncore_dmc_0"}'
+        values: 1x20
+      - series: 'perfcore_finding{instance="a", kind="kernel_driver", level="problem", subject="thunderx2_pmu"}'
+        values: 1x20
+      - series: 'perfcore_finding{instance="a", kind="kernel_driver", level="note", subject="software"}'
+        values: 1x20
+      - series: 'perfcore_finding{instance="a", kind="refused_reload", level="problem"}'
+        values: 1x20
+      - series: 'perfcore_finding{instance="a", kind="descriptors", level="problem"}'
+        values: 1x20
+      - series: 'perfcore_finding{instance="a", kind="lockdown", level="note"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: PerfcoreProtectionRemoved
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, kind: erratum_protection, level: problem, subject: uncore_dmc_0 }
+            exp_annotations:
+              summary: "A policy on a has lifted the write limit that protects uncore_dmc_0."
+      - alertname: PerfcoreLimitCanBeBypassed
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, kind: kernel_driver, level: problem, subject: thunderx2_pmu }
+            exp_annotations:
+              summary: "thunderx2_pmu on a can write past a limit. 'perfcore doctor' says how."
+      - alertname: PerfcoreReloadRefused
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, kind: refused_reload, level: problem }
+            exp_annotations:
+              summary: "perfcored on a has refused its new configuration. Its log says why."
+      - alertname: PerfcoreMachineInTheWay
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, kind: descriptors, level: problem }
+            exp_annotations:
+              summary: "perfcored on a is hindered by descriptors. 'perfcore doctor' has the remedy."

@@ -6,7 +6,7 @@ perfcore - count hardware and software events through perfcored
 
 # SYNOPSIS
 
-*perfcore* [_options_] *list*|*status*|*stat*|*top*|*export*|*exec* [_arguments_]
+*perfcore* [_options_] *list*|*status*|*doctor*|*stat*|*top*|*export*|*exec* [_arguments_]
 
 # DESCRIPTION
 
@@ -52,10 +52,20 @@ them.
 # PERFCORE STATUS
 
 Shows each PMU's policy, who holds its counters, who waits and why, and its
-writes.
+writes, and then what the daemon finds wrong.
 
 *-j*, *--json*
 	Print the daemon's answer as JSON.
+
+# PERFCORE DOCTOR
+
+Says what stands between this machine and right counts, and the remedy: other
+processes with perf events, a kernel module that gets round a write limit, an
+erratum's protection that a policy has removed, a refused reload, lockdown,
+paranoia and too few descriptors. It exits with 1 if it finds a problem.
+
+*-j*, *--json*
+	Print the findings as JSON.
 
 # PERFCORE STAT
 
@@ -159,7 +169,8 @@ with the ARGS of _/etc/default/perfcore-export_.
 *perfcore exec* [*--*] _command_ [_argument_]...
 
 Runs the command so that an unmodified *perf*(1) in it lists and counts the PMUs
-that the daemon drives. The kernel's own events still go to the kernel.
+that the daemon drives. The kernel's own PMUs go through the daemon too if a
+policy limits them.
 
 # EXIT STATUS
 

@@ -46,6 +46,10 @@ starts it.
 *--discover*
 	Print configuration for the devices that this machine has, and exit.
 
+*--qemu* _command_...
+	With *--emulate*, and last: run this QEMU command, give its guest the
+	emulated devices, and exit as it does.
+
 *--private*
 	Serve one *perfcore* command, which passes this itself. The daemon keeps its
 	caller's privileges.
@@ -85,7 +89,8 @@ _/run/perfcored/perfcored.sock_
 	The default socket.
 
 _/run/perfcored/locks/_
-	A lock for each device that a daemon writes to.
+	A lock for each device that a daemon writes to, and the log through which
+	daemons share their write limits.
 
 _/usr/share/doc/perfcored/docs/_
 	The full manual. Start with _operations.md_.

@@ -103,7 +103,7 @@ TEST_CASE("Nor does the backend open it unasked, as it may at a rotation") {
     const auto kernel = host::real_kernel();
     ManualClock clock;
     daemon::Service service({.files = {folder.write("a.toml", own_tasks)}}, clock,
-                            {.kernel = *kernel, .poller = &poller});
+                            {.kernel = *kernel, .poller = &poller, .locks = folder.root()});
     Puppet task({be_alice, stop_being_dumpable});
     const host::OpenRequest request{.type = PERF_TYPE_SOFTWARE, .pid = task.pid()};
     NEEDS(FileDescriptor(kernel->open(request, -1)), "a kernel that lets the daemon count.")

@@ -16,7 +16,7 @@ perfcore_program(test-library-example SOURCES ${CMAKE_CURRENT_BINARY_DIR}/librar
   PRIVATE perfcore_client)
 
 perfcore_test(end-to-end
-  SOURCES emulated_test.cpp host_test.cpp library_test.cpp modes_test.cpp page_test.cpp
+  SOURCES doctor_test.cpp emulated_test.cpp host_test.cpp library_test.cpp modes_test.cpp page_test.cpp
           private_daemon_test.cpp spelling_test.cpp stat_metrics_test.cpp
   PRIVATE perfcore_client perfcore_test_daemon Threads::Threads)
 add_dependencies(test-end-to-end perfcore perfcored test-library-example test-workload)

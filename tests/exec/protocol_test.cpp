@@ -43,9 +43,10 @@ TEST_CASE("The schema has the daemon's methods and parameters, and no others") {
 }
 
 TEST_CASE("Real messages are those of the schema") {
-    const TestDaemon machine({"grace", cpu_pmu_config + "[daemon]\nmax_sample_rate = 1000\n"
-                                                        "[[policy]]\npmu = 'nvidia_scf_pmu_0'\n"
-                                                        "write_limit = { writes = 1000, per = '100ms' }\n"});
+    TestDaemon machine({"grace", cpu_pmu_config + "[daemon]\nmax_sample_rate = 1000\n"
+                                                  "[[policy]]\npmu = 'nvidia_scf_pmu_0'\n"
+                                                  "write_limit = { writes = 1000, per = '100ms' }\n"});
+    REQUIRE_FALSE(machine.reload("nonsense"));  // so that status has a finding
     const Finished checked =
         run_client(machine, {"/usr/bin/python3", PERFCORE_SOURCE_DIR "/tests/exec/check_schema.py"});
     INFO(checked.output());

@@ -47,6 +47,18 @@ TEST_CASE("export labels by PMU and socket, in base units, and serves a repeated
     CHECK_THAT(exporter.process.err(), has_text("'cycles' is unavailable. No PMU"));
 }
 
+TEST_CASE("export serves the daemon's findings for as long as they hold") {
+    TestDaemon daemon({"thunderx2", "[[policy]]\npmu = 'uncore_dmc_1'\nwrite_limit = false\n", false});
+    const RunningExporter exporter(daemon.perfcore({"export", "-e", "cpu-clock", "-I", "100"}));
+    const std::string removed =
+        R"(perfcore_finding{kind="erratum_protection",level="problem",subject="uncore_dmc_1"})";
+    exporter.await(removed, 1);
+    REQUIRE(daemon.reload(""));
+    REQUIRE_FALSE(daemon.reload("nonsense"));
+    CHECK_FALSE(
+        exporter.await(R"(perfcore_finding{kind="refused_reload",level="problem"})", 1).contains(removed));
+}
+
 TEST_CASE("exported totals never fall under multiplexing, and have no bias") {
     // Turns that are far shorter than a reading's interval, and turns that are longer.
     const std::string turn = GENERATE("20ms", "1700ms");

@@ -42,7 +42,7 @@ TEST_CASE("promtool accepts the scrape config and the rules, and each alert can 
     require_success({"promtool", "check", "config", shipped + "prometheus.yml"});
     require_success({"promtool", "test", "rules", shipped + "alerts_test.yml"});
     const Words alerts = matches_in(contents(shipped + "alerts.yml"), R"(- alert: (\w+))");
-    CHECK(alerts.size() == 8);
+    CHECK(alerts.size() == 12);
     CHECK_THAT(matches_in(contents(shipped + "alerts_test.yml"), R"(- alertname: (\w+))"),
                Catch::Matchers::Equals(alerts));
     for (const auto& alert : alerts)
@@ -63,10 +63,12 @@ TEST_CASE("Prometheus scrapes two daemons, and rate() gives their emulated rates
         double rate;
         std::optional<RunningExporter> exporter;
     };
+    const std::string with_a_finding = "[[policy]]\npmu = 'uncore_ccpi2_1'\nwrite_limit = false\n";
     const Machine exact(real_time_thunderx2(), 40e6, "");
     const Machine multiplexed(
-        real_time_thunderx2(contents(PERFCORE_SOURCE_DIR "/config/policies/thunderx2-spread.toml")), 96e6,
-        ",read_hit,inv_hit,inv_request,evict_request,writeback_request");
+        real_time_thunderx2(contents(PERFCORE_SOURCE_DIR "/config/policies/thunderx2-spread.toml") +
+                            with_a_finding),
+        96e6, ",read_hit,inv_hit,inv_request,evict_request,writeback_request");
 
     const Scratch folder;
     std::string config = contents(shipped + "prometheus.yml");

@@ -4,10 +4,14 @@ namespace perfcore::testing {
 namespace {
 
 constexpr std::uint32_t kernel_l3c = FakeSysfs::l3c_type;
+constexpr std::uint32_t kernel_imc = FakeSysfs::imc_type;
 
-void require_kernel_within(const Limits& limits, const FakeKernel& kernel) {
-    require_within(limits, FakeKernel::times_of(kernel.calls, kernel_l3c));
-    require_within(limits, FakeKernel::times_of(kernel.switches, kernel_l3c));
+// Where the driver's writes are not known, the limit is on the events that we start and stop.
+const Subject unknown_driver{.pmu = "uncore_imc_0"};
+
+void require_calls_within(const Limits& limits, const FakeKernel& kernel) {
+    require_within(limits, FakeKernel::times_of(kernel.calls, kernel_imc));
+    require_within(limits, FakeKernel::times_of(kernel.switches, kernel_imc));
 }
 
 // The fake kernel counts an event in every microsecond, and the rest of one is lost at each end of a slice.
@@ -20,7 +24,7 @@ TEST_CASE("The kernel's ThunderX2 PMUs get the erratum's defaults, with the budg
     LocalService host;
     host.start({}, "");
     CHECK(host.pmu(l3c.pmu).policy == Policy{.mux = Mux::off, .write_limits = shipped_limit, .counters = 4});
-    CHECK(host.pmu("uncore_ccpi2_1").counters() == 8);
+    CHECK(host.pmu("uncore_ccpi2_1").policy.counters == 8);
     CHECK_FALSE(host.pmu("software").limited());
 
     for (int event = 1; event <= 6; ++event) host.open(l3c.event(event));
@@ -37,13 +41,14 @@ TEST_CASE("The kernel is called within the limit under churn, rotation and shutd
     const bool grouped = GENERATE(false, true);
     CAPTURE(mux, grouped);
     LocalService host;
-    host.start({}, l3c.policy(mux, shipped_limit));
-    for (int event = 1; event <= (mux == "off" ? 2 : 6); ++event) host.open(l3c.event(event));
+    host.sysfs().add_imc();
+    host.start({}, unknown_driver.policy(mux, shipped_limit, "counters = 4"));
+    for (int event = 1; event <= (mux == "off" ? 2 : 6); ++event) host.open(unknown_driver.event(event));
     for (int round = 0; round < 500; ++round) {
-        Event& churner = host.open(l3c.event(7), {.pinned = round % 2 == 0});
-        Event* const sibling = grouped ? &host.open(l3c.event(8), {}, &churner) : nullptr;
+        Event& churner = host.open(unknown_driver.event(7), {.pinned = round % 2 == 0});
+        Event* const sibling = grouped ? &host.open(unknown_driver.event(8), {}, &churner) : nullptr;
         host.clock.advance(13ms);
-        REQUIRE(host.kernel.running(kernel_l3c).size() <= 4);
+        REQUIRE(host.kernel.running(kernel_imc).size() <= 4);
         host.close(churner);
         host.clock.advance(7ms);
         if (sibling != nullptr) host.close(*sibling);
@@ -58,7 +63,7 @@ TEST_CASE("The kernel is called within the limit under churn, rotation and shutd
     REQUIRE(host.shut_down());
     CHECK(host.kernel.events.empty());
     CHECK(host.kernel.switches.size() > 300);
-    require_kernel_within(shipped_limit, host.kernel);
+    require_calls_within(shipped_limit, host.kernel);
 }
 
 TEST_CASE("counters multiplexes a task's events from its exec on") {
@@ -93,18 +98,20 @@ TEST_CASE("counters multiplexes a task's events from its exec on") {
 
 TEST_CASE("A reload puts the kernel's running events under a limit, and takes it off") {
     LocalService host;
-    const std::string unprotected = l3c.policy("rotate", no_limit, "counters = false");
+    const std::string unprotected = unknown_driver.policy("rotate", no_limit, "counters = false");
+    host.sysfs().add_imc();
+    host.kernel.hardware[kernel_imc].counters = 6;
     host.start({}, unprotected);
-    for (int event = 1; event <= 6; ++event) host.open(l3c.event(event));
+    for (int event = 1; event <= 6; ++event) host.open(unknown_driver.event(event));
     host.clock.advance(1s);
-    host.reload(l3c.policy("rotate", shipped_limit));
+    host.reload(unknown_driver.policy("rotate", shipped_limit, "counters = 4"));
     host.clock.advance(2s);
-    CHECK(host.kernel.running(kernel_l3c).size() == 4);
-    require_kernel_within(shipped_limit, host.kernel);
+    CHECK(host.kernel.running(kernel_imc).size() == 4);
+    require_calls_within(shipped_limit, host.kernel);
 
     host.reload(unprotected);
     host.clock.advance(1s);
-    CHECK(host.kernel.running(kernel_l3c).size() == 6);
+    CHECK(host.kernel.running(kernel_imc).size() == 6);
     for (const Count& count : host.core().read(host.open_events()))
         check_kernel_count(count.since_reset(), 4s);
 }
@@ -117,11 +124,11 @@ TEST_CASE("A private daemon obeys the system's policy") {
     LocalService host;
     host.start({.is_private = true, .system_folder = system.root()}, "");
     CHECK(host.pmu(l3c.pmu).policy == Policy{.mux = Mux::spread, .write_limits = strict, .counters = 4});
-    CHECK(host.pmu(dmc.pmu).counters() == 1);
+    CHECK(host.pmu(dmc.pmu).policy.counters == 1);
 
     for (int event = 1; event <= 6; ++event) host.open(l3c.event(event));
     host.clock.advance(10s);
-    CHECK(busiest_window(FakeKernel::times_of(host.kernel.switches, kernel_l3c), 1s) == 4);
+    CHECK(busiest_window(host.kernel.writes[kernel_l3c], 1s) == 3);
 }
 
 }  // namespace

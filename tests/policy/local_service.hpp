@@ -6,15 +6,30 @@
 
 namespace perfcore::testing {
 
-/// The daemon without its socket and event loop, on an emulated machine or on a fake ThunderX2's kernel.
-class LocalService : private SampleSink {
-public:
+/// A fake ThunderX2 with one task.
+struct FakeMachine {
     static constexpr int task_pid = 42;
 
-    LocalService() {
-        sysfs_.add_thunderx2();
-        sysfs_.add_task(task_pid);
+    FakeMachine() {
+        sysfs.add_thunderx2();
+        sysfs.add_task(task_pid);
     }
+
+    ManualClock clock;
+    FakeKernel kernel{clock};
+    FakeSysfs sysfs;
+};
+
+/// The daemon without its socket and event loop, on an emulated machine or on a FakeMachine.
+class LocalService : private SampleSink {
+    std::shared_ptr<FakeMachine> machine_ = std::make_shared<FakeMachine>();
+
+public:
+    static constexpr int task_pid = FakeMachine::task_pid;
+
+    LocalService() = default;
+    /// A second daemon of a machine.
+    explicit LocalService(std::shared_ptr<FakeMachine> machine) : machine_(std::move(machine)) {}
     LocalService(const Subject& subject, const std::string& config) {
         start({.machine = subject.machine}, config);
         for (int event = 1; event <= Subject::last_event; ++event) {
@@ -30,7 +45,11 @@ public:
 
     void start(daemon::ConfigSources sources, const std::string& config) {
         sources.files.push_back(folder_.write("perfcored.toml", config));
-        service_.emplace(std::move(sources), clock, daemon::HostAccess{kernel, sysfs_.sys(), sysfs_.proc()});
+        service_.emplace(std::move(sources), clock,
+                         daemon::HostAccess{.kernel = kernel,
+                                            .sysfs = sysfs().sys(),
+                                            .proc = sysfs().proc(),
+                                            .locks = sysfs().sys().parent_path() / "locks"});
     }
     void reload(const std::string& config) {
         folder_.write("perfcored.toml", config);
@@ -44,7 +63,9 @@ public:
         return core().quiesce();
     }
 
-    const FakeSysfs& sysfs() const { return sysfs_; }
+    const std::shared_ptr<FakeMachine>& machine() const { return machine_; }
+    const FakeSysfs& sysfs() const { return machine_->sysfs; }
+    daemon::Service& service() { return *service_; }
     Core& core() { return service_->core(); }
     const daemon::Hardware& hardware() const { return service_->hardware(); }
     ManagedPmu& pmu(const std::string& name) {
@@ -71,15 +92,14 @@ public:
     const std::vector<Event*>& open_events() const { return open_; }
     Count read(Event& event) { return core().read(std::array{&event}).front(); }
 
-    ManualClock clock;
-    FakeKernel kernel{clock};
+    ManualClock& clock = machine_->clock;
+    FakeKernel& kernel = machine_->kernel;
 
 private:
     void close_all() { core().close_all(std::exchange(open_, {})); }
     void sample(const Sample& /*sample*/) override {}
     void throttled(std::uint64_t /*periods*/) override {}
 
-    FakeSysfs sysfs_;
     Scratch folder_;
     std::optional<daemon::Service> service_;
     std::vector<Event*> open_;

@@ -33,7 +33,7 @@ Match read_as(const json& tree) {
 }
 template <>
 PmuStatus read_as(const json& tree) {
-    return read_listed<PmuStatus>(tree);
+    return read_as<Status>({{"pmus", json::array({tree})}}).pmus.at(0);
 }
 template <>
 Count read_as(const json& tree) {
@@ -75,6 +75,8 @@ TEST_CASE("every key of every message survives a round trip, and unknown keys ar
         "instances":[{"cpu":null,"budget":[{"writes":3,"per":2,"used":1}],"waiting":[],"waiting_groups":4,
             "running":[{"event":"e","cpu":1,"pid":null,"pinned":true,"counter":0,"reason":"","sharers":2,
                         "clients":[{"pid":5,"uid":6}]}]}]})");
+    check_round_trip<Status>(
+        R"({"pmus":[],"pid":7,"findings":[{"kind":"k","subject":"s","problem":false,"text":"t","remedy":"r"}]})");
 }
 
 TEST_CASE("counts and open requests leave out what does not apply") {

@@ -292,7 +292,7 @@ class Lockdown(Case):
     def test_every_bus_that_it_closes_says_so(self) -> None:
         config_space = described("switched.toml", f'type = "pci_config", device = "{HDA}"')
         for config in HPET, SOUND, UNCORE.replace("socket = 1", "socket = 0"), config_space:
-            self.assertRefused(config, "The kernel is in lockdown", "host backend")
+            self.assertRefused(config, "The kernel is in lockdown", "boot without lockdown")
 
     def test_uio_still_maps(self) -> None:
         bind_uio(EDU)

@@ -32,6 +32,12 @@ class Daemon(AbstractContextManager["Daemon"]):
         self._guest.run(f"kill -{signal} {self.pid}")
         return int(wait_for(lambda: self._guest.attempt("cat /run/status").out, "perfcored to end"))
 
+    def reload(self, config: str) -> None:
+        reloads = self.log().count("Reloaded")
+        self._guest.write("/etc/daemon.toml", config)
+        self._guest.run(f"kill -HUP {self.pid}")
+        wait_for(lambda: self.log().count("Reloaded") > reloads, "the reload")
+
     def log(self) -> str:
         return self._guest.run("cat /run/log")
 

@@ -1,7 +1,8 @@
 // What no driver can show under QEMU, which models no PMU with an interrupt and no MSR that counts.
-// buses_test.py runs each case once it has prepared the guest.
+// And what Linux's ThunderX2 driver writes. The suites run each case once they have prepared the guest.
 
 #include <fstream>
+#include <thread>
 
 #include <poll.h>
 
@@ -10,6 +11,7 @@
 #include "backends/real/cpu_files.hpp"
 #include "backends/real/real_buses.hpp"
 #include "core/base/text_file.hpp"
+#include "tests/backends/host/kernel_habits.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -136,6 +138,26 @@ TEST_CASE("MSRs are reached through whichever CPU is online", "[msr]") {
 
     tell_kernel("/sys/devices/system/cpu/cpu1/online", "1");
     CHECK(one.read(tsc_aux) == 1);
+}
+
+TEST_CASE("The kernel's habits are listed, for the test that has the write logs", "[habits]") {
+    for (int number = 0; const KernelHabit& habit : kernel_habits)
+        fmt::print("habit {} {} {}{} {}\n", number++, habit.block, habit.writes, habit.or_more ? "+" : "",
+                   habit.name);
+    CHECK_FALSE(kernel_habits.empty());
+}
+
+TEST_CASE("The habit that $HABIT numbers is shown on socket 1", "[habit]") {
+    const char* const number = std::getenv("HABIT");
+    REQUIRE(number != nullptr);
+    const KernelHabit& habit = kernel_habits.at(std::stoul(number));
+    const auto pmu =
+        roots_of_guest().sysfs / fmt::format("bus/event_source/devices/uncore_{}_1", habit.block);
+    const auto kernel = host::real_kernel();
+    PerfUser user(*kernel, read_number<std::uint32_t>(pmu / "type").value(),
+                  read_number<int>(pmu / "cpumask").value(),
+                  [](Duration time) { std::this_thread::sleep_for(time); });
+    habit.run(user);
 }
 
 }  // namespace perfcore::testing

@@ -71,4 +71,6 @@ class Models(ExitStack):
 
 def busiest_window(times: Sequence[int], nanoseconds: int) -> int:
     """The most writes in any window of that length, both ends included."""
-    return max((bisect_right(times, time + nanoseconds) - first for first, time in enumerate(times)), default=0)
+    return max(
+        (bisect_right(times, time + nanoseconds) - first for first, time in enumerate(times)), default=0
+    )

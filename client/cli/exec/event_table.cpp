@@ -56,10 +56,9 @@ EventTable::Entry* EventTable::find(preload::PipeId pipe) {
     return found != entries_.end() ? &*found : nullptr;
 }
 
-const OfferedPmu& EventTable::pmu_of(const perf_event_attr& attr) const {
+const OfferedPmu& EventTable::pmu_of(const perf_event_attr& attr, int cpu) const {
     const std::uint32_t type = preload::pmu_type_of(attr);
-    const auto found = std::ranges::find(offer_, type, &OfferedPmu::type);
-    if (found != offer_.end()) return *found;
+    if (const OfferedPmu* found = find_pmu(offer_, type, cpu)) return *found;
     if (type >= preload::first_type)
         throw Refusal(ENOENT, "No PMU has the type {}; read types from $SYSFS_PATH.", type);
     throw Refusal(EINVAL, "An event of the kernel's cannot join a group of the daemon's; ungroup them.");
@@ -104,7 +103,7 @@ bool EventTable::repeats_another(const Entry& entry) const {
 EventTable::Result EventTable::open(const preload::Open& open, const Entry* leader, int caller,
                                     FileDescriptor pipe) {
     const perf_event_attr attr = attr_of(open);
-    const OfferedPmu& offered = pmu_of(attr);
+    const OfferedPmu& offered = pmu_of(attr, open.cpu);
     const proto::Pmu& pmu = offered.pmu;
     Entry entry{.opener = caller,
                 .asked_cpu = open.cpu,
@@ -147,7 +146,7 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
     return {};
 }
 
-EventTable::Result EventTable::control(const Entry& entry, std::uint32_t command, std::uint64_t argument) {
+EventTable::Result EventTable::control(Entry& entry, std::uint32_t command, std::uint64_t argument) {
     const auto scope = (argument & PERF_IOC_FLAG_GROUP) != 0 ? client::Scope::group : client::Scope::event;
     switch (command) {
         case PERF_EVENT_IOC_ID: return {.words = {entry.id}};
@@ -155,7 +154,7 @@ EventTable::Result EventTable::control(const Entry& entry, std::uint32_t command
             if (entry.event) entry.event->enable(scope);
             return {};
         case PERF_EVENT_IOC_DISABLE:
-            if (entry.event) entry.event->disable(scope);
+            if (entry.event) disable(entry, scope);
             return {};
         case PERF_EVENT_IOC_RESET:
             if (entry.event) entry.event->reset(scope);
@@ -163,6 +162,19 @@ EventTable::Result EventTable::control(const Entry& entry, std::uint32_t command
         default:
             throw Refusal(EINVAL, "{} takes only the ioctls ENABLE, DISABLE, RESET and ID, and not {:#x}.",
                           entry.request.event, command);
+    }
+}
+
+// perf ends a run by disabling its events one by one, so an event that waited throughout gets a counter for
+// the last instant. An estimate from that instant would be no estimate of the run, and `read` leaves it out.
+void EventTable::disable(Entry& entry, client::Scope scope) {
+    constexpr Duration longest_gap_in_series = std::chrono::milliseconds{100};
+    if (const Time now = Time::clock::now(); now - last_disable_ > longest_gap_in_series)
+        first_disable_ = now;
+    entry.event->disable(scope);
+    last_disable_ = Time::clock::now();
+    for (Entry& member : entries_) {
+        if (&member == &entry || member.group == entry.id) member.overstay = last_disable_ - first_disable_;
     }
 }
 
@@ -182,7 +194,11 @@ EventTable::Result EventTable::read(const Entry& entry) {
 
     std::vector<Shown> shown;
     for (Entry* member : members) {
-        const proto::Count& count = counts.at(shown.size());
+        proto::Count& count = counts.at(shown.size());
+        if (count.time_running <= member->overstay && count.time_running < count.time_enabled / 2) {
+            count.value = 0;
+            count.time_running = {};
+        }
         explain(*member, count);
         // The time that a stale count lacks is held back with it, or the next interval would run for longer
         // than it was enabled.

@@ -7,6 +7,7 @@
 #include "client/cli/exec/offer.hpp"
 #include "client/cli/exec/translation.hpp"
 #include "core/base/file_descriptor.hpp"
+#include "core/base/units.hpp"
 #include "perfcore/client.hpp"
 
 namespace perfcore::cli::exec {
@@ -42,22 +43,26 @@ private:
         /// block serves. That never runs, so a sum over CPUs has only their own blocks, each once.
         std::optional<client::Event> event;
         proto::Nanoseconds waited{};  ///< enabled and not running, as of its last fresh reading
+        Duration overstay{};  ///< how long it stayed enabled after the command began to disable events
     };
 
     Entry* find(preload::PipeId pipe);
-    const OfferedPmu& pmu_of(const perf_event_attr& attr) const;
+    const OfferedPmu& pmu_of(const perf_event_attr& attr, int cpu) const;
     std::optional<int> daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event);
     void warn_if_borrowed(const OfferedPmu& offered, int asked);
     bool repeats_another(const Entry& entry) const;
 
     Result open(const preload::Open& open, const Entry* leader, int caller, FileDescriptor pipe);
-    static Result control(const Entry& entry, std::uint32_t command, std::uint64_t argument);
+    Result control(Entry& entry, std::uint32_t command, std::uint64_t argument);
+    void disable(Entry& entry, client::Scope scope);
     Result read(const Entry& entry);
     void explain(const Entry& entry, const proto::Count& count);
 
     Offer offer_;
     Notes& notes_;
     FileDescriptor hang_ups_;
+    Time first_disable_{};  // of the latest series
+    Time last_disable_{};
     std::uint64_t last_id_ = std::uint64_t{1} << 62U;  // far from the kernel's, which count up from 1
     std::list<Entry> entries_;                         // oldest first, so a leader precedes its members
     client::Client daemon_;                            // destroyed first, which closes all events at once

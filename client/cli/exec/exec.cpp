@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <fmt/format.h>
+
 #include "client/cli/arguments.hpp"
 #include "client/cli/daemon.hpp"
 #include "client/cli/exec/broker.hpp"
@@ -63,8 +65,9 @@ Ending run(const DaemonOptions& where, const ExecOptions& options) {
     Notes notes;
     const auto sysfs = std::filesystem::absolute(variable_or("SYSFS_PATH", "/sys"));
     const Offer offer = make_offer(client.list(), sysfs, notes);
-    if (offer.empty()) {
-        notes.say("This perfcored drives no PMU itself, so all events go to the kernel, outside its policy.");
+    const auto limited_types = limited_kernel_types(offer);
+    if (limited_types.empty() && std::ranges::all_of(offer, &OfferedPmu::stands_for_kernels)) {
+        notes.say("This perfcored drives no PMU itself and limits none, so all events go to the kernel.");
     } else if (offer.front().pmu.emulated && !where.emulate) {
         notes.say("The PMUs of this perfcored are emulated.");
     }
@@ -78,6 +81,7 @@ Ending run(const DaemonOptions& where, const ExecOptions& options) {
     preload_too(find_library(folder));
     setenv("SYSFS_PATH", (folder / "sys").c_str(), 1);
     setenv(preload::socket_variable, (folder / "sock").c_str(), 1);
+    setenv(preload::types_variable, fmt::format("{}", fmt::join(limited_types, " ")).c_str(), 1);
     setenv("PERFCORE_SOCKET", std::filesystem::absolute(daemon.socket()).c_str(), 1);
 
     std::optional<Ending> ending = child.start(options.command);

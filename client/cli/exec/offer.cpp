@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "client/preload/wire.hpp"
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/base/text_file.hpp"
 
 namespace perfcore::cli::exec {
 namespace {
@@ -58,16 +58,20 @@ std::map<int, int> find_stand_ins(const std::vector<proto::Pmu>& pmus, std::set<
     return stand_ins;
 }
 
-}  // namespace
-
-bool is_offered_pmu(const std::filesystem::path& folder) {
-    std::uint32_t type = 0;
-    std::ifstream(folder / "type") >> type;
-    return type >= preload::first_type;
+bool is_kernels_cpu_pmu(const OfferedPmu& offered) {
+    return offered.stands_for_kernels() && !offered.pmu.uncore &&
+           std::ranges::count(offered.pmu.events, "instructions", &proto::NamedEvent::name) > 0;
 }
 
-Offer make_offer(std::vector<proto::Pmu> pmus, const std::filesystem::path& sysfs, Notes& notes) {
-    // The kernel serves these itself, and has the real clocks that an emulated `software` imitates.
+// Nobody multiplexes software events and their like, so to turn that off limits nothing.
+bool is_limited(const OfferedPmu& offered) {
+    const proto::Policy& policy = offered.pmu.policy;
+    return policy.counters || !policy.write_limit.empty() ||
+           (policy.mux == "off" && (offered.pmu.uncore || is_kernels_cpu_pmu(offered)));
+}
+
+Offer own_pmus(std::vector<proto::Pmu> pmus, const std::filesystem::path& sysfs, Notes& notes) {
+    // The kernel has these itself, and the real clocks that an emulated `software` imitates.
     std::erase_if(pmus, [](const auto& pmu) { return pmu.driver == "host" || pmu.driver == "software"; });
     const auto taken = kernel_families(sysfs);
     const auto stand_ins = find_stand_ins(pmus, online_cpus(sysfs));
@@ -93,6 +97,47 @@ Offer make_offer(std::vector<proto::Pmu> pmus, const std::filesystem::path& sysf
         offer.push_back(std::move(offered));
     }
     return offer;
+}
+
+}  // namespace
+
+bool is_offered_pmu(const std::filesystem::path& folder) {
+    return read_number<std::uint32_t>(folder / "type") >= preload::first_type;
+}
+
+Offer make_offer(const std::vector<proto::Pmu>& pmus, const std::filesystem::path& sysfs, Notes& notes) {
+    Offer offer = own_pmus(pmus, sysfs, notes);
+    // A driver of ours that has taken its device from the kernel's has the same name and encodings.
+    for (const proto::Pmu& pmu : pmus) {
+        const auto type = read_number<std::uint32_t>(sysfs / pmu_folder / pmu.name / "type");
+        if (!pmu.emulated && type && *type < preload::first_type)
+            offer.push_back({pmu, pmu.name, *type, pmu.cpus});
+    }
+    return offer;
+}
+
+std::set<std::uint32_t> limited_kernel_types(const Offer& offer) {
+    std::set<std::uint32_t> types;
+    for (const OfferedPmu& offered : offer) {
+        if (!offered.stands_for_kernels() || !is_limited(offered)) continue;
+        types.insert(offered.type);
+        if (is_kernels_cpu_pmu(offered)) types.insert({PERF_TYPE_HARDWARE, PERF_TYPE_RAW});
+    }
+    return types;
+}
+
+const OfferedPmu* find_pmu(const Offer& offer, std::uint32_t type, int cpu) {
+    const auto first_that = [&](auto matches) {
+        const auto found = std::ranges::find_if(offer, matches);
+        return found != offer.end() ? &*found : nullptr;
+    };
+    // Generic and raw events go to the PMU that has the raw type, as x86's does, or else to the CPU's own.
+    if (type == PERF_TYPE_HARDWARE) type = PERF_TYPE_RAW;
+    const OfferedPmu* const named = first_that([&](const OfferedPmu& each) { return each.type == type; });
+    if (named != nullptr || type != PERF_TYPE_RAW) return named;
+    return first_that([&](const OfferedPmu& each) {
+        return is_kernels_cpu_pmu(each) && (cpu < 0 || std::ranges::count(each.cpus, cpu) > 0);
+    });
 }
 
 }  // namespace perfcore::cli::exec

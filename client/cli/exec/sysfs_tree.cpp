@@ -80,6 +80,7 @@ void link_the_rest(const fs::path& ours, const fs::path& real) {
 void build_sysfs_tree(const fs::path& tree, const fs::path& sysfs, const Offer& offer) {
     fs::create_directories(tree / pmu_folder);
     for (const OfferedPmu& offered : offer) {
+        if (offered.stands_for_kernels()) continue;
         write_pmu(tree / pmu_folder / as_file_name(offered.name), offered);
         write_emulated_sockets(tree, offered);
     }

@@ -47,15 +47,17 @@ std::vector<std::string> excludes_of(const perf_event_attr& attr) {
 }
 
 void refuse_all_but_counting(const preload::Open& open, const perf_event_attr& attr, const proto::Pmu& pmu) {
-    if (open.pid != -1 || (open.flags & PERF_FLAG_PID_CGROUP) != 0) {
-        throw Refusal(EOPNOTSUPP, "{} cannot follow a task or a cgroup here; count system-wide, with -a.",
-                      pmu.name);
+    const bool follows_tasks = pmu.driver == "host" && !pmu.uncore;
+    if ((open.flags & PERF_FLAG_PID_CGROUP) != 0 || (open.pid != -1 && !follows_tasks)) {
+        throw Refusal(EOPNOTSUPP, "{} cannot follow {} here; count system-wide, with -a.", pmu.name,
+                      follows_tasks ? "a cgroup" : "a task or a cgroup");
     }
     if (attr.sample_period != 0) {
         throw Refusal(EOPNOTSUPP, "{} cannot sample here; count at an interval, with 'perf stat -I'.",
                       pmu.name);
     }
-    if (open.cpu < 0) throw Refusal(EINVAL, "An event of {} needs a CPU; give one.", pmu.name);
+    if (open.cpu < 0 && open.pid == -1)
+        throw Refusal(EINVAL, "An event of {} needs a CPU; give one.", pmu.name);
     if ((open.flags & ~PERF_FLAG_FD_CLOEXEC) != 0 || attr.read_format >= format_lost * 2) {
         throw Refusal(EINVAL, "{} cannot be opened with flags {:#x} and read_format {:#x}; use plainer ones.",
                       pmu.name, open.flags, attr.read_format);
@@ -75,12 +77,16 @@ proto::OpenRequest request_for(const preload::Open& open, const proto::Pmu& pmu)
     const perf_event_attr attr = attr_of(open);
     refuse_all_but_counting(open, attr, pmu);
     const std::uint64_t config3 = std::end(open.attr)[-1];
+    const bool in_task = open.pid != -1;
     return {.event = preload::is_generic(attr)
                          ? generic_event(attr, pmu)
                          : coded_event({attr.config, attr.config1, attr.config2, config3}, pmu),
+            .pid = in_task ? std::optional(open.pid) : std::nullopt,
             .disabled = attr.disabled != 0,
             .pinned = attr.pinned != 0,
             .exclusive = attr.exclusive != 0,
+            .inherit = in_task && attr.inherit != 0,
+            .enable_on_exec = in_task && attr.enable_on_exec != 0,
             .exclude = excludes_of(attr)};
 }
 

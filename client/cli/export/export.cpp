@@ -47,7 +47,7 @@ public:
     void update(const std::string& socket) {
         try {
             if (!feed_ || feed_->cpus_have_changed()) connect(socket);
-            health_.update(feed_->client().status());
+            health_.update(feed_->client().full_status());
             while (const auto reading = feed_->next_reading()) {
                 ledger_.add(*reading, health_.status());
                 revive(*reading);

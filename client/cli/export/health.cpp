@@ -35,10 +35,10 @@ void Health::connected(proto::Hello hello, const std::vector<proto::Pmu>& pmus) 
     }
 }
 
-void Health::update(std::vector<proto::PmuStatus> status) {
+void Health::update(proto::Status status) {
     up_ = true;
     status_ = std::move(status);
-    for (const auto& pmu : status_) {
+    for (const auto& pmu : status_.pmus) {
         Known& known = known_[pmu.name];
         for (const auto& each : statistics)
             known.totals.*each.member += pmu.stats.*each.member - known.last.*each.member;
@@ -52,7 +52,16 @@ void Health::write(Page& page) const {
                  {}, static_cast<double>(restarts_));
     if (!up_) return;
     page.gauge("perfcore_daemon_info", "The version of perfcored.", {{"version", hello_.version}}, 1);
-    for (const auto& pmu : status_) write(page, pmu);
+    for (const auto& pmu : status_.pmus) write(page, pmu);
+    if (!status_.findings) return;
+    for (const auto& finding : *status_.findings) {
+        page.gauge("perfcore_finding",
+                   "1 for each thing that the daemon finds wrong; 'perfcore doctor' has its remedy.",
+                   {{"kind", finding.kind},
+                    {"subject", finding.subject},
+                    {"level", finding.problem ? "problem" : "note"}},
+                   1);
+    }
 }
 
 void Health::write(Page& page, const proto::PmuStatus& pmu) const {

@@ -16,9 +16,9 @@ class Health {
 public:
     void connected(proto::Hello hello, const std::vector<proto::Pmu>& pmus);
     void disconnected() { up_ = false; }
-    void update(std::vector<proto::PmuStatus> status);
+    void update(proto::Status status);
 
-    const std::vector<proto::PmuStatus>& status() const { return status_; }
+    const std::vector<proto::PmuStatus>& status() const { return status_.pmus; }
     void write(Page& page) const;
 
 private:
@@ -35,7 +35,7 @@ private:
     proto::Hello hello_;
     std::uint64_t restarts_ = 0;
     std::map<std::string, Known> known_;
-    std::vector<proto::PmuStatus> status_;
+    proto::Status status_;
 };
 
 }  // namespace perfcore::cli::exporter

@@ -157,6 +157,8 @@ public:
     std::vector<proto::Match> resolve(std::string_view event);
     std::map<std::string, proto::PmuStats> stats();
     std::vector<proto::PmuStatus> status();
+    /// The same, with what the daemon finds wrong.
+    proto::Status full_status();
 
     Event open(const proto::OpenRequest& request);
     /// Opens all in one round trip. Each has its own outcome, in order.

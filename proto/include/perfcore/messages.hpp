@@ -187,6 +187,21 @@ struct PmuStatus {
     std::vector<InstanceStatus> instances;  ///< those that are in use or have spent budget
 };
 
+/// Something that stands between the machine and right counts, or a limit that holds.
+struct Finding {
+    std::string kind;     ///< such as "kernel_driver"; docs/doctor.md lists them
+    std::string subject;  ///< the PMU, module or process that it is about, if any
+    bool problem = true;  ///< false for one that is only worth knowing
+    std::string text;
+    std::string remedy;
+};
+
+struct Status {
+    std::vector<PmuStatus> pmus;
+    std::optional<std::vector<Finding>> findings;  ///< none from an older daemon
+    std::optional<int> pid;                        ///< the daemon's; likewise
+};
+
 /// The notification `reading`.
 struct Reading {
     SubscriptionId subscription{};

@@ -7,7 +7,7 @@ namespace perfcore::testing {
 TEST_CASE_METHOD(FakeHost, "Discovery offers every PMU but those that take addresses, and opens nothing") {
     CHECK(host->names() == std::vector<std::string>{"software", "tracepoint", "uncore_ccpi2_0",
                                                     "uncore_ccpi2_1", "uncore_dmc_0", "uncore_dmc_1",
-                                                    "uncore_l3c_0", "uncore_l3c_1"});
+                                                    "uncore_imc_0", "uncore_l3c_0", "uncore_l3c_1"});
     CHECK(host->found.warnings.empty());
     CHECK(kernel.opens == 0);
 
@@ -16,8 +16,10 @@ TEST_CASE_METHOD(FakeHost, "Discovery offers every PMU but those that take addre
     CHECK(info.uncore);
     CHECK(info.socket == 1);
     CHECK(info.cpus == std::vector{Cpu{2}});
-    CHECK_FALSE(info.counters);
-    CHECK(info.starts_groups_whole);
+    CHECK(info.counters == 4);
+    CHECK(info.one_restart == Writes{3});
+    CHECK_FALSE(host->pmu("uncore_imc_0").info().counters);
+    CHECK(host->pmu("uncore_imc_0").info().starts_groups_whole);
     CHECK(info.one_turn == Writes{2});
     CHECK(info.restrictions.no_sampling == EOPNOTSUPP);
     CHECK(host->pmu("software").info().cpus.size() == 4);
@@ -54,7 +56,7 @@ TEST_CASE_METHOD(FakeHost, "Malformed entries are skipped with a warning each") 
                    {"events/odd.scale", "nan"}});
     rediscover();
 
-    CHECK(host->names().size() == 9);
+    CHECK(host->names().size() == 10);
     CHECK(host->pmu("partly").catalog().formats().size() == 1);
     CHECK(host->pmu("partly").catalog().aliases().size() == 1);
     CHECK(host->found.warnings.size() == 9);
@@ -116,6 +118,42 @@ TEST_CASE_METHOD(FakeHost, "With two kinds of CPU a generic event names its PMU,
     };
     CHECK_THAT(generic("cpu_core", std::uint64_t{PERF_TYPE_BREAKPOINT} << 32), has_text("ENOENT"));
     CHECK_THAT(generic("software", 0), has_text("ENOENT"));
+}
+
+TEST_CASE_METHOD(FakeHost, "Where Arm's kernel refuses a generic event that names its PMU, its own is used") {
+    const FakeSysfs::Files files{{"format/event", "config:0-15"},
+                                 {"events/inst_retired", "event=0x0008"},
+                                 {"events/pc_write_retired", "event=0x000c"}};
+    for (const auto& [name, type, cpus] :
+         {std::tuple{"armv8_cortex_a53", 8U, "0-1"}, {"armv8_cortex_a72", 9U, "2-3"}}) {
+        sysfs.add_pmu(name, type, files);
+        sysfs.add_pmu(name, type, {{"cpus", cpus}});
+    }
+    sysfs.add_pmu("armv8_cortex_a72", 9, {{"events/br_retired", "event=0x0021"}});
+    rediscover();
+    kernel.on_open = [](const host::OpenRequest& request) {
+        return request.config[0] >> 32 != 0 ? ENOENT : 0;
+    };
+
+    const auto [event, type, config] = GENERATE(
+        table<std::string, std::uint32_t, std::uint64_t>({{"armv8_cortex_a53/instructions/", 8, 0x08},
+                                                          {"armv8_cortex_a53/branches/", 8, 0x0C},
+                                                          {"armv8_cortex_a72/branches/", 9, 0x21}}));
+    const Opened opened = host->open(event, {.target = host->task(pid)});
+    const host::OpenRequest& request = kernel.events.begin()->second.request;
+    CHECK(request.type == type);
+    CHECK(request.config[0] == config);
+    CHECK_THAT(refusal_of([&] { host->open("armv8_cortex_a53/bus-cycles/"); }), has_text("ENOENT"));
+}
+
+TEST_CASE_METHOD(FakeHost, "s390's cpum_cf is a CPU PMU, and a ThunderX2 without NUMA is still known") {
+    sysfs.add_pmu("cpum_cf", 8, {{"format/event", "config:0-63"}});
+    sysfs.add_pmu("uncore_l3c_-1", 9, {{"cpumask", "0"}});
+    rediscover();
+    const Opened cycles = host->open("cycles");
+    CHECK(last_request().type == PERF_TYPE_HARDWARE);
+    CHECK(last_request().config[0] == PERF_COUNT_HW_CPU_CYCLES);
+    CHECK(host->pmu("uncore_l3c_-1").info().one_restart == Writes{3});
 }
 
 TEST_CASE_METHOD(FakeHost, "Levels and per-package events that would be summed twice are refused") {

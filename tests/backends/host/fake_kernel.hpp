@@ -15,8 +15,10 @@
 
 namespace perfcore::testing {
 
-/// perf_event_open on a manual clock. An event counts while it and its leader are enabled; nothing is
-/// multiplexed, and a task runs until it exits. It has Linux's accidents, at their worst:
+/// perf_event_open on a manual clock. An event counts while it and its leader are enabled and it has any
+/// counter that it needs, and a task runs until it exits. Hardware events are scheduled as by Linux 6.12,
+/// with the writes of its ThunderX2 driver; kernel_habits.hpp holds both to the real ones. It has Linux's
+/// accidents, at their worst:
 /// - A sibling enabled under a running software leader of another type waits until the leader is restarted.
 /// - The enabled siblings of a stopped leader that is closed wait until they are restarted.
 /// - The first hardware sibling of a software group puts every member back as it was opened.
@@ -30,9 +32,13 @@ public:
         bool stranded = false;
         bool in_error = false;
         bool hardware_group = false;
+        bool on_counter = false;
+        bool halted = false;  ///< on its counter, which another event's stop has stopped
         bool was_running = false;
+        int turn = 0;  ///< of a leader, in its queue
         Duration time_enabled{};
         Duration time_running{};
+        Duration time_counted{};
     };
     struct Call {
         Time time;
@@ -41,18 +47,31 @@ public:
         bool enable = false;
     };
 
-    explicit FakeKernel(ManualClock& clock) : clock_(clock) {}
+    struct Hardware {
+        unsigned counters = 4;
+        unsigned writes_to_start = 2;
+        unsigned writes_to_stop = 1;  ///< beyond those of the read that goes with it
+        unsigned writes_to_read = 0;
+        bool has_one_enable_bit = false;
+    };
 
-    /// The hardware PMUs, by type, with the most enabled members that a group may have.
-    std::map<std::uint32_t, unsigned> counters{{FakeSysfs::l3c_type, 4},   {FakeSysfs::l3c_type + 1, 4},
-                                               {FakeSysfs::dmc_type, 4},   {FakeSysfs::dmc_type + 1, 4},
-                                               {FakeSysfs::ccpi2_type, 8}, {FakeSysfs::ccpi2_type + 1, 8}};
+    explicit FakeKernel(ManualClock& clock) : clock_(clock), tick_(clock, [this] { rotate(); }) {}
+
+    /// By type.
+    std::map<std::uint32_t, Hardware> hardware{{FakeSysfs::l3c_type, {}},
+                                               {FakeSysfs::l3c_type + 1, {}},
+                                               {FakeSysfs::dmc_type, {}},
+                                               {FakeSysfs::dmc_type + 1, {}},
+                                               {FakeSysfs::ccpi2_type, {8, 2, 1, 1, true}},
+                                               {FakeSysfs::ccpi2_type + 1, {8, 2, 1, 1, true}},
+                                               {FakeSysfs::imc_type, {}}};
     /// A count is this rate times the time that the event has run.
     std::function<std::uint64_t(const host::OpenRequest&)> per_second = [](const auto&) { return 1'000'000; };
     /// Runs first in every open, and may give an errno to refuse it with.
     std::function<int(const host::OpenRequest&)> on_open = [](const auto&) { return 0; };
     /// The folder that a private mount of tracefs shows. With none, mounting is not permitted.
     std::optional<std::filesystem::path> private_tracefs;
+    host::KernelVersion release{6, 12};
     int paranoid_level = 2;
     int ioctl_errno = 0;
     int read_errno = 0;
@@ -64,6 +83,8 @@ public:
     /// Every time that an event went on or off its counter, for whatever reason: one call on a leader moves
     /// all of its group.
     std::vector<Call> switches;
+    /// The register writes to each hardware PMU, by type.
+    std::map<std::uint32_t, std::vector<Time>> writes;
     unsigned opens = 0;
     unsigned reads = 0;
 
@@ -89,7 +110,7 @@ public:
     void exec(int pid) {
         change([&] {
             for (auto& [fd, event] : events) {
-                if (event.request.pid == pid && std::exchange(event.armed, false)) event.enabled = true;
+                if (event.request.pid == pid && std::exchange(event.armed, false)) turn_on(event);
             }
         });
         clock_.stall(Duration{1});
@@ -113,18 +134,30 @@ public:
             for (auto& [fd, event] : events) event.in_error = event.request.pinned && event.enabled;
         });
     }
+    /// The task is switched in on the CPU of every PMU.
+    void switch_in(int pid) {
+        const auto pins = [&](const auto& each) {
+            return each.second.request.pid == pid && each.second.request.pinned;
+        };
+        if (std::ranges::none_of(events, pins)) return;
+        change([&] {
+            for (const auto& [type, pmu] : hardware) reschedule(type, false);
+        });
+    }
 
     int open(const host::OpenRequest& request, int group_fd) override {
         if (const int refusal = on_open(request)) return -refusal;
         if (exited_.contains(request.pid)) return -ESRCH;
-        const bool hardware = counters.contains(request.type);
         if (group_fd >= 0 && !may_join(request, group_fd)) return -EINVAL;
 
         const int fd = first_fd + static_cast<int>(opens++);
         change([&] {
-            Event& event = events[fd] = {
-                .request = request, .leader = group_fd >= 0 ? group_fd : fd, .armed = request.enable_on_exec};
-            if (hardware && !std::exchange(events.at(event.leader).hardware_group, true)) {
+            Event& event = events[fd] = {.request = request,
+                                         .leader = group_fd >= 0 ? group_fd : fd,
+                                         .armed = request.enable_on_exec,
+                                         .turn = ++turns_};
+            if (hardware.contains(request.type) &&
+                !std::exchange(events.at(event.leader).hardware_group, true)) {
                 for (Event* member : members(event.leader)) member->enabled = !member->request.disabled;
             }
             if (!request.disabled) turn_on(event);
@@ -158,14 +191,19 @@ public:
             }
         }
         if (answer.size() > words.size()) return -ENOSPC;
+        for (const Event* each : members(event.leader)) {
+            if (each->on_counter && (each == &event || event.request.read_group))
+                write(*each, &Hardware::writes_to_read);
+        }
         std::ranges::copy(answer, words.begin());
         return static_cast<int>(answer.size());
     }
 
     void close(int fd) override {
         change([&] {
-            const Event& closed = events.at(fd);
+            Event& closed = events.at(fd);
             if (is_running(closed)) switches.push_back({clock_.now(), closed.request.type, fd, false});
+            take_off_counter(closed);
             for (auto& [other_fd, other] : events) {
                 if (other.leader != fd || other_fd == fd) continue;
                 other.stranded = other.enabled && !is_running(other);
@@ -176,6 +214,7 @@ public:
         });
     }
 
+    host::KernelVersion version() override { return release; }
     std::optional<int> paranoia() override { return paranoid_level; }
     int mount_private_tracefs() override {
         return private_tracefs ? ::open(private_tracefs->c_str(), O_PATH | O_CLOEXEC) : -EPERM;
@@ -189,7 +228,7 @@ private:
     std::uint64_t count_of(const Event& event) const {
         if (event.request.type == PERF_TYPE_SOFTWARE && event.request.config[0] == PERF_COUNT_SW_DUMMY)
             return 0;
-        return static_cast<std::uint64_t>(Uint128{nanoseconds(event.time_running)} *
+        return static_cast<std::uint64_t>(Uint128{nanoseconds(event.time_counted)} *
                                           per_second(event.request) / 1'000'000'000);
     }
 
@@ -197,7 +236,10 @@ private:
         const Event& leader = events.at(event.leader);
         return event.enabled && leader.enabled && !leader.in_error && !exited_.contains(event.request.pid);
     }
-    bool is_running(const Event& event) const { return is_enabled(event) && !event.stranded; }
+    bool is_running(const Event& event) const {
+        return is_enabled(event) && !event.stranded &&
+               (event.on_counter || !hardware.contains(event.request.type));
+    }
 
     std::vector<Event*> members(int leader) {
         std::vector<Event*> found;
@@ -211,14 +253,14 @@ private:
         const Event& leader = events.at(group_fd);
         if (leader.leader != group_fd || request.pinned || request.exclusive) return false;
         if (leader.request.pid != request.pid || leader.request.cpu != request.cpu) return false;
-        if (!counters.contains(request.type)) return true;
+        if (!hardware.contains(request.type)) return true;
         unsigned needed = 1;
         for (const Event* member : members(group_fd)) {
-            if (!counters.contains(member->request.type)) continue;
+            if (!hardware.contains(member->request.type)) continue;
             if (member->request.type != request.type) return false;
             if (member->enabled || member == &leader) ++needed;
         }
-        return needed <= counters.at(request.type);
+        return needed <= hardware.at(request.type).counters;
     }
 
     void turn_on(Event& event) {
@@ -228,8 +270,78 @@ private:
         const Event& leader = events.at(event.leader);
         event.stranded =
             leader.enabled && !leader.hardware_group && leader.request.type != event.request.type;
-        if (&event != &leader) return;
-        for (Event* member : members(event.leader)) member->stranded = false;
+        if (!leader.enabled) return;
+        std::set<std::uint32_t> types;
+        for (Event* member : members(event.leader)) {
+            member->stranded = member->stranded && &event != &leader;
+            if (hardware.contains(member->request.type)) types.insert(member->request.type);
+        }
+        for (const std::uint32_t type : types) reschedule(type, leader.request.pinned);
+    }
+
+    void write(const Event& event, unsigned Hardware::* action) {
+        std::vector<Time>& log = writes[event.request.type];
+        log.insert(log.end(), hardware.at(event.request.type).*action, clock_.now());
+    }
+
+    void set_counter(Event& event, bool on) {
+        event.on_counter = on;
+        write(event, on ? &Hardware::writes_to_start : &Hardware::writes_to_stop);
+        if (!on) write(event, &Hardware::writes_to_read);
+        if (!hardware.at(event.request.type).has_one_enable_bit) return;
+        for (auto& [fd, other] : events) {
+            if (other.request.type == event.request.type) other.halted = !on;
+        }
+    }
+    void take_off_counter(Event& event) {
+        if (event.on_counter) set_counter(event, false);
+    }
+
+    /// The enabled events of one PMU that are waiting for a counter, group by group, the pinned ones first.
+    std::map<std::pair<bool, int>, std::vector<Event*>> waiting_on(std::uint32_t type) {
+        std::map<std::pair<bool, int>, std::vector<Event*>> groups;
+        for (auto& [fd, event] : events) {
+            const Event& leader = events.at(event.leader);
+            if (event.request.type == type && is_enabled(event) && !event.stranded && !event.on_counter)
+                groups[{!leader.request.pinned, leader.turn}].push_back(&event);
+        }
+        return groups;
+    }
+
+    /// Takes the flexible groups of a PMU off, and perhaps the pinned ones, and puts on whatever fits.
+    void reschedule(std::uint32_t type, bool pinned_too) {
+        std::size_t free = hardware.at(type).counters;
+        for (auto& [fd, event] : events) {
+            if (event.request.type != type) continue;
+            if (pinned_too || !events.at(event.leader).request.pinned) take_off_counter(event);
+            if (event.on_counter) --free;
+        }
+        for (const auto& [rank, group] : waiting_on(type)) {
+            if (Event& leader = events.at(group.front()->leader); group.size() <= free) {
+                free -= group.size();
+                for (Event* member : group) set_counter(*member, true);
+            } else if (leader.request.pinned) {
+                leader.in_error = true;
+            } else if (!tick_.armed()) {
+                tick_.arm(clock_.now() + std::chrono::milliseconds{4});
+            }
+        }
+    }
+
+    void rotate() {
+        change([&] {
+            for (const auto& [type, pmu] : hardware) {
+                if (waiting_on(type).empty()) continue;
+                Event* first = nullptr;
+                for (auto& [fd, event] : events) {
+                    Event& leader = events.at(event.leader);
+                    if (event.request.type != type || !event.on_counter || leader.request.pinned) continue;
+                    if (first == nullptr || leader.turn < first->turn) first = &leader;
+                }
+                if (first != nullptr) first->turn = ++turns_;
+                reschedule(type, false);
+            }
+        });
     }
 
     int call(int fd, bool enable) {
@@ -247,9 +359,11 @@ private:
         for (auto& [fd, event] : events) {
             if (is_enabled(event)) event.time_enabled += passed;
             if (is_running(event)) event.time_running += passed;
+            if (is_running(event) && !event.halted) event.time_counted += passed;
         }
         make();
         for (auto& [fd, event] : events) {
+            if (!is_enabled(event)) take_off_counter(event);
             const bool now = is_running(event);
             if (std::exchange(event.was_running, now) != now) {
                 switches.push_back({clock_.now(), event.request.type, fd, now});
@@ -258,6 +372,8 @@ private:
     }
 
     ManualClock& clock_;
+    Timer tick_;
+    int turns_ = 0;
     Time updated_{};
     std::set<int> exited_;
 };

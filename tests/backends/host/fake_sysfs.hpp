@@ -18,6 +18,7 @@ public:
     static constexpr std::uint32_t l3c_type = 10;
     static constexpr std::uint32_t dmc_type = 12;
     static constexpr std::uint32_t ccpi2_type = 14;
+    static constexpr std::uint32_t imc_type = 16;
 
     FakeSysfs() {
         set_cpus("0-3", {{0, 0}, {1, 0}, {2, 1}, {3, 1}});
@@ -78,6 +79,11 @@ public:
                    {"snoop_pktsent", 0x65},
                    {"data_pktsent", 0x105},
                    {"gic_pktsent", 0x12D}});
+    }
+
+    /// An uncore PMU with no erratum, of whose driver nothing is known.
+    void add_imc() const {
+        add_pmu("uncore_imc_0", imc_type, {{"cpumask", "0"}, {"format/event", "config:0-7"}});
     }
 
     void add_tracepoint(const std::string& subsystem, const std::string& event, int id,

@@ -3,8 +3,8 @@
 namespace perfcore::testing {
 
 TEST_CASE_METHOD(FakeHost, "A group starts and stops with one call, and pays for each member") {
-    const Opened leader = host->open("uncore_l3c_0/event=1/");
-    const Opened sibling = host->open("uncore_l3c_0/event=2/", {}, &leader);
+    const Opened leader = host->open("uncore_imc_0/event=1/");
+    const Opened sibling = host->open("uncore_imc_0/event=2/", {}, &leader);
     PmuInstance& instance = *leader.instance;
     const std::vector both{leader.binding(), sibling.binding()};
 
@@ -14,7 +14,7 @@ TEST_CASE_METHOD(FakeHost, "A group starts and stops with one call, and pays for
     instance.apply({.stops = both});
     clock.advance(1ms);
 
-    CHECK(FakeKernel::times_of(kernel.calls, l3c) == std::vector{Time{0ms}, Time{1ms}});
+    CHECK(FakeKernel::times_of(kernel.calls, imc) == std::vector{Time{0ms}, Time{1ms}});
     CHECK(instance.budget().total() == Writes{kernel.switches.size()});
     CHECK(leader.count() == 1000);
     CHECK(sibling.count() == 1000);
@@ -22,36 +22,36 @@ TEST_CASE_METHOD(FakeHost, "A group starts and stops with one call, and pays for
 }
 
 TEST_CASE_METHOD(FakeHost, "A rotation frees a counter before it takes one") {
-    const Opened first = host->open("uncore_l3c_0/event=1/");
-    const Opened second = host->open("uncore_l3c_0/event=2/");
+    const Opened first = host->open("uncore_imc_0/event=1/");
+    const Opened second = host->open("uncore_imc_0/event=2/");
     first.start();
     first.instance->apply({.stops = {first.binding()}, .starts = {second.binding()}});
     REQUIRE(kernel.calls.size() == 3);
     CHECK_FALSE(kernel.calls[1].enable);
-    CHECK(kernel.running(l3c) == Configs{2});
+    CHECK(kernel.running(imc) == Configs{2});
 }
 
 TEST_CASE_METHOD(FakeHost, "A sibling that was not started stays still") {
-    const Opened leader = host->open("uncore_l3c_0/event=1/");
-    Opened sibling = host->open("uncore_l3c_0/event=2/", {}, &leader);
+    const Opened leader = host->open("uncore_imc_0/event=1/");
+    Opened sibling = host->open("uncore_imc_0/event=2/", {}, &leader);
     leader.start();
-    CHECK(kernel.running(l3c) == Configs{1});
+    CHECK(kernel.running(imc) == Configs{1});
     sibling.start();
-    CHECK(kernel.running(l3c) == Configs{1, 2});
+    CHECK(kernel.running(imc) == Configs{1, 2});
     sibling.stop();
-    CHECK(kernel.running(l3c) == Configs{1});
+    CHECK(kernel.running(imc) == Configs{1});
     sibling.event.reset();
     CHECK(kernel.events.size() == 1);
 }
 
 TEST_CASE_METHOD(FakeHost, "A start may overtake the stop before it") {
-    const Opened event = host->open("uncore_l3c_0/event=1/");
+    const Opened event = host->open("uncore_imc_0/event=1/");
     event.start();
     event.start();
     event.stop();
-    CHECK(kernel.running(l3c) == Configs{1});
+    CHECK(kernel.running(imc) == Configs{1});
     event.stop();
-    CHECK(kernel.running(l3c).empty());
+    CHECK(kernel.running(imc).empty());
     CHECK(kernel.calls.size() == 2);
 }
 
@@ -72,9 +72,9 @@ TEST_CASE_METHOD(FakeHost, "A software group keeps its state when a hardware eve
     const Opened off = host->open("context-switches", {}, &leader);
     on.start();
     leader.start();
-    const Opened hardware = host->open("uncore_l3c_0/event=1/", {.disabled = true}, &leader);
+    const Opened hardware = host->open("uncore_imc_0/event=1/", {.disabled = true}, &leader);
     CHECK(kernel.running(PERF_TYPE_SOFTWARE) == Configs{PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_PAGE_FAULTS});
-    CHECK(FakeKernel::times_of(kernel.switches, l3c).empty());
+    CHECK(FakeKernel::times_of(kernel.switches, imc).empty());
 }
 
 TEST_CASE_METHOD(FakeHost, "A group is read once in a sweep, unless it is inherited") {
@@ -116,10 +116,10 @@ TEST_CASE_METHOD(FakeHost, "A group whose CPU has gone offline keeps its counts"
 }
 
 TEST_CASE_METHOD(FakeHost, "A pinned event that the kernel cannot place says why, until it is restarted") {
-    const Opened event = host->open("uncore_l3c_0/event=1/", {.pinned = true});
+    const Opened event = host->open("uncore_imc_0/event=1/", {.pinned = true});
     event.start();
     kernel.evict_pinned();
-    CHECK_THAT(refusal_of([&] { event.read(); }), has_text("pinned event of uncore_l3c_0"));
+    CHECK_THAT(refusal_of([&] { event.read(); }), has_text("could not keep an event of uncore_imc_0"));
     event.stop();
     event.start();
     clock.advance(1ms);
@@ -127,14 +127,14 @@ TEST_CASE_METHOD(FakeHost, "A pinned event that the kernel cannot place says why
 }
 
 TEST_CASE_METHOD(FakeHost, "A start that fails is paid for and leaves no hold") {
-    const Opened event = host->open("uncore_l3c_0/event=1/");
+    const Opened event = host->open("uncore_imc_0/event=1/");
     kernel.ioctl_errno = ENODEV;
     CHECK_THAT(refusal_of([&] { event.start(); }), has_text("ENODEV: The kernel could not start"));
     CHECK(event.instance->budget().total() == Writes{1});
     kernel.ioctl_errno = 0;
     event.start();
     event.stop();
-    CHECK(kernel.running(l3c).empty());
+    CHECK(kernel.running(imc).empty());
 }
 
 struct ClosedLeader : FakeHost {
@@ -148,8 +148,8 @@ struct ClosedLeader : FakeHost {
         second.event->leave_group();
     }
 
-    Opened leader = host->open("uncore_l3c_0/event=1/");
-    Opened first = host->open("uncore_l3c_0/event=2/", {}, &leader);
+    Opened leader = host->open("uncore_imc_0/event=1/");
+    Opened first = host->open("uncore_imc_0/event=2/", {}, &leader);
     Opened second = host->open("cpu-clock", {}, &leader);
 };
 
@@ -158,7 +158,7 @@ TEST_CASE_METHOD(ClosedLeader, "Orphans keep their descriptors and run alone, wi
     leader.instance->apply({.stops = {leader.binding(), first.binding()}});
     if (GENERATE(false, true)) leader.event.reset();
     clock.advance(1ms);
-    CHECK(kernel.running(l3c).empty());
+    CHECK(kernel.running(imc).empty());
 
     first.start();
     CHECK(first.read().times->enabled == before.times->enabled);
@@ -176,7 +176,7 @@ TEST_CASE_METHOD(ClosedLeader, "Orphans keep their descriptors and run alone, wi
 }
 
 TEST_CASE_METHOD(ClosedLeader, "An orphan that starts early does not stop its old group unpaid") {
-    const auto switches = [&] { return FakeKernel::times_of(kernel.switches, l3c).size(); };
+    const auto switches = [&] { return FakeKernel::times_of(kernel.switches, imc).size(); };
     const auto before = switches();
     second.start();
     clock.advance(1ms);
@@ -191,18 +191,18 @@ TEST_CASE_METHOD(ClosedLeader, "An orphan that starts early does not stop its ol
 
 TEST_CASE_METHOD(ClosedLeader, "An orphan can lead a new group before its first start") {
     leader.instance->apply({.stops = {leader.binding(), first.binding()}});
-    const Opened newcomer = host->open("uncore_l3c_0/event=3/", {}, &second);
+    const Opened newcomer = host->open("uncore_imc_0/event=3/", {}, &second);
     clock.advance(1ms);
-    CHECK(kernel.running(l3c).empty());
+    CHECK(kernel.running(imc).empty());
     CHECK(second.count() == 0);
     newcomer.start();
     second.start();
-    CHECK(kernel.running(l3c) == Configs{3});
+    CHECK(kernel.running(imc) == Configs{3});
 }
 
 TEST_CASE_METHOD(FakeHost, "A stopped group can be destroyed leader first") {
-    Opened leader = host->open("uncore_l3c_0/event=1/");
-    Opened sibling = host->open("uncore_l3c_0/event=2/", {}, &leader);
+    Opened leader = host->open("uncore_imc_0/event=1/");
+    Opened sibling = host->open("uncore_imc_0/event=2/", {}, &leader);
     leader.event.reset();
     sibling.event.reset();
     CHECK(kernel.events.empty());

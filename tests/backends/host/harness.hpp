@@ -69,14 +69,15 @@ struct Discovered {
     host::HostPmus found;
 };
 
-/// A ThunderX2 with one tracepoint and one task.
+/// A ThunderX2 with one more uncore PMU, one tracepoint and one task.
 struct FakeHost {
     static constexpr int pid = 42;
-    static constexpr std::uint32_t l3c = FakeSysfs::l3c_type;
+    static constexpr std::uint32_t imc = FakeSysfs::imc_type;
     using Configs = std::multiset<std::uint64_t>;
 
     FakeHost() {
         sysfs.add_thunderx2();
+        sysfs.add_imc();
         sysfs.add_tracepoint("sched", "sched_switch", 300);
         sysfs.add_task(pid);
         rediscover();

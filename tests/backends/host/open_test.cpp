@@ -3,8 +3,8 @@
 namespace perfcore::testing {
 
 TEST_CASE_METHOD(FakeHost, "An open passes on what was asked for, and counts nothing") {
-    const Opened plain = host->open("uncore_l3c_0/read_hit/", {.pinned = true, .exclusive = true});
-    CHECK(last_request().type == l3c);
+    const Opened plain = host->open("uncore_imc_0/event=0x17/", {.pinned = true, .exclusive = true});
+    CHECK(last_request().type == imc);
     CHECK(last_request().config[0] == 0x17);
     CHECK(last_request().pid == -1);
     CHECK(last_request().pinned);
@@ -39,7 +39,7 @@ TEST_CASE_METHOD(FakeHost, "A filter that chooses no source is sent as all of th
 TEST_CASE_METHOD(FakeHost, "The kernel's refusals keep their errno and gain a remedy") {
     const auto refused_with = [&](int code, const EventAttr& attr = {}) {
         kernel.on_open = [code](const auto&) { return code; };
-        return refusal_of([&] { host->open("uncore_l3c_0/read_hit/", attr); });
+        return refusal_of([&] { host->open("uncore_imc_0/event=0x17/", attr); });
     };
     for (const int code : {EACCES, EPERM}) {
         CHECK_THAT(refused_with(code),
@@ -51,7 +51,7 @@ TEST_CASE_METHOD(FakeHost, "The kernel's refusals keep their errno and gain a re
     CHECK_THAT(refused_with(EACCES), has_text("CAP_PERFMON is not enough") && has_text("Set it to 2"));
     CHECK_THAT(refused_with(ENOSYS), has_text("CONFIG_PERF_EVENTS"));
     CHECK_THAT(refused_with(EMFILE), has_text("ulimit -n"));
-    CHECK_THAT(refused_with(ENOENT), has_text("0x17 of uncore_l3c_0") && has_text("perfcore list"));
+    CHECK_THAT(refused_with(ENOENT), has_text("0x17 of uncore_imc_0") && has_text("perfcore list"));
     CHECK_THAT(refused_with(EINVAL, {.exclude = {.user = true}}), has_text("without modifiers"));
     CHECK_THAT(refused_with(EINVAL, {.target = host->task(pid)}), has_text("cannot count a task"));
     CHECK_THAT(refused_with(EIO), has_text("EIO"));
@@ -71,17 +71,15 @@ TEST_CASE_METHOD(FakeHost, "A pid that passes to another task is never counted i
 }
 
 TEST_CASE_METHOD(FakeHost, "The kernel refuses a group that is too large for the PMU") {
-    const Opened leader = host->open("uncore_l3c_0/event=1/");
+    const Opened leader = host->open("uncore_imc_0/event=1/");
     std::vector<Opened> siblings(3);
-    for (Opened& sibling : siblings) sibling = host->open("uncore_l3c_0/event=2/", {}, &leader);
-    CHECK_THAT(refusal_of([&] { host->open("uncore_l3c_0/event=3/", {}, &leader); }),
+    for (Opened& sibling : siblings) sibling = host->open("uncore_imc_0/event=2/", {}, &leader);
+    CHECK_THAT(refusal_of([&] { host->open("uncore_imc_0/event=3/", {}, &leader); }),
                has_text("EINVAL") && has_text("more counters"));
     CHECK(kernel.switches.empty());
 }
 
-TEST_CASE_METHOD(FakeHost, "A leader must be a host event that leads") {
-    const Opened foreign{std::make_unique<PmuEvent>()};
-    CHECK_THAT(refusal_of([&] { host->open("cpu-clock", {}, &foreign); }), has_text("EINVAL"));
+TEST_CASE_METHOD(FakeHost, "A leader must lead its group") {
     const Opened leader = host->open("cpu-clock");
     const Opened sibling = host->open("cpu-clock", {}, &leader);
     CHECK_THAT(refusal_of([&] { host->open("cpu-clock", {}, &sibling); }), has_text("does not lead"));

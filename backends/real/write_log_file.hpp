@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <sys/types.h>
+
+#include "core/base/clock.hpp"
+#include "core/base/file_descriptor.hpp"
+#include "core/write_budget.hpp"
+
+namespace perfcore::real {
+
+/// The file in which the daemons of a machine log their latest writes, with a page for each PMU instance that
+/// has had a limit. It is one file so that it can be opened before privileges are dropped, for limits that
+/// only a reload will bring. It must outlive the logs that it makes.
+class WriteLogFile {
+public:
+    WriteLogFile(const std::filesystem::path& folder, Clock& clock);
+
+    /// Why the file could not be opened, as the end of a sentence. There are no logs then.
+    const std::optional<std::string>& failure() const { return failure_; }
+    /// `instance` is a name that every daemon would give it.
+    std::unique_ptr<SharedWriteLog> log_of(std::string instance);
+
+private:
+    struct Page;
+    class Log;
+
+    std::optional<off_t> find_or_add(const std::string& instance);
+
+    Clock& clock_;
+    FileDescriptor fd_;
+    std::optional<std::string> failure_;
+    std::map<std::string, off_t> pages_;
+    off_t scanned_until_ = 0;
+};
+
+}  // namespace perfcore::real
