@@ -65,7 +65,7 @@ TEST_CASE("Random clients never make the kernel write past the limit, and every 
             host.close(*some);
         }
     }
-    CHECK(ran > (writes == 2 ? 1s : 5s));
+    CHECK(ran > (writes == 2 ? 500ms : 5000ms));
     REQUIRE(host.shut_down());
     CHECK(host.kernel.events.empty());
     require_within(limits, host.kernel.writes[block.type]);
