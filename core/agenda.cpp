@@ -1,7 +1,5 @@
 #include "core/agenda.hpp"
 
-#include "core/lookout.hpp"
-
 namespace perfcore {
 
 Agenda::Operation::Operation(Agenda& agenda) : agenda_(agenda) {

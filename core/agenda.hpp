@@ -11,7 +11,25 @@
 namespace perfcore {
 
 class Chore;
-class Lookout;
+
+/// What the lower layers ask of, and report to, whoever watches the machine.
+class MachineEvents {
+public:
+    virtual ~MachineEvents() = default;
+
+    /// Acts on any news from the machine. Every operation ends with this.
+    virtual void look_around() = 0;
+    /// Whether there has been a suspend since the last look, so that no register can be trusted.
+    virtual bool has_slept() const = 0;
+
+    // Readings find these out, in the middle of any change, so both wait for the end of the operation.
+
+    /// Puts every enabled event of an instance in the error state, the waiting ones too.
+    virtual void give_up(const PmuInstance& instance, const std::string& reason) = 0;
+    /// The kernel drops a CPU's events for good whenever that CPU goes offline, as all but one do in a
+    /// suspend. This opens them again, and flags their counts.
+    virtual void reopen_kernel_events(Cpu cpu) = 0;
+};
 
 /// Runs the core one operation at a time: a request, a tick, a poll, an interrupt or a task switch.
 ///
@@ -19,10 +37,10 @@ class Lookout;
 /// made. So no chore sees a half-changed group, and many changes cost one plan.
 class Agenda {
 public:
-    Agenda(Clock& clock, Lookout& lookout) : clock_(clock), lookout_(lookout) {}
+    Agenda(Clock& clock, MachineEvents& lookout) : clock_(clock), lookout_(lookout) {}
 
     Clock& clock() const { return clock_; }
-    Lookout& lookout() const { return lookout_; }
+    MachineEvents& lookout() const { return lookout_; }
     Time now() const { return clock_.now(); }
     Sweep sweep() const { return Sweep{operations_}; }
     /// A number that no earlier call has returned.
@@ -49,7 +67,7 @@ public:
 private:
     friend class Chore;
     Clock& clock_;
-    Lookout& lookout_;
+    MachineEvents& lookout_;
     std::list<Chore*> chores_;
     std::uint64_t operations_ = 0;
     std::uint64_t serials_ = 0;

@@ -6,27 +6,6 @@
 
 namespace perfcore {
 
-Context::Context(Agenda& agenda, Cpu cpu) : agenda_(agenda), own_cpu_(cpu) {}
-
-Context::Context(Agenda& agenda, TaskId task, bool observed)
-    : agenda_(agenda), task_(task), observed_(observed) {}
-
-Context::~Context() = default;
-
-Duration Context::time() const {
-    if (!observed_) return agenda_.now().time_since_epoch();
-    return host_ != nullptr ? ran_ + (agenda_.now() - entered_) : ran_;
-}
-
-Duration Context::time_of_sweep() {
-    if (std::exchange(timed_in_, agenda_.sweep()) != agenda_.sweep()) time_of_sweep_ = time();
-    return time_of_sweep_;
-}
-
-Whereabouts Context::whereabouts() const {
-    return {agenda_.now(), cpu().value_or(Cpu{-1}), (task_ ? task_ : current_task_).value_or(TaskId{}).pid};
-}
-
 void Context::switch_to(std::optional<TaskId> next, Context* context) {
     if (guest_ != context && guest_ != nullptr) guest_->leave();
     current_task_ = next;
@@ -35,15 +14,15 @@ void Context::switch_to(std::optional<TaskId> next, Context* context) {
 
 void Context::enter(Context& cpu) {
     host_ = &cpu;
-    entered_ = agenda_.now();
+    move_to(cpu.cpu());
     for (auto& [name, entry] : queues_) scheduler_for(*entry.pmu)->replan();
     for (auto& [turn, runner] : free_runners_) run(runner);
 }
 
 void Context::leave() {
     for (auto& [name, entry] : queues_) scheduler_for(*entry.pmu)->switch_out(*this);
-    for (auto& [turn, runner] : free_runners_) runner.place.withdraw();
-    ran_ = time();
+    for (auto& [turn, runner] : free_runners_) Stage::withdraw(runner.place);
+    move_to(std::nullopt);
     host_ = nullptr;
     for (auto& [turn, runner] : free_runners_) run(runner);
 }
@@ -89,7 +68,10 @@ void Context::run(FreeRunner& runner) const {
 
 Scheduler* Context::scheduler_for(ManagedPmu& pmu) {
     if (observed_) return host_ != nullptr ? host_->scheduler_for(pmu) : nullptr;
-    return &schedulers_.try_emplace(&pmu, agenda_, pmu, *this).first->second;
+    const auto queues = [this, &pmu] {
+        return RankedQueues{queues_for(pmu), guest_ != nullptr ? guest_->queues_for(pmu) : nullptr};
+    };
+    return &schedulers_.try_emplace(&pmu, pmu, *this, queues).first->second;
 }
 
 Queue& Context::queue_of(Place& place) {

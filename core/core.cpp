@@ -171,7 +171,7 @@ void Core::update_groups_of(std::span<Event* const> events) {
 void Core::reset(Event& event, Reach reach) {
     const Agenda::Operation operation(agenda_);
     for (Event* each : with_children(events_within(reach, event))) {
-        each->ledger.reset(each->ledger.attached() ? each->group->place->update() : Duration::zero());
+        each->ledger.reset(each->ledger.attached() ? Stage::update(*each->group->place) : Duration::zero());
     }
 }
 
@@ -182,6 +182,7 @@ void Core::set_period(Event& event, std::uint64_t period) {
     if (period == 0)
         throw Refusal(EINVAL, "A sample period must be at least 1; disable the event to stop its samples.");
     sampler.set_period(period);
+    event.attr.sample_period = period;
 }
 
 void Core::refresh(Event& event, std::uint64_t overflows) {

@@ -7,7 +7,7 @@ namespace {
 
 // Takes a reading, and returns how far short of now it falls.
 Duration update(const Event& event) {
-    return event.ledger.attached() ? event.group->place->update() : Duration::zero();
+    return event.ledger.attached() ? Stage::update(*event.group->place) : Duration::zero();
 }
 
 std::pair<Count::State, std::string> state_of(const Event& event) {
@@ -52,12 +52,6 @@ Count count_of(const Event& event, Time read_at) {
         count.total_at_reset += child->ledger.total_at_reset();
     }
     return count;
-}
-
-bool awaits_unseen_exec(const Event& event) {
-    if (!event.attr.enable_on_exec) return false;
-    const auto timeline = event.slot->event().timeline();
-    return timeline && timeline->awaits_exec();
 }
 
 }  // namespace perfcore

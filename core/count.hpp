@@ -37,8 +37,4 @@ void take_readings(const Event& event);
 /// Takes those readings, if this operation has not.
 Count count_of(const Event& event, Time read_at);
 
-/// Whether an event is waiting for an exec that only the kernel will see. To the scheduler it is enabled, in
-/// a task whose time has not begun; to its client it is off.
-bool awaits_unseen_exec(const Event& event);
-
 }  // namespace perfcore

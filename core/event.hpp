@@ -44,4 +44,12 @@ struct Event {
     std::forward_list<Event*> children;
 };
 
+/// Whether an event is waiting for an exec that only the kernel will see. To the scheduler it is enabled, in
+/// a task whose time has not begun; to its client it is off.
+inline bool awaits_unseen_exec(const Event& event) {
+    if (!event.attr.enable_on_exec) return false;
+    const auto timeline = event.slot->event().timeline();
+    return timeline && timeline->awaits_exec();
+}
+
 }  // namespace perfcore

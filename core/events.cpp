@@ -5,7 +5,7 @@
 namespace perfcore {
 
 Events::Events(Agenda& agenda, Machine& machine)
-    : agenda_(agenda), machine_(machine), contexts_(agenda, machine.observe_tasks(this)), placer_(agenda) {}
+    : agenda_(agenda), machine_(machine), contexts_(agenda, machine.observe_tasks(this)), placer_(machine) {}
 
 Events::~Events() { machine_.observe_tasks(nullptr); }
 
@@ -21,12 +21,24 @@ Event& Events::add(std::unique_ptr<Event> event, Group* group, SampleSink* sink)
     added.sink = sink;
     added.shape = added.slot->event().shape;
     added.group->members.push_back(std::move(event));
-    if (added.attr.sample_period != 0) {
-        added.sampler = std::make_unique<Sampler>(agenda_, placer_, added, max_samples_per_second_);
-    }
+    if (added.attr.sample_period != 0) added.sampler = make_sampler(added);
     if (added.parent == nullptr) ++added.pmu.open_events;
     placer_.update(*added.group);
     return added;
+}
+
+std::unique_ptr<Sampler> Events::make_sampler(Event& event) {
+    const auto request_alarm = [&event] {
+        if (Place& place = *event.group->place; place.running()) place.stage->request_alarm(place);
+    };
+    const auto disable = [this, &event] {
+        if (event.state == Event::Switch::on) event.state = Event::Switch::off;
+        placer_.update(*event.group);
+    };
+    return std::make_unique<Sampler>(
+        agenda_, *event.slot, *event.sink,
+        Sampler::Actions{[&event] { Stage::update(*event.group->place); }, request_alarm, disable},
+        event.attr.sample_period, max_samples_per_second_);
 }
 
 void Events::remove(Event& event) {

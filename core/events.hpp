@@ -34,6 +34,7 @@ public:
 
 private:
     static Group& new_group(Context& context);
+    std::unique_ptr<Sampler> make_sampler(Event& event);
     void dissolve(Group& group);
     void inherit(const Group& group, TaskId child);
 

@@ -11,6 +11,8 @@
 
 namespace perfcore {
 
+class Context;
+
 /// Events that run together or not at all.
 struct Group : PlaceLink {
     explicit Group(Context& owner) : context(owner) {}
@@ -26,6 +28,12 @@ struct Group : PlaceLink {
         return !task_ended && leader().state == Event::Switch::on && member.state == Event::Switch::on;
     }
 
+    /// Whether it counts on a CPU that is offline. Uncore events need none.
+    bool lacks_its_cpu(const Machine& machine) const {
+        const auto& [task, cpu] = leader().attr.target;
+        const auto is_uncore = [](const auto& member) { return member->pmu.info().uncore; };
+        return !task && !machine.is_online(*cpu) && !std::ranges::all_of(members, is_uncore);
+    }
     /// Whether the policy of some member's PMU needs the group pinned in the kernel, though it is flexible
     /// here.
     bool needs_pinning_below() const {

@@ -40,20 +40,14 @@ void Lookout::resume() {
     }
     events_.contexts().for_each([&](Context& context) {
         context.resume();
-        if (!context.task()) reopen_kernel_events(context);
+        if (!context.task()) reopen_kernel_events(*context.cpu());
     });
-}
-
-bool Lookout::lacks_its_cpu(const Group& group) const {
-    const auto& [task, cpu] = group.leader().attr.target;
-    const auto is_uncore = [](const auto& member) { return member->pmu.info().uncore; };
-    return !task && !machine_.is_online(*cpu) && !std::ranges::all_of(group.members, is_uncore);
 }
 
 void Lookout::leave_offline_cpus() {
     events_.contexts().for_each([&](Context& context) {
         for (Group& group : context.groups) {
-            if (!lacks_its_cpu(group)) continue;
+            if (!group.lacks_its_cpu(machine_)) continue;
             events_.placer().update(group);
             Placer::drop_slots(group);
         }
@@ -79,8 +73,8 @@ void Lookout::fail_events_of_lost_devices() {
     });
 }
 
-void Lookout::reopen_kernel_events(Context& cpu) {
-    to_reopen_.insert(*cpu.cpu());
+void Lookout::reopen_kernel_events(Cpu cpu) {
+    to_reopen_.insert(cpu);
     reopen_.request();
 }
 

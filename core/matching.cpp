@@ -68,4 +68,8 @@ std::optional<std::vector<CounterIndex>> match_counters(std::span<const Candidat
     return Matching(candidates).solve();
 }
 
+std::optional<std::vector<CounterIndex>> Pmu::fit(std::span<const Candidate> candidates) const {
+    return match_counters(candidates);
+}
+
 }  // namespace perfcore

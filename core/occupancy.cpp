@@ -15,7 +15,7 @@ void add_entries(const ManagedPmu& pmu, const Place& place, std::optional<unsign
         if (place.running()) {
             entry.counter = place.stage->counter_of(*slot);
         } else {
-            entry.reason = place.context().why_waiting(place);
+            entry.reason = place.groups.front().context.why_waiting(place);
         }
         for (const Group& group : place.groups) {
             if (only_uid && group.leader().provenance.uid != only_uid) continue;

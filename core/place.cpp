@@ -2,33 +2,27 @@
 
 #include <algorithm>
 
-#include "core/context.hpp"
-#include "core/placer.hpp"
-#include "core/stage.hpp"
-
 namespace perfcore {
 
 struct Place::Failure {
     Failure(Place& place, std::string why)
         : reason(std::move(why)), report(place.agenda(), [&place] {
               const std::unique_ptr<Failure> failure = std::move(place.failure_);
-              place.placer_.fail(place, failure->reason);
+              place.on_failure_(place, failure->reason);
           }) {}
 
     std::string reason;
     Chore report;
 };
 
-Place::Place(Placer& placer, Context& context, const EventAttr& leader)
+Place::Place(ContextTime& context, const EventAttr& leader, const FailureHandler& on_failure)
     : pinned_(leader.pinned),
       exclusive_(leader.exclusive),
       bound_to_(leader.target.cpu),
-      placer_(placer),
-      context_(context) {}
+      context_(context),
+      on_failure_(on_failure) {}
 
 Place::~Place() = default;
-
-Agenda& Place::agenda() const { return placer_.agenda(); }
 
 void Place::set_lineup(Lineup lineup) {
     const auto is_new = [&](const auto& slot) { return std::ranges::find(lineup_, slot) == lineup_.end(); };
@@ -59,16 +53,6 @@ void Place::add_gap() const {
 
 Duration Place::time() const { return timeline_ ? timeline_->elapsed() : context_.time(); }
 
-Duration Place::update() {
-    if (lineup_.empty() || lineup_.front()->accounted_in == agenda().sweep()) return Duration::zero();
-    if (!running()) {
-        account_wait_until(timeline_ ? timeline_->elapsed() : context_.time_of_sweep());
-    } else if (!stage->read(*this)) {
-        return time() - lineup_.front()->accounted_until;
-    }
-    return Duration::zero();
-}
-
 void Place::account_wait() {
     const auto is_behind = [&](const auto& slot) { return slot->accounted_in != agenda().sweep(); };
     if (std::ranges::any_of(lineup_, is_behind)) account_wait_until(time());
@@ -81,11 +65,6 @@ void Place::account_wait_until(Duration until) {
         slot->accounted_until += wait;
         slot->add_wait(wait);
     }
-}
-
-void Place::withdraw() {
-    if (stage != nullptr) stage->withdraw(*this);
-    account_wait();
 }
 
 void Place::fail(std::string reason) {

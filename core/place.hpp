@@ -9,13 +9,10 @@
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 
-#include "core/agenda.hpp"
-#include "core/slot.hpp"
+#include "core/context_time.hpp"
 
 namespace perfcore {
 
-class Context;
-class Placer;
 class Queue;
 class Stage;
 struct Group;
@@ -39,10 +36,14 @@ class Place : public Counted<Place> {
 public:
     using Lineup = boost::container::small_vector<Ref<Slot>, 1>;
 
-    Place(Placer& placer, Context& context, const EventAttr& leader);
+    /// Puts the groups of a place in the error state.
+    using FailureHandler = std::function<void(Place&, const std::string& reason)>;
+
+    /// `on_failure` must outlive it.
+    Place(ContextTime& context, const EventAttr& leader, const FailureHandler& on_failure);
     ~Place();
 
-    Context& context() const { return context_; }
+    const ContextTime& context() const { return context_; }
     bool pinned() const { return pinned_; }
     bool exclusive() const { return exclusive_; }
     /// A task's place may be bound to one CPU.
@@ -61,14 +62,14 @@ public:
     /// The context's time, or the group's own in a task that the machine cannot observe.
     Duration time() const;
 
-    /// Brings the tallies up to now. Returns how far short they fall, if a reading could not be had.
-    Duration update();
     /// Accounts the time since the last reading as enabled and not running.
     void account_wait();
+    /// The same, up to a time that is asked for only once in an operation.
+    void account_wait_for_read() {
+        account_wait_until(timeline_ ? timeline_->elapsed() : context_.time_of_sweep());
+    }
     /// Flags the count of each member as having lost something that cannot be measured.
     void add_gap() const;
-    /// Takes a reading if it can, stops counting, and leaves the plan. Its context must then plan again.
-    void withdraw();
 
     /// Puts its groups in the error state, at the end of this operation.
     void fail(std::string reason);
@@ -97,14 +98,14 @@ public:
 private:
     struct Failure;
 
-    Agenda& agenda() const;
+    Agenda& agenda() const { return context_.agenda(); }
     void account_wait_until(Duration until);
 
     bool pinned_;
     bool exclusive_;
     std::optional<Cpu> bound_to_;
-    Placer& placer_;
-    Context& context_;
+    ContextTime& context_;
+    const FailureHandler& on_failure_;
     Lineup lineup_;
     std::uint64_t edition_ = 0;
     std::shared_ptr<TaskTimeline> timeline_;

@@ -4,9 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/context.hpp"
-#include "core/count.hpp"
 #include "core/likeness.hpp"
-#include "core/lookout.hpp"
 
 namespace perfcore {
 namespace {
@@ -42,7 +40,7 @@ bool must_be_pinned_anew(const Group& group) {
 }
 
 void join(Group& group, Place& place) {
-    const Duration unread = place.update();
+    const Duration unread = Stage::update(place);
     auto slot = place.lineup().begin();
     for (const auto& member : group.members) {
         member->slot = group.is_live(*member) ? *slot++ : nullptr;
@@ -98,7 +96,7 @@ void Placer::update(Group& group) {
                                "PMU; open its events separately.",
                                limited[0]->name(), limited[1]->name()));
     }
-    if (group.is_live(group.leader()) && agenda_.lookout().lacks_its_cpu(group)) {
+    if (group.is_live(group.leader()) && group.lacks_its_cpu(machine_)) {
         put_in_error(group, fmt::format("CPU {} is offline; enable the event again once it is back.",
                                         *group.context.cpu()));
     }
@@ -135,7 +133,7 @@ Place* Placer::find_alike(const Group& group, const ManagedPmu* home, std::size_
 
 // Gives a group that shares with nobody a place with its present lineup.
 void Placer::reshape(Group& group, ManagedPmu* home) {
-    if (!group.place) link(group, new Place(*this, group.context, group.leader().attr));
+    if (!group.place) link(group, new Place(group.context, group.leader().attr, on_failure_));
     try {
         if (group.is_live(group.leader())) equip(group);
     } catch (const Refusal& refusal) {
@@ -147,7 +145,7 @@ void Placer::reshape(Group& group, ManagedPmu* home) {
     }
 
     Place& place = *group.place;
-    place.withdraw();
+    Stage::withdraw(place);
     Place::Lineup lineup;
     for (const auto& member : group.members) {
         member->ledger.detach(Duration::zero());
@@ -165,8 +163,8 @@ void Placer::detach(Group& group) {
     place->groups.erase(place->groups.iterator_to(group));
 
     const bool others_stay = !place->groups.empty();
-    if (!others_stay) place->withdraw();
-    const Duration unread = place->update();
+    if (!others_stay) Stage::withdraw(*place);
+    const Duration unread = Stage::update(*place);
     for (const auto& member : group.members) {
         member->ledger.detach(unread);
         if (others_stay && !never_shares(member->attr)) member->slot.reset();

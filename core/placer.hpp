@@ -10,17 +10,13 @@ namespace perfcore {
 /// Keeps each group attached to the right place: its own, or one that it shares with groups like it.
 class Placer {
 public:
-    explicit Placer(Agenda& agenda) : agenda_(agenda) {}
-
-    Agenda& agenda() const { return agenda_; }
+    explicit Placer(const Machine& machine) : machine_(machine) {}
 
     /// Follows any change to a group's members, their states or the policy. A group that is alone on its
     /// place changes that place, and keeps its position. One that shares leaves the others undisturbed.
     void update(Group& group);
     /// Takes a group off its place. Its members keep their slots if nobody else counts through them.
     void detach(Group& group);
-    /// Puts the groups of a place in the error state.
-    void fail(Place& place, const std::string& reason);
 
     /// Has the driver check and prepare `member`, which need not be in the group yet. May refuse.
     static Ref<Slot> make_slot(const Event& member, const Event* leader);
@@ -37,8 +33,12 @@ private:
     Place* find_alike(const Group& group, const ManagedPmu* home, std::size_t likeness);
     void reshape(Group& group, ManagedPmu* home);
     void unlist(Place& place);
+    void fail(Place& place, const std::string& reason);
 
-    Agenda& agenda_;
+    const Machine& machine_;
+    Place::FailureHandler on_failure_ = [this](Place& place, const std::string& reason) {
+        fail(place, reason);
+    };
     PlaceTree<&Place::in_shared, &Place::likeness> shared_;
 };
 

@@ -2,11 +2,9 @@
 
 #include <vector>
 
-#include "core/pmu.hpp"
+#include "core/place.hpp"
 
 namespace perfcore {
-
-class Place;
 
 /// A place that should run, with a counter for each slot of its lineup. That of a slot from another PMU than
 /// the place's home, such as a software member, means nothing.

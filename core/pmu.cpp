@@ -4,7 +4,6 @@
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
-#include "core/matching.hpp"
 
 namespace perfcore {
 
@@ -29,10 +28,6 @@ Cpu Pmu::stand_in(Cpu home, const Machine& machine) const {
         if (best == home) best = cpu;
     }
     return best;
-}
-
-std::optional<std::vector<CounterIndex>> Pmu::fit(std::span<const Candidate> candidates) const {
-    return match_counters(candidates);
 }
 
 }  // namespace perfcore

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "core/base/error.hpp"
-#include "core/context.hpp"
-#include "core/lookout.hpp"
 
 namespace perfcore {
 namespace {
@@ -119,7 +117,7 @@ void Readout::watch_kernel_time(const Place& place, Seat& seat, Duration enabled
     constexpr Duration longest_standstill = std::chrono::milliseconds{100};
     if (place.context().task() || !seat.leads) return;
     seat.standstill = enabled == Duration::zero() ? seat.standstill + elapsed : Duration::zero();
-    if (seat.standstill > longest_standstill) agenda_.lookout().reopen_kernel_events(place.context());
+    if (seat.standstill > longest_standstill) agenda_.lookout().reopen_kernel_events(*place.context().cpu());
 }
 
 bool Readout::is_current(const Place& place) const {

@@ -8,9 +8,6 @@
 
 namespace perfcore {
 
-class Placer;
-struct Event;
-
 struct Sample {
     Whereabouts where;
     std::uint64_t period = 0;
@@ -33,7 +30,15 @@ public:
 /// Unlike Linux, throttling stops the samples and never the counting.
 class Sampler {
 public:
-    Sampler(Agenda& agenda, Placer& placer, Event& event, std::uint64_t max_per_second);
+    /// What it needs done to its event, whose group can change.
+    struct Actions {
+        std::function<void()> take_reading;
+        std::function<void()> request_alarm;
+        std::function<void()> disable;
+    };
+
+    Sampler(Agenda& agenda, Slot& slot, SampleSink& sink, Actions actions, std::uint64_t period,
+            std::uint64_t max_per_second);
     Sampler(const Sampler&) = delete;
     Sampler& operator=(const Sampler&) = delete;
     ~Sampler();
@@ -52,10 +57,12 @@ private:
     void await_next_period();
 
     Agenda& agenda_;
-    Placer& placer_;
-    Event& event_;
+    Slot& slot_;
+    SampleSink& sink_;
+    Actions actions_;
     SampleCue cue_;
 
+    std::uint64_t period_;
     std::uint64_t period_ends_at_;
     std::optional<std::uint64_t> samples_left_;
     Whereabouts where_;

@@ -5,8 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "core/context.hpp"
-
 namespace perfcore {
 namespace {
 
@@ -40,14 +38,15 @@ std::string usual_reason_to_wait(const ManagedPmu& pmu) {
 
 }  // namespace
 
-Scheduler::Scheduler(Agenda& agenda, ManagedPmu& pmu, Context& context)
-    : agenda_(agenda),
+Scheduler::Scheduler(ManagedPmu& pmu, const ContextTime& context, std::function<RankedQueues()> queues)
+    : agenda_(context.agenda()),
       pmu_(pmu),
       context_(context),
-      stage_(agenda, &pmu, &pmu.driver.instance(context.cpu())),
+      queues_(std::move(queues)),
+      stage_(agenda_, &pmu, &pmu.driver.instance(context.cpu())),
       usual_reason_(usual_reason_to_wait(pmu)),
-      replan_(agenda, [this] { plan(); }),
-      tick_(agenda.clock(), agenda.as_operation([this] { tick(); })) {
+      replan_(agenda_, [this] { plan(); }),
+      tick_(agenda_.clock(), agenda_.as_operation([this] { tick(); })) {
     stage_.on_stop = [this](Place& place) { account_service(place); };
 }
 
@@ -56,7 +55,7 @@ void Scheduler::note_change(Place& place, bool stays_enabled) {
     replan();
 }
 
-void Scheduler::switch_out(const Context& task) {
+void Scheduler::switch_out(const ContextTime& task) {
     stage_.withdraw_all(task);
     std::erase_if(holders_, [&](const Place* place) { return &place->context() == &task; });
     replan();
@@ -68,11 +67,6 @@ void Scheduler::policy_changed() {
     stage_.forget_pace();
     limit_binds_until_ = Time::min();
     replan();
-}
-
-RankedQueues Scheduler::queues() const {
-    Context* const task = context_.guest();
-    return {context_.queues_for(pmu_), task != nullptr ? task->queues_for(pmu_) : nullptr};
 }
 
 void Scheduler::plan() {

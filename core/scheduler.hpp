@@ -10,24 +10,22 @@
 
 namespace perfcore {
 
-class Context;
-
 /// Shares one instance of a limited PMU: plans after every change, and turns the queues at each tick.
 class Scheduler {
 public:
     /// `context` is a CPU's, or that of a task which is scheduled on its own.
-    Scheduler(Agenda& agenda, ManagedPmu& pmu, Context& context);
+    Scheduler(ManagedPmu& pmu, const ContextTime& context, std::function<RankedQueues()> queues);
 
     /// Plans again at the end of this operation.
     void replan() { replan_.request(); }
     /// Takes a place off the plan because it is about to change or go.
     void note_change(Place& place, bool stays_enabled);
-    void switch_out(const Context& task);
+    void switch_out(const ContextTime& task);
     void policy_changed();
     void resume() { stage_.resume(); }
 
     const Stage& stage() const { return stage_; }
-    RankedQueues queues() const;
+    RankedQueues queues() const { return queues_(); }
     /// Why an enabled place that could run here does not.
     std::string why_waiting(const Place& place) const;
 
@@ -44,7 +42,8 @@ private:
 
     Agenda& agenda_;
     ManagedPmu& pmu_;
-    Context& context_;
+    const ContextTime& context_;
+    std::function<RankedQueues()> queues_;
     Stage stage_;
 
     std::vector<Place*> holders_;  // the flexible places of the last plan, those that have since changed last

@@ -41,7 +41,24 @@ void Stage::adopt(Plan plan, std::optional<Cpu> cpu) {
     if (deferred_ && pmu_ != nullptr) ++pmu_->stats.deferred;
 }
 
+Duration Stage::update(Place& place) {
+    const Place::Lineup& lineup = place.lineup();
+    if (lineup.empty() || lineup.front()->accounted_in == place.context().agenda().sweep())
+        return Duration::zero();
+    if (!place.running()) {
+        place.account_wait_for_read();
+    } else if (!place.stage->read(place)) {
+        return place.time() - lineup.front()->accounted_until;
+    }
+    return Duration::zero();
+}
+
 void Stage::withdraw(Place& place) {
+    if (place.stage != nullptr) place.stage->forget(place);
+    place.account_wait();
+}
+
+void Stage::forget(Place& place) {
     if (place.running()) {
         read(place);
         stop(place);
@@ -51,11 +68,11 @@ void Stage::withdraw(Place& place) {
     awaits_plan_ = true;
 }
 
-void Stage::withdraw_all(const Context& context) {
+void Stage::withdraw_all(const ContextTime& context) {
     std::vector<Place*> places = running_;
     for (const Placed& placed : plan_) places.push_back(placed.place);
     for (Place* place : places) {
-        if (&place->context() == &context) withdraw(*place);
+        if (&place->context() == &context) forget(*place);
     }
 }
 

@@ -25,9 +25,13 @@ public:
 
     /// `cpu` chooses the instance of each slot's PMU.
     void adopt(Plan plan, std::optional<Cpu> cpu);
-    /// Stops the counting of a place and forgets it. The hardware is left alone until the next `adopt`.
-    void withdraw(Place& place);
-    void withdraw_all(const Context& context);
+    /// Takes a reading if it can, stops the counting of a place, and takes it off the plan of whichever stage
+    /// has it. The hardware is left alone until the next `adopt`.
+    static void withdraw(Place& place);
+    void withdraw_all(const ContextTime& context);
+    /// Brings the tallies of any place up to now. Returns how far short they fall, if a reading could not be
+    /// had.
+    static Duration update(Place& place);
 
     /// After a suspend, which may have wiped the registers: gives up what they had counted since the last
     /// reading, flags that, and programs them afresh.
@@ -54,6 +58,7 @@ public:
     std::function<void(Place&)> on_stop;
 
 private:
+    void forget(Place& place);
     void settle();
     std::optional<Time> advance();
     std::optional<Time> start_seated_places();
