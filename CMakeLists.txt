@@ -28,6 +28,7 @@ endif()
 include(cmake/targets.cmake)
 include(CTest)
 
+add_subdirectory(base)
 add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(backends)

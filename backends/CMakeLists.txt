@@ -1,17 +1,12 @@
-add_subdirectory(bus)
-add_subdirectory(data)
-add_subdirectory(host)
+perfcore_library(perfcore_bus FOLDERS bus PUBLIC perfcore_driver)
+perfcore_library(perfcore_real FOLDERS real PUBLIC perfcore_bus)
+perfcore_library(perfcore_host FOLDERS host PUBLIC perfcore_driver Threads::Threads PRIVATE perfcore_data)
+
+# The format of descriptions and its parser, which the driver and the emulator's model share.
+perfcore_library(perfcore_description FOLDERS described/description PUBLIC perfcore_events PRIVATE perfcore_data)
 
 perfcore_library(perfcore_drivers
-  SOURCES registry.cpp emu_cpu/emu_cpu.cpp software/software.cpp thunderx2/blocks.cpp thunderx2/thunderx2.cpp
-          coresight/coresight.cpp coresight/counters.cpp coresight/nvidia.cpp coresight/registers.cpp coresight/vendor.cpp
-          power/constraints.cpp power/counters.cpp power/event.cpp power/mmcr.cpp power/power.cpp
-          cxl/counters.cpp cxl/cxl.cpp cxl/layout.cpp cxl/locator.cpp
-  PUBLIC perfcore_core perfcore_bus perfcore_events perfcore_data)
-target_sources(perfcore_drivers PRIVATE
-  intel_uncore/box.cpp intel_uncore/channel.cpp intel_uncore/client_imc.cpp intel_uncore/intel_uncore.cpp
-  intel_uncore/msr_box.cpp intel_uncore/package.cpp intel_uncore/parts.cpp)
-
-add_subdirectory(described)
-add_subdirectory(discovery)
-add_subdirectory(real)
+  FOLDERS . coresight cxl described emu_cpu intel_uncore power software thunderx2
+  PUBLIC perfcore_bus perfcore_data
+  PRIVATE perfcore_description)
+perfcore_library(perfcore_discovery FOLDERS discovery PUBLIC perfcore_base PRIVATE perfcore_drivers perfcore_host)

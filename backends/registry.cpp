@@ -10,8 +10,8 @@
 #include "backends/emu_cpu/emu_cpu.hpp"
 #include "backends/intel_uncore/intel_uncore.hpp"
 #include "backends/power/power.hpp"
-#include "backends/probe.hpp"
 #include "backends/thunderx2/thunderx2.hpp"
+#include "core/driver/probe.hpp"
 
 namespace perfcore {
 namespace {

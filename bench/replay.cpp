@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/core.hpp"
-#include "daemon/hardware.hpp"
+#include "daemon/service/hardware.hpp"
 
 namespace perfcore::bench {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "bench/trace.hpp"
-#include "core/policy.hpp"
+#include "core/common/policy.hpp"
 
 namespace perfcore::bench {
 

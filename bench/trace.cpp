@@ -9,8 +9,8 @@
 #include <sstream>
 #include <utility>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::bench {
 namespace {

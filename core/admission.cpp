@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
-#include "core/placer.hpp"
-#include "core/planner.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "core/scheduling/placer.hpp"
+#include "core/scheduling/planner.hpp"
 
 namespace perfcore {
 namespace {

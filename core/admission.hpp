@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/base/machine.hpp"
-#include "core/event.hpp"
+#include "base/machine.hpp"
+#include "core/scheduling/event.hpp"
 
 namespace perfcore {
 

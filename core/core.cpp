@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/error.hpp"
 #include "core/admission.hpp"
-#include "core/base/error.hpp"
 
 namespace perfcore {
 namespace {

@@ -4,11 +4,11 @@
 #include <span>
 #include <vector>
 
-#include "core/agenda.hpp"
+#include "core/common/agenda.hpp"
+#include "core/common/managed_pmu.hpp"
 #include "core/count.hpp"
 #include "core/events.hpp"
 #include "core/lookout.hpp"
-#include "core/managed_pmu.hpp"
 #include "core/occupancy.hpp"
 
 namespace perfcore {

@@ -1,6 +1,6 @@
 #include "core/count.hpp"
 
-#include "core/context.hpp"
+#include "core/scheduling/context.hpp"
 
 namespace perfcore {
 namespace {

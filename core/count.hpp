@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/tally.hpp"
+#include "core/accounting/tally.hpp"
 
 namespace perfcore {
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "core/contexts.hpp"
-#include "core/placer.hpp"
+#include "core/scheduling/contexts.hpp"
+#include "core/scheduling/placer.hpp"
 
 namespace perfcore {
 

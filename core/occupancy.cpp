@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/context.hpp"
+#include "core/scheduling/context.hpp"
 
 namespace perfcore {
 namespace {

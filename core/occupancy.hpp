@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/event.hpp"
+#include "core/scheduling/event.hpp"
 
 namespace perfcore {
 

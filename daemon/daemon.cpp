@@ -8,15 +8,15 @@
 
 #include <spdlog/spdlog.h>
 
-#include "core/base/descriptor_limit.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
-#include "daemon/check.hpp"
-#include "daemon/findings.hpp"
-#include "daemon/qemu_guest.hpp"
+#include "base/descriptor_limit.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "daemon/emulation/qemu_guest.hpp"
 #include "daemon/real_clock.hpp"
 #include "daemon/real_poller.hpp"
 #include "daemon/server.hpp"
+#include "daemon/service/check.hpp"
+#include "daemon/service/findings.hpp"
 #include "daemon/socket_file.hpp"
 #include "daemon/system/log.hpp"
 #include "daemon/system/needs.hpp"

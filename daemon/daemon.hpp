@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/configuration.hpp"
+#include "daemon/config/configuration.hpp"
 
 namespace perfcore::daemon {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/clock.hpp"
+#include "base/clock.hpp"
 #include "daemon/asio.hpp"
 
 namespace perfcore::daemon {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/poller.hpp"
+#include "base/poller.hpp"
 #include "daemon/asio.hpp"
 
 namespace perfcore::daemon {

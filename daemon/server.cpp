@@ -7,7 +7,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "daemon/channel.hpp"
+#include "daemon/rpc/channel.hpp"
 
 namespace perfcore::daemon {
 namespace {

@@ -3,10 +3,10 @@
 #include <memory>
 #include <unordered_set>
 
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "daemon/asio.hpp"
 #include "daemon/real_clock.hpp"
-#include "daemon/service.hpp"
+#include "daemon/service/service.hpp"
 #include "daemon/turns.hpp"
 
 namespace perfcore::daemon {

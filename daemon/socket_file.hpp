@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace perfcore::daemon {
 

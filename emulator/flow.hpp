@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/base/units.hpp"
+#include "base/units.hpp"
 
 namespace perfcore::emulator {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/base/clock.hpp"
-#include "core/base/machine.hpp"
-#include "core/base/settings.hpp"
+#include "base/clock.hpp"
+#include "base/machine.hpp"
+#include "base/settings.hpp"
 #include "emulator/activity.hpp"
 #include "emulator/model.hpp"
 

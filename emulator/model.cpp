@@ -1,6 +1,6 @@
 #include "emulator/model.hpp"
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::emulator {
 

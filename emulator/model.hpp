@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "backends/bus/mmio.hpp"
-#include "backends/bus/numbered.hpp"
-#include "core/base/event_code.hpp"
-#include "core/base/units.hpp"
+#include "base/event_code.hpp"
+#include "base/units.hpp"
+#include "core/driver/mmio.hpp"
+#include "core/driver/numbered.hpp"
 #include "emulator/outage.hpp"
 
 namespace perfcore::emulator {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/bus/mmio.hpp"
-#include "backends/bus/numbered.hpp"
+#include "core/driver/mmio.hpp"
+#include "core/driver/numbered.hpp"
 
 namespace perfcore::emulator {
 

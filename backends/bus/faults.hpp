@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::bus {
 

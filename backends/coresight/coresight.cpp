@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "backends/basic_pmu.hpp"
 #include "backends/coresight/counters.hpp"
 #include "backends/coresight/vendor.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "core/driver/basic_pmu.hpp"
 
 namespace perfcore::coresight {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "backends/coresight/registers.hpp"
-#include "backends/metered.hpp"
+#include "core/driver/metered.hpp"
 
 namespace perfcore::coresight {
 

@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 
 #include "backends/coresight/vendor.hpp"
-#include "backends/data/event_table.hpp"
-#include "backends/data/shipped.hpp"
-#include "backends/data/source_filter.hpp"
-#include "core/base/text.hpp"
+#include "base/data/shipped.hpp"
+#include "base/text.hpp"
+#include "proto/events/event_table.hpp"
+#include "proto/events/source_filter.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::coresight {

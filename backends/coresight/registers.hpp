@@ -2,8 +2,8 @@
 
 // The architecture's register map. Event numbers and the meaning of filters are the vendor's.
 
-#include "backends/bus/mmio.hpp"
-#include "core/pmu.hpp"
+#include "core/driver/mmio.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::coresight {
 

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "backends/data/event_table.hpp"
-#include "backends/data/shipped.hpp"
+#include "base/data/shipped.hpp"
+#include "proto/events/event_table.hpp"
 
 namespace perfcore::coresight {
 namespace {

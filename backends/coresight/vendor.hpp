@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/probe.hpp"
+#include "core/driver/probe.hpp"
 #include "proto/events/catalog.hpp"
 
 namespace perfcore::coresight {

@@ -1,6 +1,6 @@
 #include "backends/cxl/counters.hpp"
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::cxl {
 namespace {

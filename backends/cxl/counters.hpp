@@ -5,8 +5,8 @@
 
 #include "backends/cxl/layout.hpp"
 #include "backends/cxl/registers.hpp"
-#include "backends/independent_counters.hpp"
-#include "backends/metered.hpp"
+#include "core/driver/independent_counters.hpp"
+#include "core/driver/metered.hpp"
 
 namespace perfcore::cxl {
 

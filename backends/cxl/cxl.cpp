@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "backends/basic_pmu.hpp"
 #include "backends/cxl/counters.hpp"
-#include "backends/data/event_table.hpp"
-#include "backends/data/shipped.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
-#include "core/matching.hpp"
+#include "base/data/shipped.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "core/driver/basic_pmu.hpp"
+#include "core/driver/matching.hpp"
+#include "proto/events/event_table.hpp"
 #include "proto/events/resolver.hpp"
 
 namespace perfcore::cxl {

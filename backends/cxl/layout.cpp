@@ -1,7 +1,7 @@
 #include "backends/cxl/layout.hpp"
 
 #include "backends/cxl/registers.hpp"
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::cxl {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "backends/bus/mmio.hpp"
-#include "core/pmu.hpp"
+#include "core/driver/mmio.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::cxl {
 

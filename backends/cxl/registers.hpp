@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "backends/bus/mmio.hpp"
-#include "core/base/units.hpp"
+#include "base/units.hpp"
+#include "core/driver/mmio.hpp"
 
 namespace perfcore::cxl {
 

@@ -4,8 +4,8 @@
 #include <ranges>
 #include <utility>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::described {
 namespace {

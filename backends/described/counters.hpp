@@ -7,7 +7,7 @@
 
 #include "backends/described/registers.hpp"
 #include "backends/described/wrap_watch.hpp"
-#include "core/pmu.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::described {
 

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "backends/basic_pmu.hpp"
 #include "backends/described/counters.hpp"
-#include "core/base/error.hpp"
+#include "base/error.hpp"
+#include "core/driver/basic_pmu.hpp"
 
 namespace perfcore::described {
 namespace {

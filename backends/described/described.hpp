@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/probe.hpp"
+#include "core/driver/probe.hpp"
 
 namespace perfcore::described {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/described/description/description.hpp"
-#include "backends/metered.hpp"
+#include "core/driver/metered.hpp"
 
 namespace perfcore::described {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::described {
 

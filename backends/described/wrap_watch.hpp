@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "backends/described/registers.hpp"
-#include "core/base/clock.hpp"
+#include "base/clock.hpp"
 
 namespace perfcore::described {
 

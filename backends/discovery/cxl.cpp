@@ -6,8 +6,8 @@
 #include "backends/cxl/locator.hpp"
 #include "backends/discovery/register_locator.hpp"
 #include "backends/discovery/searches.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text_file.hpp"
+#include "base/error.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::discovery {
 namespace {

@@ -9,9 +9,9 @@
 #include "backends/discovery/little_endian.hpp"
 #include "backends/discovery/searches.hpp"
 #include "backends/intel_uncore/parts.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::discovery {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::discovery {
 

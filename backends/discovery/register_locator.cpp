@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "backends/discovery/little_endian.hpp"
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::discovery {
 namespace {

@@ -6,11 +6,11 @@
 #include <fmt/core.h>
 
 #include "backends/bus/kernel_holder.hpp"
-#include "core/base/error.hpp"
-#include "core/base/file_descriptor.hpp"
-#include "core/base/number.hpp"
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/error.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/number.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::discovery {
 

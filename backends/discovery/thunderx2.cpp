@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "backends/discovery/searches.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::discovery {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "backends/basic_pmu.hpp"
-#include "backends/data/event_table.hpp"
-#include "backends/data/shipped.hpp"
-#include "backends/independent_counters.hpp"
-#include "backends/metered.hpp"
-#include "core/base/error.hpp"
+#include "base/data/shipped.hpp"
+#include "base/error.hpp"
+#include "core/driver/basic_pmu.hpp"
+#include "core/driver/independent_counters.hpp"
+#include "core/driver/metered.hpp"
+#include "proto/events/event_table.hpp"
 
 namespace perfcore::emu_cpu {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/device.hpp"
 #include "backends/host/kernel.hpp"
+#include "core/driver/named_pmu.hpp"
 
 namespace perfcore::host {
 

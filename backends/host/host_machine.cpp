@@ -4,9 +4,9 @@
 #include <ctime>
 
 #include "backends/host/task_stat.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::host {
 namespace {

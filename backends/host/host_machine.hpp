@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "core/base/machine.hpp"
+#include "base/machine.hpp"
 
 namespace perfcore::host {
 

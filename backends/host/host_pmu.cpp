@@ -5,11 +5,11 @@
 
 #include <linux/perf_event.h>
 
-#include "backends/data/source_filter.hpp"
 #include "backends/host/kernel_group.hpp"
 #include "backends/host/one_group.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "proto/events/source_filter.hpp"
 
 namespace perfcore::host {
 namespace {

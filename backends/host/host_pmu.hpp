@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "backends/device.hpp"
 #include "backends/host/kernel_event.hpp"
 #include "backends/host/known_driver.hpp"
 #include "backends/host/trial_groups.hpp"
+#include "core/driver/named_pmu.hpp"
 
 namespace perfcore::host {
 

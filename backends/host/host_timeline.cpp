@@ -5,7 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "backends/host/kernel_group.hpp"
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::host {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/host/kernel_event.hpp"
-#include "core/pmu.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::host {
 

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "backends/host/slow_closer.hpp"
-#include "core/base/file_descriptor.hpp"
-#include "core/base/text_file.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::host {
 namespace {

@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "core/base/event_code.hpp"
+#include "base/event_code.hpp"
 
 namespace perfcore::host {
 

@@ -1,6 +1,6 @@
 #include "backends/host/kernel_event.hpp"
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::host {
 namespace {

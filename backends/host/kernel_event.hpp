@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "backends/host/kernel.hpp"
-#include "core/base/error.hpp"
-#include "core/base/machine.hpp"
+#include "base/error.hpp"
+#include "base/machine.hpp"
 
 namespace perfcore::host {
 

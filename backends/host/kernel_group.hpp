@@ -6,7 +6,7 @@
 
 #include "backends/host/host_timeline.hpp"
 #include "backends/host/kernel_event.hpp"
-#include "core/pmu.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::host {
 

@@ -1,8 +1,8 @@
 #include "backends/host/known_driver.hpp"
 
-#include "backends/data/shipped.hpp"
-#include "core/base/text.hpp"
-#include "core/pmu.hpp"
+#include "base/data/shipped.hpp"
+#include "base/text.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::host {
 

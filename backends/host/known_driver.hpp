@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/base/units.hpp"
+#include "base/units.hpp"
 
 namespace perfcore::host {
 

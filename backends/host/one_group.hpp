@@ -18,8 +18,8 @@
 
 #include "backends/host/kernel_event.hpp"
 #include "backends/host/known_driver.hpp"
-#include "core/base/error.hpp"
-#include "core/pmu.hpp"
+#include "base/error.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::host {
 

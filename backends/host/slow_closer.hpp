@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "core/base/file_descriptor.hpp"
-#include "core/base/units.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/units.hpp"
 
 namespace perfcore::host {
 

@@ -7,9 +7,9 @@
 
 #include <linux/perf_event.h>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "proto/events/generic_names.hpp"
 #include "proto/events/resolver.hpp"
 

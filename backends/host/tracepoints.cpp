@@ -4,9 +4,9 @@
 
 #include <sys/stat.h>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::host {
 namespace {

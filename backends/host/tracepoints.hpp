@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "backends/host/kernel.hpp"
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "proto/events/catalog.hpp"
 
 namespace perfcore::host {

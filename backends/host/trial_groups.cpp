@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "core/base/error.hpp"
-#include "core/pmu.hpp"
+#include "base/error.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::host {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "backends/data/event_table.hpp"
-#include "backends/data/shipped.hpp"
-#include "core/base/error.hpp"
+#include "base/data/shipped.hpp"
+#include "base/error.hpp"
+#include "proto/events/event_table.hpp"
 
 namespace perfcore::intel_uncore {
 

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "backends/basic_pmu.hpp"
+#include "core/driver/basic_pmu.hpp"
 
 namespace perfcore::intel_uncore {
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <set>
 
-#include "backends/independent_counters.hpp"
 #include "backends/intel_uncore/blocks.hpp"
 #include "backends/intel_uncore/box.hpp"
-#include "backends/metered.hpp"
-#include "core/base/error.hpp"
+#include "base/error.hpp"
+#include "core/driver/independent_counters.hpp"
+#include "core/driver/metered.hpp"
 
 namespace perfcore::intel_uncore {
 namespace {

@@ -3,8 +3,8 @@
 #include "backends/intel_uncore/blocks.hpp"
 #include "backends/intel_uncore/box.hpp"
 #include "backends/intel_uncore/parts.hpp"
-#include "backends/metered.hpp"
-#include "core/base/error.hpp"
+#include "base/error.hpp"
+#include "core/driver/metered.hpp"
 
 namespace perfcore::intel_uncore {
 namespace {

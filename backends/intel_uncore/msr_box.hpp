@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "backends/independent_counters.hpp"
 #include "backends/intel_uncore/parts.hpp"
-#include "backends/metered.hpp"
+#include "core/driver/independent_counters.hpp"
+#include "core/driver/metered.hpp"
 
 namespace perfcore::intel_uncore {
 

@@ -3,7 +3,7 @@
 #include "backends/intel_uncore/blocks.hpp"
 #include "backends/intel_uncore/box.hpp"
 #include "backends/intel_uncore/msr_box.hpp"
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::intel_uncore {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "backends/bus/numbered.hpp"
-#include "core/base/settings.hpp"
+#include "base/settings.hpp"
+#include "core/driver/numbered.hpp"
 
 namespace perfcore::intel_uncore {
 

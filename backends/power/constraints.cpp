@@ -4,7 +4,7 @@
 #include <array>
 #include <bitset>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::power {
 namespace {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "backends/metered.hpp"
 #include "backends/power/mmcr.hpp"
-#include "core/pmu.hpp"
+#include "core/driver/metered.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::power {
 

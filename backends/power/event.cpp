@@ -4,7 +4,7 @@
 #include <bit>
 #include <initializer_list>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::power {
 namespace {

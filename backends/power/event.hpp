@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/base/event_code.hpp"
-#include "core/base/units.hpp"
+#include "base/event_code.hpp"
+#include "base/units.hpp"
 
 namespace perfcore::power {
 

@@ -4,13 +4,13 @@
 
 #include <linux/perf_event.h>
 
-#include "backends/basic_pmu.hpp"
 #include "backends/bus/kernel_holder.hpp"
-#include "backends/data/event_table.hpp"
-#include "backends/data/shipped.hpp"
 #include "backends/power/constraints.hpp"
 #include "backends/power/counters.hpp"
-#include "core/base/error.hpp"
+#include "base/data/shipped.hpp"
+#include "base/error.hpp"
+#include "core/driver/basic_pmu.hpp"
+#include "proto/events/event_table.hpp"
 #include "proto/events/generic_names.hpp"
 
 namespace perfcore::power {

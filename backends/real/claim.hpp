@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace perfcore::real {
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "backends/probe.hpp"
 #include "backends/real/pci_function.hpp"
+#include "core/driver/probe.hpp"
 
 namespace perfcore::real {
 

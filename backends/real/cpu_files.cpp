@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "backends/bus/kernel_holder.hpp"
-#include "core/base/text_file.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::real {
 namespace {

@@ -5,9 +5,9 @@
 #include <map>
 #include <vector>
 
-#include "backends/bus/numbered.hpp"
 #include "backends/real/door.hpp"
-#include "core/base/units.hpp"
+#include "base/units.hpp"
+#include "core/driver/numbered.hpp"
 
 namespace perfcore::real {
 

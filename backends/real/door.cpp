@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "backends/bus/faults.hpp"
-#include "core/base/text_file.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::real {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "backends/real/roots.hpp"
-#include "core/base/error.hpp"
-#include "core/base/file_descriptor.hpp"
+#include "base/error.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace perfcore::real {
 

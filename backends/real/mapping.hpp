@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "backends/real/range.hpp"
-#include "core/base/shared_mapping.hpp"
+#include "base/shared_mapping.hpp"
 
 namespace perfcore::real {
 

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "backends/bus/kernel_holder.hpp"
-#include "backends/device.hpp"
 #include "backends/real/claim.hpp"
 #include "backends/real/processes.hpp"
-#include "core/base/settings.hpp"
+#include "base/settings.hpp"
+#include "core/driver/named_pmu.hpp"
 
 namespace perfcore::real {
 

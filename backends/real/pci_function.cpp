@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::real {
 namespace {

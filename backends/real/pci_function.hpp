@@ -8,7 +8,7 @@
 #include "backends/bus/kernel_holder.hpp"
 #include "backends/real/door.hpp"
 #include "backends/real/range.hpp"
-#include "core/base/settings.hpp"
+#include "base/settings.hpp"
 
 namespace perfcore::real {
 

@@ -8,8 +8,8 @@
 
 #include <fmt/core.h>
 
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::real {
 

@@ -7,7 +7,7 @@
 
 #include "backends/real/range.hpp"
 #include "backends/real/roots.hpp"
-#include "core/base/units.hpp"
+#include "base/units.hpp"
 
 namespace perfcore::real {
 

@@ -10,7 +10,7 @@
 #include "backends/bus/faults.hpp"
 #include "backends/real/cpu_files.hpp"
 #include "backends/real/iomem.hpp"
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::real {
 namespace {

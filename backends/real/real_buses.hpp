@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "backends/probe.hpp"
 #include "backends/real/ownership.hpp"
 #include "backends/real/window.hpp"
-#include "core/base/poller.hpp"
+#include "base/poller.hpp"
+#include "core/driver/probe.hpp"
 
 namespace perfcore::real {
 

@@ -6,8 +6,8 @@
 #include <linux/pci_regs.h>
 
 #include "backends/bus/faults.hpp"
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::real {
 

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "backends/real/config_space.hpp"
-#include "core/base/clock.hpp"
-#include "core/base/interrupt.hpp"
-#include "core/base/poller.hpp"
+#include "base/clock.hpp"
+#include "base/interrupt.hpp"
+#include "base/poller.hpp"
 
 namespace perfcore::real {
 

@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "backends/probe.hpp"
 #include "backends/real/mapping.hpp"
 #include "backends/real/uio.hpp"
-#include "core/base/error.hpp"
+#include "base/error.hpp"
+#include "core/driver/probe.hpp"
 
 namespace perfcore::real {
 

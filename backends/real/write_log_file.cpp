@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::real {
 

@@ -8,9 +8,9 @@
 
 #include <sys/types.h>
 
-#include "core/base/clock.hpp"
-#include "core/base/file_descriptor.hpp"
-#include "core/write_budget.hpp"
+#include "base/clock.hpp"
+#include "base/file_descriptor.hpp"
+#include "core/driver/write_budget.hpp"
 
 namespace perfcore::real {
 

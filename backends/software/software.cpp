@@ -4,10 +4,10 @@
 
 #include <linux/perf_event.h>
 
-#include "backends/basic_pmu.hpp"
-#include "backends/data/event_table.hpp"
-#include "backends/data/shipped.hpp"
-#include "core/base/error.hpp"
+#include "base/data/shipped.hpp"
+#include "base/error.hpp"
+#include "core/driver/basic_pmu.hpp"
+#include "proto/events/event_table.hpp"
 
 namespace perfcore::software {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "backends/device.hpp"
-#include "core/base/clock.hpp"
+#include "base/clock.hpp"
+#include "core/driver/named_pmu.hpp"
 
 namespace perfcore::software {
 

@@ -1,7 +1,7 @@
 #include "backends/thunderx2/blocks.hpp"
 
-#include "backends/independent_counters.hpp"
-#include "backends/metered.hpp"
+#include "core/driver/independent_counters.hpp"
+#include "core/driver/metered.hpp"
 
 namespace perfcore::thunderx2 {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <memory>
 
-#include "backends/bus/mmio.hpp"
-#include "core/pmu.hpp"
+#include "core/driver/mmio.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::thunderx2 {
 

@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include "backends/basic_pmu.hpp"
-#include "backends/data/event_table.hpp"
-#include "backends/data/shipped.hpp"
 #include "backends/thunderx2/blocks.hpp"
-#include "core/base/error.hpp"
+#include "base/data/shipped.hpp"
+#include "base/error.hpp"
+#include "core/driver/basic_pmu.hpp"
+#include "proto/events/event_table.hpp"
 
 namespace perfcore::thunderx2 {
 namespace {

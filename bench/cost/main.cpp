@@ -7,11 +7,11 @@
 
 #include <fmt/format.h>
 
+#include "base/descriptor_limit.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "bench/cost/measures.hpp"
 #include "bench/cost/rig.hpp"
-#include "core/base/descriptor_limit.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
 
 namespace perfcore::bench {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <sched.h>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::bench {
 namespace {

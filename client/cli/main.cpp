@@ -2,11 +2,11 @@
 #include <cstdio>
 #include <exception>
 
-#include "client/cli/daemon.hpp"
-#include "client/cli/describe.hpp"
+#include "base/process.hpp"
+#include "client/cli/common/daemon.hpp"
+#include "client/cli/inspect/describe.hpp"
 #include "client/cli/options.hpp"
 #include "client/cli/stat/run.hpp"
-#include "core/base/process.hpp"
 #include "perfcore/client.hpp"
 
 namespace perfcore::cli {

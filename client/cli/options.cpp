@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "client/cli/arguments.hpp"
-#include "core/base/text.hpp"
+#include "base/text.hpp"
+#include "client/cli/common/arguments.hpp"
 
 namespace perfcore::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <string>
 #include <variant>
 
-#include "client/cli/command.hpp"
-#include "client/cli/doctor.hpp"
+#include "client/cli/common/command.hpp"
 #include "client/cli/exec/exec.hpp"
 #include "client/cli/export/export.hpp"
+#include "client/cli/inspect/doctor.hpp"
 #include "client/cli/stat/options.hpp"
 #include "client/cli/top/top.hpp"
 

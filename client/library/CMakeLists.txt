@@ -1,5 +1,5 @@
 perfcore_library(perfcore_client
-  SOURCES client.cpp connection.cpp page.cpp stream.cpp
+  FOLDERS .
   PRIVATE perfcore_base perfcore_proto)
 target_include_directories(perfcore_client PUBLIC ../include ${PROJECT_SOURCE_DIR}/proto/include)
 add_library(perfcore::client ALIAS perfcore_client)

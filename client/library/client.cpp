@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "client/library/connection.hpp"
 #include "client/library/page.hpp"
-#include "core/base/text.hpp"
 #include "proto/json.hpp"
 
 namespace perfcore::client {

@@ -1,6 +1,6 @@
 #include "client/library/connection.hpp"
 
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 #include "proto/append.hpp"
 #include "proto/plain_answer.hpp"
 

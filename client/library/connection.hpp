@@ -9,8 +9,8 @@
 #include <string_view>
 #include <variant>
 
+#include "base/error.hpp"
 #include "client/library/stream.hpp"
-#include "core/base/error.hpp"
 #include "perfcore/client.hpp"
 #include "proto/decoder.hpp"
 

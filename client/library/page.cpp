@@ -4,8 +4,8 @@
 
 #include <sys/stat.h>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "perfcore/client.hpp"
 
 namespace perfcore::client {

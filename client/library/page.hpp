@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/base/file_descriptor.hpp"
-#include "core/base/shared_mapping.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/shared_mapping.hpp"
 #include "proto/page.hpp"
 
 namespace perfcore::client {

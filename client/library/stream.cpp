@@ -9,8 +9,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "perfcore/client.hpp"
 #include "proto/decoder.hpp"
 

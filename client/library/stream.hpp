@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace perfcore::client {
 

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::metrics {
 namespace {

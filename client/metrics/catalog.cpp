@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "backends/data/shipped.hpp"
-#include "backends/data/toml_file.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/data/shipped.hpp"
+#include "base/data/toml_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::metrics {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "client/metrics/formula.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::metrics {

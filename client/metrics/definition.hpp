@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/settings.hpp"
+#include "base/settings.hpp"
 
 namespace perfcore::metrics {
 

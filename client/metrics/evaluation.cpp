@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
 #include "client/metrics/formula.hpp"
-#include "core/base/error.hpp"
 
 namespace perfcore::metrics {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/units.hpp"
 #include "client/metrics/binding.hpp"
-#include "core/base/units.hpp"
 
 namespace perfcore::metrics {
 

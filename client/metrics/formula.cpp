@@ -6,8 +6,8 @@
 
 #include <muParser.h>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::metrics {
 namespace {

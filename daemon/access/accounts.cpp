@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::daemon {
 

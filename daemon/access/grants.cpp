@@ -9,9 +9,9 @@
 
 #include <fmt/format.h>
 
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
-#include "core/pmu.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
+#include "core/driver/pmu.hpp"
 
 namespace perfcore::daemon {
 namespace {

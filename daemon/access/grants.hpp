@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/base/error.hpp"
-#include "core/base/settings.hpp"
+#include "base/error.hpp"
+#include "base/settings.hpp"
 #include "daemon/access/peer.hpp"
 
 namespace perfcore {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/base/settings.hpp"
+#include "base/settings.hpp"
 
 namespace perfcore::daemon {
 

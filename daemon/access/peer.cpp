@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::daemon {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace perfcore::daemon {
 

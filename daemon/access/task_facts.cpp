@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "backends/host/task_stat.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text_file.hpp"
+#include "base/error.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::daemon {
 namespace {

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/base/file_descriptor.hpp"
-#include "core/base/units.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/units.hpp"
 
 namespace perfcore::daemon {
 

@@ -4,7 +4,7 @@
 
 #include <fcntl.h>
 
-#include "core/base/pidfd.hpp"
+#include "base/pidfd.hpp"
 #include "daemon/access/tracer.hpp"
 
 namespace perfcore::daemon {

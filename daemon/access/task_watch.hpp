@@ -5,9 +5,9 @@
 #include <map>
 #include <memory>
 
-#include "core/base/error.hpp"
-#include "core/base/machine.hpp"
-#include "core/base/poller.hpp"
+#include "base/error.hpp"
+#include "base/machine.hpp"
+#include "base/poller.hpp"
 
 namespace perfcore::daemon {
 

@@ -7,8 +7,8 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "core/base/pidfd.hpp"
-#include "core/base/text_file.hpp"
+#include "base/pidfd.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::daemon {
 namespace {

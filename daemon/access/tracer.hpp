@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "daemon/access/peer.hpp"
 #include "daemon/access/task_facts.hpp"
 

@@ -3,7 +3,7 @@ pkg_check_modules(libcap REQUIRED IMPORTED_TARGET libcap)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 
 perfcore_library(perfcore_system
-  SOURCES log.cpp needs.cpp privileges.cpp supervisor.cpp
+  FOLDERS .
   PUBLIC perfcore_service
   PRIVATE PkgConfig::libcap PkgConfig::libsystemd)
 target_link_libraries(perfcored PRIVATE perfcore_system)

@@ -14,7 +14,7 @@
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/spdlog.h>
 
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::daemon {
 namespace {

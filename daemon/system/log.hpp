@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/base/clock.hpp"
+#include "base/clock.hpp"
 
 namespace perfcore::daemon {
 

@@ -10,7 +10,7 @@
 #include <spdlog/spdlog.h>
 
 #include "backends/host/tracepoints.hpp"
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::daemon {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "daemon/service.hpp"
+#include "daemon/service/service.hpp"
 #include "daemon/system/privileges.hpp"
 
 namespace perfcore::daemon {

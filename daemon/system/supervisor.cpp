@@ -9,7 +9,7 @@
 
 #include <fmt/core.h>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::daemon {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/base/clock.hpp"
-#include "core/base/file_descriptor.hpp"
+#include "base/clock.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace perfcore::daemon {
 

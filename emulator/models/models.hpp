@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/base/settings.hpp"
+#include "base/settings.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/model.hpp"
 

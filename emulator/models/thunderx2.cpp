@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "emulator/flow.hpp"
 #include "emulator/models/models.hpp"
 #include "emulator/models/write_buffer.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/units.hpp"
+#include "base/units.hpp"
 
 namespace perfcore::emulator {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/base/settings.hpp"
+#include "base/settings.hpp"
 #include "emulator/model.hpp"
 
 namespace perfcore::emulator::qemu {

@@ -4,7 +4,7 @@
 
 #include <sys/socket.h>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::emulator::qemu {
 namespace {

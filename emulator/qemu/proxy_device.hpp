@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "emulator/qemu/address_map.hpp"
 
 namespace perfcore::emulator::qemu {

@@ -1,3 +1,1 @@
-perfcore_library(perfcore_events
-  SOURCES catalog.cpp encoding.cpp generic_names.cpp resolver.cpp suggestions.cpp syntax.cpp
-  PUBLIC perfcore_base)
+perfcore_library(perfcore_events FOLDERS . PUBLIC perfcore_base PRIVATE perfcore_data)

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "core/base/error.hpp"
-#include "core/base/number.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/number.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::events {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/event_code.hpp"
+#include "base/event_code.hpp"
 
 namespace perfcore::events {
 

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 #include "proto/events/generic_names.hpp"
 
 namespace perfcore::events {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 #include "proto/events/encoding.hpp"
 #include "proto/events/generic_names.hpp"
 #include "proto/events/suggestions.hpp"

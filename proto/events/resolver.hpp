@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/error.hpp"
-#include "core/base/event_code.hpp"
+#include "base/error.hpp"
+#include "base/event_code.hpp"
 #include "proto/events/catalog.hpp"
 #include "proto/events/syntax.hpp"
 

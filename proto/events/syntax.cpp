@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::events {
 namespace {

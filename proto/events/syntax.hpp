@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/base/event_code.hpp"
+#include "base/event_code.hpp"
 
 namespace perfcore::events {
 

@@ -7,7 +7,7 @@
 #include <linux/perf_event.h>
 #include <sys/socket.h>
 
-#include "daemon/channel.hpp"
+#include "daemon/rpc/channel.hpp"
 
 namespace perfcore::testing {
 

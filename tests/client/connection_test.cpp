@@ -8,7 +8,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "perfcore/client.hpp"
 #include "tests/client/error_of.hpp"
 #include "tests/support/catch.hpp"

@@ -1,4 +1,4 @@
-#include "client/cli/describe.hpp"
+#include "client/cli/inspect/describe.hpp"
 
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"

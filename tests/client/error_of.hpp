@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "perfcore/client.hpp"
 
 namespace perfcore::testing {

@@ -10,7 +10,7 @@
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "tests/client/programs.hpp"
 
 namespace perfcore::testing {

@@ -1,4 +1,4 @@
-#include "client/cli/stat/plan.hpp"
+#include "client/cli/counting/plan.hpp"
 
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"

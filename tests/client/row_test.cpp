@@ -1,4 +1,4 @@
-#include "client/cli/stat/row.hpp"
+#include "client/cli/counting/row.hpp"
 
 #include "tests/support/catch.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/matching.hpp"
+#include "core/driver/matching.hpp"
 
 #include <deque>
 #include <random>

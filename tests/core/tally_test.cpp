@@ -1,4 +1,4 @@
-#include "core/tally.hpp"
+#include "core/accounting/tally.hpp"
 
 #include <limits>
 

@@ -1,4 +1,4 @@
-#include "core/write_budget.hpp"
+#include "core/driver/write_budget.hpp"
 
 #include "tests/support/catch.hpp"
 

@@ -4,7 +4,7 @@
 #include <regex>
 #include <set>
 
-#include "daemon/methods.hpp"
+#include "daemon/rpc/methods.hpp"
 #include "tests/exec/perf.hpp"
 
 namespace perfcore::testing {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <optional>
 
-#include "backends/data/shipped.hpp"
-#include "backends/data/toml_file.hpp"
-#include "core/base/text.hpp"
-#include "daemon/check.hpp"
+#include "base/data/shipped.hpp"
+#include "base/data/toml_file.hpp"
+#include "base/text.hpp"
+#include "daemon/service/check.hpp"
 #include "tests/fuzz/local_daemon.hpp"
 #include "tests/fuzz/targets.hpp"
 

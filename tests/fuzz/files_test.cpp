@@ -1,7 +1,7 @@
 // Files as people save and type them, and files too large for a fuzzer to reach.
 
-#include "backends/data/toml_file.hpp"
-#include "core/base/text.hpp"
+#include "base/data/toml_file.hpp"
+#include "base/text.hpp"
 #include "tests/fuzz/local_daemon.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"

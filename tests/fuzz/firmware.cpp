@@ -1,6 +1,6 @@
 #include "tests/backends/discovery/firmware.hpp"
 
-#include "backends/data/toml_file.hpp"
+#include "base/data/toml_file.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace perfcore::fuzz {

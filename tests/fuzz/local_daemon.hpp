@@ -9,7 +9,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "daemon/channel.hpp"
+#include "daemon/rpc/channel.hpp"
 #include "tests/backends/host/fake_kernel.hpp"
 
 namespace perfcore::fuzz {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 #include "tests/client/programs.hpp"
 
 namespace perfcore::testing {

@@ -1,6 +1,6 @@
 // What the daemon finds wrong with a fake machine. tests/client/doctor_test.cpp has the real one.
 
-#include "daemon/findings.hpp"
+#include "daemon/service/findings.hpp"
 
 #include "tests/policy/local_service.hpp"
 

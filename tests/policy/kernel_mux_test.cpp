@@ -1,6 +1,6 @@
 // mux = "off" on a PMU of the fake kernel whose number of counters nobody has given.
 
-#include "daemon/check.hpp"
+#include "daemon/service/check.hpp"
 #include "tests/policy/local_service.hpp"
 
 namespace perfcore::testing {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "daemon/check.hpp"
+#include "daemon/service/check.hpp"
 #include "tests/policy/local_service.hpp"
 #include "tests/support/refusal.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/service.hpp"
+#include "daemon/service/service.hpp"
 #include "tests/backends/host/fake_kernel.hpp"
 #include "tests/policy/subjects.hpp"
 

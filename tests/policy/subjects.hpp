@@ -9,8 +9,8 @@
 
 #include <fmt/format.h>
 
-#include "core/base/text.hpp"
-#include "core/write_budget.hpp"
+#include "base/text.hpp"
+#include "core/driver/write_budget.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::testing {

@@ -6,11 +6,11 @@
 
 #include <poll.h>
 
-#include "backends/data/toml_file.hpp"
 #include "backends/host/host_machine.hpp"
 #include "backends/real/cpu_files.hpp"
 #include "backends/real/real_buses.hpp"
-#include "core/base/text_file.hpp"
+#include "base/data/toml_file.hpp"
+#include "base/text_file.hpp"
 #include "tests/backends/host/kernel_habits.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"

@@ -12,8 +12,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/base/file_descriptor.hpp"
-#include "core/base/units.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/units.hpp"
 #include "tests/support/process.hpp"
 
 namespace perfcore::testing {

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "backends/described/description/vocabulary.hpp"
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::described {
 namespace {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "core/base/settings.hpp"
+#include "base/settings.hpp"
 #include "proto/events/catalog.hpp"
 
 namespace perfcore::described {

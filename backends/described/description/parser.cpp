@@ -3,12 +3,12 @@
 
 #include <fmt/format.h>
 
-#include "backends/data/shipped.hpp"
-#include "backends/data/toml_file.hpp"
 #include "backends/described/description/bank.hpp"
 #include "backends/described/description/vocabulary.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/data/shipped.hpp"
+#include "base/data/toml_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::described {
 namespace {

@@ -4,9 +4,9 @@
 #include <bit>
 #include <cctype>
 
-#include "backends/data/event_table.hpp"
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "proto/events/event_table.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::described {

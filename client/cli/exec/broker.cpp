@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "core/base/process.hpp"
-#include "core/base/text.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::cli::exec {
 namespace {

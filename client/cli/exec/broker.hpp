@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <vector>
 
+#include "base/file_descriptor.hpp"
 #include "client/cli/exec/event_table.hpp"
-#include "core/base/file_descriptor.hpp"
 
 namespace perfcore::cli::exec {
 

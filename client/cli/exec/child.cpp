@@ -4,8 +4,8 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
-#include "core/base/process.hpp"
-#include "core/base/text.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::cli::exec {
 namespace {

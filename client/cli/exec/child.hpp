@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
-#include "client/cli/command.hpp"
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
+#include "client/cli/common/command.hpp"
 
 namespace perfcore::cli::exec {
 

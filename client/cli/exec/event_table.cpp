@@ -6,8 +6,8 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
-#include "client/cli/flags.hpp"
-#include "core/base/process.hpp"
+#include "base/process.hpp"
+#include "client/cli/counting/flags.hpp"
 
 namespace perfcore::cli::exec {
 

@@ -4,10 +4,10 @@
 #include <list>
 #include <optional>
 
+#include "base/file_descriptor.hpp"
+#include "base/units.hpp"
 #include "client/cli/exec/offer.hpp"
 #include "client/cli/exec/translation.hpp"
-#include "core/base/file_descriptor.hpp"
-#include "core/base/units.hpp"
 #include "perfcore/client.hpp"
 
 namespace perfcore::cli::exec {

@@ -6,15 +6,15 @@
 
 #include <fmt/format.h>
 
-#include "client/cli/arguments.hpp"
-#include "client/cli/daemon.hpp"
+#include "base/descriptor_limit.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "client/cli/common/arguments.hpp"
+#include "client/cli/common/daemon.hpp"
+#include "client/cli/common/private_folder.hpp"
 #include "client/cli/exec/broker.hpp"
 #include "client/cli/exec/child.hpp"
 #include "client/cli/exec/sysfs_tree.hpp"
-#include "client/cli/private_folder.hpp"
-#include "core/base/descriptor_limit.hpp"
-#include "core/base/process.hpp"
-#include "core/base/text.hpp"
 
 namespace perfcore::cli {
 namespace exec {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/cli/command.hpp"
+#include "client/cli/common/command.hpp"
 
 namespace perfcore::cli {
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
-#include "core/base/text_file.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::cli::exec {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <fstream>
 
-#include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::cli::exec {
 namespace {

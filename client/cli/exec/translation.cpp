@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "proto/events/generic_names.hpp"
 #include "proto/events/syntax.hpp"
 

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "client/cli/command.hpp"
+#include "client/cli/common/command.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::cli::exporter {

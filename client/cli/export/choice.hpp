@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/stat/selection.hpp"
+#include "client/cli/counting/selection.hpp"
 #include "client/metrics/binding.hpp"
 
 namespace perfcore::cli::exporter {

@@ -1,6 +1,6 @@
 #include "client/cli/export/estimator.hpp"
 
-#include "client/cli/flags.hpp"
+#include "client/cli/counting/flags.hpp"
 
 namespace perfcore::cli::exporter {
 

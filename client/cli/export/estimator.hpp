@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/base/units.hpp"
+#include "base/units.hpp"
 #include "perfcore/messages.hpp"
 
 namespace perfcore::cli::exporter {

@@ -7,15 +7,15 @@
 
 #include <poll.h>
 
-#include "client/cli/arguments.hpp"
-#include "client/cli/daemon.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "client/cli/common/arguments.hpp"
+#include "client/cli/common/daemon.hpp"
+#include "client/cli/counting/periods.hpp"
 #include "client/cli/export/health.hpp"
 #include "client/cli/export/ledger.hpp"
 #include "client/cli/export/server.hpp"
-#include "client/cli/live/options.hpp"
 #include "client/cli/stat/workload.hpp"
-#include "core/base/process.hpp"
-#include "core/base/text.hpp"
 
 namespace perfcore::cli {
 namespace exporter {

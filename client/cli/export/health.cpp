@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "client/cli/live/load.hpp"
+#include "client/cli/counting/load.hpp"
 
 namespace perfcore::cli::exporter {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "client/cli/command.hpp"
-#include "client/cli/flags.hpp"
-#include "core/base/text.hpp"
+#include "base/text.hpp"
+#include "client/cli/common/command.hpp"
+#include "client/cli/counting/flags.hpp"
 
 namespace perfcore::cli::exporter {
 namespace {

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/counting/feed.hpp"
 #include "client/cli/export/choice.hpp"
 #include "client/cli/export/estimator.hpp"
 #include "client/cli/export/names.hpp"
 #include "client/cli/export/page.hpp"
-#include "client/cli/live/feed.hpp"
 #include "client/metrics/evaluation.hpp"
 
 namespace perfcore::cli::exporter {

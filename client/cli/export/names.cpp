@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::cli::exporter {
 namespace {

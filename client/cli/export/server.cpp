@@ -9,9 +9,9 @@
 #include <prometheus/metric_family.h>
 #include <sys/socket.h>
 
-#include "client/cli/arguments.hpp"
-#include "core/base/file_descriptor.hpp"
-#include "core/base/text.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/text.hpp"
+#include "client/cli/common/arguments.hpp"
 
 namespace perfcore::cli::exporter {
 namespace {

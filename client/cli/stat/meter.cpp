@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "client/cli/flags.hpp"
+#include "client/cli/counting/flags.hpp"
 
 namespace perfcore::cli {
 namespace {

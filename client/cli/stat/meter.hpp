@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "client/cli/stat/counters.hpp"
+#include "client/cli/counting/counters.hpp"
 #include "client/cli/stat/report.hpp"
 
 namespace perfcore::cli {

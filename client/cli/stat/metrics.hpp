@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "client/cli/stat/row.hpp"
+#include "client/cli/counting/row.hpp"
 
 namespace perfcore::cli {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "client/cli/arguments.hpp"
-#include "core/base/text.hpp"
+#include "base/text.hpp"
+#include "client/cli/common/arguments.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::cli {

@@ -2,8 +2,8 @@
 
 #include <chrono>
 
-#include "client/cli/command.hpp"
-#include "client/cli/stat/row.hpp"
+#include "client/cli/common/command.hpp"
+#include "client/cli/counting/row.hpp"
 
 namespace perfcore::cli {
 

@@ -4,8 +4,8 @@
 
 #include <fmt/chrono.h>
 
-#include "core/base/process.hpp"
-#include "core/base/text.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
 
 namespace perfcore::cli {
 namespace {

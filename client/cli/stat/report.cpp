@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "client/cli/flags.hpp"
+#include "client/cli/counting/flags.hpp"
 #include "client/cli/stat/metrics.hpp"
 
 namespace perfcore::cli {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/stat/row.hpp"
+#include "client/cli/counting/row.hpp"
 
 namespace perfcore::cli {
 

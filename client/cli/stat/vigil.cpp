@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-#include "core/base/process.hpp"
+#include "base/process.hpp"
 
 namespace perfcore::cli {
 

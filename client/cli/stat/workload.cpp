@@ -5,10 +5,10 @@
 
 #include <sys/signalfd.h>
 
+#include "base/pidfd.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
 #include "client/cli/stat/options.hpp"
-#include "core/base/pidfd.hpp"
-#include "core/base/process.hpp"
-#include "core/base/text.hpp"
 
 namespace perfcore::cli {
 namespace {

@@ -8,8 +8,8 @@
 
 #include <sys/types.h>
 
+#include "base/file_descriptor.hpp"
 #include "client/cli/stat/report.hpp"
-#include "core/base/file_descriptor.hpp"
 
 namespace perfcore::cli {
 

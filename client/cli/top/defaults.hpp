@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/stat/selection.hpp"
+#include "client/cli/counting/selection.hpp"
 
 namespace perfcore::cli::top {
 

@@ -7,10 +7,10 @@
 
 #include <fmt/format.h>
 
-#include "client/cli/describe.hpp"
-#include "client/cli/flags.hpp"
-#include "client/cli/live/load.hpp"
-#include "core/base/text.hpp"
+#include "base/text.hpp"
+#include "client/cli/counting/flags.hpp"
+#include "client/cli/counting/load.hpp"
+#include "client/cli/inspect/describe.hpp"
 
 namespace perfcore::cli::top {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/stat/row.hpp"
-#include "client/cli/top/screen.hpp"
+#include "client/cli/counting/row.hpp"
+#include "client/cli/terminal/screen.hpp"
 
 namespace perfcore::cli::top {
 

@@ -8,13 +8,13 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "client/cli/arguments.hpp"
-#include "client/cli/daemon.hpp"
-#include "client/cli/live/options.hpp"
+#include "base/process.hpp"
+#include "client/cli/common/arguments.hpp"
+#include "client/cli/common/daemon.hpp"
+#include "client/cli/counting/periods.hpp"
 #include "client/cli/stat/workload.hpp"
-#include "client/cli/top/terminal.hpp"
+#include "client/cli/terminal/terminal.hpp"
 #include "client/cli/top/watch.hpp"
-#include "core/base/process.hpp"
 
 namespace perfcore::cli {
 namespace top {

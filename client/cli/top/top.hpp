@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "client/cli/command.hpp"
+#include "client/cli/common/command.hpp"
 
 namespace perfcore::cli {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "client/cli/live/feed.hpp"
+#include "client/cli/counting/feed.hpp"
 #include "client/cli/top/defaults.hpp"
 #include "client/cli/top/layout.hpp"
 #include "client/cli/top/top.hpp"

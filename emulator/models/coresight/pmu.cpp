@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "emulator/models/coresight/traffic.hpp"
 #include "emulator/models/models.hpp"
 

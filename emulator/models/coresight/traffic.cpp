@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::emulator::coresight {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "emulator/models/cxl/block.hpp"
 #include "emulator/models/models.hpp"
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/base/settings.hpp"
+#include "base/settings.hpp"
 
 namespace perfcore::emulator::cxl {
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "emulator/models/models.hpp"
 
 namespace perfcore::emulator {

@@ -1,6 +1,6 @@
 // The free-running counters of an Intel client's memory controller. Power-on values and rates are invented.
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "emulator/flow.hpp"
 #include "emulator/models/intel_uncore/models.hpp"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "emulator/models/intel_uncore/models.hpp"
 #include "emulator/models/intel_uncore/traffic.hpp"
 

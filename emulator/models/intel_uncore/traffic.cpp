@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 
 namespace perfcore::emulator::intel_uncore {
 namespace {

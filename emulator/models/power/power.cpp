@@ -1,6 +1,6 @@
 // The core PMU of POWER8 to Power11. See docs/power.md.
 
-#include "core/base/error.hpp"
+#include "base/error.hpp"
 #include "emulator/models/models.hpp"
 #include "emulator/models/power/thread.hpp"
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 
-#include "core/base/clock.hpp"
+#include "base/clock.hpp"
 #include "emulator/model.hpp"
 #include "emulator/models/power/workload.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "backends/data/shipped.hpp"
+#include "base/data/shipped.hpp"
 #include "tests/policy/local_service.hpp"
 #include "tests/support/catch.hpp"
 

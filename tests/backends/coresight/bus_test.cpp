@@ -1,7 +1,7 @@
 // What cannot be seen through the socket: single accesses to the model, and the driver between two of them.
 
 #include "backends/coresight/counters.hpp"
-#include "backends/data/toml_file.hpp"
+#include "base/data/toml_file.hpp"
 #include "emulator/machine.hpp"
 #include "tests/backends/coresight/rig.hpp"
 #include "tests/support/refusal.hpp"

@@ -1,6 +1,6 @@
 // NVIDIA's PMUs on the shipped machine, through the socket.
 
-#include "backends/data/shipped.hpp"
+#include "base/data/shipped.hpp"
 #include "tests/backends/coresight/rig.hpp"
 
 namespace perfcore::testing {

@@ -2,7 +2,7 @@
 
 #include "backends/cxl/counters.hpp"
 #include "backends/cxl/locator.hpp"
-#include "backends/data/toml_file.hpp"
+#include "base/data/toml_file.hpp"
 #include "emulator/machine.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/data/toml_file.hpp"
 #include "backends/described/described.hpp"
+#include "base/data/toml_file.hpp"
 #include "emulator/machine.hpp"
 #include "proto/events/resolver.hpp"
 #include "tests/support/scratch.hpp"

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "backends/data/toml_file.hpp"
 #include "backends/described/description/description.hpp"
+#include "base/data/toml_file.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "backends/data/toml_file.hpp"
+#include "base/data/toml_file.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"
 

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "backends/data/toml_file.hpp"
 #include "backends/host/host_machine.hpp"
-#include "backends/probe.hpp"
-#include "core/base/text.hpp"
+#include "base/data/toml_file.hpp"
+#include "base/text.hpp"
+#include "core/driver/probe.hpp"
 #include "emulator/machine.hpp"
 #include "tests/backends/discovery/firmware.hpp"
 #include "tests/support/catch.hpp"

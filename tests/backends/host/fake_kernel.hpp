@@ -10,7 +10,7 @@
 #include <linux/perf_event.h>
 
 #include "backends/host/kernel.hpp"
-#include "core/base/clock.hpp"
+#include "base/clock.hpp"
 #include "tests/backends/host/fake_sysfs.hpp"
 
 namespace perfcore::testing {

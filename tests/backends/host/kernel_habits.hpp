@@ -12,7 +12,7 @@
 #include <linux/perf_event.h>
 
 #include "backends/host/kernel.hpp"
-#include "core/base/units.hpp"
+#include "base/units.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::testing {

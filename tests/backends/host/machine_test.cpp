@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 #include "tests/backends/host/harness.hpp"
 
 namespace perfcore::testing {

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/base/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "tests/backends/host/harness.hpp"
 
 namespace perfcore::testing {

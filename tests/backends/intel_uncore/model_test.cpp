@@ -1,7 +1,7 @@
 // The models at their registers, where no driver would take them.
 
-#include "backends/data/shipped.hpp"
-#include "backends/probe.hpp"
+#include "base/data/shipped.hpp"
+#include "core/driver/probe.hpp"
 #include "emulator/machine.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"

@@ -1,4 +1,4 @@
-#include "backends/data/toml_file.hpp"
+#include "base/data/toml_file.hpp"
 #include "emulator/machine.hpp"
 #include "tests/backends/power/rig.hpp"
 #include "tests/support/catch.hpp"

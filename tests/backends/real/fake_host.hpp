@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "backends/data/toml_file.hpp"
 #include "backends/host/host_machine.hpp"
-#include "daemon/service.hpp"
+#include "base/data/toml_file.hpp"
+#include "daemon/service/service.hpp"
 #include "tests/backends/host/fake_kernel.hpp"
 #include "tests/backends/host/fake_sysfs.hpp"
 #include "tests/support/refusal.hpp"

@@ -1,4 +1,4 @@
-#include "core/base/text_file.hpp"
+#include "base/text_file.hpp"
 #include "tests/backends/real/fake_host.hpp"
 #include "tests/support/catch.hpp"
 

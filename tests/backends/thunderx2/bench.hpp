@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "backends/data/shipped.hpp"
-#include "backends/probe.hpp"
+#include "base/data/shipped.hpp"
 #include "core/core.hpp"
+#include "core/driver/probe.hpp"
 #include "emulator/machine.hpp"
 #include "proto/events/resolver.hpp"
 

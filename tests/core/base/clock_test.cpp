@@ -1,4 +1,4 @@
-#include "core/base/clock.hpp"
+#include "base/clock.hpp"
 
 #include <memory>
 #include <string>

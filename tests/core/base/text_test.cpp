@@ -1,4 +1,4 @@
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"

@@ -1,1 +1,0 @@
-perfcore_library(perfcore_bus SOURCES faults.cpp kernel_holder.cpp mmio.cpp PUBLIC perfcore_base)

@@ -1,0 +1,108 @@
+#include "base/data/toml_file.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+#include <toml++/toml.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace perfcore::data {
+namespace {
+
+Setting to_setting(std::string_view key, const toml::node& node, const std::string& file);
+
+Setting::Value to_value(std::string_view key, const toml::node& node, const std::string& file) {
+    if (const toml::table* table = node.as_table()) {
+        std::vector<std::pair<std::string_view, const toml::node*>> written;
+        for (const auto& [name, value] : *table) written.emplace_back(name.str(), &value);
+        std::ranges::sort(written, [](const auto& a, const auto& b) {
+            return a.second->source().begin < b.second->source().begin;
+        });
+        Setting::Table result;
+        for (const auto& [name, value] : written) result.entries.push_back(to_setting(name, *value, file));
+        return result;
+    }
+    if (const toml::array* array = node.as_array()) {
+        Setting::List result;
+        for (const toml::node& element : *array) result.push_back(to_setting(key, element, file));
+        return result;
+    }
+    if (const auto* value = node.as_boolean()) return value->get();
+    if (const auto* value = node.as_integer()) return value->get();
+    if (const auto* value = node.as_floating_point()) return value->get();
+    if (const auto* value = node.as_string()) return value->get();
+    throw Refusal(EINVAL, "{}:{}: key {}: no key takes a date or a time of day.", file,
+                  node.source().begin.line, quote(key));
+}
+
+Setting to_setting(std::string_view key, const toml::node& node, const std::string& file) {
+    return {std::string(key), fmt::format("{}:{}", file, node.source().begin.line),
+            to_value(key, node, file)};
+}
+
+std::string_view line_of(std::string_view text, std::size_t number) {
+    for (; number > 1 && text.find('\n') != std::string_view::npos; --number)
+        text.remove_prefix(text.find('\n') + 1);
+    return trimmed(text.substr(0, text.find('\n')));
+}
+
+const char* remedy_for(std::string_view line) {
+    const bool is_plain =
+        std::ranges::all_of(line, [](char c) { return c == '\t' || (c >= ' ' && c <= '~'); });
+    return is_plain ? "text and durations need double quotes"
+                    : "it needs UTF-8, plain spaces and double quotes, and LF or CRLF after each line";
+}
+
+/// Of the string or comment that `text` begins with, or else 1.
+std::size_t token_length(std::string_view text) {
+    const char mark = text.front();
+    if (mark == '#') return std::min(text.find('\n'), text.size());
+    if (mark != '"' && mark != '\'') return 1;
+    const std::string fence(text.starts_with(std::string(3, mark)) ? 3 : 1, mark);
+    std::size_t at = fence.size();
+    while (at < text.size() && !text.substr(at).starts_with(fence))
+        at += mark == '"' && text[at] == '\\' ? 2U : 1U;
+    return std::min(text.find_first_not_of(mark, at), text.size());
+}
+
+// toml++ bounds the nesting of brackets but not of dotted keys, and recurses until the stack ends.
+void refuse_deep_keys(std::string_view text, const std::string& name) {
+    constexpr int most_parts = 8;
+    int parts = 1;
+    for (std::size_t at = 0; at < text.size(); at += token_length(text.substr(at))) {
+        if (text[at] == '=' || text[at] == ',' || text[at] == '\n') parts = 1;
+        if (text[at] != '.' || ++parts <= most_parts) continue;
+        throw Refusal(EINVAL,
+                      "{}:{}: a key may have at most {} dotted parts; if this is text, put it in quotes.",
+                      name, 1 + std::ranges::count(text.substr(0, at), '\n'), most_parts);
+    }
+}
+
+}  // namespace
+
+Setting parse_toml(std::string_view text, const std::string& name) {
+    refuse_deep_keys(text, name);
+    try {
+        return to_setting("", toml::parse(text), name);
+    } catch (const toml::parse_error& error) {
+        const std::size_t number = error.source().begin.line;
+        const std::string_view line = line_of(text, number);
+        throw Refusal(EINVAL, "{}:{}: {} is not valid TOML ({}): {}", name, number, quote(line),
+                      remedy_for(line), error.description());
+    }
+}
+
+Setting read_toml(const std::filesystem::path& path) {
+    constexpr std::streamsize largest = 1 << 20;
+    std::ifstream file(path, std::ios::binary);
+    std::string text(largest + 1, '\0');
+    file.read(text.data(), largest + 1);
+    if (file.gcount() > largest) throw Refusal(EFBIG, "{} is over the limit of 1 MiB.", quote(path.native()));
+    if (!file.eof()) throw Refusal(errno, "Cannot read {}: {}.", quote(path.native()), errno_text(errno));
+    text.resize(static_cast<std::size_t>(file.gcount()));
+    return parse_toml(text, path.native());
+}
+
+}  // namespace perfcore::data

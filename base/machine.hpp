@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/units.hpp"
+
+namespace perfcore {
+
+/// One task for all time: `birth` tells it from an earlier or later holder of the same pid.
+struct TaskId {
+    Pid pid{};
+    std::uint64_t birth = 0;
+
+    auto operator<=>(const TaskId&) const = default;
+};
+
+/// Hears what a machine's tasks do, as it happens.
+class TaskObserver {
+public:
+    virtual ~TaskObserver() = default;
+
+    /// `cpu` is about to run `next`, or to idle. A task leaves one CPU before it arrives on another.
+    virtual void switching(Cpu cpu, std::optional<TaskId> next) = 0;
+    virtual void forked(TaskId parent, TaskId child) = 0;
+    virtual void execed(TaskId task) = 0;
+    /// The task has already left its CPU.
+    virtual void exited(TaskId task) = 0;
+};
+
+/// The CPUs and tasks of the machine that a daemon runs, real or emulated.
+class Machine {
+public:
+    virtual ~Machine() = default;
+
+    /// The online CPUs, in ascending order.
+    virtual std::span<const Cpu> cpus() const = 0;
+    bool is_online(Cpu cpu) const { return std::ranges::binary_search(cpus(), cpu); }
+    /// Also of a CPU that has gone offline.
+    virtual int socket_of(Cpu cpu) const = 0;
+    virtual std::optional<TaskId> find_task(Pid pid) const = 0;
+
+    /// These grow whenever the machine has been suspended, and whenever `cpus()` has changed. Both are asked
+    /// at every operation, so they must be cheap.
+    virtual std::uint64_t suspends() = 0;
+    virtual std::uint64_t hotplugs() = 0;
+
+    /// Sets or clears the one observer. False if this machine cannot tell: only a real machine's kernel sees
+    /// its context switches.
+    virtual bool observe_tasks(TaskObserver* observer) = 0;
+};
+
+}  // namespace perfcore

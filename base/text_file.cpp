@@ -1,0 +1,38 @@
+#include "base/text_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <span>
+
+#include <dirent.h>
+
+#include "base/file_descriptor.hpp"
+#include "base/text.hpp"
+
+namespace perfcore {
+
+std::optional<std::string> read_text(const std::filesystem::path& file, int at) {
+    const FileDescriptor fd(openat(at, file.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!fd) return std::nullopt;
+    std::array<char, 65536> page;  // the largest that Linux is commonly built with
+    const ssize_t length = ::read(fd.get(), page.data(), page.size());
+    if (length < 0) return std::nullopt;
+    return std::string(trimmed({page.data(), static_cast<std::size_t>(length)}));
+}
+
+std::vector<std::string> list_folder(const std::filesystem::path& folder, int at) {
+    dirent** entries = nullptr;
+    const int count = scandirat(at, folder.c_str(), &entries, nullptr, nullptr);
+    if (count < 0) return {};
+    std::vector<std::string> names;
+    for (dirent* entry : std::span(entries, static_cast<std::size_t>(count))) {
+        if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+        std::free(entry);
+    }
+    std::free(static_cast<void*>(entries));
+    std::ranges::sort(names);
+    return names;
+}
+
+}  // namespace perfcore

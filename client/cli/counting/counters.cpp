@@ -1,0 +1,133 @@
+#include "client/cli/counting/counters.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "client/cli/counting/breakdown.hpp"
+
+namespace perfcore::cli {
+namespace {
+
+std::optional<std::string> emulation_note(const std::vector<Selected>& selection) {
+    std::set<std::string> pmus;
+    for (const Selected& selected : selection) {
+        for (const auto& match : selected.matches) {
+            if (match.emulated) pmus.insert(match.pmu);
+        }
+    }
+    if (pmus.empty()) return std::nullopt;
+    return fmt::format("These counts are emulated, and no real hardware's: {}.", fmt::join(pmus, ", "));
+}
+
+std::set<std::string> warnings_of(const std::vector<Selected>& selection) {
+    std::set<std::string> warnings;
+    for (const Selected& selected : selection) {
+        for (const auto& match : selected.matches) {
+            if (!match.warning.empty()) warnings.insert(match.warning);
+        }
+    }
+    return warnings;
+}
+
+proto::Count over_its_interval(proto::Count count) {
+    if (const auto interval = count.interval) {
+        count.value = interval->value;
+        count.time_enabled = interval->time_enabled;
+        count.time_running = interval->time_running;
+        count.scaled = interval->scaled;
+        count.margin = interval->margin;
+    }
+    return count;
+}
+
+}  // namespace
+
+// Each failed attempt gives something up for good, so this ends. Starting afresh keeps the events in the
+// order in which they were typed, which decides who gets a counter first, and disabled events cost no writes.
+Counters::Counters(client::Client client, std::vector<Selected> selection, const Target& target,
+                   Breakdown breakdown)
+    : selection_(std::move(selection)), target_(target), breakdown_(breakdown), client_(std::move(client)) {
+    Plan plan;
+    do {
+        parts_.clear();
+        plan = make_plan(selection_, target);
+    } while (!try_to_open(plan));
+    make_rows(selection_, target_, breakdown_, {}, {});  // If it refuses, it must be before the counting.
+
+    notes_ = std::move(plan.notes);
+    std::ranges::copy(warnings_of(selection_), std::back_inserter(notes_));
+    if (auto note = emulation_note(selection_)) notes_.push_back(std::move(*note));
+}
+
+bool Counters::try_to_open(const Plan& plan) {
+    std::set<std::size_t> refused;
+    std::optional<client::Error> vanished;
+    const auto open_parts = [&](const std::vector<Part>& parts) {
+        std::vector<proto::OpenRequest> requests(parts.size());
+        std::ranges::transform(parts, requests.begin(), &Part::request);
+        auto outcomes = client_.open_all(requests);
+
+        std::vector<std::optional<proto::Handle>> handles(parts.size());
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+            if (auto* event = std::get_if<client::Event>(&outcomes[i])) {
+                handles[i] = event->handle();
+                parts_.push_back({parts[i], std::move(*event)});
+            } else if (const auto& error = std::get<client::Error>(outcomes[i]);
+                       error.code() == ESRCH && target_.threads_may_end) {
+                vanished = error;
+            } else if (refused.insert(parts[i].selected).second) {
+                absorb_refusal(selection_, parts[i], error);
+            }
+        }
+        return handles;
+    };
+
+    std::vector<Part> firsts;
+    firsts.reserve(plan.groups.size());
+    for (const auto& group : plan.groups) firsts.push_back(group.front());
+    const auto handles = open_parts(firsts);
+
+    std::vector<Part> members;
+    for (std::size_t group = 0; group < plan.groups.size(); ++group) {
+        if (!handles[group]) continue;
+        for (Part member : std::span(plan.groups[group]).subspan(1)) {
+            member.request.leader = handles[group];
+            members.push_back(std::move(member));
+        }
+    }
+    open_parts(members);
+
+    if (vanished && parts_.empty() && refused.empty()) throw client::Error(*vanished);
+    return refused.empty();
+}
+
+client::Events Counters::leaders() const {
+    client::Events leaders;
+    for (const auto& [part, event] : parts_) {
+        if (!part.request.leader) leaders.emplace_back(event);
+    }
+    return leaders;
+}
+
+std::vector<Row> Counters::rows(const std::vector<proto::Count>& counts, Duration elapsed) const {
+    std::map<proto::Handle, const proto::Count*> by_handle;
+    for (const auto& count : counts) by_handle[count.handle] = &count;
+
+    CountsBySource by_source;
+    for (const auto& [part, event] : parts_) {
+        const auto found = by_handle.find(event.handle());
+        if (found == by_handle.end()) {
+            throw Refusal(EPROTO, "perfcored left {} out of a reading. Check its log.", part.request.event);
+        }
+        by_source[{part.selected, part.match, part.request.cpu}].push_back(
+            {over_its_interval(*found->second), part.scale, part.request.pid.has_value()});
+    }
+
+    return make_rows(selection_, target_, breakdown_, by_source, elapsed);
+}
+
+}  // namespace perfcore::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "client/cli/counting/plan.hpp"
+
+namespace perfcore::cli {
+
+/// The open events behind the rows of one `perfcore stat`.
+class Counters {
+public:
+    struct OpenPart {
+        Part part;
+        client::Event event;
+    };
+
+    /// Opens all that can be opened, disabled. Throws if a refusal is fatal.
+    Counters(client::Client client, std::vector<Selected> selection, const Target& target,
+             Breakdown breakdown = {});
+
+    client::Client& client() { return client_; }
+    /// The groups' leaders, through which all events are enabled and read.
+    client::Events leaders() const;
+    const std::vector<std::string>& notes() const { return notes_; }
+    const std::vector<Selected>& selection() const { return selection_; }
+    const std::vector<OpenPart>& parts() const { return parts_; }
+
+    /// The rows for one reading of all groups, which covers `elapsed`. A count's `interval` is used if it has
+    /// one.
+    std::vector<Row> rows(const std::vector<proto::Count>& counts, Duration elapsed) const;
+
+private:
+    bool try_to_open(const Plan& plan);
+
+    std::vector<Selected> selection_;
+    Target target_;
+    Breakdown breakdown_;
+    std::vector<std::string> notes_;
+    std::vector<OpenPart> parts_;
+    client::Client client_;  ///< last, so that hanging up closes all events at once
+};
+
+}  // namespace perfcore::cli

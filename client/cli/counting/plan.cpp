@@ -1,0 +1,214 @@
+#include "client/cli/counting/plan.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "proto/events/syntax.hpp"
+
+namespace perfcore::cli {
+namespace {
+
+bool overlap(std::span<const int> some, std::span<const int> others) {
+    return std::ranges::find_first_of(some, others) != some.end();
+}
+
+std::string cpus_text(const std::set<int>& numbers) {
+    std::vector<Cpu> cpus(numbers.size());
+    std::ranges::transform(numbers, cpus.begin(), [](int cpu) { return Cpu{cpu}; });
+    return fmt::format("CPU{} {}", cpus.size() == 1 ? "" : "s", format_cpu_list(cpus));
+}
+
+std::vector<Part> parts_of(const proto::Match& match, const Target& target) {
+    std::vector<Part> parts;
+    const auto add = [&](proto::OpenRequest request, std::optional<int> socket) {
+        parts.push_back(
+            {.request = std::move(request), .scale = match.scale, .pmu = match.pmu, .socket = socket});
+    };
+    for (const int task : target.tasks)
+        add({.event = match.event, .pid = task, .inherit = target.inherit}, {});
+    if (!target.tasks.empty()) return parts;
+    for (const Place& place : places_of(match, target))
+        add({.event = match.event, .cpu = place.cpu}, place.socket);
+    return parts;
+}
+
+void check_reach(Selected& selected, const Target& target, std::vector<std::string>& notes) {
+    const bool uncore = std::ranges::any_of(selected.matches, &proto::Match::uncore);
+    if (uncore && !target.tasks.empty()) {
+        selected.give_up(Outcome::not_supported,
+                         "An uncore PMU cannot tell one task from another; count with -a.");
+        return;
+    }
+    if (target.cpus.empty()) return;
+
+    std::set<int> offered;
+    bool leaves_out_a_block = false;
+    for (const auto& match : selected.matches) {
+        for (const auto& served : match.serves) {
+            offered.insert(served.begin(), served.end());
+            leaves_out_a_block = leaves_out_a_block || !overlap(served, target.cpus);
+        }
+    }
+    std::set<int> reached;
+    std::ranges::set_intersection(offered, target.cpus, std::inserter(reached, reached.end()));
+    if (reached.empty()) {
+        selected.give_up(Outcome::not_supported,
+                         fmt::format("It is counted on {}; name that in -C, or use -a.", cpus_text(offered)));
+    } else if (uncore ? leaves_out_a_block : reached.size() < target.cpus.size()) {
+        notes.push_back(fmt::format("{}: counted only on {}; its PMU has {}.", selected.row.label,
+                                    cpus_text(reached), cpus_text(offered)));
+    }
+}
+
+void dissolve(std::vector<Selected>& selection, std::size_t group) {
+    for (Selected& selected : selection) {
+        if (selected.group == group) selected.group.reset();
+    }
+}
+
+void settle_broken_groups(std::vector<Selected>& selection) {
+    for (const Selected& lost : selection) {
+        if (!lost.group || lost.row.outcome != Outcome::not_supported) continue;
+        if (lost.weak) {
+            dissolve(selection, *lost.group);
+            continue;
+        }
+        const bool leads = &*std::ranges::find(selection, lost.group, &Selected::group) == &lost;
+        for (Selected& other : selection) {
+            if (&other == &lost || other.group != lost.group) continue;
+            if (leads && !lost.term) {
+                throw Refusal(ENOENT, "{} leads a group and cannot be counted: {}", quote(lost.row.label),
+                              lost.row.reason);
+            }
+            if (!other.wants_counters()) continue;
+            const char* remedy = lost.term ? "" : "; add :W to the group to count the rest";
+            other.give_up(Outcome::not_counted,
+                          fmt::format("Its group lacks {}{}.", quote(lost.row.label), remedy));
+        }
+    }
+}
+
+/// A typed group becomes one real group wherever it is opened: on each CPU, thread or uncore PMU.
+struct GroupKey {
+    std::size_t group;
+    std::string pmu;
+    std::optional<int> cpu;
+    std::optional<int> task;
+
+    auto operator<=>(const GroupKey&) const = default;
+};
+
+void note_split_groups(const std::vector<Selected>& selection, Plan& plan) {
+    std::set<std::size_t> split;
+    for (const auto& parts : plan.groups) {
+        const Selected& leader = selection[parts.front().selected];
+        if (!leader.group) continue;
+        const auto members = std::ranges::count_if(selection, [&](const Selected& other) {
+            return other.group == leader.group && other.wants_counters();
+        });
+        if (std::ssize(parts) < members && split.insert(*leader.group).second) {
+            plan.notes.push_back(
+                fmt::format("The group of {} spans PMUs that cannot be grouped, so it is split.",
+                            quote(leader.row.label)));
+        }
+    }
+}
+
+void mark_user_only(std::string& label) {
+    const auto last = label.find_last_not_of("IGHDeW");
+    const bool ends_in_modifiers = last != std::string::npos && (label[last] == ':' || label[last] == '/');
+    label += ends_in_modifiers ? "u" : ":u";
+}
+
+void fall_back_to_user(Selected& selected) {
+    selected.user_only = true;
+    selected.row.exclude.kernel = selected.row.exclude.hv = true;
+    mark_user_only(selected.row.label);
+    std::ranges::for_each(selected.unmerged_labels, mark_user_only);
+}
+
+}  // namespace
+
+std::vector<Place> places_of(const proto::Match& match, const Target& target) {
+    if (!target.tasks.empty()) return {Place{}};
+    std::vector<Place> places;
+    for (std::size_t i = 0; i < match.cpus.size(); ++i) {
+        if (target.cpus.empty() || overlap(target.cpus, match.serves.at(i)))
+            places.push_back({match.cpus[i], metrics::socket_of(match, i)});
+    }
+    return places;
+}
+
+bool only_uncore(std::span<const Selected> selection) {
+    const auto is_uncore = [](const Selected& selected) {
+        return !selected.matches.empty() && std::ranges::all_of(selected.matches, &proto::Match::uncore);
+    };
+    const auto allows_it = [&](const Selected& selected) {
+        return selected.is_duration || (selected.term && selected.matches.empty()) || is_uncore(selected);
+    };
+    return std::ranges::any_of(selection, is_uncore) && std::ranges::all_of(selection, allows_it);
+}
+
+Plan make_plan(std::vector<Selected>& selection, const Target& target) {
+    Plan plan;
+    for (Selected& selected : selection) {
+        if (selected.wants_counters()) check_reach(selected, target, plan.notes);
+    }
+    settle_broken_groups(selection);
+
+    std::map<GroupKey, std::size_t> known;
+    for (std::size_t index = 0; index < selection.size(); ++index) {
+        const Selected& selected = selection[index];
+        if (!selected.wants_counters()) continue;
+        for (std::size_t nth = 0; nth < selected.matches.size(); ++nth) {
+            const proto::Match& match = selected.matches[nth];
+            const bool keeps_to_its_pmu = match.uncore || selected.matches.size() > 1;
+            for (Part& part : parts_of(match, target)) {
+                part.selected = index;
+                part.match = nth;
+                part.may_fall_back = !target.tasks.empty() || (target.cpus_may_fall_back && !match.uncore);
+                proto::OpenRequest& request = part.request;
+                std::size_t group = plan.groups.size();
+                if (selected.group) {
+                    const GroupKey key{*selected.group, keeps_to_its_pmu ? match.pmu : "", request.cpu,
+                                       request.pid};
+                    group = known.try_emplace(key, group).first->second;
+                }
+                if (group == plan.groups.size()) {
+                    plan.groups.emplace_back();
+                    request.disabled = true;
+                    request.enable_on_exec = target.from_exec;
+                }
+                if (selected.user_only) request.exclude = {"kernel", "hv"};
+                plan.groups[group].push_back(std::move(part));
+            }
+        }
+    }
+    note_split_groups(selection, plan);
+    return plan;
+}
+
+void absorb_refusal(std::vector<Selected>& selection, const Part& part, const client::Error& refusal) {
+    Selected& selected = selection[part.selected];
+    const int code = refusal.code();
+    if (code == EACCES && part.may_fall_back && !selected.user_only) {
+        const auto typed = events::parse_event(part.request.event).modifiers;
+        if (!typed.user && !typed.kernel && !typed.hv) return fall_back_to_user(selected);
+    }
+    const bool unsupported =
+        code == ENOENT || code == ENXIO || code == ENOSYS || code == EOPNOTSUPP || code == EINVAL;
+    if (!unsupported) throw client::Error(refusal);
+    if (part.request.leader && selected.weak) {
+        if (selected.group) dissolve(selection, *selected.group);
+        return;
+    }
+    selected.give_up(Outcome::not_supported, refusal.what());
+}
+
+}  // namespace perfcore::cli

@@ -1,0 +1,102 @@
+#include "client/cli/counting/row.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
+
+#include "client/cli/counting/flags.hpp"
+
+namespace perfcore::cli {
+namespace {
+
+/// A thread that slept throughout has no enabled time, so nothing of it was missed.
+bool was_missed(const PartCount& part) {
+    const auto& count = part.count;
+    return count.state == proto::State::error || (!count.scaled && count.time_enabled > Duration::zero());
+}
+
+std::string why_missed(const proto::Count& count) {
+    if (!count.reason.empty()) return count.reason;
+    if (count.state == proto::State::error) return "It lost its counter, or its PMU.";
+    if (is_stale(count)) return "The write limit allowed no reading of it in this time.";
+    return "It had no turn on a counter in this time.";
+}
+
+std::string why_no_time(const Row& row, std::span<const PartCount> parts) {
+    if (row.flags.contains("stale")) return "It could not be read in this time.";
+    if (std::ranges::any_of(parts, &PartCount::of_thread)) return "The task did not run in this time.";
+    return "No time passed while it was enabled.";
+}
+
+}  // namespace
+
+std::string MetricInputs::name() const { return definition->name + (user_only ? ":u" : ""); }
+
+metrics::Result MetricInputs::result() const {
+    auto result = metrics::evaluate(*definition, samples);
+    if (result.value && definition->combine == metrics::Combine::sum)
+        *result.value /= static_cast<double>(runs);
+    return result;
+}
+
+Row summed(Row row, std::span<const PartCount> parts) {
+    Duration covered{};
+    row.margin = 0;
+    for (const auto& [count, scale, of_thread] : parts) {
+        row.enabled += count.time_enabled;
+        row.running += count.time_running;
+        row.flags.insert(count.flags.begin(), count.flags.end());
+        if (!count.scaled) continue;
+        covered += count.time_enabled;
+        row.value += static_cast<long double>(*count.scaled) * scale;
+        // Parts rotate in step under one workload, so their errors are not independent and the margins add.
+        if (!count.margin) row.margin.reset();
+        if (row.margin) *row.margin += static_cast<long double>(*count.margin) * scale;
+    }
+
+    const auto missed = static_cast<std::size_t>(std::ranges::count_if(parts, was_missed));
+    if (missed == 0) {
+        if (row.enabled > Duration::zero()) return row;
+        row.outcome = Outcome::not_counted;
+        row.reason = why_no_time(row, parts);
+        return row;
+    }
+
+    // A thread may run too briefly to get a turn, and its siblings stand in for it. Nothing stands in for a
+    // CPU or a socket, and a sum without it would pass for the whole.
+    row.margin.reset();
+    const auto has_stand_in = [](const PartCount& part) {
+        return !was_missed(part) || (part.of_thread && part.count.state != proto::State::error);
+    };
+    if (covered > Duration::zero() && std::ranges::all_of(parts, has_stand_in)) {
+        row.value *=
+            static_cast<long double>(row.enabled.count()) / static_cast<long double>(covered.count());
+        row.reason =
+            fmt::format("{} of its {} threads had no turn on a counter, and are estimated from the rest.",
+                        missed, parts.size());
+        return row;
+    }
+    row.outcome = Outcome::not_counted;
+    row.reason = why_missed(std::ranges::find_if(parts, was_missed)->count);
+    if (missed < parts.size()) {
+        row.reason = fmt::format("{} of its {} parts did not count. {}", missed, parts.size(), row.reason);
+    }
+    return row;
+}
+
+proto::IntervalCount difference(const proto::Count& before, const proto::Count& now) {
+    proto::IntervalCount added{.value = now.value - before.value,
+                               .time_enabled = now.time_enabled - before.time_enabled,
+                               .time_running = now.time_running - before.time_running};
+    added.time_enabled = std::max(added.time_enabled, added.time_running);  // it makes up for a stale one
+    if (added.time_running <= Duration::zero()) return added;
+    const Uint128 scaled =
+        Uint128{added.value} * nanoseconds(added.time_enabled) / nanoseconds(added.time_running);
+    added.scaled =
+        static_cast<std::uint64_t>(std::min<Uint128>(scaled, std::numeric_limits<std::uint64_t>::max()));
+    if (added.time_running == added.time_enabled) added.margin = 0;
+    return added;
+}
+
+}  // namespace perfcore::cli

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <compare>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/event_code.hpp"
+#include "base/units.hpp"
+#include "client/metrics/evaluation.hpp"
+#include "perfcore/messages.hpp"
+
+namespace perfcore::cli {
+
+enum class Outcome { counted, not_counted, not_supported };
+
+enum class Aggregation { global, cpu, socket };
+
+/// Into how many rows an event's count is divided.
+struct Breakdown {
+    Aggregation by = Aggregation::global;
+    bool merge = true;  ///< the PMUs that one name stands for share a row
+};
+
+/// The one CPU or socket that a row is for, or with neither all of them.
+struct Place {
+    std::optional<int> cpu;
+    std::optional<int> socket;
+
+    auto operator<=>(const Place&) const = default;
+};
+
+/// What a metric of -M is computed from.
+struct MetricInputs {
+    std::shared_ptr<const metrics::Definition> definition;
+    std::vector<metrics::Sample> samples;
+    std::size_t runs = 1;         ///< of -r, that the samples come from
+    std::set<std::string> flags;  ///< of all its terms
+    bool user_only = false;       ///< a term fell back to user mode
+
+    std::string name() const;
+    metrics::Result result() const;
+};
+
+/// One line of `perfcore stat`. Its numbers are long doubles, which hold any 64-bit count exactly.
+struct Row {
+    std::string label;
+    std::string generic;  ///< perf's main name for the event, if it has one; this chooses the metric
+    Exclude exclude;      ///< a ratio is only taken between events that exclude the same
+    std::string unit;
+    bool fractional = false;  ///< the scale is not a whole number
+    Outcome outcome = Outcome::counted;
+    long double value = 0;
+    std::optional<long double> margin;  ///< in the value's unit; none if unknown
+    Duration enabled{};
+    Duration running{};
+    std::string reason;  ///< why there is no value, or why it is in doubt
+    std::set<std::string> flags;
+    Place place;
+    std::size_t cpus = 0;                ///< how many it was counted on
+    std::string pmu;                     ///< only if PMUs are not merged
+    std::optional<double> deviation;     ///< with -r: the standard error, in percent of the value
+    std::optional<MetricInputs> metric;  ///< on the row of a metric's first term
+
+    bool is_estimate() const { return outcome == Outcome::counted && running != enabled; }
+};
+
+/// What one of a row's events counted: on one CPU, one uncore PMU or one thread.
+struct PartCount {
+    proto::Count count;
+    double scale = 1;
+    bool of_thread = false;
+};
+
+/// Fills in the numbers of `row` from its parts, each scaled on its own.
+Row summed(Row row, std::span<const PartCount> parts);
+
+/// What `now` adds to `before`. The daemon has no margin for such a difference.
+proto::IntervalCount difference(const proto::Count& before, const proto::Count& now);
+
+}  // namespace perfcore::cli

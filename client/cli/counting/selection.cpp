@@ -1,0 +1,197 @@
+#include "client/cli/counting/selection.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include <fmt/format.h>
+
+#include "client/cli/common/command.hpp"
+#include "client/metrics/binding.hpp"
+#include "proto/events/generic_names.hpp"
+#include "proto/events/syntax.hpp"
+
+namespace perfcore::cli {
+namespace {
+
+/// "cpu-cycles" for `cycles` and for `cpu/cycles/`.
+std::string main_generic_name(const events::EventSyntax& event) {
+    auto generic = events::find_generic_name(event.head);
+    if (!generic && event.terms && !event.terms->empty()) {
+        generic = events::find_generic_name(event.terms->front().name);
+    }
+    return generic ? generic->names.front() : "";
+}
+
+Selected with_matches(Selected selected, std::vector<proto::Match> matches) {
+    selected.row.unit = matches.front().unit;
+    selected.row.fractional =
+        std::ranges::any_of(matches, [](const auto& m) { return std::floor(m.scale) != m.scale; });
+    if (matches.front().uncore) selected.row.generic.clear();
+    selected.matches = std::move(matches);
+    return selected;
+}
+
+bool is_pattern(const std::string& name) { return name.find_first_of("*?[") != std::string::npos; }
+
+/// The tracepoints of a glob are different events, and counts in different units have no sum.
+bool share_a_row(const events::EventSyntax& event, const std::vector<proto::Match>& matches) {
+    const bool tracepoint_glob = event.head.find(':') != std::string::npos && is_pattern(event.head);
+    return !tracepoint_glob && std::ranges::all_of(matches, [&](const auto& match) {
+        return match.unit == matches.front().unit;
+    });
+}
+
+/// As perf has it: the PMU takes the place of its pattern, or else follows in brackets.
+std::string label_on(const std::string& pmu, const events::EventSyntax& event) {
+    if (event.label) return *event.label;
+    if (!event.terms) return fmt::format("{} [{}]", event.typed, pmu);
+    const bool head_is_event = !pmu.starts_with(event.head) && !is_pattern(event.head);
+    return head_is_event ? fmt::format("{} [{}]", event.typed, pmu)
+                         : pmu + event.typed.substr(event.typed.find('/'));
+}
+
+Selected merged(Selected selected, const events::EventSyntax& event, std::vector<proto::Match> matches) {
+    if (matches.size() > 1) {
+        for (const auto& match : matches) selected.unmerged_labels.push_back(label_on(match.pmu, event));
+    }
+    return with_matches(std::move(selected), std::move(matches));
+}
+
+Row row_for(const events::EventSyntax& event) {
+    return {.label = event.label.value_or(event.typed),
+            .generic = main_generic_name(event),
+            .exclude = event.modifiers.exclude()};
+}
+
+std::vector<Selected> select_event(client::Client& client, const events::EventSyntax& event) {
+    Selected selected{.row = row_for(event)};
+    if (event.head == "duration_time") {
+        selected.is_duration = true;
+        selected.row.unit = "ns";
+        return {selected};
+    }
+
+    std::vector<proto::Match> matches;
+    try {
+        matches = client.resolve(event.spelling());
+    } catch (const client::Error& error) {
+        if (error.unsupported()) {
+            selected.give_up(Outcome::not_supported, error.what());
+            return {selected};
+        }
+        if (error.code() == ENOENT || error.code() == EINVAL) throw UsageError("{}", error.what());
+        throw;
+    }
+    if (share_a_row(event, matches)) return {merged(selected, event, std::move(matches))};
+
+    std::vector<Selected> rows;
+    for (const auto& match : matches) {
+        selected.row.label = match.event;
+        rows.push_back(with_matches(selected, {match}));
+    }
+    return rows;
+}
+
+std::vector<std::string> first_uncore_events(client::Client& client) {
+    const auto needs_no_terms = [](const auto& event) {
+        return event.encoding.find('?') == std::string::npos;
+    };
+    std::vector<std::string> names;
+    for (const auto& pmu : client.list()) {
+        if (!pmu.uncore) continue;
+        const unsigned wanted = std::min(2U, pmu.counters.value_or(2));
+        for (const auto& event : pmu.events | std::views::filter(needs_no_terms) | std::views::take(wanted)) {
+            names.push_back(fmt::format("{}/{}/", pmu.name, event.name));
+        }
+    }
+    return names;
+}
+
+/// `instances` are those of one definition, one for each PMU.
+void append_definition(std::vector<Selected>& selection, const std::vector<metrics::Instance>& instances) {
+    const auto& definition = instances.front().definition;
+    std::string incomplete;
+    std::vector<std::vector<proto::Match>> matches(definition->terms.size());
+    for (const metrics::Instance& instance : instances) {
+        for (std::size_t i = 0; i < instance.events.size(); ++i) matches[i].push_back(instance.events[i]);
+        if (instance.unavailable.empty()) continue;
+        incomplete =
+            fmt::format("It cannot be counted on {}; --no-merge shows the other PMUs.", instance.pmu);
+        const bool is_alone = instances.size() == 1;
+        Selected absent{.row = {.label = is_alone ? definition->name
+                                                  : fmt::format("{} [{}]", definition->name, instance.pmu),
+                                .pmu = instance.pmu},
+                        .term = MetricTerm{definition}};
+        absent.give_up(Outcome::not_supported, instance.unavailable);
+        selection.push_back(std::move(absent));
+    }
+    if (matches.front().empty()) return;
+
+    std::size_t group = 0;
+    for (const Selected& earlier : selection) group = std::max(group, earlier.group.value_or(0) + 1);
+    for (std::size_t i = 0; i < matches.size(); ++i) {
+        const std::string& pmu =
+            definition->pmu.empty() || matches[i].size() > 1 ? definition->pmu : matches[i].front().pmu;
+        auto event = events::parse_event(metrics::Definition::event_on(pmu, definition->terms[i]));
+        Selected term{.row = row_for(event), .group = group, .term = MetricTerm{definition, i, incomplete}};
+        if (event.label) event = {.typed = *event.label};  // so that unmerged rows name their PMUs
+        selection.push_back(merged(std::move(term), event, std::move(matches[i])));
+    }
+}
+
+}  // namespace
+
+void append_metrics(std::vector<Selected>& selection, client::Client& client,
+                    const std::vector<metrics::Metric>& wanted) {
+    for (const metrics::Metric& metric : wanted) {
+        const auto all = metrics::bind_metric(metric, client);
+        for (const auto& definition : metric.definitions) {
+            std::vector<metrics::Instance> instances;
+            for (const metrics::Instance& instance : all) {
+                const bool same_pmu = !instances.empty() && instances.back().pmu == instance.pmu;
+                if (instance.definition == definition && !same_pmu) instances.push_back(instance);
+            }
+            if (!instances.empty()) append_definition(selection, instances);
+        }
+    }
+}
+
+std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists) {
+    std::vector<Selected> all;
+    std::size_t groups = 0;
+    for (const auto& list : lists) {
+        for (const auto& group : events::parse_event_list(list)) {
+            const auto number = group.braced ? std::optional(groups++) : std::nullopt;
+            for (const auto& event : group.events) {
+                for (Selected& selected : select_event(client, event)) {
+                    selected.group = number;
+                    selected.weak = group.weak;
+                    all.push_back(std::move(selected));
+                }
+            }
+        }
+    }
+    return all;
+}
+
+std::vector<Selected> select_default_events(client::Client& client, bool system_wide, bool emulated) {
+    auto all = select_events(
+        client, {system_wide ? "cpu-clock" : "task-clock", "context-switches,cpu-migrations,page-faults",
+                 "cycles,instructions,branches,branch-misses"});
+    for (Selected& selected : all) {
+        // One short note then covers them all, as in most virtual machines it must.
+        if (!selected.wants_counters()) selected.row.reason = "This machine has no PMU for that.";
+    }
+    if (!emulated) return all;
+
+    std::erase_if(all, [](const Selected& selected) {
+        return !selected.wants_counters() || selected.matches.front().uncore;
+    });
+    std::ranges::move(select_events(client, first_uncore_events(client)), std::back_inserter(all));
+    if (all.empty())
+        throw UsageError("This machine has no default events. Choose some from 'perfcore list' with -e.");
+    return all;
+}
+
+}  // namespace perfcore::cli

@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "client/cli/inspect/describe.hpp"
+#include "client/metrics/binding.hpp"
+
+namespace perfcore::cli {
+namespace {
+
+std::string metric_field(std::string_view name, std::string_view value) {
+    return value.empty() ? "" : fmt::format("  {:<13}{}\n", name, value);
+}
+
+std::string definition_text(const metrics::Definition& definition, std::span<const metrics::Instance> all) {
+    std::vector<std::string> pmus;
+    std::vector<std::string> reasons;
+    for (const metrics::Instance& instance : all) {
+        if (instance.definition.get() != &definition) continue;
+        const bool available = instance.unavailable.empty();
+        auto& list = available ? pmus : reasons;
+        const std::string& entry = available ? instance.pmu : instance.unavailable;
+        if (std::ranges::count(list, entry) == 0) list.push_back(entry);
+    }
+    if (pmus.empty() && reasons.empty()) return "";
+
+    std::string text = definition.name + '\n' + metric_field("about", definition.about) +
+                       metric_field("unit", definition.unit) +
+                       metric_field("pmus", fmt::format("{}", fmt::join(pmus, ", ")));
+    for (const std::string& reason : reasons) text += metric_field("unavailable", reason);
+    if (pmus.empty()) return text;
+
+    text += metric_field("formula", trimmed(definition.formula));
+    std::string_view name = "events";
+    for (const metrics::Term& term : definition.terms)
+        text += metric_field(std::exchange(name, ""), fmt::format("{} = {}", term.variable, term.event));
+    return text + metric_field("combine", definition.combine == metrics::Combine::sum ? "sum" : "average") +
+           metric_field("unconfirmed", definition.unconfirmed) +
+           metric_field("defined in", definition.origin);
+}
+
+}  // namespace
+
+std::string describe_metrics(const metrics::Catalog& catalog, client::Client& client,
+                             const std::string& pattern) {
+    std::vector<std::string> names;
+    std::vector<std::string> sections;
+    for (const metrics::Metric& metric : catalog.all()) {
+        names.push_back(metric.name);
+        if (!selects(pattern, metric.name)) continue;
+        const auto instances = metrics::bind_metric(metric, client);
+        for (const auto& definition : metric.definitions) {
+            if (auto text = definition_text(*definition, instances); !text.empty())
+                sections.push_back(std::move(text));
+        }
+    }
+    if (sections.empty()) {
+        throw Refusal(ENOENT, "No metric matches {}.{} 'perfcore list metrics' shows them all.",
+                      quote(pattern), did_you_mean(pattern, names));
+    }
+    return fmt::format("{}", fmt::join(sections, "\n"));
+}
+
+}  // namespace perfcore::cli

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+
+#include "core/accounting/slot.hpp"
+#include "core/common/agenda.hpp"
+
+namespace perfcore {
+
+/// Where a context is, and how much time has passed in it. A CPU's time always passes, and a task's only
+/// while it runs. That time is what time_enabled and time_running are measured in.
+class ContextTime {
+public:
+    /// A CPU's own, or where an observed task is running.
+    std::optional<Cpu> cpu() const { return cpu_; }
+    const std::optional<TaskId>& task() const { return task_; }
+    Duration time() const {
+        if (!observed_) return agenda_.now().time_since_epoch();
+        return cpu_ ? ran_ + (agenda_.now() - entered_) : ran_;
+    }
+    /// As it was when first asked for in this operation, so that a long read need not ask the clock for each
+    /// event.
+    Duration time_of_sweep() {
+        if (std::exchange(timed_in_, agenda_.sweep()) != agenda_.sweep()) time_of_sweep_ = time();
+        return time_of_sweep_;
+    }
+    Whereabouts whereabouts() const {
+        return {agenda_.now(), cpu_.value_or(Cpu{-1}),
+                (task_ ? task_ : current_task_).value_or(TaskId{}).pid};
+    }
+    Agenda& agenda() const { return agenda_; }
+
+protected:
+    ContextTime(Agenda& agenda, Cpu cpu) : agenda_(agenda), cpu_(cpu) {}
+    ContextTime(Agenda& agenda, TaskId task, bool observed)
+        : agenda_(agenda), task_(task), observed_(observed) {}
+
+    /// An observed task starts to run on `cpu`, or with none stops.
+    void move_to(std::optional<Cpu> cpu) {
+        ran_ = time();
+        entered_ = agenda_.now();
+        cpu_ = cpu;
+    }
+
+    Agenda& agenda_;
+    std::optional<Cpu> cpu_;
+    std::optional<TaskId> task_;
+    /// Whether it is a task whose switches the machine reports, as an emulated one does.
+    bool observed_ = false;
+    /// Of a CPU: the task that is running there.
+    std::optional<TaskId> current_task_;
+
+private:
+    Duration ran_{};
+    Time entered_{};
+    Sweep timed_in_{};
+    Duration time_of_sweep_{};
+};
+
+}  // namespace perfcore

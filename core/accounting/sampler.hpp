@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/accounting/slot.hpp"
+#include "core/common/agenda.hpp"
+
+namespace perfcore {
+
+struct Sample {
+    Whereabouts where;
+    std::uint64_t period = 0;
+    bool last = false;  ///< it used up a refresh, and the event is now off
+};
+
+/// Receives one client event's samples, those of its children too. It may read events, and change none.
+class SampleSink {
+public:
+    virtual ~SampleSink() = default;
+    virtual void sample(const Sample& sample) = 0;
+    /// This many periods were counted with no sample.
+    virtual void throttled(std::uint64_t periods) = 0;
+};
+
+/// Makes one sample for each period of an event's count.
+///
+/// Periods are measured on the slot's total, and the overflow interrupt is only the cue to take a reading in
+/// time. So a part of a period survives rotation and task switches, and a late interrupt loses no sample.
+/// Unlike Linux, throttling stops the samples and never the counting.
+class Sampler {
+public:
+    /// What it needs done to its event, whose group can change.
+    struct Actions {
+        std::function<void()> take_reading;
+        std::function<void()> request_alarm;
+        std::function<void()> disable;
+    };
+
+    Sampler(Agenda& agenda, Slot& slot, SampleSink& sink, Actions actions, std::uint64_t period,
+            std::uint64_t max_per_second);
+    Sampler(const Sampler&) = delete;
+    Sampler& operator=(const Sampler&) = delete;
+    ~Sampler();
+
+    /// Sends, or reports as lost, every period that has ended. Nothing else does so for an event that goes.
+    void flush();
+    /// Starts a period of this length now.
+    void set_period(std::uint64_t period);
+    /// Turns the event off after this many more samples.
+    void refresh(std::uint64_t overflows) { samples_left_ = samples_left_.value_or(0) + overflows; }
+
+private:
+    void deliver();
+    void end_throttling();
+    void skip_passed_periods();
+    void await_next_period();
+
+    Agenda& agenda_;
+    Slot& slot_;
+    SampleSink& sink_;
+    Actions actions_;
+    SampleCue cue_;
+
+    std::uint64_t period_;
+    std::uint64_t period_ends_at_;
+    std::optional<std::uint64_t> samples_left_;
+    Whereabouts where_;
+
+    std::uint64_t max_per_window_;
+    std::uint64_t sent_in_window_ = 0;
+    Time window_ends_ = Time::min();
+
+    Chore deliver_;
+    Timer end_throttling_;
+};
+
+}  // namespace perfcore

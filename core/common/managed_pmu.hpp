@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/common/policy.hpp"
+#include "core/driver/pmu.hpp"
+
+namespace perfcore {
+
+struct PmuStats {
+    std::uint64_t adds = 0;
+    std::uint64_t dels = 0;
+    std::uint64_t reads = 0;
+    std::uint64_t rotations = 0;
+    std::uint64_t deferred = 0;
+};
+
+/// The counters that an instance may use: its own, or fewer by policy. None if there is no bound.
+std::optional<unsigned> usable_counters(const PmuInfo& info, const Policy& policy);
+/// Whether that would be more under a more generous write limit.
+bool limit_costs_counters(const PmuInfo& info, const Policy& policy);
+
+/// A driver's PMU with what the core keeps about it.
+struct ManagedPmu {
+    Pmu& driver;
+    std::vector<PmuInstance*> instances;
+    Policy policy;
+    bool real_device = false;
+    PmuStats stats;
+    std::uint64_t open_events = 0;
+
+    const PmuInfo& info() const { return driver.info(); }
+    const std::string& name() const { return info().name; }
+    std::optional<unsigned> counters() const { return usable_counters(info(), policy); }
+
+    /// For a sentence, such as "the 4 counters of uncore_l3c_0".
+    std::string describe_counters() const;
+
+    /// Whether the kernel would multiplex this PMU, and the policy says that nobody may.
+    bool restrains_kernel() const { return info().kernel_multiplexes && policy.mux == Mux::off; }
+    /// Whether its events queue for a turn. Those of an unlimited PMU run whenever they are enabled.
+    bool limited() const { return counters() || !policy.write_limits.empty() || restrains_kernel(); }
+
+    Writes writes() const {
+        Writes total;
+        for (PmuInstance* instance : instances) total += instance->budget().total();
+        return total;
+    }
+};
+
+}  // namespace perfcore

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "core/driver/named_pmu.hpp"
+
+namespace perfcore {
+
+/// A PMU that is fully described at probe. A driver adds its instances and `event_init`.
+class BasicPmu : public NamedPmu {
+public:
+    BasicPmu(PmuInfo info, events::Catalog catalog) : info_(std::move(info)), catalog_(std::move(catalog)) {}
+
+    /// In ascending order of CPU.
+    void add_instance(Cpu cpu, std::unique_ptr<PmuInstance> instance) {
+        info_.cpus.push_back(cpu);
+        instances_.emplace(cpu, std::move(instance));
+    }
+
+    const PmuInfo& info() const override { return info_; }
+    const events::Catalog& catalog() const override { return catalog_; }
+    PmuInstance& instance(std::optional<Cpu> cpu) override { return *instances_.at(cpu.value()); }
+
+private:
+    PmuInfo info_;
+    events::Catalog catalog_;
+    std::map<Cpu, std::unique_ptr<PmuInstance>> instances_;
+};
+
+}  // namespace perfcore

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <set>
+
+#include "core/driver/pmu.hpp"
+
+namespace perfcore {
+
+/// Builds `cost` and `apply` from the kernel's verbs, for counters that are programmed one at a time.
+class IndependentCounters : public PmuInstance {
+public:
+    struct Costs {
+        Writes add;
+        Writes del;
+        /// Whether `add` can go straight over another event, so that a swap needs no `del`.
+        bool add_replaces = false;
+    };
+
+    IndependentCounters(const Clock& clock, Costs costs) : PmuInstance(clock), costs_(costs) {}
+
+    Writes cost(const Change& change) const override {
+        const auto dels =
+            std::ranges::count_if(change.stops, [&](Binding old) { return needs_del(change, old); });
+        return costs_.add * change.starts.size() + costs_.del * static_cast<std::uint64_t>(dels);
+    }
+
+    void apply(const Change& change) override {
+        for (const Binding old : change.stops) {
+            if (needs_del(change, old)) del(old);
+        }
+        for (const Binding binding : change.starts) {
+            leftovers_.erase(binding.counter);
+            add(binding);
+        }
+    }
+
+    bool has_leftovers() const override { return !leftovers_.empty(); }
+    void clear_one_leftover() override { del({.counter = leftovers_.extract(leftovers_.begin()).value()}); }
+
+protected:
+    /// Looks for counters that an earlier owner left running. `del` will be given those without an event.
+    template <typename IsRunning>
+    void find_leftovers(CounterMask counters, IsRunning is_running) {
+        leftovers_.clear();
+        for (CounterIndex n = 0; n < max_counters; ++n) {
+            if (counters[n] && is_running(n)) leftovers_.insert(n);
+        }
+    }
+    std::size_t leftover_count() const { return leftovers_.size(); }
+
+    virtual void add(Binding binding) = 0;
+    virtual void del(Binding binding) = 0;
+
+private:
+    bool needs_del(const Change& change, Binding old) const {
+        return !costs_.add_replaces || std::ranges::count(change.starts, old.counter, &Binding::counter) == 0;
+    }
+
+    Costs costs_;
+    std::set<CounterIndex> leftovers_;
+};
+
+}  // namespace perfcore

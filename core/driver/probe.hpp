@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/clock.hpp"
+#include "base/machine.hpp"
+#include "base/settings.hpp"
+#include "core/driver/mmio.hpp"
+#include "core/driver/named_pmu.hpp"
+#include "core/driver/numbered.hpp"
+
+namespace perfcore {
+
+/// What a driver needs of a window of registers.
+struct Window {
+    /// From the address that the configuration gives to the end of the last register.
+    std::uint32_t bytes = 0;
+    /// A device that is only read is neither claimed nor stopped.
+    bool read_only = false;
+    /// Chooses the copy of a device that each CPU or socket has one of.
+    std::optional<Cpu> cpu;
+};
+
+/// Opens what the `bus` table of a `[[device]]` names. A driver cannot tell a model from silicon.
+class Buses {
+public:
+    virtual ~Buses() = default;
+    virtual std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, const Window& window) = 0;
+    /// The MSRs that `cpu`'s whole package shares, through whichever of its CPUs is online at each access.
+    virtual std::shared_ptr<bus::Msrs> open_msrs(const Setting& bus, Cpu cpu) = 0;
+    virtual std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) = 0;
+
+    /// Whether the host backend has a PMU of this name, to which a refusal could send the user.
+    virtual bool kernel_has_pmu(const std::string& /*name*/) const { return false; }
+};
+
+/// What a driver is given to find its hardware with. Probing reads registers and writes none.
+struct Probe {
+    const Setting& device;  ///< its `[[device]]` table
+    Buses& buses;
+    const Machine& machine;
+    Clock& clock;
+    std::vector<std::string> names_taken;  ///< by the devices that were probed before
+
+    /// The CPU that stands for the socket which the device's `socket` key names.
+    Cpu first_cpu_of_socket() const;
+    int socket() const;
+};
+
+/// Runs the driver that a `[[device]]` names.
+DevicePmus probe_device(const Probe& probe);
+
+}  // namespace perfcore

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "core/accounting/place.hpp"
+
+namespace perfcore {
+
+/// A place that should run, with a counter for each slot of its lineup. That of a slot from another PMU than
+/// the place's home, such as a software member, means nothing.
+struct Placed {
+    Place* place = nullptr;
+    std::vector<CounterIndex> counters;
+};
+
+/// What should be on the hardware, most important first.
+using Plan = std::vector<Placed>;
+
+}  // namespace perfcore

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <list>
+#include <memory>
+
+#include <boost/container/small_vector.hpp>
+
+#include "core/accounting/place.hpp"
+#include "core/scheduling/event.hpp"
+
+namespace perfcore {
+
+class Context;
+
+/// Events that run together or not at all.
+struct Group : PlaceLink {
+    explicit Group(Context& owner) : context(owner) {}
+    Group(const Group&) = delete;
+    Group& operator=(const Group&) = delete;
+    ~Group() {
+        if (place) place->groups.erase(place->groups.iterator_to(*this));
+    }
+
+    Event& leader() const { return *members.front(); }
+    /// Whether a member's enabled time is passing.
+    bool is_live(const Event& member) const {
+        return !task_ended && leader().state == Event::Switch::on && member.state == Event::Switch::on;
+    }
+
+    /// Whether it counts on a CPU that is offline. Uncore events need none.
+    bool lacks_its_cpu(const Machine& machine) const {
+        const auto& [task, cpu] = leader().attr.target;
+        const auto is_uncore = [](const auto& member) { return member->pmu.info().uncore; };
+        return !task && !machine.is_online(*cpu) && !std::ranges::all_of(members, is_uncore);
+    }
+    /// Whether the policy of some member's PMU needs the group pinned in the kernel, though it is flexible
+    /// here.
+    bool needs_pinning_below() const {
+        const auto restrains = [](const auto& member) { return member->pmu.restrains_kernel(); };
+        return !leader().attr.pinned && std::ranges::any_of(members, restrains);
+    }
+
+    Context& context;
+    std::list<Group>::iterator in_context;
+    boost::container::small_vector<std::unique_ptr<Event>, 1> members;  ///< leader first
+    bool task_ended = false;
+
+    Ref<Place> place;
+};
+
+}  // namespace perfcore

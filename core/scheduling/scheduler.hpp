@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/common/agenda.hpp"
+#include "core/hardware/stage.hpp"
+#include "core/scheduling/planner.hpp"
+
+namespace perfcore {
+
+/// Shares one instance of a limited PMU: plans after every change, and turns the queues at each tick.
+class Scheduler {
+public:
+    /// `context` is a CPU's, or that of a task which is scheduled on its own.
+    Scheduler(ManagedPmu& pmu, const ContextTime& context, std::function<RankedQueues()> queues);
+
+    /// Plans again at the end of this operation.
+    void replan() { replan_.request(); }
+    /// Takes a place off the plan because it is about to change or go.
+    void note_change(Place& place, bool stays_enabled);
+    void switch_out(const ContextTime& task);
+    void policy_changed();
+    void resume() { stage_.resume(); }
+
+    const Stage& stage() const { return stage_; }
+    RankedQueues queues() const { return queues_(); }
+    /// Why an enabled place that could run here does not.
+    std::string why_waiting(const Place& place) const;
+
+private:
+    void plan();
+    std::vector<Place*> incumbents() const;
+    void tick();
+    void arm_tick(Time after);
+    bool turn(Queue& queue);
+    void account_service(Place& place);
+    bool task_stood_still();
+    bool limit_binds() const { return agenda_.now() < limit_binds_until_; }
+    void note_that_limit_binds();
+
+    Agenda& agenda_;
+    ManagedPmu& pmu_;
+    const ContextTime& context_;
+    std::function<RankedQueues()> queues_;
+    Stage stage_;
+
+    std::vector<Place*> holders_;  // the flexible places of the last plan, those that have since changed last
+    std::vector<Queue*> overflowed_;
+    bool claimed_ = false;
+    std::string usual_reason_;  // worded once, since one read can ask for it thousands of times
+
+    Time tick_due_{};
+    Time limit_binds_until_ = Time::min();
+    Duration task_time_at_tick_{};
+
+    Chore replan_;
+    Timer tick_;
+};
+
+}  // namespace perfcore

@@ -1,0 +1,46 @@
+#include "daemon/emulation/emulated_buses.hpp"
+
+namespace perfcore::daemon {
+namespace {
+
+template <typename Registers>
+std::shared_ptr<Registers> reach(const emulator::Model& model, Registers* registers, const Setting& bus) {
+    if (registers == nullptr) bus.at("model").reject("this model is not of the kind that the driver needs.");
+    return model.outage.guard(*registers);
+}
+
+}  // namespace
+
+emulator::Model& EmulatedBuses::claim(const Setting& bus) {
+    bus.at("type").choice({"emulator"});
+    bus.allow_only({"type", "model"});
+    const Setting& name = bus.at("model");
+    being_probed_ = &machine_.model(name);
+    if (driven_.contains(being_probed_)) name.reject("another device drives this model.");
+    return *being_probed_;
+}
+
+emulator::Model* EmulatedBuses::finish_device(const Setting& device) {
+    if (!mapped_.empty() && mapped_.back().model == being_probed_) mapped_.back().device = device;
+    driven_.insert(being_probed_);
+    return std::exchange(being_probed_, nullptr);
+}
+
+std::shared_ptr<bus::Mmio> EmulatedBuses::open_mmio(const Setting& bus, const Window& window) {
+    emulator::Model& model = claim(bus);
+    auto registers = reach(model, model.mmio(window.cpu), bus);
+    if (!window.cpu) mapped_.push_back({.model = &model, .registers = registers, .bytes = window.bytes});
+    return registers;
+}
+
+std::shared_ptr<bus::Msrs> EmulatedBuses::open_msrs(const Setting& bus, Cpu cpu) {
+    emulator::Model& model = claim(bus);
+    return reach(model, model.msrs(cpu), bus);
+}
+
+std::shared_ptr<bus::Sprs> EmulatedBuses::open_sprs(const Setting& bus, Cpu cpu) {
+    emulator::Model& model = claim(bus);
+    return reach(model, model.sprs(cpu), bus);
+}
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,39 @@
+#pragma once
+
+// Parses JSON in ways that keep a long line from holding much memory or delaying a tick.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "daemon/rpc/params.hpp"
+
+namespace perfcore::daemon {
+
+/// Called now and then during long work.
+using KeepTime = std::function<void()>;
+
+/// Looks only at brackets, so the text need not be valid.
+bool nests_deeper_than(std::size_t levels, std::string_view text);
+/// Throws an RpcError if it is not JSON.
+Json parse_json(std::string_view text, const KeepTime& keep_time);
+
+/// A batch, kept as text because parsed it could take thirty times the memory.
+class BatchText {
+public:
+    /// Nothing unless `line` is a list with something in it. Throws an RpcError if that is not JSON.
+    static std::optional<BatchText> from(std::string_view line, const KeepTime& keep_time);
+
+    std::string_view next_request();
+    bool finished() const { return text_[next_ - 1] == ']'; }
+    std::size_t size() const { return text_.size(); }
+
+private:
+    explicit BatchText(std::string_view list) : text_(list) {}
+
+    std::string text_;
+    std::size_t next_ = 1;
+};
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "daemon/rpc/params.hpp"
+#include "daemon/session/session.hpp"
+
+namespace perfcore::daemon {
+
+struct Method {
+    std::vector<std::string> parameters;
+    /// Returns null for a result with nothing in it.
+    Json (*handle)(Session&, const Params&);
+    /// In place of `handle`, for a result that can be too large to build before it is written.
+    std::string (*handle_as_text)(Session&, const Params&) = nullptr;
+};
+using Methods = std::map<std::string, Method>;
+
+/// The methods that every daemon has, and those of an emulated machine.
+const Methods& counting_methods();
+const Methods& emulator_methods();
+
+/// Runs one request and returns its result as JSON, or throws a Refusal.
+std::string call_method(Session& session, const std::string& method, const Json& params);
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/host/kernel.hpp"
+#include "backends/real/real_buses.hpp"
+#include "base/poller.hpp"
+#include "core/driver/probe.hpp"
+#include "daemon/config/configuration.hpp"
+#include "daemon/emulation/emulated_buses.hpp"
+#include "emulator/machine.hpp"
+#include "proto/events/resolver.hpp"
+
+namespace perfcore::daemon {
+
+/// How a real machine is reached. Tests put fakes here.
+struct HostAccess {
+    host::Kernel& kernel;
+    std::filesystem::path sysfs = "/sys";
+    std::filesystem::path proc = "/proc";
+    Poller* poller = nullptr;  ///< null where there is no event loop
+    bool check_only = false;   ///< no device is claimed, so that a running daemon may have them
+    std::filesystem::path dev = "/dev";
+    std::filesystem::path locks = "/run/perfcored/locks";
+};
+
+/// The one machine that a daemon runs, real or emulated, and its PMUs.
+class Hardware final {
+public:
+    struct Entry {
+        std::unique_ptr<NamedPmu> pmu;
+        emulator::Model* model = nullptr;  ///< the model behind its registers, if there is one
+    };
+
+    Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host);
+
+    Machine& machine() const { return *machine_; }
+    /// Null on a real machine.
+    emulator::EmulatedMachine* emulated() const { return emulated_; }
+    const std::vector<Entry>& entries() const { return entries_; }
+
+    /// Gives up the memory-mapped devices of an emulated machine, for a QEMU guest to drive.
+    std::vector<emulator::qemu::MappedDevice> lend_to_guest();
+    bool is_lent(const Entry& entry) const;
+
+    /// The names of the events of `hidden` are neither found nor suggested.
+    std::vector<events::ResolvedEvent> resolve(std::string_view event, const PmuInfo* hidden = nullptr) const;
+    /// Refuses an event string that stands for more than one event.
+    events::ResolvedEvent resolve_one(std::string_view event, const PmuInfo* hidden = nullptr) const;
+    const Entry& find(const std::string& pmu) const;
+
+    /// The policy of each PMU, in order. Warns of a rule that matches none.
+    std::vector<EffectivePolicy> policies(std::span<const PolicyRule> rules) const;
+
+private:
+    void add_device(const Setting& device, Clock& clock);
+    void admit_real_device(const Setting& device, const DevicePmus& pmus);
+    void add(Entry entry);
+    void remove(const std::string& pmu);
+    std::vector<std::string> names() const;
+
+    std::unique_ptr<Machine> machine_;
+    emulator::EmulatedMachine* emulated_ = nullptr;
+    std::optional<EmulatedBuses> emulated_buses_;
+    bool has_guest_ = false;
+    std::vector<Entry> entries_;
+    std::vector<events::NamedCatalog> catalogs_;
+    std::vector<std::string> device_names_;
+    // Last, since at its end it asks the PMUs whether they have stopped.
+    std::optional<real::RealBuses> real_buses_;
+};
+
+}  // namespace perfcore::daemon

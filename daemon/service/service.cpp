@@ -1,0 +1,94 @@
+#include "daemon/service/service.hpp"
+
+#include <random>
+
+#include "base/error.hpp"
+#include "daemon/session/session.hpp"
+
+namespace perfcore::daemon {
+
+Service::Service(ConfigSources sources, Clock& clock, const HostAccess& host)
+    : sources_(std::move(sources)),
+      clock_(clock),
+      host_(host),
+      configuration_(load_configuration(sources_)),
+      hardware_(configuration_, clock, host),
+      policies_(hardware_.policies(configuration_.policies)),
+      core_(clock, hardware_.machine()) {
+    std::random_device random;
+    instance_ = fmt::format("{:08x}{:08x}", random(), random());
+    const bool is_real = hardware_.emulated() == nullptr;
+    if (is_real && !host.check_only) write_log_.emplace(host.locks, clock);
+    for (std::size_t i = 0; i < policies_.size(); ++i) {
+        const ManagedPmu& pmu = core_.add_pmu(*hardware_.entries()[i].pmu, policies_[i].policy(), is_real);
+        if (write_log_) share_budgets(pmu);
+    }
+    core_.set_max_samples_per_second(settings().max_samples_per_second);
+
+    if (!is_real || host.poller == nullptr) return;
+    tasks_.emplace(hardware_.machine(), host.proc, *host.poller,
+                   [this](TaskId task) { core_.task_exited(task); });
+    host_.kernel.may_open_task = [this](int pid) { return tasks_->may_open(Pid{pid}); };
+    host_.kernel.keep_time = [this] { keep_time(); };
+}
+
+Service::~Service() {
+    host_.kernel.may_open_task = [](int /*pid*/) { return true; };
+    host_.kernel.keep_time = [] {};
+}
+
+void Service::share_budgets(const ManagedPmu& pmu) {
+    const std::vector<Cpu>& cpus = pmu.info().cpus;
+    // The CPU of a lone uncore block is left out, since daemons that start at different times can see others.
+    const bool is_lone = pmu.info().uncore && cpus.size() == 1;
+    for (std::size_t i = 0; i < pmu.instances.size(); ++i) {
+        const std::string which = i == cpus.size() ? "/tasks" : is_lone ? "" : fmt::format("/cpu{}", cpus[i]);
+        pmu.instances[i]->budget().share_through(write_log_->log_of(pmu.name() + which));
+    }
+}
+
+void Service::require_countable(std::size_t pmu) {
+    const ManagedPmu& managed = core_.pmus()[pmu];
+    if (hardware_.is_lent(hardware_.entries()[pmu]))
+        throw Refusal(EBUSY, "The QEMU guest drives {}; count it there, or ask emulator.truth here.",
+                      managed.name());
+    // Elsewhere a limit of this daemon's own is better than no counts, but not on a device with an erratum.
+    if (managed.info().one_restart > Writes{} && !managed.policy.write_limits.empty() &&
+        write_log_failure()) {
+        throw Refusal(
+            EACCES,
+            "{} has one write limit for all daemons, and this one cannot take part, since {}. Count "
+            "through the system's perfcored, or run this one as root.",
+            managed.name(), *write_log_failure());
+    }
+}
+
+Configuration Service::read_again() {
+    Configuration next = load_configuration(sources_);
+    if (next.devices != configuration_.devices || next.emulator != configuration_.emulator ||
+        next.daemon.socket != settings().socket || next.daemon.user != settings().user) {
+        throw Refusal(EBUSY, "[[device]], [emulator], the user and the socket can change only at a restart.");
+    }
+    return next;
+}
+
+void Service::reload() {
+    try {
+        Configuration next = read_again();
+        policies_ = hardware_.policies(next.policies);
+        configuration_ = std::move(next);
+    } catch (const Refusal& refusal) {
+        refused_reload_ = refusal.what();
+        throw;
+    }
+    refused_reload_.reset();
+    for (Session* session : sessions_) session->review_rights();
+    if (tasks_) tasks_->review_all();  // a new policy can give groups other places
+
+    std::vector<Policy> policies;
+    for (const EffectivePolicy& effective : policies_) policies.push_back(effective.policy());
+    core_.set_policies(policies);
+    core_.set_max_samples_per_second(settings().max_samples_per_second);
+}
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "backends/real/write_log_file.hpp"
+#include "core/core.hpp"
+#include "daemon/access/accounts.hpp"
+#include "daemon/access/task_watch.hpp"
+#include "daemon/config/configuration.hpp"
+#include "daemon/service/hardware.hpp"
+
+namespace perfcore::daemon {
+
+class Session;
+
+/// What all clients share: the machine, the core that schedules it, and the configuration in force.
+class Service {
+public:
+    Service(ConfigSources sources, Clock& clock, const HostAccess& host);
+    ~Service();
+
+    Clock& clock() const { return clock_; }
+    const Hardware& hardware() const { return hardware_; }
+    Hardware& hardware() { return hardware_; }
+    Core& core() { return core_; }
+    const HostAccess& host() const { return host_; }
+    bool has_devices() const { return !configuration_.devices.empty(); }
+    const DaemonSettings& settings() const { return configuration_.daemon; }
+    const Grants& grants() const { return configuration_.grants; }
+    const Limits& limits() const { return configuration_.limits; }
+    Accounts& accounts() { return accounts_; }
+    /// Null on an emulated machine, whose tasks are nobody's, and where there is no event loop.
+    TaskWatch* tasks() { return tasks_ ? &*tasks_ : nullptr; }
+    /// In the order of the PMUs.
+    const std::vector<EffectivePolicy>& policies() const { return policies_; }
+    /// Differs at each start, so that a client can tell that its handles are gone.
+    const std::string& instance() const { return instance_; }
+
+    /// Why this daemon cannot share write limits with the machine's others, if it cannot.
+    std::optional<std::string> write_log_failure() const {
+        return write_log_ ? write_log_->failure() : std::nullopt;
+    }
+    /// Why the last reload was refused, if it was.
+    const std::optional<std::string>& refused_reload() const { return refused_reload_; }
+    /// Refuses a PMU, given by its index, on which this daemon must not start an event.
+    void require_countable(std::size_t pmu);
+
+    /// Reads the configuration again. If any of it is bad, refuses and changes nothing.
+    void reload();
+    /// For as long as a session is attached, a reload reviews its rights.
+    void attach(Session& session) { sessions_.insert(&session); }
+    void detach(Session& session) { sessions_.erase(&session); }
+
+    /// Runs the timers that are due. Long work calls it now and then, but never from within an operation of
+    /// the core.
+    std::function<void()> keep_time = [] {};
+
+private:
+    void share_budgets(const ManagedPmu& pmu);
+    Configuration read_again();
+
+    ConfigSources sources_;
+    Clock& clock_;
+    HostAccess host_;
+    Configuration configuration_;
+    std::optional<std::string> refused_reload_;
+    std::optional<real::WriteLogFile> write_log_;  // on a real machine; the PMUs' budgets refer to it
+    Hardware hardware_;
+    std::vector<EffectivePolicy> policies_;
+    Core core_;
+    std::string instance_;
+    Accounts accounts_{configuration_.limits};
+    std::optional<TaskWatch> tasks_;
+    std::set<Session*> sessions_;
+};
+
+}  // namespace perfcore::daemon

@@ -1,2 +1,0 @@
-target_sources(perfcore_emulator PRIVATE device.cpp)
-target_link_libraries(perfcore_emulator PRIVATE perfcore_description)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/settings.hpp"
+#include "proto/events/catalog.hpp"
+
+namespace perfcore::data {
+
+/// Reads a table that holds the tables `formats` and `events`, as in config/events/.
+events::Catalog catalog_from(const Setting& table);
+/// The same for PMUs that share their events and differ in their formats.
+events::Catalog catalog_from(const Setting& formats, const Setting& events);
+
+}  // namespace perfcore::data
