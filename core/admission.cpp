@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "core/scheduling/placer.hpp"
+#include "core/scheduling/group_sharing.hpp"
 #include "core/scheduling/planner.hpp"
 
 namespace perfcore {
@@ -107,7 +107,7 @@ void check_sibling(const Event& sibling, const Event& leader) {
     if (constexpr std::size_t most_members = 1024; leader.group->members.size() == most_members) {
         throw Refusal(E2BIG, "A group can have at most {} members; split it.", most_members);
     }
-    for (const ManagedPmu* pmu : Placer::limited_pmus(*leader.group)) {
+    for (const ManagedPmu* pmu : GroupSharing::limited_pmus(*leader.group)) {
         if (pmu == &sibling.pmu || !sibling.pmu.limited()) continue;
         throw Refusal(EINVAL,
                       "A group cannot span {} and {}, which are scheduled apart; open a group on each.",
@@ -119,11 +119,12 @@ void check_fit(const Event& event, const Group* group) {
     const ManagedPmu& pmu = event.pmu;
     if (!pmu.limited()) return;
 
-    std::vector<Ref<Slot>> slots;
+    std::vector<Ref<SharedEvent>> shared_events;
     const auto try_too = [&](const Event& member) {
         if (&member.pmu != &pmu) return;
         if (member.state != Event::Switch::on && pmu.info().ignores_disabled_members) return;
-        slots.push_back(member.slot ? member.slot : Placer::make_slot(member, &group->leader()));
+        shared_events.push_back(member.shared ? member.shared
+                                              : GroupSharing::make_shared_event(member, &group->leader()));
     };
     if (group != nullptr) {
         for (const auto& member : group->members) try_too(*member);
@@ -131,14 +132,14 @@ void check_fit(const Event& event, const Group* group) {
     try_too(event);
 
     std::vector<Candidate> members;
-    for (const auto& slot : slots) members.push_back({.event = &slot->event()});
+    for (const auto& shared : shared_events) members.push_back({.event = &shared->event()});
     if (pmu.counters() && members.size() > *pmu.counters()) {
         throw Refusal(EINVAL, "A group of {} events can never fit on {}; split it, or ungroup the events.",
                       members.size(), pmu.describe_counters());
     }
     if (!can_ever_fit(pmu, members)) {
         throw Refusal(EINVAL, "The counters of {} cannot count {} in this group; {}.", pmu.name(),
-                      quote(event.provenance.event), pmu.driver.remedy_for_misfit());
+                      quote(event.opener.event), pmu.driver.remedy_for_misfit());
     }
     check_write_limit(event, members);
 }

@@ -42,9 +42,9 @@ std::vector<Event*> events_within(Reach reach, Event& event) {
 
 Core::Core(Clock& clock, Machine& machine)
     : machine_(machine),
-      agenda_(clock, lookout_),
-      events_(agenda_, machine),
-      lookout_(agenda_, machine, pmus_, events_) {}
+      operations_(clock, monitor_),
+      events_(operations_, machine),
+      monitor_(operations_, machine, pmus_, events_) {}
 
 ManagedPmu& Core::add_pmu(Pmu& driver, Policy policy, bool real_device) {
     ManagedPmu& pmu = pmus_.emplace_back(
@@ -61,7 +61,7 @@ ManagedPmu& Core::add_pmu(Pmu& driver, Policy policy, bool real_device) {
 }
 
 void Core::set_policies(std::span<const Policy> policies) {
-    const Agenda::Operation operation(agenda_);
+    const OperationQueue::Operation operation(operations_);
     const auto set_limits = [](const ManagedPmu& pmu) {
         for (PmuInstance* instance : pmu.instances) instance->budget().set_limits(pmu.policy.write_limits);
     };
@@ -77,8 +77,8 @@ void Core::set_policies(std::span<const Policy> policies) {
 
     events_.contexts().for_each([&](Context& context) {
         for (Group& group : context.groups) {
-            events_.placer().update(group);
-            group.place->known_to_fit = false;
+            events_.sharing().update(group);
+            group.sched->known_to_fit = false;
         }
         for (const ManagedPmu* pmu : changed) context.policy_changed(*pmu);
     });
@@ -87,8 +87,8 @@ void Core::set_policies(std::span<const Policy> policies) {
     for (const ManagedPmu* pmu : changed) set_limits(*pmu);
 }
 
-Event& Core::open(ManagedPmu& pmu, EventAttr attr, Event* leader, Provenance provenance, SampleSink* sink) {
-    const Agenda::Operation operation(agenda_);
+Event& Core::open(ManagedPmu& pmu, EventAttr attr, Event* leader, Opener opener, SampleSink* sink) {
+    const OperationQueue::Operation operation(operations_);
     check_restrictions(pmu.info(), attr);
     if (attr.target.cpu) attr.target.cpu = pmu.driver.home_cpu(*attr.target.cpu);
 
@@ -99,25 +99,26 @@ Event& Core::open(ManagedPmu& pmu, EventAttr attr, Event* leader, Provenance pro
 
     auto event = std::make_unique<Event>(Event{.pmu = pmu,
                                                .attr = attr,
-                                               .provenance = std::move(provenance),
+                                               .opener = std::move(opener),
                                                .state = on ? Event::Switch::on : Event::Switch::off});
     Group* const group = leader != nullptr ? leader->group : nullptr;
     if (group != nullptr) {
         try {
             check_sibling(*event, *leader);
         } catch (const Refusal&) {
-            Placer::make_slot(*event, nullptr);  // in Linux a fault of the event itself comes first
+            GroupSharing::make_shared_event(*event,
+                                            nullptr);  // in Linux a fault of the event itself comes first
             throw;
         }
-        Placer::equip(*group);
+        GroupSharing::prepare_members(*group);
     }
-    event->slot = Placer::make_slot(*event, leader);
+    event->shared = GroupSharing::make_shared_event(*event, leader);
     check_fit(*event, group);
     return events_.add(std::move(event), group, sink);
 }
 
 void Core::close(Event& event) {
-    const Agenda::Operation operation(agenda_);
+    const OperationQueue::Operation operation(operations_);
     for (const Event* each : with_children(events_within(Reach::event, event))) {
         if (each->sampler) each->sampler->flush();
     }
@@ -125,7 +126,7 @@ void Core::close(Event& event) {
 }
 
 void Core::close_all(std::span<Event* const> events) {
-    const Agenda::Operation operation(agenda_);
+    const OperationQueue::Operation operation(operations_);
     const auto all = with_children(events);
     for (Event* event : all) event->state = Event::Switch::off;
     update_groups_of(all);
@@ -145,11 +146,11 @@ void Core::enable(Event& event, Reach reach) {
 void Core::disable(Event& event, Reach reach) { flip(events_within(reach, event), Event::Switch::off); }
 
 void Core::flip(std::span<Event* const> events, Event::Switch state) {
-    const Agenda::Operation operation(agenda_);
+    const OperationQueue::Operation operation(operations_);
     const auto all = with_children(events);
     Event& first = *events.front();
     if (state == Event::Switch::on && &first == &first.group->leader() && awaits_unseen_exec(first)) {
-        first.slot->event().timeline()->begin_now();
+        first.shared->event().timeline()->begin_now();
     }
     for (Event* event : all) {
         // As in Linux, disabling neither clears an error nor calls off an enable_on_exec.
@@ -164,19 +165,20 @@ void Core::flip(std::span<Event* const> events, Event::Switch state) {
 void Core::update_groups_of(std::span<Event* const> events) {
     std::unordered_set<const Group*> updated;
     for (Event* event : events) {
-        if (updated.insert(event->group).second) events_.placer().update(*event->group);
+        if (updated.insert(event->group).second) events_.sharing().update(*event->group);
     }
 }
 
 void Core::reset(Event& event, Reach reach) {
-    const Agenda::Operation operation(agenda_);
+    const OperationQueue::Operation operation(operations_);
     for (Event* each : with_children(events_within(reach, event))) {
-        each->ledger.reset(each->ledger.attached() ? Stage::update(*each->group->place) : Duration::zero());
+        each->baselines.reset(each->baselines.attached() ? Reconciler::update(*each->group->sched)
+                                                         : Duration::zero());
     }
 }
 
 void Core::set_period(Event& event, std::uint64_t period) {
-    const Agenda::Operation operation(agenda_);
+    const OperationQueue::Operation operation(operations_);
     Sampler& sampler = sampler_of(event);
     check_sample_period(period);
     if (period == 0)
@@ -194,10 +196,10 @@ void Core::refresh(Event& event, std::uint64_t overflows) {
 }
 
 Time Core::read(std::span<Event* const> events, const std::function<void(Count&&)>& use) {
-    const Agenda::Operation operation(agenda_);
+    const OperationQueue::Operation operation(operations_);
     for (const Event* event : events) take_readings(*event);
-    operation.do_chores();  // a reading that fails, or that uses up a refresh, changes the state
-    const Time read_at = agenda_.now();
+    operation.do_deferred_work();  // a reading that fails, or that uses up a refresh, changes the state
+    const Time read_at = operations_.now();
     for (const Event* event : events) use(count_of(*event, read_at));
     return read_at;
 }

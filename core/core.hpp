@@ -4,11 +4,11 @@
 #include <span>
 #include <vector>
 
-#include "core/common/agenda.hpp"
 #include "core/common/managed_pmu.hpp"
+#include "core/common/operations.hpp"
 #include "core/count.hpp"
-#include "core/events.hpp"
-#include "core/lookout.hpp"
+#include "core/event_lifecycle.hpp"
+#include "core/machine_monitor.hpp"
 #include "core/occupancy.hpp"
 
 namespace perfcore {
@@ -32,8 +32,7 @@ public:
     void set_max_samples_per_second(std::uint64_t rate) { events_.set_max_samples_per_second(rate); }
 
     /// `attr.target` comes from `find_target`. A sampling event needs a sink, which must outlive it.
-    Event& open(ManagedPmu& pmu, EventAttr attr, Event* leader, Provenance provenance,
-                SampleSink* sink = nullptr);
+    Event& open(ManagedPmu& pmu, EventAttr attr, Event* leader, Opener opener, SampleSink* sink = nullptr);
     void close(Event& event);
     /// Closes every event of one client, so that none runs on as an orphan in between.
     void close_all(std::span<Event* const> events);
@@ -50,7 +49,7 @@ public:
     std::vector<Count> read(std::span<Event* const> events);
 
     /// Acts on a suspend or a CPU that has gone offline, so that the next request meets the outcome.
-    void notice_changes() { const Agenda::Operation operation(agenda_); }
+    void notice_changes() { const OperationQueue::Operation operation(operations_); }
     /// The online CPUs of a core PMU, or the one that stands for each uncore block now.
     std::vector<Cpu> online_cpus(const ManagedPmu& pmu) const;
     Cpu stand_in(const ManagedPmu& pmu, Cpu home) const { return pmu.driver.stand_in(home, machine_); }
@@ -71,10 +70,10 @@ private:
     void update_groups_of(std::span<Event* const> events);
 
     const Machine& machine_;
-    Agenda agenda_;
+    OperationQueue operations_;
     std::deque<ManagedPmu> pmus_;
-    Events events_;
-    Lookout lookout_;
+    EventLifecycle events_;
+    MachineMonitor monitor_;
 };
 
 /// The members of an event's group, leader first, or the event alone.

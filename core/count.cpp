@@ -7,7 +7,7 @@ namespace {
 
 // Takes a reading, and returns how far short of now it falls.
 Duration update(const Event& event) {
-    return event.ledger.attached() ? Stage::update(*event.group->place) : Duration::zero();
+    return event.baselines.attached() ? Reconciler::update(*event.group->sched) : Duration::zero();
 }
 
 std::pair<Count::State, std::string> state_of(const Event& event) {
@@ -22,8 +22,8 @@ std::pair<Count::State, std::string> state_of(const Event& event) {
     if (group.leader().state == Event::Switch::error)
         return {inactive, "Its leader is in error. " + *group.leader().error};
     if (!group.is_live(event) || awaits_unseen_exec(group.leader())) return {inactive, "Its leader is off."};
-    if (group.place->running()) return {active, ""};
-    return {inactive, group.context.why_waiting(*group.place)};
+    if (group.sched->running()) return {active, ""};
+    return {inactive, group.context.why_waiting(*group.sched)};
 }
 
 }  // namespace
@@ -40,16 +40,16 @@ Count count_of(const Event& event, Time read_at) {
                 .state = state,
                 .reason = std::move(reason),
                 .stale = unread > Duration::zero(),
-                .total = event.ledger.total(),
-                .enabled_so_far = event.ledger.enabled_so_far(unread),
-                .total_at_reset = event.ledger.total_at_reset(),
+                .total = event.baselines.total(),
+                .enabled_so_far = event.baselines.enabled_so_far(unread),
+                .total_at_reset = event.baselines.total_at_reset(),
                 .shape = event.shape};
     for (const Event* child : event.children) {
         const Duration childs_unread = update(*child);
         count.stale = count.stale || childs_unread > Duration::zero();
-        count.total += child->ledger.total();
-        count.enabled_so_far += child->ledger.enabled_so_far(childs_unread);
-        count.total_at_reset += child->ledger.total_at_reset();
+        count.total += child->baselines.total();
+        count.enabled_so_far += child->baselines.enabled_so_far(childs_unread);
+        count.total_at_reset += child->baselines.total_at_reset();
     }
     return count;
 }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/accounting/tally.hpp"
+#include "core/accounting/totals.hpp"
 
 namespace perfcore {
 
@@ -17,14 +17,14 @@ struct Count {
     std::string reason;  ///< why it is not running, when there is more to say than `state`
     bool stale = false;  ///< the write limit allowed no new reading
 
-    Tally total;                ///< up to the last reading
+    Totals total;               ///< up to the last reading
     Duration enabled_so_far{};  ///< more than the total's, if that reading is stale
-    Tally total_at_reset;
+    Totals total_at_reset;
     CounterShape shape;
 
-    Estimate since(const Tally& earlier) const { return estimate(earlier, total, shape); }
+    Estimate since(const Totals& earlier) const { return estimate(earlier, total, shape); }
     Estimate since_reset() const {
-        Tally so_far = total;
+        Totals so_far = total;
         so_far.enabled = enabled_so_far;
         return estimate(total_at_reset, so_far, shape);
     }

@@ -7,20 +7,20 @@
 namespace perfcore {
 namespace {
 
-void add_entries(const ManagedPmu& pmu, const Place& place, std::optional<unsigned> only_uid,
+void add_entries(const ManagedPmu& pmu, const SchedGroup& sched, std::optional<unsigned> only_uid,
                  std::vector<Occupancy::Entry>& entries) {
-    for (const auto& slot : place.lineup()) {
-        if (&slot->pmu() != &pmu) continue;
-        Occupancy::Entry entry{.target = place.groups.front().leader().attr.target, .pinned = place.pinned()};
-        if (place.running()) {
-            entry.counter = place.stage->counter_of(*slot);
+    for (const auto& shared : sched.members()) {
+        if (&shared->pmu() != &pmu) continue;
+        Occupancy::Entry entry{.target = sched.groups.front().leader().attr.target, .pinned = sched.pinned()};
+        if (sched.running()) {
+            entry.counter = sched.reconciler->counter_of(*shared);
         } else {
-            entry.reason = place.groups.front().context.why_waiting(place);
+            entry.reason = sched.groups.front().context.why_waiting(sched);
         }
-        for (const Group& group : place.groups) {
-            if (only_uid && group.leader().provenance.uid != only_uid) continue;
+        for (const Group& group : sched.groups) {
+            if (only_uid && group.leader().opener.uid != only_uid) continue;
             if (++entry.sharers > Occupancy::most_openers) continue;
-            entry.openers.push_back((*std::ranges::find(group.members, slot, &Event::slot))->provenance);
+            entry.openers.push_back((*std::ranges::find(group.members, shared, &Event::shared))->opener);
         }
         entries.push_back(std::move(entry));
     }
@@ -31,18 +31,18 @@ void add_entries(const ManagedPmu& pmu, const Place& place, std::optional<unsign
 Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Scheduler& scheduler,
                        std::optional<unsigned> only_uid) {
     Occupancy occupancy{.cpu = cpu};
-    const auto& running = scheduler.stage().running();
-    for (const Place* place : running) add_entries(pmu, *place, only_uid, occupancy.running);
+    const auto& running = scheduler.reconciler().running();
+    for (const SchedGroup* sched : running) add_entries(pmu, *sched, only_uid, occupancy.running);
     std::ranges::sort(occupancy.running, {}, &Occupancy::Entry::counter);
 
     for (const auto kind : {&Queues::pinned, &Queues::flexible}) {
         for (const Queues* queues : scheduler.queues()) {
             if (queues == nullptr) continue;
-            const auto& places = (queues->*kind).places();
-            occupancy.waiting_groups += places.size();
-            for (const Place& place : places) {
+            const auto& groups = (queues->*kind).groups();
+            occupancy.waiting_groups += groups.size();
+            for (const SchedGroup& sched : groups) {
                 if (occupancy.waiting.size() >= Occupancy::most_waiting) break;
-                if (!place.running()) add_entries(pmu, place, only_uid, occupancy.waiting);
+                if (!sched.running()) add_entries(pmu, sched, only_uid, occupancy.waiting);
             }
         }
     }

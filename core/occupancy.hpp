@@ -21,7 +21,7 @@ struct Occupancy {
         std::optional<CounterIndex> counter;
         std::string reason;
         std::size_t sharers = 0;
-        std::vector<Provenance> openers;  ///< the first few sharers'
+        std::vector<Opener> openers;  ///< the first few sharers'
     };
 
     std::optional<Cpu> cpu;  ///< none for a task that is scheduled on its own

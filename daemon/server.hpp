@@ -5,9 +5,9 @@
 
 #include "base/file_descriptor.hpp"
 #include "daemon/asio.hpp"
+#include "daemon/fair_queue.hpp"
 #include "daemon/real_clock.hpp"
 #include "daemon/service/service.hpp"
-#include "daemon/turns.hpp"
 
 namespace perfcore::daemon {
 
@@ -26,7 +26,7 @@ public:
 private:
     class Connection;
     using Socket = asio::local::stream_protocol::socket;
-    using Queue = Turns<std::shared_ptr<Connection>>;
+    using Queue = FairQueue<std::shared_ptr<Connection>>;
 
     void keep_time();
     void accept();

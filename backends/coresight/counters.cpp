@@ -136,7 +136,7 @@ void Counters::preload(CounterIndex n) {
     if (layout_.wide()) regs_.write(bus::Reg32{at + 4}, static_cast<std::uint32_t>(half >> 32));
 }
 
-Reading Counters::read(Binding binding, Sweep /*sweep*/) {
+Reading Counters::read(Binding binding, OperationId /*operation*/) {
     const std::uint32_t at = layout_.pmevcntr(binding.counter);
     if (layout_.split()) return {bus::read_split(regs_, {at + 4}, {at})};
     return {layout_.wide() ? regs_.read(bus::Reg64{at}) : regs_.read(bus::Reg32{at})};

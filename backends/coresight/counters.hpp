@@ -28,7 +28,7 @@ public:
 
     Writes cost(const Change& change) const override;
     void apply(const Change& change) override;
-    Reading read(Binding binding, Sweep sweep) override;
+    Reading read(Binding binding, OperationId operation) override;
 
     Writes overflow_cost() const override;
     void clear_overflow() override;

@@ -127,7 +127,7 @@ std::uint64_t Counters::value_of(CounterIndex counter) {
 
 // The status bit is the carry out of the counter. It stays until `clear_overflow`, after which the core takes
 // new baselines, so any number of readings can fall between a wrap and its handler.
-Reading Counters::read(Binding binding, Sweep /*sweep*/) {
+Reading Counters::read(Binding binding, OperationId /*operation*/) {
     const std::uint64_t value = value_of(binding.counter);
     if (mode_ == Mode::polled || (mmio_.read(overflow_status) & bit_of(binding.counter)) == 0) return {value};
 

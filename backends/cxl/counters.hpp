@@ -36,7 +36,7 @@ public:
 
     Writes cost(const Change& change) const override;
     void apply(const Change& change) override;
-    Reading read(Binding binding, Sweep sweep) override;
+    Reading read(Binding binding, OperationId operation) override;
     bool overflows_leave_gaps() const override;
 
     Writes overflow_cost() const override;

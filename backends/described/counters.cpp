@@ -185,7 +185,7 @@ bool Counters::clears_flags() const {
 }
 
 // A device that is reset or powered down shows a value that could also be a wrap's.
-Reading Counters::read(Binding binding, Sweep /*sweep*/) {
+Reading Counters::read(Binding binding, OperationId /*operation*/) {
     const Counter& counter = counter_of(binding);
     WrapWatch& watch = watches_[binding.event];
     const std::uint64_t before = watch.last_value();

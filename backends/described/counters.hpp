@@ -30,7 +30,7 @@ public:
     void apply(const Change& change) override;
 
     Writes read_cost() const override { return {clears_flags() ? 1U : 0U}; }
-    Reading read(Binding binding, Sweep sweep) override;
+    Reading read(Binding binding, OperationId operation) override;
 
     bool has_leftovers() const override { return !leftovers_.empty(); }
     void clear_one_leftover() override;

@@ -43,7 +43,9 @@ public:
     }
     ~CpuCounters() override { regs_.interrupt()->connect(nullptr); }
 
-    Reading read(Binding binding, Sweep /*sweep*/) override { return {regs_.read(count(binding.counter))}; }
+    Reading read(Binding binding, OperationId /*operation*/) override {
+        return {regs_.read(count(binding.counter))};
+    }
 
     Writes alarm_cost() const override { return {1}; }
     std::optional<std::uint64_t> set_alarm(Binding binding, std::uint64_t after) override {

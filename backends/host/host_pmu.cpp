@@ -35,7 +35,9 @@ public:
         });
     }
 
-    Reading read(Binding binding, Sweep sweep) override { return host_event(binding).read(sweep); }
+    Reading read(Binding binding, OperationId operation) override {
+        return host_event(binding).read(operation);
+    }
 
 private:
     /// Settles every group, those that give up counters first, and returns the first refusal.

@@ -251,15 +251,15 @@ void KernelGroup::promote_siblings() {
 
 // Reading
 
-Reading KernelGroup::read(Member& member, Sweep sweep) {
+Reading KernelGroup::read(Member& member, OperationId operation) {
     if (!member.event) return member.latest;
     const bool whole = request_of(member).read_group;
-    if (whole && fetched_in_ == sweep) return member.latest;
+    if (whole && fetched_in_ == operation) return member.latest;
 
     Member& source = whole ? leader() : member;
     const bool follows_task = timeline_ && request_of(source).pinned && (source.enabled || armed_);
     if (!(follows_task ? fetch_beside_timeline() : fetch(source))) throw no_counter_for(source.event->spec());
-    fetched_in_ = sweep;
+    fetched_in_ = operation;
     return member.latest;
 }
 

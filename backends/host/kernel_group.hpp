@@ -65,7 +65,7 @@ private:
     void set(Member& member, bool enabled);
     void promote_siblings();
 
-    Reading read(Member& member, Sweep sweep);
+    Reading read(Member& member, OperationId operation);
     bool fetch_beside_timeline();
     bool fetch(Member& member);
 
@@ -74,7 +74,7 @@ private:
     std::list<Member> members_;  // the leader first
     bool armed_ = false;         // the exec that is still to come will enable the leader
     bool disbanded_ = false;     // the client has closed the leader
-    std::optional<Sweep> fetched_in_;
+    std::optional<OperationId> fetched_in_;
 
     struct Clocks {
         Duration timeline;
@@ -99,7 +99,7 @@ public:
     void hold() { ++member_.holds; }
     void release();
 
-    Reading read(Sweep sweep) { return group_->read(member_, sweep); }
+    Reading read(OperationId operation) { return group_->read(member_, operation); }
 
 private:
     friend class KernelGroup;

@@ -89,7 +89,7 @@ void OneGroupInstance::start_group(const std::vector<OneGroupEvent*>& events, Ti
     }
 }
 
-Reading OneGroupInstance::read(Binding binding, Sweep /*sweep*/) {
+Reading OneGroupInstance::read(Binding binding, OperationId /*operation*/) {
     OneGroupEvent* const event = one_group_event(binding);
     if (event->lost_) throw *event->lost_;
     const auto member = static_cast<std::size_t>(std::ranges::find(owners_, event) - owners_.begin());

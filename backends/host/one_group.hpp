@@ -47,7 +47,7 @@ public:
     void apply(const Change& change) override;
 
     Writes read_cost() const override { return driver_.read; }
-    Reading read(Binding binding, Sweep sweep) override;
+    Reading read(Binding binding, OperationId operation) override;
 
 private:
     void stop_group();

@@ -33,7 +33,7 @@ public:
     }
 
     // Freezing the box would also keep the two words together, but costs writes and loses events.
-    Reading read(Binding binding, Sweep /*sweep*/) override {
+    Reading read(Binding binding, OperationId /*operation*/) override {
         const std::uint32_t low = binding.counter == fixed_counter ? 0xD0 : 0xA0 + (8 * binding.counter);
         return {.raw = bus::read_split(config_space_, bus::Reg32{low + 4}, bus::Reg32{low})};
     }

@@ -20,7 +20,7 @@ public:
 
     Writes cost(const Change& /*change*/) const override { return {}; }
     void apply(const Change& /*change*/) override {}
-    Reading read(Binding binding, Sweep /*sweep*/) override {
+    Reading read(Binding binding, OperationId /*operation*/) override {
         return {.raw = window_.read(static_cast<const FreeRunningEvent&>(*binding.event).counter)};
     }
 

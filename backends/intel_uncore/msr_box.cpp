@@ -37,7 +37,7 @@ void MsrBox::forget_state() {
     if (std::exchange(is_user_, false)) --package_->users;
 }
 
-Reading MsrBox::read(Binding binding, Sweep /*sweep*/) {
+Reading MsrBox::read(Binding binding, OperationId /*operation*/) {
     return {.raw = msrs_.read(counters_[binding.counter].value)};
 }
 

@@ -25,7 +25,7 @@ public:
 
     Writes cost(const Change& change) const override;
     void apply(const Change& change) override;
-    Reading read(Binding binding, Sweep sweep) override;
+    Reading read(Binding binding, OperationId operation) override;
     bool has_leftovers() const override { return leftover().has_value(); }
     void clear_one_leftover() override { msrs_.write(leftover().value(), 0); }
     void forget_state() override;

@@ -73,7 +73,7 @@ void ThreadCounters::apply(const Change& change) {
     update(spr_mmcra, mmcrs.mmcra);
 }
 
-Reading ThreadCounters::read(Binding binding, Sweep /*sweep*/) {
+Reading ThreadCounters::read(Binding binding, OperationId /*operation*/) {
     return {sprs_.read(spr_pmc(binding.counter))};
 }
 

@@ -32,7 +32,7 @@ public:
 
     Writes cost(const Change& /*change*/) const override { return reprogramming; }
     void apply(const Change& change) override;
-    Reading read(Binding binding, Sweep sweep) override;
+    Reading read(Binding binding, OperationId operation) override;
 
     Writes alarm_cost() const override { return {1}; }
     std::optional<std::uint64_t> set_alarm(Binding binding, std::uint64_t after) override;

@@ -17,7 +17,7 @@ public:
 
     ConfigFile(const PciFunction& function, bool read_only);
 
-    const Door& door() const { return door_; }
+    const DeviceFile& door() const { return door_; }
     std::uint64_t size() const;
     std::uint32_t read(std::uint32_t offset) const;
     void write(std::uint32_t offset, std::uint32_t value) const;
@@ -31,7 +31,7 @@ public:
 private:
     void write_bytes(std::uint32_t offset, std::uint32_t value, std::size_t bytes) const;
 
-    Door door_;
+    DeviceFile door_;
     FileDescriptor fd_;
 };
 

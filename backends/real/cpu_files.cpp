@@ -39,8 +39,8 @@ void refuse_if_msr_writes_are_off(const Roots& roots) {
 MsrFiles::MsrFiles(const Roots& roots, const std::vector<Cpu>& package) {
     const auto host_pmu = bus::kernel_pmu(roots.sysfs, {"uncore_cbox*", "uncore_arb*", "uncore_clock"});
     for (const Cpu cpu : package) {
-        const Door door{roots, roots.dev / fmt::format("cpu/{}/msr", cpu), "root, with CAP_SYS_RAWIO", "msr",
-                        host_pmu};
+        const DeviceFile door{roots, roots.dev / fmt::format("cpu/{}/msr", cpu), "root, with CAP_SYS_RAWIO",
+                              "msr", host_pmu};
         files_.push_back({door, door.open(false)});
     }
     // What the kernel would refuse at the first event is refused at the start.
@@ -85,7 +85,7 @@ std::vector<std::filesystem::path> MsrFiles::paths() const {
 
 SprFiles::SprFiles(const Roots& roots, Cpu cpu, std::uint32_t pvr) : pvr_(pvr) {
     for (const auto& [reg, name] : spr_file_names) {
-        const Door door{roots, roots.sysfs / fmt::format("devices/system/cpu/cpu{}", cpu) / name};
+        const DeviceFile door{roots, roots.sysfs / fmt::format("devices/system/cpu/cpu{}", cpu) / name};
         if (std::filesystem::exists(door.path)) {
             files_.emplace(reg, File{door, door.open(false)});
         } else if (reg != mmcr3_spr) {

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "backends/real/door.hpp"
+#include "backends/real/device_file.hpp"
 #include "base/units.hpp"
 #include "core/driver/numbered.hpp"
 
@@ -22,7 +22,7 @@ public:
 
 private:
     struct File {
-        Door door;
+        DeviceFile door;
         FileDescriptor fd;
     };
 
@@ -48,7 +48,7 @@ public:
 
 private:
     struct File {
-        Door door;
+        DeviceFile door;
         FileDescriptor fd;
     };
 

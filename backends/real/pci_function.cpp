@@ -39,7 +39,7 @@ std::optional<PciFunction> PciFunction::behind_uio(const Roots& roots, const std
     return std::nullopt;
 }
 
-Door PciFunction::door(const std::string& file) const {
+DeviceFile PciFunction::door(const std::string& file) const {
     const auto driver = holder();
     return {.roots = roots_, .path = folder() / file, .host_pmu = driver ? driver->pmu : std::nullopt};
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/bus/kernel_holder.hpp"
-#include "backends/real/door.hpp"
+#include "backends/real/device_file.hpp"
 #include "backends/real/range.hpp"
 #include "base/settings.hpp"
 
@@ -28,7 +28,7 @@ public:
 
     const std::string& address() const { return address_; }
     std::filesystem::path folder() const { return roots_.sysfs / "bus/pci/devices" / address_; }
-    Door door(const std::string& file) const;
+    DeviceFile door(const std::string& file) const;
     /// The kernel driver that is bound to it.
     std::optional<bus::KernelHolder> holder() const;
 

@@ -161,7 +161,7 @@ std::shared_ptr<bus::Mmio> RealBuses::open_file(const Setting& bus, const Window
     bus.allow_only({"type", "path", "offset", "take"});
     const Setting& path = bus.at("path");
     std::error_code absent;
-    const Door door{roots_, std::filesystem::canonical(path.path(), absent), "permission on that file"};
+    const DeviceFile door{roots_, std::filesystem::canonical(path.path(), absent), "permission on that file"};
     if (absent || !std::filesystem::is_regular_file(door.path)) {
         path.reject(fmt::format("{} is no plain file{}; start what makes it first, or correct the path.",
                                 quote(path.path().native()), absent ? " (" + absent.message() + ")" : ""));

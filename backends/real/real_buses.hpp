@@ -34,7 +34,7 @@ public:
 private:
     /// One way to a range of physical addresses.
     struct Route {
-        Door door;
+        DeviceFile door;
         Pages pages;
         Range physical;
         std::optional<PciFunction> function;

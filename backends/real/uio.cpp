@@ -53,7 +53,8 @@ bool UioInterrupt::exists(const FileDescriptor& node) {
     return ::read(node.get(), &count, sizeof count) >= 0 || errno == EAGAIN;
 }
 
-UioInterrupt::UioInterrupt(Door door, FileDescriptor node, std::optional<ConfigFile> config, Clock& clock)
+UioInterrupt::UioInterrupt(DeviceFile door, FileDescriptor node, std::optional<ConfigFile> config,
+                           Clock& clock)
     : door_(std::move(door)),
       node_(std::move(node)),
       config_(std::move(config)),

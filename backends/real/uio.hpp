@@ -27,7 +27,7 @@ public:
     static bool exists(const FileDescriptor& node);
 
     /// `config` is given for uio_pci_generic, which leaves unmasking to the function's command register.
-    UioInterrupt(Door door, FileDescriptor node, std::optional<ConfigFile> config, Clock& clock);
+    UioInterrupt(DeviceFile door, FileDescriptor node, std::optional<ConfigFile> config, Clock& clock);
 
     void listen(Poller& poller);
     /// Why no more interrupts will come.
@@ -42,7 +42,7 @@ private:
     /// From the event loop, where a failure has no caller to go to.
     void run(void (UioInterrupt::*step)());
 
-    Door door_;
+    DeviceFile door_;
     FileDescriptor node_;
     std::optional<ConfigFile> config_;
     Clock& clock_;

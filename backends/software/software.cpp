@@ -37,7 +37,7 @@ public:
         for (const Binding binding : change.starts) ++clock_event(binding).starts_outstanding;
     }
 
-    Reading read(Binding binding, Sweep /*sweep*/) override {
+    Reading read(Binding binding, OperationId /*operation*/) override {
         return {clock_event(binding).ticks ? nanoseconds(clock_.now().time_since_epoch()) : 0};
     }
 

@@ -19,7 +19,9 @@ public:
         forget_state();
     }
 
-    Reading read(Binding binding, Sweep /*sweep*/) override { return {regs_.read(data(binding.counter))}; }
+    Reading read(Binding binding, OperationId /*operation*/) override {
+        return {regs_.read(data(binding.counter))};
+    }
     void forget_state() override {
         find_leftovers(first_counters(l3c_counters),
                        [&](CounterIndex n) { return regs_.read(control(n)) != 0; });
@@ -59,7 +61,9 @@ public:
         if ((before & all_ids) != ids) regs_.write(control, (before & ~all_ids) | ids);
     }
 
-    Reading read(Binding binding, Sweep /*sweep*/) override { return {regs_.read(data(binding.counter))}; }
+    Reading read(Binding binding, OperationId /*operation*/) override {
+        return {regs_.read(data(binding.counter))};
+    }
     bool has_leftovers() const override { return leftovers_; }
     void clear_one_leftover() override { apply({}); }
     void forget_state() override { leftovers_ = (regs_.read(control) & all_ids) != 0; }
@@ -102,7 +106,7 @@ public:
 
     Writes read_cost() const override { return {1}; }
 
-    Reading read(Binding binding, Sweep /*sweep*/) override {
+    Reading read(Binding binding, OperationId /*operation*/) override {
         regs_.write(read_select, select_counter_0 + binding.counter);
         return {bus::read_split(regs_, data_high, data_low)};
     }

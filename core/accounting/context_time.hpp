@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "core/accounting/slot.hpp"
-#include "core/common/agenda.hpp"
+#include "core/accounting/shared_event.hpp"
+#include "core/common/operations.hpp"
 
 namespace perfcore {
 
@@ -15,34 +15,35 @@ public:
     std::optional<Cpu> cpu() const { return cpu_; }
     const std::optional<TaskId>& task() const { return task_; }
     Duration time() const {
-        if (!observed_) return agenda_.now().time_since_epoch();
-        return cpu_ ? ran_ + (agenda_.now() - entered_) : ran_;
+        if (!observed_) return operations_.now().time_since_epoch();
+        return cpu_ ? ran_ + (operations_.now() - entered_) : ran_;
     }
     /// As it was when first asked for in this operation, so that a long read need not ask the clock for each
     /// event.
-    Duration time_of_sweep() {
-        if (std::exchange(timed_in_, agenda_.sweep()) != agenda_.sweep()) time_of_sweep_ = time();
-        return time_of_sweep_;
+    Duration time_of_operation() {
+        if (std::exchange(timed_in_, operations_.current()) != operations_.current())
+            time_of_operation_ = time();
+        return time_of_operation_;
     }
-    Whereabouts whereabouts() const {
-        return {agenda_.now(), cpu_.value_or(Cpu{-1}),
+    SampleOrigin sample_origin() const {
+        return {operations_.now(), cpu_.value_or(Cpu{-1}),
                 (task_ ? task_ : current_task_).value_or(TaskId{}).pid};
     }
-    Agenda& agenda() const { return agenda_; }
+    OperationQueue& operations() const { return operations_; }
 
 protected:
-    ContextTime(Agenda& agenda, Cpu cpu) : agenda_(agenda), cpu_(cpu) {}
-    ContextTime(Agenda& agenda, TaskId task, bool observed)
-        : agenda_(agenda), task_(task), observed_(observed) {}
+    ContextTime(OperationQueue& operations, Cpu cpu) : operations_(operations), cpu_(cpu) {}
+    ContextTime(OperationQueue& operations, TaskId task, bool observed)
+        : operations_(operations), task_(task), observed_(observed) {}
 
     /// An observed task starts to run on `cpu`, or with none stops.
     void move_to(std::optional<Cpu> cpu) {
         ran_ = time();
-        entered_ = agenda_.now();
+        entered_ = operations_.now();
         cpu_ = cpu;
     }
 
-    Agenda& agenda_;
+    OperationQueue& operations_;
     std::optional<Cpu> cpu_;
     std::optional<TaskId> task_;
     /// Whether it is a task whose switches the machine reports, as an emulated one does.
@@ -53,8 +54,8 @@ protected:
 private:
     Duration ran_{};
     Time entered_{};
-    Sweep timed_in_{};
-    Duration time_of_sweep_{};
+    OperationId timed_in_{};
+    Duration time_of_operation_{};
 };
 
 }  // namespace perfcore

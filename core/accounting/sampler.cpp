@@ -10,26 +10,26 @@ constexpr Duration throttle_window{std::nano::den / throttle_windows_per_second}
 
 }  // namespace
 
-Sampler::Sampler(Agenda& agenda, Slot& slot, SampleSink& sink, Actions actions, std::uint64_t period,
-                 std::uint64_t max_per_second)
-    : agenda_(agenda),
-      slot_(slot),
+Sampler::Sampler(OperationQueue& operations, SharedEvent& shared, SampleSink& sink, Actions actions,
+                 std::uint64_t period, std::uint64_t max_per_second)
+    : operations_(operations),
+      shared_(shared),
       sink_(sink),
       actions_(std::move(actions)),
       period_(period),
       period_ends_at_(period),
       max_per_window_(std::max<std::uint64_t>(1, max_per_second / throttle_windows_per_second)),
-      deliver_(agenda, [this] { deliver(); }),
-      end_throttling_(agenda.clock(), agenda.as_operation([this] { end_throttling(); })) {
-    slot.cue = &cue_;
-    cue_.due_at = period_ends_at_;
-    cue_.on_due = [this](const Whereabouts& where) {
+      deliver_(operations, [this] { deliver(); }),
+      end_throttling_(operations.clock(), operations.as_operation([this] { end_throttling(); })) {
+    shared.trigger = &trigger_;
+    trigger_.due_at = period_ends_at_;
+    trigger_.on_due = [this](const SampleOrigin& where) {
         where_ = where;
         deliver_.request();
     };
 }
 
-Sampler::~Sampler() { slot_.cue = nullptr; }
+Sampler::~Sampler() { shared_.trigger = nullptr; }
 
 void Sampler::flush() {
     actions_.take_reading();
@@ -40,15 +40,15 @@ void Sampler::flush() {
 void Sampler::set_period(std::uint64_t period) {
     flush();
     period_ = period;
-    period_ends_at_ = slot_.tally().raw + period;
+    period_ends_at_ = shared_.totals().raw + period;
     if (!end_throttling_.armed()) await_next_period();
 }
 
 void Sampler::deliver() {
     deliver_.cancel();
-    while (slot_.tally().raw >= period_ends_at_) {
-        if (agenda_.now() >= window_ends_) {
-            window_ends_ = agenda_.now() + throttle_window;
+    while (shared_.totals().raw >= period_ends_at_) {
+        if (operations_.now() >= window_ends_) {
+            window_ends_ = operations_.now() + throttle_window;
             sent_in_window_ = 0;
         }
         if (sent_in_window_++ == max_per_window_) {
@@ -75,7 +75,7 @@ void Sampler::end_throttling() {
 }
 
 void Sampler::skip_passed_periods() {
-    const std::uint64_t counted = slot_.tally().raw;
+    const std::uint64_t counted = shared_.totals().raw;
     if (counted < period_ends_at_) return;
     const std::uint64_t periods = ((counted - period_ends_at_) / period_) + 1;
     period_ends_at_ += periods * period_;
@@ -83,7 +83,7 @@ void Sampler::skip_passed_periods() {
 }
 
 void Sampler::await_next_period() {
-    cue_.due_at = period_ends_at_;
+    trigger_.due_at = period_ends_at_;
     actions_.request_alarm();
 }
 

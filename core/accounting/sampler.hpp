@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/accounting/slot.hpp"
-#include "core/common/agenda.hpp"
+#include "core/accounting/shared_event.hpp"
+#include "core/common/operations.hpp"
 
 namespace perfcore {
 
 struct Sample {
-    Whereabouts where;
+    SampleOrigin where;
     std::uint64_t period = 0;
     bool last = false;  ///< it used up a refresh, and the event is now off
 };
@@ -37,8 +37,8 @@ public:
         std::function<void()> disable;
     };
 
-    Sampler(Agenda& agenda, Slot& slot, SampleSink& sink, Actions actions, std::uint64_t period,
-            std::uint64_t max_per_second);
+    Sampler(OperationQueue& operations, SharedEvent& shared, SampleSink& sink, Actions actions,
+            std::uint64_t period, std::uint64_t max_per_second);
     Sampler(const Sampler&) = delete;
     Sampler& operator=(const Sampler&) = delete;
     ~Sampler();
@@ -56,22 +56,22 @@ private:
     void skip_passed_periods();
     void await_next_period();
 
-    Agenda& agenda_;
-    Slot& slot_;
+    OperationQueue& operations_;
+    SharedEvent& shared_;
     SampleSink& sink_;
     Actions actions_;
-    SampleCue cue_;
+    SampleTrigger trigger_;
 
     std::uint64_t period_;
     std::uint64_t period_ends_at_;
     std::optional<std::uint64_t> samples_left_;
-    Whereabouts where_;
+    SampleOrigin where_;
 
     std::uint64_t max_per_window_;
     std::uint64_t sent_in_window_ = 0;
     Time window_ends_ = Time::min();
 
-    Chore deliver_;
+    DeferredWork deliver_;
     Timer end_throttling_;
 };
 

@@ -12,7 +12,7 @@ public:
 
     std::optional<std::vector<CounterIndex>> solve() && {
         for (unsigned event = 0; event < candidates_.size(); ++event) {
-            if (const auto current = candidates_[event].current) seat(event, *current);
+            if (const auto current = candidates_[event].current) programmed(event, *current);
         }
         for (unsigned event = 0; event < candidates_.size(); ++event) {
             if (counter_of_[event] == unseated && !augment(event)) return std::nullopt;
@@ -23,7 +23,7 @@ public:
 private:
     static constexpr CounterIndex unseated = max_counters;
 
-    void seat(unsigned event, CounterIndex counter) {
+    void programmed(unsigned event, CounterIndex counter) {
         counter_of_[event] = counter;
         owner_[counter] = event;
         taken_.set(counter);
@@ -47,7 +47,7 @@ private:
                 }
                 for (CounterIndex freed = counter; freed != unseated;) {
                     const CounterIndex left = counter_of_[wanted_by[freed]];
-                    seat(wanted_by[freed], freed);
+                    programmed(wanted_by[freed], freed);
                     freed = left;
                 }
                 return true;

@@ -153,7 +153,7 @@ struct Change {
 };
 
 /// Names one operation of the core. Readings of the same sweep may come from one snapshot of a group.
-enum class Sweep : std::uint64_t {};
+enum class OperationId : std::uint64_t {};
 
 struct Reading {
     struct Times {
@@ -191,7 +191,7 @@ public:
     virtual void apply(const Change& change) = 0;
 
     virtual Writes read_cost() const { return {}; }
-    virtual Reading read(Binding binding, Sweep sweep) = 0;
+    virtual Reading read(Binding binding, OperationId operation) = 0;
 
     virtual Writes alarm_cost() const { return {}; }
     /// Asks for one `sound_alarm` or `raise_overflow` once the raw value has grown by `after`, or sooner if

@@ -7,77 +7,78 @@
 namespace perfcore {
 
 void Context::switch_to(std::optional<TaskId> next, Context* context) {
-    if (guest_ != context && guest_ != nullptr) guest_->leave();
+    if (running_task_ != context && running_task_ != nullptr) running_task_->leave();
     current_task_ = next;
-    if (std::exchange(guest_, context) != context && context != nullptr) context->enter(*this);
+    if (std::exchange(running_task_, context) != context && context != nullptr) context->enter(*this);
 }
 
 void Context::enter(Context& cpu) {
-    host_ = &cpu;
+    current_cpu_ = &cpu;
     move_to(cpu.cpu());
     for (auto& [name, entry] : queues_) scheduler_for(*entry.pmu)->replan();
-    for (auto& [turn, runner] : free_runners_) run(runner);
+    for (auto& [turn, unlimited] : unlimited_) run(unlimited);
 }
 
 void Context::leave() {
     for (auto& [name, entry] : queues_) scheduler_for(*entry.pmu)->switch_out(*this);
-    for (auto& [turn, runner] : free_runners_) Stage::withdraw(runner.place);
+    for (auto& [turn, unlimited] : unlimited_) Reconciler::withdraw(unlimited.group);
     move_to(std::nullopt);
-    host_ = nullptr;
-    for (auto& [turn, runner] : free_runners_) run(runner);
+    current_cpu_ = nullptr;
+    for (auto& [turn, unlimited] : unlimited_) run(unlimited);
 }
 
-void Context::dispatch(Place& place, ManagedPmu* home) {
-    if (place.home != home || place.rank == Rank{}) {
-        retire(place);
-        place.home = home;
-        if (home != nullptr) {
-            queue_of(place).admit(place);
+void Context::dispatch(SchedGroup& group, ManagedPmu* limited_pmu) {
+    if (group.limited_pmu != limited_pmu || group.rank == Rank{}) {
+        retire(group);
+        group.limited_pmu = limited_pmu;
+        if (limited_pmu != nullptr) {
+            queue_of(group).admit(group);
         } else {
-            place.rank = {.turn = agenda_.next_serial()};
+            group.rank = {.turn = operations_.next_serial()};
         }
     }
 
-    const bool enabled = !place.lineup().empty();
-    if (home == nullptr && enabled) {
-        run(free_runners_.try_emplace(place.rank.turn, agenda_, place).first->second);
-    } else if (home != nullptr && enabled) {
-        queue_of(place).set_enabled(place, true);
-        if (Scheduler* scheduler = scheduler_for(*home)) scheduler->note_change(place, true);
+    const bool enabled = !group.members().empty();
+    if (limited_pmu == nullptr && enabled) {
+        run(unlimited_.try_emplace(group.rank.turn, operations_, group).first->second);
+    } else if (limited_pmu != nullptr && enabled) {
+        queue_of(group).set_enabled(group, true);
+        if (Scheduler* scheduler = scheduler_for(*limited_pmu)) scheduler->note_change(group, true);
     } else {
-        retire(place);
+        retire(group);
     }
 }
 
-void Context::retire(Place& place) {
-    if (place.queue != nullptr) {
-        place.queue->set_enabled(place, false);
-        if (Scheduler* scheduler = scheduler_for(*place.home)) scheduler->note_change(place, false);
-    } else if (const auto runner = free_runners_.find(place.rank.turn);
-               runner != free_runners_.end() && &runner->second.place == &place) {
-        runner->second.stage.adopt({}, cpu());
-        free_runners_.erase(runner);
+void Context::retire(SchedGroup& group) {
+    if (group.queue != nullptr) {
+        group.queue->set_enabled(group, false);
+        if (Scheduler* scheduler = scheduler_for(*group.limited_pmu)) scheduler->note_change(group, false);
+    } else if (const auto unlimited = unlimited_.find(group.rank.turn);
+               unlimited != unlimited_.end() && &unlimited->second.group == &group) {
+        unlimited->second.reconciler.adopt({}, cpu());
+        unlimited_.erase(unlimited);
     }
 }
 
-void Context::run(FreeRunner& runner) const {
+void Context::run(UnlimitedGroup& unlimited) const {
     Plan plan;
-    if (on_hardware() && runner.place.may_run_on(cpu())) plan.push_back({.place = &runner.place});
-    runner.stage.adopt(std::move(plan), cpu());
+    if (on_hardware() && unlimited.group.may_run_on(cpu())) plan.push_back({.group = &unlimited.group});
+    unlimited.reconciler.adopt(std::move(plan), cpu());
 }
 
 Scheduler* Context::scheduler_for(ManagedPmu& pmu) {
-    if (observed_) return host_ != nullptr ? host_->scheduler_for(pmu) : nullptr;
+    if (observed_) return current_cpu_ != nullptr ? current_cpu_->scheduler_for(pmu) : nullptr;
     const auto queues = [this, &pmu] {
-        return RankedQueues{queues_for(pmu), guest_ != nullptr ? guest_->queues_for(pmu) : nullptr};
+        return RankedQueues{queues_for(pmu),
+                            running_task_ != nullptr ? running_task_->queues_for(pmu) : nullptr};
     };
     return &schedulers_.try_emplace(&pmu, pmu, *this, queues).first->second;
 }
 
-Queue& Context::queue_of(Place& place) {
-    Queues& queues =
-        queues_.try_emplace(place.home->name(), PmuQueues{.pmu = place.home}).first->second.queues;
-    return place.pinned() ? queues.pinned : queues.flexible;
+Queue& Context::queue_of(SchedGroup& group) {
+    Queues& queues = queues_.try_emplace(group.limited_pmu->name(), PmuQueues{.pmu = group.limited_pmu})
+                         .first->second.queues;
+    return group.pinned() ? queues.pinned : queues.flexible;
 }
 
 Queues* Context::queues_for(const ManagedPmu& pmu) {
@@ -91,20 +92,21 @@ void Context::policy_changed(const ManagedPmu& pmu) {
 
 void Context::resume() {
     for (auto& [pmu, scheduler] : schedulers_) scheduler.resume();
-    for (auto& [turn, runner] : free_runners_) runner.stage.resume();
+    for (auto& [turn, unlimited] : unlimited_) unlimited.reconciler.resume();
 }
 
 bool Context::idle() const {
-    return free_runners_.empty() &&
-           std::ranges::all_of(schedulers_, [](const auto& entry) { return entry.second.stage().idle(); });
+    return unlimited_.empty() && std::ranges::all_of(schedulers_, [](const auto& entry) {
+               return entry.second.reconciler().idle();
+           });
 }
 
-std::string Context::why_waiting(const Place& place) {
+std::string Context::why_waiting(const SchedGroup& group) {
     if (!on_hardware()) return "Its task is not running.";
-    if (!place.may_run_on(cpu())) {
-        return fmt::format("It counts on CPU {}, and its task is on CPU {}.", *place.bound_to(), *cpu());
+    if (!group.may_run_on(cpu())) {
+        return fmt::format("It counts on CPU {}, and its task is on CPU {}.", *group.bound_to(), *cpu());
     }
-    return place.home != nullptr ? scheduler_for(*place.home)->why_waiting(place) : "";
+    return group.limited_pmu != nullptr ? scheduler_for(*group.limited_pmu)->why_waiting(group) : "";
 }
 
 }  // namespace perfcore

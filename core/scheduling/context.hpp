@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/common/agenda.hpp"
+#include "core/common/operations.hpp"
 #include "core/scheduling/group.hpp"
 #include "core/scheduling/queue.hpp"
 #include "core/scheduling/scheduler.hpp"
@@ -19,8 +19,9 @@ namespace perfcore {
 /// guest. A task that the machine cannot observe is never a guest, and has schedulers of its own.
 class Context : public ContextTime {
 public:
-    Context(Agenda& agenda, Cpu cpu) : ContextTime(agenda, cpu) {}
-    Context(Agenda& agenda, TaskId task, bool observed) : ContextTime(agenda, task, observed) {}
+    Context(OperationQueue& operations, Cpu cpu) : ContextTime(operations, cpu) {}
+    Context(OperationQueue& operations, TaskId task, bool observed)
+        : ContextTime(operations, task, observed) {}
     Context(const Context&) = delete;
     Context& operator=(const Context&) = delete;
 
@@ -29,9 +30,9 @@ public:
     const std::optional<TaskId>& current_task() const { return current_task_; }
 
     /// Queues or runs a place whose lineup or home is new. A place that changes its home goes to the tail.
-    void dispatch(Place& place, ManagedPmu* home);
+    void dispatch(SchedGroup& group, ManagedPmu* limited_pmu);
     /// Forgets a place that has been withdrawn.
-    void retire(Place& place);
+    void retire(SchedGroup& group);
 
     const std::map<const ManagedPmu*, Scheduler>& schedulers() const { return schedulers_; }
     void policy_changed(const ManagedPmu& pmu);
@@ -39,7 +40,7 @@ public:
     void resume();
     /// Whether nothing is left on the hardware.
     bool idle() const;
-    std::string why_waiting(const Place& place);
+    std::string why_waiting(const SchedGroup& group);
 
     std::list<Group> groups;
 
@@ -49,26 +50,27 @@ private:
         Queues queues;
     };
     /// A place of unlimited PMUs, which needs no plan.
-    struct FreeRunner {
-        FreeRunner(Agenda& agenda, Place& runner) : place(runner), stage(agenda, nullptr, nullptr) {}
-        Place& place;
-        Stage stage;
+    struct UnlimitedGroup {
+        UnlimitedGroup(OperationQueue& operations, SchedGroup& unlimited)
+            : group(unlimited), reconciler(operations, nullptr, nullptr) {}
+        SchedGroup& group;
+        Reconciler reconciler;
     };
 
-    bool on_hardware() const { return !observed_ || host_ != nullptr; }
+    bool on_hardware() const { return !observed_ || current_cpu_ != nullptr; }
     Scheduler* scheduler_for(ManagedPmu& pmu);
     Queues* queues_for(const ManagedPmu& pmu);
-    Queue& queue_of(Place& place);
-    void run(FreeRunner& runner) const;
+    Queue& queue_of(SchedGroup& group);
+    void run(UnlimitedGroup& unlimited) const;
     void enter(Context& cpu);
     void leave();
 
-    Context* guest_ = nullptr;
-    Context* host_ = nullptr;
+    Context* running_task_ = nullptr;
+    Context* current_cpu_ = nullptr;
 
     std::map<std::string, PmuQueues> queues_;  // by name, so that a task switch plans in a repeatable order
     std::map<const ManagedPmu*, Scheduler> schedulers_;
-    std::map<std::uint64_t, FreeRunner> free_runners_;  // by Rank::turn
+    std::map<std::uint64_t, UnlimitedGroup> unlimited_;  // by Rank::turn
 };
 
 }  // namespace perfcore

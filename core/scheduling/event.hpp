@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "core/accounting/ledger.hpp"
+#include "core/accounting/baselines.hpp"
 #include "core/accounting/sampler.hpp"
 #include "core/common/managed_pmu.hpp"
 
@@ -13,7 +13,7 @@ namespace perfcore {
 struct Group;
 
 /// Who opened an event, and by what name, for `status`.
-struct Provenance {
+struct Opener {
     std::string event;
     Pid client{};
     unsigned uid = 0;
@@ -26,7 +26,7 @@ struct Event {
 
     ManagedPmu& pmu;
     EventAttr attr;
-    Provenance provenance;
+    Opener opener;
     CounterShape shape;
     Group* group = nullptr;
 
@@ -34,8 +34,8 @@ struct Event {
     std::unique_ptr<const std::string> error;  ///< why it is in error
 
     /// Null only while it does not count, after its group has joined or left a shared place.
-    Ref<Slot> slot;
-    Ledger ledger;
+    Ref<SharedEvent> shared;
+    Baselines baselines;
     SampleSink* sink = nullptr;
     std::unique_ptr<Sampler> sampler;
 
@@ -48,7 +48,7 @@ struct Event {
 /// a task whose time has not begun; to its client it is off.
 inline bool awaits_unseen_exec(const Event& event) {
     if (!event.attr.enable_on_exec) return false;
-    const auto timeline = event.slot->event().timeline();
+    const auto timeline = event.shared->event().timeline();
     return timeline && timeline->awaits_exec();
 }
 

@@ -6,7 +6,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "core/accounting/place.hpp"
+#include "core/accounting/sched_group.hpp"
 #include "core/scheduling/event.hpp"
 
 namespace perfcore {
@@ -14,12 +14,12 @@ namespace perfcore {
 class Context;
 
 /// Events that run together or not at all.
-struct Group : PlaceLink {
+struct Group : GroupLink {
     explicit Group(Context& owner) : context(owner) {}
     Group(const Group&) = delete;
     Group& operator=(const Group&) = delete;
     ~Group() {
-        if (place) place->groups.erase(place->groups.iterator_to(*this));
+        if (sched) sched->groups.erase(sched->groups.iterator_to(*this));
     }
 
     Event& leader() const { return *members.front(); }
@@ -46,7 +46,7 @@ struct Group : PlaceLink {
     boost::container::small_vector<std::unique_ptr<Event>, 1> members;  ///< leader first
     bool task_ended = false;
 
-    Ref<Place> place;
+    Ref<SchedGroup> sched;
 };
 
 }  // namespace perfcore

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "core/accounting/place.hpp"
-#include "core/hardware/stage.hpp"
+#include "core/accounting/sched_group.hpp"
+#include "core/hardware/reconciler.hpp"
 
 namespace perfcore {
 namespace {
@@ -26,36 +26,36 @@ std::vector<CounterIndex> number_counters(std::span<const Candidate> candidates)
 
 class Planner {
 public:
-    Planner(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Stage& stage)
-        : pmu_(pmu), cpu_(cpu), stage_(stage) {}
+    Planner(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Reconciler& reconciler)
+        : pmu_(pmu), cpu_(cpu), reconciler_(reconciler) {}
 
     // One failure takes every later place of the queue with it.
-    void place_pinned(Queue& queue) {
+    void add_pinned(Queue& queue) {
         bool failed = false;
-        for (Place& place : queue.places()) {
-            if (!eligible(place)) continue;
-            failed = failed || !try_place(place);
-            if (failed) decision_.refused.push_back(&place);
+        for (SchedGroup& group : queue.groups()) {
+            if (!eligible(group)) continue;
+            failed = failed || !try_add(group);
+            if (failed) decision_.refused.push_back(&group);
         }
     }
 
-    void place_in_turn(Queue& queue) {
-        for (Place& place : queue.places()) {
-            if (!eligible(place) || try_place(place)) continue;
+    void add_in_turn(Queue& queue) {
+        for (SchedGroup& group : queue.groups()) {
+            if (!eligible(group) || try_add(group)) continue;
             decision_.overflowed.push_back(&queue);
             return;
         }
     }
 
-    void keep(Place& incumbent) {
-        if (eligible(incumbent)) try_place(incumbent);
+    void keep(SchedGroup& incumbent) {
+        if (eligible(incumbent)) try_add(incumbent);
     }
 
-    void place_whatever_fits(Queue& queue) {
-        const std::set<const Place*> kept(placed_.begin(), placed_.end());
-        for (Place& place : queue.places()) {
+    void add_whatever_fits(Queue& queue) {
+        const std::set<const SchedGroup*> kept(planned_.begin(), planned_.end());
+        for (SchedGroup& group : queue.groups()) {
             if (decision_.claimed || candidates_.size() == pmu_.counters()) return;
-            if (eligible(place) && !kept.contains(&place)) try_place(place);
+            if (eligible(group) && !kept.contains(&group)) try_add(group);
         }
     }
 
@@ -63,63 +63,64 @@ public:
         const auto counters =
             pmu_.info().counters ? *pmu_.driver.fit(candidates_) : number_counters(candidates_);
         auto next = counters.begin();
-        for (Place* place : placed_) {
-            Placed& placed = decision_.plan.emplace_back(Placed{.place = place});
-            for (const auto& slot : place->lineup())
-                placed.counters.push_back(&slot->pmu() == &pmu_ ? *next++ : 0);
+        for (SchedGroup* group : planned_) {
+            PlannedGroup& planned = decision_.plan.emplace_back(PlannedGroup{.group = group});
+            for (const auto& shared : group->members())
+                planned.counters.push_back(&shared->pmu() == &pmu_ ? *next++ : 0);
         }
         return std::move(decision_);
     }
 
 private:
-    bool eligible(const Place& place) const { return place.may_run_on(cpu_) && !place.failing(); }
+    bool eligible(const SchedGroup& group) const { return group.may_run_on(cpu_) && !group.failing(); }
 
     // As in Linux, an exclusive group minds only its own queue. With multiplexing off it must not push
     // aside the incumbents of the other flexible queue either.
-    bool stands_in_the_way(const Place& other, const Place& exclusive) const {
+    bool stands_in_the_way(const SchedGroup& other, const SchedGroup& exclusive) const {
         return other.queue == exclusive.queue || (pmu_.policy.mux == Mux::off && !other.pinned());
     }
 
-    bool try_place(Place& place) {
-        const auto blocks = [&](const Place* other) { return stands_in_the_way(*other, place); };
-        if (decision_.claimed || (place.exclusive() && std::ranges::any_of(placed_, blocks))) return false;
+    bool try_add(SchedGroup& group) {
+        const auto blocks = [&](const SchedGroup* other) { return stands_in_the_way(*other, group); };
+        if (decision_.claimed || (group.exclusive() && std::ranges::any_of(planned_, blocks))) return false;
 
         const std::size_t before = candidates_.size();
-        for (const auto& slot : place.lineup()) {
-            if (&slot->pmu() == &pmu_) candidates_.push_back({&slot->event(), stage_.counter_of(*slot)});
+        for (const auto& shared : group.members()) {
+            if (&shared->pmu() == &pmu_)
+                candidates_.push_back({&shared->event(), reconciler_.counter_of(*shared)});
         }
         if (!can_ever_fit(pmu_, candidates_)) {
             candidates_.resize(before);
             return false;
         }
-        placed_.push_back(&place);
-        decision_.claimed = place.exclusive();
+        planned_.push_back(&group);
+        decision_.claimed = group.exclusive();
         return true;
     }
 
     const ManagedPmu& pmu_;
     std::optional<Cpu> cpu_;
-    const Stage& stage_;
-    std::vector<Place*> placed_;
+    const Reconciler& reconciler_;
+    std::vector<SchedGroup*> planned_;
     std::vector<Candidate> candidates_;
     Decision decision_;
 };
 
 }  // namespace
 
-Decision decide(const ManagedPmu& pmu, std::optional<Cpu> cpu, const RankedQueues& queues, const Stage& stage,
-                std::span<Place* const> incumbents) {
-    Planner planner(pmu, cpu, stage);
+Decision decide(const ManagedPmu& pmu, std::optional<Cpu> cpu, const RankedQueues& queues,
+                const Reconciler& reconciler, std::span<SchedGroup* const> incumbents) {
+    Planner planner(pmu, cpu, reconciler);
     for (Queues* context : queues) {
-        if (context != nullptr) planner.place_pinned(context->pinned);
+        if (context != nullptr) planner.add_pinned(context->pinned);
     }
-    for (Place* incumbent : incumbents) planner.keep(*incumbent);
+    for (SchedGroup* incumbent : incumbents) planner.keep(*incumbent);
     for (Queues* context : queues) {
         if (context == nullptr) continue;
         if (pmu.policy.mux == Mux::off) {
-            planner.place_whatever_fits(context->flexible);
+            planner.add_whatever_fits(context->flexible);
         } else {
-            planner.place_in_turn(context->flexible);
+            planner.add_in_turn(context->flexible);
         }
     }
     return std::move(planner).finish();

@@ -4,38 +4,38 @@
 
 namespace perfcore {
 
-void Queue::admit(Place& place) { place.rank = {most_served_, ++turns_}; }
+void Queue::admit(SchedGroup& group) { group.rank = {most_served_, ++turns_}; }
 
-void Queue::set_enabled(Place& place, bool enabled) {
-    if (enabled == (place.queue == this)) return;
+void Queue::set_enabled(SchedGroup& group, bool enabled) {
+    if (enabled == (group.queue == this)) return;
     if (enabled) {
-        place.rank.served = most_served_;  // time spent disabled earns nothing
-        places_.insert(place);
+        group.rank.served = most_served_;  // time spent disabled earns nothing
+        groups_.insert(group);
     } else {
-        places_.erase(places_.iterator_to(place));
+        groups_.erase(groups_.iterator_to(group));
     }
-    place.queue = enabled ? this : nullptr;
+    group.queue = enabled ? this : nullptr;
 }
 
-void Queue::send_to_tail(Place& place) { rerank(place, most_served_); }
+void Queue::send_to_tail(SchedGroup& group) { rerank(group, most_served_); }
 
-void Queue::credit(Place& place, Duration ran) { rerank(place, place.rank.served + ran); }
+void Queue::credit(SchedGroup& group, Duration ran) { rerank(group, group.rank.served + ran); }
 
-void Queue::rerank(Place& place, Duration served) {
-    places_.erase(places_.iterator_to(place));
+void Queue::rerank(SchedGroup& group, Duration served) {
+    groups_.erase(groups_.iterator_to(group));
     most_served_ = std::max(most_served_, served);
-    place.rank = {served, ++turns_};
-    places_.insert(place);
+    group.rank = {served, ++turns_};
+    groups_.insert(group);
 }
 
 // Evenly spaced slices would lock on to a workload with the same period. So about once in as many ticks as
 // there are groups, nothing moves, which shifts every slice by one tick. The hold waits for the end of a lap,
 // or else groups of mixed sizes would not get it equally often.
-std::size_t Queue::spread_step(std::size_t placed) {
-    const std::size_t groups = places_.size();
-    moved_since_hold_ += placed;
+std::size_t Queue::spread_step(std::size_t planned) {
+    const std::size_t groups = groups_.size();
+    moved_since_hold_ += planned;
     const bool lap_ends = moved_since_hold_ % groups == 0;
-    if (++ticks_since_hold_ < (lap_ends ? groups : 2 * groups)) return placed;
+    if (++ticks_since_hold_ < (lap_ends ? groups : 2 * groups)) return planned;
     ticks_since_hold_ = moved_since_hold_ = 0;
     return 0;
 }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/accounting/place.hpp"
+#include "core/accounting/sched_group.hpp"
 
 namespace perfcore {
 
@@ -12,26 +12,26 @@ namespace perfcore {
 /// it the position that it would have in Linux's queue.
 class Queue {
 public:
-    using Places = PlaceTree<&Place::in_queue, &Place::rank>;
+    using Groups = GroupTree<&SchedGroup::in_queue, &SchedGroup::rank>;
 
     /// Gives a new place the last rank, whether or not it is enabled.
-    void admit(Place& place);
-    void set_enabled(Place& place, bool enabled);
+    void admit(SchedGroup& group);
+    void set_enabled(SchedGroup& group, bool enabled);
 
-    void send_to_tail(Place& place);
+    void send_to_tail(SchedGroup& group);
     /// Moves a place behind those that have had less time on the counters.
-    void credit(Place& place, Duration ran);
+    void credit(SchedGroup& group, Duration ran);
 
-    /// How many of the `placed` groups at the head go to the tail at this tick of `spread`.
-    std::size_t spread_step(std::size_t placed);
+    /// How many of the `planned` groups at the head go to the tail at this tick of `spread`.
+    std::size_t spread_step(std::size_t planned);
 
-    Places& places() { return places_; }
-    const Places& places() const { return places_; }
+    Groups& groups() { return groups_; }
+    const Groups& groups() const { return groups_; }
 
 private:
-    void rerank(Place& place, Duration served);
+    void rerank(SchedGroup& group, Duration served);
 
-    Places places_;
+    Groups groups_;
     Duration most_served_{};
     std::uint64_t turns_ = 0;
     std::size_t ticks_since_hold_ = 0;

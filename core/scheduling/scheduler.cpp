@@ -12,10 +12,10 @@ namespace {
 // run. That is long enough to repay what one exhausted window can have cost an event.
 constexpr int windows_to_repay = 8;
 
-std::optional<std::string> why_it_cannot_fit(const ManagedPmu& pmu, const Place& place) {
+std::optional<std::string> why_it_cannot_fit(const ManagedPmu& pmu, const SchedGroup& group) {
     std::vector<Candidate> members;
-    for (const auto& slot : place.lineup()) {
-        if (&slot->pmu() == &pmu) members.push_back({.event = &slot->event()});
+    for (const auto& shared : group.members()) {
+        if (&shared->pmu() == &pmu) members.push_back({.event = &shared->event()});
     }
     if (const auto counters = pmu.counters(); counters && members.size() > *counters) {
         return fmt::format(
@@ -39,72 +39,72 @@ std::string usual_reason_to_wait(const ManagedPmu& pmu) {
 }  // namespace
 
 Scheduler::Scheduler(ManagedPmu& pmu, const ContextTime& context, std::function<RankedQueues()> queues)
-    : agenda_(context.agenda()),
+    : operations_(context.operations()),
       pmu_(pmu),
       context_(context),
       queues_(std::move(queues)),
-      stage_(agenda_, &pmu, &pmu.driver.instance(context.cpu())),
+      reconciler_(operations_, &pmu, &pmu.driver.instance(context.cpu())),
       usual_reason_(usual_reason_to_wait(pmu)),
-      replan_(agenda_, [this] { plan(); }),
-      tick_(agenda_.clock(), agenda_.as_operation([this] { tick(); })) {
-    stage_.on_stop = [this](Place& place) { account_service(place); };
+      replan_(operations_, [this] { plan(); }),
+      tick_(operations_.clock(), operations_.as_operation([this] { tick(); })) {
+    reconciler_.on_stop = [this](SchedGroup& group) { account_service(group); };
 }
 
-void Scheduler::note_change(Place& place, bool stays_enabled) {
-    if (std::erase(holders_, &place) > 0 && stays_enabled) holders_.push_back(&place);
+void Scheduler::note_change(SchedGroup& group, bool stays_enabled) {
+    if (std::erase(planned_flexible_, &group) > 0 && stays_enabled) planned_flexible_.push_back(&group);
     replan();
 }
 
 void Scheduler::switch_out(const ContextTime& task) {
-    stage_.withdraw_all(task);
-    std::erase_if(holders_, [&](const Place* place) { return &place->context() == &task; });
+    reconciler_.withdraw_all(task);
+    std::erase_if(planned_flexible_, [&](const SchedGroup* group) { return &group->context() == &task; });
     replan();
 }
 
 void Scheduler::policy_changed() {
     usual_reason_ = usual_reason_to_wait(pmu_);
     tick_.cancel();
-    stage_.forget_pace();
+    reconciler_.forget_pace();
     limit_binds_until_ = Time::min();
     replan();
 }
 
 void Scheduler::plan() {
-    Decision decision = decide(pmu_, context_.cpu(), queues(), stage_, incumbents());
-    for (Place* place : decision.refused) {
-        place->fail(
+    Decision decision = decide(pmu_, context_.cpu(), queues(), reconciler_, incumbents());
+    for (SchedGroup* group : decision.refused) {
+        group->fail(
             fmt::format("A pinned group must always run, and other pinned or exclusive groups left it no "
                         "room on {}; enable "
                         "it again once they have gone, or do not pin it.",
                         pmu_.describe_counters()));
     }
-    holders_.clear();
-    for (const Placed& placed : decision.plan) {
-        if (!placed.place->pinned()) holders_.push_back(placed.place);
+    planned_flexible_.clear();
+    for (const PlannedGroup& planned : decision.plan) {
+        if (!planned.group->pinned()) planned_flexible_.push_back(planned.group);
     }
     overflowed_ = std::move(decision.overflowed);
     claimed_ = decision.claimed;
-    stage_.adopt(std::move(decision.plan), context_.cpu());
+    reconciler_.adopt(std::move(decision.plan), context_.cpu());
 
     // As in Linux, only a tick with nothing to do stops the ticks. Otherwise quick task switches could put
     // off every rotation for ever.
     if (!overflowed_.empty() && !tick_.armed()) {
         limit_binds_until_ = Time::min();
-        for (Place* place : stage_.running()) account_service(*place);
-        arm_tick(agenda_.now());
+        for (SchedGroup* group : reconciler_.running()) account_service(*group);
+        arm_tick(operations_.now());
     }
-    if (stage_.deferred() && tick_.armed()) note_that_limit_binds();
+    if (reconciler_.deferred() && tick_.armed()) note_that_limit_binds();
 }
 
 // What is really running has the first claim to go on, also when multiplexing has only just been turned off.
-std::vector<Place*> Scheduler::incumbents() const {
+std::vector<SchedGroup*> Scheduler::incumbents() const {
     if (pmu_.policy.mux != Mux::off) return {};
-    std::vector<Place*> places;
-    std::ranges::copy_if(stage_.running(), std::back_inserter(places),
-                         [](const Place* place) { return !place->pinned(); });
-    std::ranges::copy_if(holders_, std::back_inserter(places),
-                         [](const Place* place) { return !place->running(); });
-    return places;
+    std::vector<SchedGroup*> groups;
+    std::ranges::copy_if(reconciler_.running(), std::back_inserter(groups),
+                         [](const SchedGroup* group) { return !group->pinned(); });
+    std::ranges::copy_if(planned_flexible_, std::back_inserter(groups),
+                         [](const SchedGroup* group) { return !group->running(); });
+    return groups;
 }
 
 void Scheduler::tick() {
@@ -113,66 +113,67 @@ void Scheduler::tick() {
         return;
     }
     if (!task_stood_still()) {
-        for (Place* place : stage_.running()) account_service(*place);
+        for (SchedGroup* group : reconciler_.running()) account_service(*group);
         bool turned = false;
         for (Queue* queue : overflowed_) turned = turn(*queue) || turned;
         if (turned) ++pmu_.stats.rotations;
         tick_.arm(Time::max());  // so that planning sees the ticks as running
         plan();
     }
-    if (stage_.paced_until() > tick_due_ + pmu_.policy.mux_interval) note_that_limit_binds();
+    if (reconciler_.paced_until() > tick_due_ + pmu_.policy.mux_interval) note_that_limit_binds();
     arm_tick(tick_due_);
 }
 
 void Scheduler::arm_tick(Time after) {
     const Policy& policy = pmu_.policy;
     if (pace_of(policy.write_limits, Writes{1}) > policy.mux_interval) note_that_limit_binds();
-    const Time now = agenda_.now();
+    const Time now = operations_.now();
     const Time on_the_beat = after + policy.mux_interval;
-    tick_due_ = std::max(on_the_beat > now ? on_the_beat : now + policy.mux_interval, stage_.paced_until());
+    tick_due_ =
+        std::max(on_the_beat > now ? on_the_beat : now + policy.mux_interval, reconciler_.paced_until());
     tick_.arm(tick_due_);
 }
 
 bool Scheduler::turn(Queue& queue) {
-    std::vector<Place*> placed;
-    std::ranges::copy_if(holders_, std::back_inserter(placed),
-                         [&](const Place* place) { return place->queue == &queue; });
+    std::vector<SchedGroup*> planned;
+    std::ranges::copy_if(planned_flexible_, std::back_inserter(planned),
+                         [&](const SchedGroup* group) { return group->queue == &queue; });
 
-    if (placed.empty()) {  // the group at the head does not fit, and must not block the rest for good
+    if (planned.empty()) {  // the group at the head does not fit, and must not block the rest for good
         const auto head = std::ranges::find_if(
-            queue.places(), [&](const Place& place) { return place.may_run_on(context_.cpu()); });
-        placed.push_back(&*head);
+            queue.groups(), [&](const SchedGroup& group) { return group.may_run_on(context_.cpu()); });
+        planned.push_back(&*head);
     } else if (limit_binds()) {
         return true;  // crediting the time really run has already ordered the queue
     } else {
-        placed.resize(pmu_.policy.mux == Mux::spread ? queue.spread_step(placed.size()) : 1);
+        planned.resize(pmu_.policy.mux == Mux::spread ? queue.spread_step(planned.size()) : 1);
     }
-    for (Place* place : placed) queue.send_to_tail(*place);
-    return !placed.empty();
+    for (SchedGroup* group : planned) queue.send_to_tail(*group);
+    return !planned.empty();
 }
 
 // While a write limit decides when plans are applied, taking turns would let a client that opens and closes
 // in step with it skew the shares. So the queue is ordered by the time that each place has really run.
-void Scheduler::account_service(Place& place) {
-    const Time now = agenda_.now();
-    const Duration ran = now - *std::exchange(place.serving_since, now);
-    if (limit_binds() && !place.pinned() && place.queue != nullptr) place.queue->credit(place, ran);
+void Scheduler::account_service(SchedGroup& group) {
+    const Time now = operations_.now();
+    const Duration ran = now - *std::exchange(group.serving_since, now);
+    if (limit_binds() && !group.pinned() && group.queue != nullptr) group.queue->credit(group, ran);
 }
 
 void Scheduler::note_that_limit_binds() {
-    limit_binds_until_ = agenda_.now() + windows_to_repay * longest_window(pmu_.policy.write_limits);
+    limit_binds_until_ = operations_.now() + windows_to_repay * longest_window(pmu_.policy.write_limits);
 }
 
 // A task that is scheduled on its own gets ticks while it sleeps, and turning its queue then would only waste
 // writes.
 bool Scheduler::task_stood_still() {
-    if (context_.cpu() || stage_.running().empty()) return false;
-    const Duration time = stage_.running().front()->time();
+    if (context_.cpu() || reconciler_.running().empty()) return false;
+    const Duration time = reconciler_.running().front()->time();
     return std::exchange(task_time_at_tick_, time) == time;
 }
 
-std::string Scheduler::why_waiting(const Place& place) const {
-    if (place.stage == &stage_) {
+std::string Scheduler::why_waiting(const SchedGroup& group) const {
+    if (group.reconciler == &reconciler_) {
         if (const auto rival = pmu_.driver.instance(context_.cpu()).budget().rival()) {
             return fmt::format(
                 "Another perfcored (process {}) is using {}, and it starts when that one has finished. Count "
@@ -181,9 +182,9 @@ std::string Scheduler::why_waiting(const Place& place) const {
         }
         return fmt::format("It has a counter of {}, and starts when the write limit allows.", pmu_.name());
     }
-    if (!place.known_to_fit) {
-        if (auto misfit = why_it_cannot_fit(pmu_, place)) return std::move(*misfit);
-        place.known_to_fit = true;
+    if (!group.known_to_fit) {
+        if (auto misfit = why_it_cannot_fit(pmu_, group)) return std::move(*misfit);
+        group.known_to_fit = true;
     }
     if (claimed_) return fmt::format("An exclusive group holds {}.", pmu_.name());
     return usual_reason_;

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/common/agenda.hpp"
-#include "core/hardware/stage.hpp"
+#include "core/common/operations.hpp"
+#include "core/hardware/reconciler.hpp"
 #include "core/scheduling/planner.hpp"
 
 namespace perfcore {
@@ -19,34 +19,35 @@ public:
     /// Plans again at the end of this operation.
     void replan() { replan_.request(); }
     /// Takes a place off the plan because it is about to change or go.
-    void note_change(Place& place, bool stays_enabled);
+    void note_change(SchedGroup& group, bool stays_enabled);
     void switch_out(const ContextTime& task);
     void policy_changed();
-    void resume() { stage_.resume(); }
+    void resume() { reconciler_.resume(); }
 
-    const Stage& stage() const { return stage_; }
+    const Reconciler& reconciler() const { return reconciler_; }
     RankedQueues queues() const { return queues_(); }
     /// Why an enabled place that could run here does not.
-    std::string why_waiting(const Place& place) const;
+    std::string why_waiting(const SchedGroup& group) const;
 
 private:
     void plan();
-    std::vector<Place*> incumbents() const;
+    std::vector<SchedGroup*> incumbents() const;
     void tick();
     void arm_tick(Time after);
     bool turn(Queue& queue);
-    void account_service(Place& place);
+    void account_service(SchedGroup& group);
     bool task_stood_still();
-    bool limit_binds() const { return agenda_.now() < limit_binds_until_; }
+    bool limit_binds() const { return operations_.now() < limit_binds_until_; }
     void note_that_limit_binds();
 
-    Agenda& agenda_;
+    OperationQueue& operations_;
     ManagedPmu& pmu_;
     const ContextTime& context_;
     std::function<RankedQueues()> queues_;
-    Stage stage_;
+    Reconciler reconciler_;
 
-    std::vector<Place*> holders_;  // the flexible places of the last plan, those that have since changed last
+    std::vector<SchedGroup*>
+        planned_flexible_;  // the flexible places of the last plan, those that have since changed last
     std::vector<Queue*> overflowed_;
     bool claimed_ = false;
     std::string usual_reason_;  // worded once, since one read can ask for it thousands of times
@@ -55,7 +56,7 @@ private:
     Time limit_binds_until_ = Time::min();
     Duration task_time_at_tick_{};
 
-    Chore replan_;
+    DeferredWork replan_;
     Timer tick_;
 };
 

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 
 #include "base/pidfd.hpp"
-#include "daemon/access/tracer.hpp"
+#include "daemon/access/ptrace_check.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -28,10 +28,10 @@ struct TaskWatch::Task {
     FileDescriptor pidfd;
     bool pidfd_is_exact = false;  // or it is that of the whole process
     std::unique_ptr<Poller::Watch> exit_watch;
-    std::map<const Tracer*, std::weak_ptr<Claim>> claims;  // the trusted clients share one
+    std::map<const PtraceCheck*, std::weak_ptr<Claim>> claims;  // the trusted clients share one
 };
 
-TaskWatch::Claim::Claim(std::shared_ptr<Task> task, const Tracer* guest, OnLapse on_lapse)
+TaskWatch::Claim::Claim(std::shared_ptr<Task> task, const PtraceCheck* guest, OnLapse on_lapse)
     : task_(std::move(task)), guest_(guest), on_lapse_(std::move(on_lapse)) {}
 
 TaskWatch::Claim::~Claim() { task_->claims.erase(guest_); }
@@ -40,7 +40,7 @@ TaskWatch::TaskWatch(const Machine& machine, std::filesystem::path proc, Poller&
                      std::function<void(TaskId)> on_exit)
     : machine_(machine), proc_(std::move(proc)), poller_(poller), on_exit_(std::move(on_exit)) {}
 
-std::shared_ptr<TaskWatch::Claim> TaskWatch::claim(TaskId task, const Tracer* guest, OnLapse on_lapse) {
+std::shared_ptr<TaskWatch::Claim> TaskWatch::claim(TaskId task, const PtraceCheck* guest, OnLapse on_lapse) {
     auto held = find(task.pid);
     if (!held) held = hold(task);
     if (guest != nullptr) {

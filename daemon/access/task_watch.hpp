@@ -11,7 +11,7 @@
 
 namespace perfcore::daemon {
 
-class Tracer;
+class PtraceCheck;
 
 /// The real tasks that clients count, each held by a pidfd.
 ///
@@ -28,7 +28,7 @@ public:
     /// One client's hold on one task, shared by its events there.
     class Claim {
     public:
-        Claim(std::shared_ptr<Task> task, const Tracer* guest, OnLapse on_lapse);
+        Claim(std::shared_ptr<Task> task, const PtraceCheck* guest, OnLapse on_lapse);
         Claim(const Claim&) = delete;
         Claim& operator=(const Claim&) = delete;
         ~Claim();
@@ -36,7 +36,7 @@ public:
     private:
         friend class TaskWatch;
         std::shared_ptr<Task> task_;
-        const Tracer* guest_;
+        const PtraceCheck* guest_;
         OnLapse on_lapse_;
     };
 
@@ -47,7 +47,7 @@ public:
 
     /// Refuses if the task has gone, or if `guest`, which is null for a trusted client, could not trace it.
     /// `on_lapse` must close the events that have the claim, and so end it.
-    std::shared_ptr<Claim> claim(TaskId task, const Tracer* guest, OnLapse on_lapse);
+    std::shared_ptr<Claim> claim(TaskId task, const PtraceCheck* guest, OnLapse on_lapse);
 
     /// Acts on an exit that has not been heard of yet, and on claims that have lapsed. Not within an
     /// operation of the core.

@@ -74,7 +74,8 @@ Channel::Channel(Service& service, Peer peer, std::function<void()> wants_turn, 
       wants_turn_(std::move(wants_turn)),
       account_(service.accounts().of(peer)),
       buffered_(account_->buffered_bytes, 0),
-      session_(std::make_unique<Session>(service, static_cast<Outlet&>(*this), std::move(peer), socket)) {}
+      session_(std::make_unique<Session>(service, static_cast<NotificationSink&>(*this), std::move(peer),
+                                         socket)) {}
 
 Channel::~Channel() = default;
 

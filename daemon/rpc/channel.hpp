@@ -16,7 +16,7 @@ namespace perfcore::daemon {
 
 /// JSON-RPC 2.0 for one client, as bytes in and bytes out. It takes one request at a time, also within a
 /// batch, so that its owner can bound both the work of a wake-up and the output that is queued.
-class Channel final : private Outlet {
+class Channel final : private NotificationSink {
 public:
     /// Refuses a peer that may not connect. `wants_turn` is called whenever there is something to do unasked,
     /// and may send some output. `socket` is needed only to count a real machine's tasks.

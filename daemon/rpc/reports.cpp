@@ -62,7 +62,7 @@ proto::EventStatus status_of(const Occupancy::Entry& entry) {
                               .reason = entry.reason,
                               .sharers = entry.sharers};
     if (entry.target.task) status.pid = format_as(entry.target.task->pid);
-    for (const Provenance& opener : entry.openers)
+    for (const Opener& opener : entry.openers)
         status.clients.push_back({format_as(opener.client), opener.uid});
     return status;
 }

@@ -30,7 +30,7 @@ bool Notifier::drop(const OpenEvent& event) {
 }
 
 void Notifier::deliver(Time now, Duration::rep beat) {
-    if (outlet().congested()) return;
+    if (sink().congested()) return;
     const proto::Reading rest{
         .subscription = id(),
         .timestamp = now.time_since_epoch(),
@@ -42,7 +42,7 @@ void Notifier::deliver(Time now, Duration::rep beat) {
         described.interval = {part.value, part.enabled, part.running, part.scaled, part.margin};
         text.add(described);
     });
-    outlet().notify("reading", std::move(text).finish(rest));
+    sink().notify("reading", std::move(text).finish(rest));
 }
 
 }  // namespace perfcore::daemon

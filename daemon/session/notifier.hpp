@@ -16,7 +16,7 @@ public:
 private:
     void deliver(Time now, Duration::rep beat) override;
 
-    std::vector<Tally> previous_;
+    std::vector<Totals> previous_;
     Duration::rep beat_last_sent_ = 0;
 };
 

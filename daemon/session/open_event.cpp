@@ -45,7 +45,7 @@ proto::PageCount describe_for_page(const OpenEvent& event, const Count& count) {
 
 void OpenEvent::sample(const Sample& sample) {
     // The sample that ends a refresh is the client's cue to give another, so it is never dropped.
-    if (!sample.last && session_.outlet_.congested()) {
+    if (!sample.last && session_.sink_.congested()) {
         ++session_.losses_[number_].unread;
         return;
     }
@@ -60,12 +60,12 @@ void OpenEvent::sample(const Sample& sample) {
                              .pid = format_as(sample.where.pid),
                              .period = sample.period,
                              .last = sample.last};
-    session_.outlet_.notify("sample", std::move(text).finish(rest));
+    session_.sink_.notify("sample", std::move(text).finish(rest));
 }
 
 void OpenEvent::throttled(std::uint64_t periods) {
     session_.losses_[number_].throttled += periods;
-    if (!session_.outlet_.congested()) session_.report_losses_of(number_);
+    if (!session_.sink_.congested()) session_.report_losses_of(number_);
 }
 
 }  // namespace perfcore::daemon

@@ -17,7 +17,7 @@ Publisher::Publisher(Session& session, std::int64_t number, OpenEvents events, D
                             session.peer(), session.account(), 1)};
     page_.begin(events_.size());
     publish();
-    outlet().enclose(std::move(enclosure));
+    sink().enclose(std::move(enclosure));
 }
 
 bool Publisher::drop(const OpenEvent& event) {

@@ -29,9 +29,9 @@ std::size_t descriptors_for(const PmuInfo& pmu, const Target& target) {
 
 }  // namespace
 
-Session::Session(Service& service, Outlet& outlet, Peer peer, int socket)
+Session::Session(Service& service, NotificationSink& sink, Peer peer, int socket)
     : service_(service),
-      outlet_(outlet),
+      sink_(sink),
       peer_(std::move(peer)),
       account_(service.accounts().of(peer_)),
       as_events_(account_->events, 0) {
@@ -39,7 +39,7 @@ Session::Session(Service& service, Outlet& outlet, Peer peer, int socket)
     if (const auto objection = service.grants().objection(peer_)) throw Refusal(*objection);
     as_connection_ = account_->charge_connection();
     as_descriptors_ = service.accounts().charge_descriptors(peer_, *account_, socket_and_namespaces);
-    if (service.tasks() != nullptr) tracer_.emplace(service.tasks()->proc(), peer_, socket);
+    if (service.tasks() != nullptr) ptrace_check_.emplace(service.tasks()->proc(), peer_, socket);
     service.attach(*this);
 }
 
@@ -63,7 +63,7 @@ Session::~Session() {
 }
 
 Target Session::find_target(int pid, int cpu) {
-    if (tracer_ && pid > 0) pid = format_as(tracer_->translate(Pid{pid}, service_.keep_time));
+    if (ptrace_check_ && pid > 0) pid = format_as(ptrace_check_->translate(Pid{pid}, service_.keep_time));
     return perfcore::find_target(service_.hardware().machine(), pid, cpu);
 }
 
@@ -81,7 +81,7 @@ proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
     open.as_event_of_pmu = Charge(account_->events_by_pmu[pmu.name()], 1);
     open.as_descriptors =
         service_.accounts().charge_descriptors(peer_, *account_, descriptors_for(pmu.info(), attr.target));
-    if (tracer_ && attr.target.task) open.claim = claim(*attr.target.task, pid);
+    if (ptrace_check_ && attr.target.task) open.claim = claim(*attr.target.task, pid);
 
     open.event = &service_.core().open(pmu, attr, leader ? &event(*leader) : nullptr,
                                        {std::move(name), Pid{peer_.pid}, peer_.uid}, &open);
@@ -223,7 +223,7 @@ bool Session::push_due_reading() {
 }
 
 void Session::report_losses() {
-    while (!losses_.empty() && !outlet_.congested()) report_losses_of(losses_.begin()->first);
+    while (!losses_.empty() && !sink_.congested()) report_losses_of(losses_.begin()->first);
 }
 
 void Session::report_losses_of(std::int64_t handle) {
@@ -231,8 +231,8 @@ void Session::report_losses_of(std::int64_t handle) {
     if (!entry) return;
     const auto report = [&](std::uint64_t samples, const char* cause) {
         if (samples > 0)
-            outlet_.notify("lost",
-                           proto::text_of(proto::Lost{static_cast<proto::Handle>(handle), samples, cause}));
+            sink_.notify("lost",
+                         proto::text_of(proto::Lost{static_cast<proto::Handle>(handle), samples, cause}));
     };
     report(entry.mapped().unread, "slow_reader");
     report(entry.mapped().throttled, "throttled");

@@ -9,10 +9,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "daemon/access/tracer.hpp"
+#include "daemon/access/ptrace_check.hpp"
 #include "daemon/service/service.hpp"
+#include "daemon/session/notification_sink.hpp"
 #include "daemon/session/open_event.hpp"
-#include "daemon/session/outlet.hpp"
 
 namespace perfcore::daemon {
 
@@ -23,7 +23,7 @@ class Subscription;
 class Session {
 public:
     /// Refuses a peer that has no grant, or too many connections.
-    Session(Service& service, Outlet& outlet, Peer peer, int socket);
+    Session(Service& service, NotificationSink& sink, Peer peer, int socket);
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session();
@@ -84,12 +84,12 @@ private:
     void withdraw_group(const OpenEvent& member, const Refusal& why);
 
     Service& service_;
-    Outlet& outlet_;
+    NotificationSink& sink_;
     Peer peer_;
     std::shared_ptr<Account> account_;
     Charge as_connection_;
     Charge as_descriptors_;
-    std::optional<Tracer> tracer_;  // on a real machine
+    std::optional<PtraceCheck> ptrace_check_;  // on a real machine
 
     std::int64_t last_handle_ = 0;
     mutable std::unordered_map<std::int64_t, OpenEvent> open_;

@@ -22,13 +22,14 @@ const PmuInfo* Session::hidden_pmu(std::string_view event) const {
 std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, Pid pid) {
     TaskWatch& tasks = *service_.tasks();
     tasks.review(task.pid);
-    auto claim = tasks.claim(task, peer_.is_trusted() ? nullptr : &*tracer_,
+    auto claim = tasks.claim(task, peer_.is_trusted() ? nullptr : &*ptrace_check_,
                              [this](const TaskWatch::Claim& lapsed, const Refusal& why) {
                                  for (const auto& [handle, open] : open_) {
                                      if (open.claim.get() == &lapsed) withdraw_group(open, why);
                                  }
                              });
-    if (!tracer_->means(pid, task.pid)) throw Refusal(ESRCH, "There is no task {}; it may have exited.", pid);
+    if (!ptrace_check_->means(pid, task.pid))
+        throw Refusal(ESRCH, "There is no task {}; it may have exited.", pid);
     return claim;
 }
 
@@ -46,7 +47,7 @@ void Session::review_rights() {
         const Rights needed = rights_needed(pmu, event->attr, event->group->leader().attr);
         if (const auto objection = grants.objection(peer_, pmu, needed)) withdraw_group(open, *objection);
     }
-    if (const auto objection = grants.objection(peer_)) outlet_.dismiss(*objection);
+    if (const auto objection = grants.objection(peer_)) sink_.dismiss(*objection);
 }
 
 // The events are closed, so that nothing can start them again, and their handles keep the last counts.

@@ -25,7 +25,7 @@ bool Subscription::on_manual_clock() const {
 void Subscription::fall_due() {
     if (on_manual_clock()) return push();
     session_.due_subscriptions_.emplace(due_, number_);
-    outlet().wake();
+    sink().wake();
 }
 
 void Subscription::push() {

@@ -24,7 +24,7 @@ protected:
     virtual void deliver(Time now, Duration::rep beat) = 0;
 
     proto::SubscriptionId id() const { return static_cast<proto::SubscriptionId>(number_); }
-    Outlet& outlet() const { return session_.outlet_; }
+    NotificationSink& sink() const { return session_.sink_; }
     Time due() const { return due_; }
     bool on_manual_clock() const;
 

@@ -1,6 +1,6 @@
 #include <deque>
 
-#include "daemon/turns.hpp"
+#include "daemon/fair_queue.hpp"
 #include "tests/access/users.hpp"
 
 namespace perfcore::testing {
@@ -140,11 +140,11 @@ TEST_CASE("A guest cannot take the descriptors that others need") {
 }
 
 TEST_CASE("Users take turns, and within one the light clients alternate with the heavy") {
-    using Turns = daemon::Turns<char>;
-    Turns turns;
-    for (const char heavy : {'A', 'B', 'C'}) turns.add(1, heavy, Turns::Appetite::heavy);
-    for (const char light : {'a', 'b'}) turns.add(1, light, Turns::Appetite::light);
-    for (const char other : {'X', 'Y'}) turns.add(2, other, Turns::Appetite::heavy);
+    using FairQueue = daemon::FairQueue<char>;
+    FairQueue turns;
+    for (const char heavy : {'A', 'B', 'C'}) turns.add(1, heavy, FairQueue::Appetite::heavy);
+    for (const char light : {'a', 'b'}) turns.add(1, light, FairQueue::Appetite::light);
+    for (const char other : {'X', 'Y'}) turns.add(2, other, FairQueue::Appetite::heavy);
     std::string order;
     while (const auto next = turns.next()) order += *next;
     CHECK(order == "aXAYbBC");

@@ -128,7 +128,7 @@ private:
         REQUIRE(estimate.running <= estimate.enabled);
         REQUIRE_FALSE(count.late_poll());
 
-        const Tally before = std::exchange(last_seen_[&event], count.total);
+        const Totals before = std::exchange(last_seen_[&event], count.total);
         REQUIRE(count.total.running >= before.running);
         REQUIRE(count.total.enabled >= before.enabled);
         return count;
@@ -142,7 +142,7 @@ private:
     std::string config_;
     LocalService service_;
     std::size_t writes_judged_ = 0;
-    std::map<Event*, Tally> last_seen_;
+    std::map<Event*, Totals> last_seen_;
 };
 
 // Catch's --rng-seed chooses other storms.

@@ -12,8 +12,8 @@
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
 #include "client/cli/counting/periods.hpp"
+#include "client/cli/export/exported_totals.hpp"
 #include "client/cli/export/health.hpp"
-#include "client/cli/export/ledger.hpp"
 #include "client/cli/export/server.hpp"
 #include "client/cli/stat/workload.hpp"
 
@@ -39,7 +39,7 @@ std::vector<metrics::Metric> wanted_metrics(const ExportOptions& options) try {
 class Exporter {
 public:
     explicit Exporter(const ExportOptions& options)
-        : options_(options), metrics_(wanted_metrics(options)), ledger_(options.window) {}
+        : options_(options), metrics_(wanted_metrics(options)), totals_(options.window) {}
 
     int fd() { return feed_ ? feed_->client().fd() : -1; }
     bool connected() const { return feed_.has_value(); }
@@ -49,7 +49,7 @@ public:
             if (!feed_ || feed_->cpus_have_changed()) connect(socket);
             health_.update(feed_->client().full_status());
             while (const auto reading = feed_->next_reading()) {
-                ledger_.add(*reading, health_.status());
+                totals_.add(*reading, health_.status());
                 revive(*reading);
             }
         } catch (const std::runtime_error& error) {
@@ -59,13 +59,13 @@ public:
             health_.disconnected();
             if (std::exchange(trouble_, error.what()) != trouble_) say(trouble_ + " Trying every second.");
         }
-        std::ranges::for_each(ledger_.take_news(), say);
+        std::ranges::for_each(totals_.take_news(), say);
     }
 
     Page page() const {
         Page page;
         health_.write(page);
-        if (feed_) ledger_.write(page);
+        if (feed_) totals_.write(page);
         return page;
     }
 
@@ -84,7 +84,7 @@ private:
                 continue;
             throw Refusal(EINVAL, "{} cannot be counted. {}", quote(selected.row.label), selected.row.reason);
         }
-        ledger_.attach(*feed_, choice);
+        totals_.attach(*feed_, choice);
         feed_->enable_all();
 
         accepted_ = true;
@@ -115,7 +115,7 @@ private:
 
     const ExportOptions& options_;
     std::vector<metrics::Metric> metrics_;
-    Ledger ledger_;
+    ExportedTotals totals_;
     Health health_;
     std::optional<Feed> feed_;
     bool accepted_ = false;

@@ -12,7 +12,7 @@
 #include "client/cli/stat/meter.hpp"
 #include "client/cli/stat/printer.hpp"
 #include "client/cli/stat/repeat.hpp"
-#include "client/cli/stat/vigil.hpp"
+#include "client/cli/stat/stop_condition.hpp"
 
 namespace perfcore::cli {
 namespace {
@@ -104,36 +104,36 @@ private:
         auto counters =
             std::make_unique<Counters>(client::Client(socket_), selection_, target, options_.breakdown);
         if (!printer_) printer_ = std::make_unique<Printer>(options_, counters->notes());
-        Vigil vigil(command, std::move(processes));
+        StopCondition stop_condition(command, std::move(processes));
         std::optional<Meter> meter;
         if (!options_.delay) meter.emplace(*counters, options_.interval, !target.from_exec);
         if (command) command->release();
 
         try {
-            if (options_.delay) vigil.wait_for(*options_.delay);
-            const bool too_late = vigil.over();
+            if (options_.delay) stop_condition.wait_for(*options_.delay);
+            const bool too_late = stop_condition.over();
             if (!meter) meter.emplace(*counters, options_.interval, !too_late);
-            auto tables = count(*meter, counters->client().fd(), vigil);
+            auto tables = count(*meter, counters->client().fd(), stop_condition);
             if (too_late) blame_the_delay(tables);
             // The command may go on, and others may be waiting for the counters.
-            if (!vigil.over()) {
+            if (!stop_condition.over()) {
                 meter.reset();
                 counters.reset();
-                if (options_.timeout) vigil.terminate_command();
-                vigil.outwait_command();
+                if (options_.timeout) stop_condition.terminate_command();
+                stop_condition.outwait_command();
             }
-            finished_ = finished_ || vigil.last_run();
-            report_fatal_signal(vigil.wait_status(), options_);
-            print(std::move(tables), vigil);
+            finished_ = finished_ || stop_condition.last_run();
+            report_fatal_signal(stop_condition.wait_status(), options_);
+            print(std::move(tables), stop_condition);
         } catch (const std::runtime_error& error) {
             // The counts are lost, but that is no reason to kill the user's command or leave it behind.
             std::fprintf(stderr, "perfcore: %s\n", error.what());
-            vigil.outwait_command();
+            stop_condition.outwait_command();
             finished_ = true;
             return {.status = exit_failure};
         }
-        vigil.outwait_command();
-        return {status_after(vigil.wait_status()), vigil.signal()};
+        stop_condition.outwait_command();
+        return {status_after(stop_condition.wait_status()), stop_condition.signal()};
     }
 
     Target target_for(const std::optional<Command>& command, std::vector<FileDescriptor>& processes) const {
@@ -155,19 +155,19 @@ private:
     }
 
     /// Prints intervals as they end, and returns the tables that are still to be printed.
-    std::vector<Table> count(Meter& meter, int daemon, Vigil& vigil) {
+    std::vector<Table> count(Meter& meter, int daemon, StopCondition& stop_condition) {
         if (options_.timeout) {
-            vigil.wait_for(*options_.timeout);
+            stop_condition.wait_for(*options_.timeout);
             return meter.finish();
         }
         auto left = options_.interval_count ? static_cast<std::size_t>(*options_.interval_count) : SIZE_MAX;
-        while (!vigil.over()) {
+        while (!stop_condition.over()) {
             const auto interval = meter.next_interval();
             if (interval) {
                 print_interval(*interval);
                 if (--left == 0) return {};
             }
-            vigil.wait(daemon, interval ? 0 : meter.timeout_ms());
+            stop_condition.wait(daemon, interval ? 0 : meter.timeout_ms());
         }
         auto tables = meter.finish();
         tables.resize(std::min(tables.size(), left));
@@ -179,16 +179,16 @@ private:
         printer_->print_interval(options_.runs > 1 ? averaged({&table, 1}) : table);
     }
 
-    void print(std::vector<Table> tables, const Vigil& vigil) {
+    void print(std::vector<Table> tables, const StopCondition& stop_condition) {
         const std::string subject = subject_text(subject_, options_);
         if (options_.interval) {
             for (const Table& table : tables) print_interval(table);
         } else if (options_.runs <= 1) {
             printer_->print_total(tables.front(), subject,
-                                  subject_ == Subject::command ? vigil.times() : std::nullopt);
+                                  subject_ == Subject::command ? stop_condition.times() : std::nullopt);
         } else {
             // A run that was cut short would drag the mean down.
-            if (totals_.empty() || !vigil.last_run()) totals_.push_back(std::move(tables.front()));
+            if (totals_.empty() || !stop_condition.last_run()) totals_.push_back(std::move(tables.front()));
             if (!finished_) return;
             printer_->print_total(averaged(totals_), fmt::format("{} ({} runs)", subject, totals_.size()),
                                   {});

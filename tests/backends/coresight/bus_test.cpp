@@ -97,11 +97,11 @@ TEST_CASE("A carry between the halves of a wide counter does not tear a reading"
         device.write(Reg32{0x4}, static_cast<std::uint32_t>(values.front() >> 32));
         if (values.size() > 1) values.pop_front();
     };
-    CHECK(driver.read({}, Sweep{}).raw == 0x2'00000009);
+    CHECK(driver.read({}, OperationId{}).raw == 0x2'00000009);
 
     std::uint32_t high = 0;
     device.before_read = [&] { device.write(Reg32{0x4}, ++high); };
-    CHECK_THAT(refusal_of([&] { driver.read({}, Sweep{}); }), has_text("EIO"));
+    CHECK_THAT(refusal_of([&] { driver.read({}, OperationId{}); }), has_text("EIO"));
 }
 
 TEST_CASE("Changes cost what was promised, and a late overflow does not restart the PMU") {

@@ -87,14 +87,14 @@ TEST_CASE_METHOD(FakeHost, "A group is read once in a sweep, unless it is inheri
     leader.start();
     clock.advance(1s);
 
-    CHECK(leader.read(Sweep{1}).raw == 2000);
+    CHECK(leader.read(OperationId{1}).raw == 2000);
     clock.advance(1s);
-    CHECK(sibling.read(Sweep{1}).raw == (inherit ? 6000 : 3000));
+    CHECK(sibling.read(OperationId{1}).raw == (inherit ? 6000 : 3000));
     CHECK(kernel.reads == (inherit ? 2 : 1));
 
     leader.stop();
     leader.start();
-    CHECK(sibling.read(Sweep{1}).raw == 6000);
+    CHECK(sibling.read(OperationId{1}).raw == 6000);
 
     kernel.exit(pid);
     sysfs.remove_task(pid);

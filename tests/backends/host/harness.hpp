@@ -24,10 +24,10 @@ struct Opened {
     Binding binding() const { return {event.get()}; }
     void start() const { instance->apply({.starts = {binding()}}); }
     void stop() const { instance->apply({.stops = {binding()}}); }
-    Reading read(Sweep sweep) const { return instance->read(binding(), sweep); }
+    Reading read(OperationId operation) const { return instance->read(binding(), operation); }
     Reading read() const {
-        static std::uint64_t sweeps = 1'000'000;
-        return read(Sweep{++sweeps});
+        static std::uint64_t operations = 1'000'000;
+        return read(OperationId{++operations});
     }
     std::uint64_t count() const { return read().raw; }
 };

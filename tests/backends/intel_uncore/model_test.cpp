@@ -188,7 +188,7 @@ TEST_CASE("A carry between a server counter's two words does not tear a reading"
     server.set_rate("uncore_imc_0", 0xFF, 1e9);
     server.model().mmio(Cpu{0})->write(bus::Reg32{0xD0}, static_cast<std::uint32_t>(start));
     server.model().mmio(Cpu{0})->write(bus::Reg32{0xD4}, 0);
-    const std::uint64_t raw = channel.read(binding, Sweep{}).raw;
+    const std::uint64_t raw = channel.read(binding, OperationId{}).raw;
     CHECK(raw > start);
     CHECK(raw < start + 10);
 }

@@ -1,0 +1,70 @@
+#include "client/cli/stat/stop_condition.hpp"
+
+#include <csignal>
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include "base/process.hpp"
+
+namespace perfcore::cli {
+
+std::optional<int> StopCondition::wait_status() const {
+    if (!exit_) return std::nullopt;
+    const int status = exit_->wait_status;
+    if (terminated_ && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM) return std::nullopt;
+    return status;
+}
+
+std::optional<CpuTimes> StopCondition::times() const {
+    return exit_ ? std::optional(exit_->times) : std::nullopt;
+}
+
+void StopCondition::wait(int other, int timeout_ms) {
+    std::vector<pollfd> watched{{interrupts_.fd(), POLLIN}, {running() ? command_->fd() : -1, POLLIN}};
+    // All must end, so it is enough to watch one at a time.
+    watched.push_back({processes_.empty() ? -1 : processes_.back().get(), POLLIN});
+    watched.push_back({other, POLLIN});
+    if (poll(watched.data(), watched.size(), timeout_ms) < 0 && errno != EINTR) checked(-1, "wait");
+
+    if (watched[0].revents != 0) on_signal(interrupts_.take());
+    if (watched[1].revents != 0) {
+        exit_ = command_->collect();
+        over_ = true;
+    }
+    if (watched[2].revents != 0) {
+        processes_.pop_back();
+        if (processes_.empty()) over_ = last_run_ = true;
+    }
+}
+
+void StopCondition::wait_for(std::chrono::milliseconds time) {
+    const auto deadline = std::chrono::steady_clock::now() + time;
+    while (!over_ && time.count() > 0) {
+        wait(-1, static_cast<int>(time.count()));
+        time = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    }
+}
+
+void StopCondition::terminate_command() {
+    if (!running()) return;
+    kill(command_->pid(), SIGTERM);
+    terminated_ = true;
+}
+
+void StopCondition::outwait_command() {
+    while (running()) wait(-1, -1);
+}
+
+// As under perf, a command decides for itself how to end, and is counted until it has.
+void StopCondition::on_signal(Interrupts::Signal signal) {
+    last_run_ = true;
+    if (!running()) {
+        signal_ = signal.number;
+        over_ = true;
+    } else if (!signal.from_terminal) {
+        kill(command_->pid(), signal.number);
+    }
+}
+
+}  // namespace perfcore::cli

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <vector>
+
+#include "client/cli/stat/workload.hpp"
+
+namespace perfcore::cli {
+
+/// Everything that can end the counting: the command, the watched processes and signals.
+class StopCondition {
+public:
+    StopCondition(std::optional<Command>& command, std::vector<FileDescriptor> processes)
+        : command_(command), processes_(std::move(processes)) {}
+
+    bool over() const { return over_; }
+    /// After a signal or the end of the processes, there is to be no other run.
+    bool last_run() const { return last_run_; }
+    /// How the command ended, unless that was by `terminate_command`.
+    std::optional<int> wait_status() const;
+    std::optional<CpuTimes> times() const;
+    /// One that came when there was no command to take it.
+    std::optional<int> signal() const { return signal_; }
+
+    /// Waits until one of them has news, `other` is readable, or the time is up.
+    void wait(int other, int timeout_ms);
+    /// Waits this long, unless it is over sooner.
+    void wait_for(std::chrono::milliseconds time);
+
+    void terminate_command();
+    void outwait_command();
+
+private:
+    bool running() const { return command_ && command_->running(); }
+    void on_signal(Interrupts::Signal signal);
+
+    std::optional<Command>& command_;
+    std::vector<FileDescriptor> processes_;
+    Interrupts interrupts_;
+    std::optional<Command::Exit> exit_;
+    std::optional<int> signal_;
+    bool over_ = false;
+    bool last_run_ = false;
+    bool terminated_ = false;
+};
+
+}  // namespace perfcore::cli

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "core/accounting/totals.hpp"
+#include "core/common/managed_pmu.hpp"
+#include "core/common/ref.hpp"
+
+namespace perfcore {
+
+/// When a reading was taken, and what was running there.
+struct SampleOrigin {
+    Time time{};
+    Cpu cpu{};
+    Pid pid{};  ///< 0 for the idle task
+};
+
+/// The first reading whose raw total reaches `due_at` clears it and calls `on_due`.
+struct SampleTrigger {
+    std::optional<std::uint64_t> due_at;
+    std::function<void(const SampleOrigin&)> on_due;
+};
+
+/// A tally that is still to come.
+struct NextTotals : RefCounted<NextTotals> {
+    std::optional<Totals> totals;
+};
+
+/// One member of a place: a driver's event and its running totals.
+class SharedEvent : public RefCounted<SharedEvent> {
+    bool pinned_below_;  // first, where it takes no room
+
+public:
+    SharedEvent(ManagedPmu& pmu, std::unique_ptr<PmuEvent> event, bool pinned_below)
+        : pinned_below_(pinned_below), pmu_(pmu), event_(std::move(event)) {}
+
+    ManagedPmu& pmu() const { return pmu_; }
+    PmuEvent& event() const { return *event_; }
+    const Totals& totals() const { return totals_; }
+    /// Whether the driver was told to pin it although its client did not ask, to keep the kernel from
+    /// multiplexing.
+    bool pinned_below() const { return pinned_below_; }
+
+    /// Adds a stretch on a counter, which ended in a reading.
+    void add_run(const Totals& stretch);
+    /// Adds enabled time that no count can be attributed to.
+    void add_wait(Duration wait);
+    /// Notes that some running time went uncounted, and not how much.
+    void add_gap() { ++totals_.gaps; }
+    /// Is filled with the tally when something is next added.
+    Ref<const NextTotals> next_totals();
+
+    /// The tally is complete up to this time of the context, which it was brought to in this sweep.
+    Duration accounted_until{};
+    OperationId accounted_in{};
+
+    SampleTrigger* trigger = nullptr;  ///< of a sampling event
+    std::optional<std::uint64_t> due_at() const {
+        return trigger != nullptr ? trigger->due_at : std::nullopt;
+    }
+
+private:
+    /// An unbroken stretch on a counter.
+    struct Slice {
+        double raw = 0;
+        double ns = 0;
+    };
+
+    void end_slice();
+    void publish();
+
+    ManagedPmu& pmu_;
+    std::unique_ptr<PmuEvent> event_;
+    Totals totals_;
+    Slice slice_;
+    Slice previous_slice_;
+    Ref<NextTotals> next_totals_;
+};
+
+}  // namespace perfcore

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "core/scheduling/context_table.hpp"
+#include "core/scheduling/group_sharing.hpp"
+
+namespace perfcore {
+
+/// The lives of events and groups: making them, ending them, and following their tasks through switches,
+/// forks, execs and exits. Requests have been checked by the time that they get here.
+class EventLifecycle final : public TaskObserver {
+public:
+    EventLifecycle(OperationQueue& operations, Machine& machine);
+    EventLifecycle(const EventLifecycle&) = delete;
+    EventLifecycle& operator=(const EventLifecycle&) = delete;
+    ~EventLifecycle() override;
+
+    ContextTable& contexts() { return contexts_; }
+    GroupSharing& sharing() { return sharing_; }
+    void set_max_samples_per_second(std::uint64_t rate) { max_samples_per_second_ = rate; }
+
+    /// Adds an event that has its slot to a group, or with none starts a group.
+    Event& add(std::unique_ptr<Event> event, Group* group, SampleSink* sink);
+    /// Ends an event and its children. A leader's siblings go on as groups of one.
+    void remove(Event& event);
+
+    void switching(Cpu cpu, std::optional<TaskId> next) override;
+    void forked(TaskId parent, TaskId child) override;
+    void execed(TaskId task) override;
+    void exited(TaskId task) override;
+    /// Ends a task's groups, but for those that the kernel may still be counting in its children.
+    void exited_unseen(TaskId task);
+
+private:
+    static Group& new_group(Context& context);
+    std::unique_ptr<Sampler> make_sampler(Event& event);
+    void dissolve(Group& group);
+    void inherit(const Group& group, TaskId child);
+
+    OperationQueue& operations_;
+    Machine& machine_;
+    ContextTable contexts_;
+    GroupSharing sharing_;  // after the contexts, so that it lets go of their places first
+    std::uint64_t max_samples_per_second_ = 100'000;
+};
+
+}  // namespace perfcore

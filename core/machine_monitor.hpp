@@ -1,0 +1,42 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+
+#include "core/event_lifecycle.hpp"
+
+namespace perfcore {
+
+/// Deals with what befalls a machine from outside: a suspend, a CPU going offline, a device that stops
+/// answering. No count is ever given what it could not be shown to have counted.
+class MachineMonitor final : public MachineObserver {
+public:
+    MachineMonitor(OperationQueue& operations, Machine& machine, std::deque<ManagedPmu>& pmus,
+                   EventLifecycle& events);
+
+    void check_machine() override;
+    bool has_slept() const override { return machine_.suspends() != suspends_; }
+    void give_up(const PmuInstance& instance, const std::string& reason) override;
+    void reopen_kernel_events(Cpu cpu) override;
+
+private:
+    void resume();
+    void leave_offline_cpus();
+    void fail_events_of_lost_devices();
+    void reopen();
+
+    Machine& machine_;
+    std::deque<ManagedPmu>& pmus_;
+    EventLifecycle& events_;
+    std::uint64_t suspends_;
+    std::uint64_t hotplugs_;
+
+    std::map<const PmuInstance*, std::string> lost_devices_;
+    std::set<Cpu> to_reopen_;
+    DeferredWork give_up_;
+    DeferredWork reopen_;
+};
+
+}  // namespace perfcore

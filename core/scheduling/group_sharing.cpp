@@ -1,0 +1,195 @@
+#include "core/scheduling/group_sharing.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "core/scheduling/context.hpp"
+#include "core/scheduling/sharing_key.hpp"
+
+namespace perfcore {
+namespace {
+
+void put_in_error(Group& group, std::string reason) {
+    group.leader().state = Event::Switch::error;
+    group.leader().error = std::make_unique<std::string>(std::move(reason));
+}
+
+void link(Group& group, Ref<SchedGroup> sched) {
+    group.sched = std::move(sched);
+    group.sched->groups.push_back(group);
+}
+
+bool is_up_to_date(const Group& group, const ManagedPmu* limited_pmu, bool shareable) {
+    if (!group.sched || group.sched->limited_pmu != limited_pmu ||
+        group.sched->in_shared.is_linked() != shareable)
+        return false;
+    std::size_t live = 0;
+    for (const auto& member : group.members) {
+        if (group.is_live(*member) != member->baselines.attached()) return false;
+        if (member->baselines.attached()) ++live;
+    }
+    return live == group.sched->members().size();
+}
+
+// The kernel takes the flag only at an open. A group that is opened again loses the children that have
+// inherited it and the exec that has enabled it, so one that may have either stays as it is.
+bool must_be_pinned_anew(const Group& group) {
+    const Event& leader = group.leader();
+    if (!leader.shared || group.task_ended || leader.shared->pinned_below() == group.needs_pinning_below())
+        return false;
+    return awaits_unseen_exec(leader) || !(leader.attr.inherit || leader.attr.enable_on_exec);
+}
+
+void join(Group& group, SchedGroup& sched) {
+    const Duration unread = Reconciler::update(sched);
+    auto shared = sched.members().begin();
+    for (const auto& member : group.members) {
+        member->shared = group.is_live(*member) ? *shared++ : nullptr;
+        if (member->shared) member->baselines.attach(*member->shared, unread);
+    }
+    link(group, &sched);
+}
+
+}  // namespace
+
+Ref<SharedEvent> GroupSharing::make_shared_event(const Event& member, const Event* leader) {
+    EventAttr attr = member.attr;
+    if (!attr.enable_on_exec) attr.disabled = member.state != Event::Switch::on;
+    const bool pin =
+        leader == nullptr && (member.group != nullptr ? member.group->needs_pinning_below()
+                                                      : !attr.pinned && member.pmu.restrains_kernel());
+    attr.pinned = attr.pinned || pin;
+    // A driver can make nothing of another driver's events, and the core alone keeps such a group together.
+    const bool same_driver = leader != nullptr && leader->pmu.info().driver == member.pmu.info().driver;
+    return new SharedEvent(
+        member.pmu, member.pmu.driver.event_init(attr, same_driver ? &leader->shared->event() : nullptr),
+        pin);
+}
+
+void GroupSharing::drop_shared_events(Group& group) {
+    for (const auto& member : group.members) {
+        if (!member->sampler) member->shared.reset();
+    }
+}
+
+void GroupSharing::prepare_members(Group& group) {
+    for (const auto& member : group.members) {
+        const bool leads = member.get() == &group.leader();
+        if (member->shared || (!leads && member->state != Event::Switch::on)) continue;
+        member->shared = make_shared_event(*member, leads ? nullptr : &group.leader());
+    }
+}
+
+std::vector<ManagedPmu*> GroupSharing::limited_pmus(const Group& group) {
+    std::vector<ManagedPmu*> pmus;
+    for (const auto& member : group.members) {
+        if (member->pmu.limited() && std::ranges::count(pmus, &member->pmu) == 0)
+            pmus.push_back(&member->pmu);
+    }
+    return pmus;
+}
+
+void GroupSharing::update(Group& group) {
+    const auto limited = limited_pmus(group);
+    ManagedPmu* const limited_pmu = limited.empty() ? nullptr : limited.front();
+    if (limited.size() > 1 && group.is_live(group.leader())) {
+        put_in_error(
+            group, fmt::format("The policy now limits both {} and {}, and a group can span only one limited "
+                               "PMU; open its events separately.",
+                               limited[0]->name(), limited[1]->name()));
+    }
+    if (group.is_live(group.leader()) && group.lacks_its_cpu(machine_)) {
+        put_in_error(group, fmt::format("CPU {} is offline; enable the event again once it is back.",
+                                        *group.context.cpu()));
+    }
+
+    if (must_be_pinned_anew(group)) {
+        detach(group);
+        drop_shared_events(group);
+    }
+
+    const auto sharing_key = sharing_key_of(group);
+    if (is_up_to_date(group, limited_pmu, sharing_key.has_value())) return;
+
+    if (group.sched && group.sched->groups.size() > 1) detach(group);
+    if (group.sched) unlist(*group.sched);
+    if (SchedGroup* const identical =
+            sharing_key ? find_identical(group, limited_pmu, *sharing_key) : nullptr) {
+        detach(group);
+        join(group, *identical);
+        return;
+    }
+
+    reshape(group, limited_pmu);
+    if (sharing_key && !group.sched->members().empty()) {
+        group.sched->sharing_key = *sharing_key;
+        shareable_.insert(*group.sched);
+    }
+}
+
+SchedGroup* GroupSharing::find_identical(const Group& group, const ManagedPmu* limited_pmu,
+                                         std::size_t sharing_key) {
+    const auto [first, last] = shareable_.equal_range(sharing_key);
+    const auto identical = std::find_if(
+        first, last, [&](const SchedGroup& sched) { return may_share(group, limited_pmu, sched); });
+    return identical != last ? &*identical : nullptr;
+}
+
+// Gives a group that shares with nobody a place with its present lineup.
+void GroupSharing::reshape(Group& group, ManagedPmu* limited_pmu) {
+    if (!group.sched) link(group, new SchedGroup(group.context, group.leader().attr, on_failure_));
+    try {
+        if (group.is_live(group.leader())) prepare_members(group);
+    } catch (const Refusal& refusal) {
+        if (refusal.code() == ESRCH) {
+            group.task_ended = true;
+        } else {
+            put_in_error(group, refusal.what());
+        }
+    }
+
+    SchedGroup& sched = *group.sched;
+    Reconciler::withdraw(sched);
+    SchedGroup::Members members;
+    for (const auto& member : group.members) {
+        member->baselines.detach(Duration::zero());
+        if (!group.is_live(*member)) continue;
+        members.push_back(member->shared);
+        member->baselines.attach(*member->shared, Duration::zero());
+    }
+    sched.set_members(std::move(members));
+    group.context.dispatch(sched, limited_pmu);
+}
+
+void GroupSharing::detach(Group& group) {
+    if (!group.sched) return;
+    const Ref<SchedGroup> sched = std::exchange(group.sched, nullptr);
+    sched->groups.erase(sched->groups.iterator_to(group));
+
+    const bool others_stay = !sched->groups.empty();
+    if (!others_stay) Reconciler::withdraw(*sched);
+    const Duration unread = Reconciler::update(*sched);
+    for (const auto& member : group.members) {
+        member->baselines.detach(unread);
+        if (others_stay && !never_shares(member->attr)) member->shared.reset();
+    }
+    if (others_stay) return;
+    unlist(*sched);
+    group.context.retire(*sched);
+}
+
+void GroupSharing::unlist(SchedGroup& sched) {
+    if (sched.in_shared.is_linked()) shareable_.erase(shareable_.iterator_to(sched));
+}
+
+void GroupSharing::fail(SchedGroup& sched, const std::string& reason) {
+    std::vector<Group*> groups;
+    for (Group& group : sched.groups) groups.push_back(&group);
+    for (Group* group : groups) {
+        if (!group->is_live(group->leader())) continue;
+        put_in_error(*group, reason);
+        update(*group);
+    }
+}
+
+}  // namespace perfcore

@@ -1,0 +1,166 @@
+#include "daemon/access/ptrace_check.hpp"
+
+#include <algorithm>
+
+#include <linux/capability.h>
+#include <linux/nsfs.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "base/pidfd.hpp"
+#include "base/text_file.hpp"
+
+namespace perfcore::daemon {
+namespace {
+
+// SO_PEERPIDFD of Linux 6.5 and NS_GET_PID_FROM_PIDNS of 6.11, which older headers lack.
+constexpr int peer_pidfd_option = 77;
+constexpr unsigned long pid_from_namespace_request = _IOR(NSIO, 0x6, int);
+
+std::vector<Pid> pids_in(const std::filesystem::path& folder, int at = AT_FDCWD) {
+    std::vector<Pid> pids;
+    for (const std::string& name : list_folder(folder, at)) {
+        if (const auto pid = number_in<int>(name)) pids.push_back(Pid{*pid});
+    }
+    std::ranges::sort(pids, std::greater{});  // the task to count is most often a new one
+    return pids;
+}
+
+}  // namespace
+
+PtraceCheck::PtraceCheck(std::filesystem::path proc, Peer peer, int socket)
+    : proc_(std::move(proc)), peer_(std::move(peer)) {
+    try {
+        look_at_client(socket);
+    } catch (const Refusal& refusal) {
+        blindness_ = Refusal(refusal.code(), "This connection cannot count tasks. {}", refusal.what());
+    }
+}
+
+void PtraceCheck::look_at_client(int socket) {
+    if (peer_.pid == 0) {
+        throw Refusal(
+            EACCES, "Your process is outside the daemon's pid namespace; run the daemon in yours, or above.");
+    }
+    int fd = -1;
+    socklen_t size = sizeof fd;
+    const bool is_old_kernel =
+        ::getsockopt(socket, SOL_SOCKET, peer_pidfd_option, &fd, &size) != 0 && errno == ENOPROTOOPT;
+    const FileDescriptor pidfd(fd);
+
+    const auto client = TaskFacts::read(proc_, Pid{peer_.pid});
+    if (client) {
+        birth_ = client->birth;
+        pid_level_ = client->pids.size() - 1;
+        if (pid_level_ > 0) pid_namespace_ = client->pid_namespace();
+        if (!peer_.is_trusted()) user_namespace_ = client->foreign_user_namespace();
+    }
+    const bool is_the_peer =
+        client && (is_old_kernel ? peer_.is_trusted() || std::ranges::count(client->uids, peer_.uid) > 0
+                                 : pidfd && !has_exited(pidfd));
+    if (!is_the_peer || (pid_level_ > 0 && !pid_namespace_)) {
+        throw Refusal(EACCES,
+                      "The daemon did not find the process that made it; connect again from one that stays, "
+                      "and let the daemon see it in /proc.");
+    }
+
+    // Since it connected it may have run a set-user-ID program, whose capabilities are not the client's.
+    if (!client->has_only(peer_.uid, peer_.groups.front())) return;
+    permitted_capabilities_ = client->permitted_capabilities;
+    traces_own_namespace_ = user_namespace_ && (client->effective_capabilities >> CAP_SYS_PTRACE & 1) != 0;
+}
+
+Pid PtraceCheck::translate(Pid pid, const std::function<void()>& keep_time) {
+    if (blindness_) throw Refusal(*blindness_);
+    if (!pid_namespace_) return pid;
+    const int ours = ::ioctl(pid_namespace_->fd(), pid_from_namespace_request, static_cast<long>(pid));
+    if (ours > 0) return Pid{ours};
+    if (errno != ESRCH) {
+        if (means(pid, last_found_)) return last_found_;
+        if (const auto found = search(pid, keep_time)) return last_found_ = *found;
+    }
+    throw Refusal(ESRCH, "There is no task {} in your pid namespace; it may have exited.", pid);
+}
+
+std::optional<Pid> PtraceCheck::search(Pid pid, const std::function<void()>& keep_time) const {
+    for (const Pid process : pids_in(proc_)) {
+        keep_time();
+        try {
+            const auto facts = TaskFacts::read(proc_, process);
+            if (!facts || !shares_pid_namespace(*facts)) continue;
+            for (const Pid thread : pids_in("task", facts->folder.get())) {
+                keep_time();
+                if (means(pid, thread)) return thread;
+            }
+        } catch (const Refusal& refusal) {
+            if (refusal.code() == EMFILE) throw;  // but one unreadable stranger must not end the search
+        }
+    }
+    return std::nullopt;
+}
+
+bool PtraceCheck::means(Pid pid, Pid ours) const {
+    if (!pid_namespace_) return pid == ours;
+    const auto task = TaskFacts::read(proc_, ours);
+    return task && shares_pid_namespace(*task) && Pid{task->pids[pid_level_]} == pid;
+}
+
+/// True also of a task in a namespace below the client's.
+bool PtraceCheck::shares_pid_namespace(const TaskFacts& task) const {
+    if (task.pids.size() <= pid_level_) return false;
+    auto space = task.pid_namespace();
+    for (std::size_t level = task.pids.size() - 1; space && level > pid_level_; --level)
+        space = space->parent();
+    return space && space == pid_namespace_;
+}
+
+// The rules of the kernel's ptrace_may_access and of its capability module. A socket tells only the client's
+// effective ids, which any process may make its real ones.
+void PtraceCheck::require_access(const TaskFacts& task) const {
+    const auto refuse = [&](std::string_view why) {
+        throw Refusal(EACCES, "User {} may count only tasks that it could trace, and task {} {}.", peer_.uid,
+                      task.pids[std::min(pid_level_, task.pids.size() - 1)], why);
+    };
+    const bool has_same_ids = task.has_only(peer_.uid, peer_.groups.front());
+    if (has_same_ids && is_own_program(task)) return;
+
+    constexpr std::string_view not_yours =
+        "runs with another user's or group's id; count one of your own, or run as root";
+    std::optional<Namespace> space;
+    try {
+        space = task.foreign_user_namespace();
+    } catch (const Refusal& refusal) {
+        if (has_same_ids || refusal.code() != EACCES) throw;
+        refuse(not_yours);
+    }
+    const bool shares_namespace = space == user_namespace_;
+    if (!is_capable_in(std::move(space))) {
+        if (!has_same_ids) refuse(not_yours);
+        if (!shares_namespace) refuse("is in another user namespace; connect from within that one");
+        if ((task.permitted_capabilities & ~permitted_capabilities_) != 0)
+            refuse("has capabilities that you lack; run as root");
+    }
+    if (!task.dumpable) refuse("is not dumpable; have it call prctl(PR_SET_DUMPABLE, 1), or run as root");
+}
+
+/// A user has every capability in a namespace that it made from its own, and in all below that.
+bool PtraceCheck::is_capable_in(std::optional<Namespace> space) const {
+    bool made_the_last = false;
+    while (space && space != user_namespace_) {
+        auto parent = space->parent();
+        if (!parent) return errno == EPERM && !user_namespace_ && made_the_last;  // this is the daemon's own
+        made_the_last = space->owner() == peer_.uid;
+        space = std::move(parent);
+    }
+    return space && (made_the_last || traces_own_namespace_);
+}
+
+/// A process may always count itself. But one that has ever called exec may have done so since it connected,
+/// and left the connection to a child.
+bool PtraceCheck::is_own_program(const TaskFacts& task) const {
+    if (task.process != Pid{peer_.pid}) return false;
+    const auto process = TaskFacts::read(proc_, task.process);
+    return process && process->birth == birth_ && !process->execed;
+}
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "base/error.hpp"
+#include "daemon/access/peer.hpp"
+#include "daemon/access/task_facts.hpp"
+
+namespace perfcore::daemon {
+
+/// A client as the kernel would see it if it called perf_event_open itself: which task a pid means to it,
+/// and whether it may trace that task.
+class PtraceCheck {
+public:
+    /// Looks at the process behind `socket` at once, since the connection may outlive it. If that fails,
+    /// every later question is refused with the cause.
+    PtraceCheck(std::filesystem::path proc, Peer peer, int socket);
+
+    /// The daemon's pid for the task that the client calls `pid`. Refuses with ESRCH if there is none.
+    Pid translate(Pid pid, const std::function<void()>& keep_time);
+    /// Whether the client's `pid` is the daemon's `ours`.
+    bool means(Pid pid, Pid ours) const;
+
+    /// Refuses with EACCES unless the client could trace this task.
+    void require_access(const TaskFacts& task) const;
+
+private:
+    void look_at_client(int socket);
+    /// A walk of /proc, which is all that there is before Linux 6.11.
+    std::optional<Pid> search(Pid pid, const std::function<void()>& keep_time) const;
+    bool shares_pid_namespace(const TaskFacts& task) const;
+    bool is_capable_in(std::optional<Namespace> space) const;
+    bool is_own_program(const TaskFacts& task) const;
+
+    std::filesystem::path proc_;
+    Peer peer_;
+    std::optional<Refusal> blindness_;
+
+    std::uint64_t birth_ = 0;
+    std::size_t pid_level_ = 0;  // how far its namespace is below the daemon's
+    std::optional<Namespace> pid_namespace_;
+    std::optional<Namespace> user_namespace_;  // none for the daemon's own
+    std::uint64_t permitted_capabilities_ = 0;
+    bool traces_own_namespace_ = false;
+    Pid last_found_{};
+};
+
+}  // namespace perfcore::daemon

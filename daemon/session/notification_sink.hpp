@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/error.hpp"
+#include "base/file_descriptor.hpp"
+#include "daemon/access/accounts.hpp"
+
+namespace perfcore::daemon {
+
+/// The descriptors that go with the answer to `publish`.
+struct Enclosure {
+    std::int64_t subscription = 0;
+    FileDescriptor page;
+    int lifeline = -1;
+    Charge as_descriptor;
+};
+
+/// Where a session's notifications go.
+class NotificationSink {
+public:
+    virtual ~NotificationSink() = default;
+
+    /// Whether the client has so much left to read that nothing more should be sent unasked.
+    virtual bool congested() = 0;
+    /// `params` is JSON.
+    virtual void notify(const char* method, std::string_view params) = 0;
+    /// For the answer to the present request.
+    virtual void enclose(Enclosure enclosure) = 0;
+    /// Asks for a turn, in which to push the readings that are due.
+    virtual void wake() = 0;
+    /// Ends the connection, telling the client why.
+    virtual void dismiss(const Refusal& why) = 0;
+};
+
+}  // namespace perfcore::daemon
