@@ -1,6 +1,8 @@
 #pragma once
 
-// The checks of an open. Each refuses with Linux's errno, and they are made in Linux's order.
+// The checks of an open. Each refuses with Linux's errno, and they are made in Linux's order, so that a
+// request with two faults is refused as Linux would refuse it. A group that passes can run on an otherwise
+// empty PMU. No check writes a register.
 
 #include <cstdint>
 #include <optional>
@@ -20,7 +22,7 @@ void check_restrictions(const PmuInfo& pmu, const EventAttr& attr);
 
 void check_sibling(const Event& sibling, const Event& leader);
 
-/// Tries an event that has its slot, with the group that it is to join, on an empty PMU.
+/// Tries an event that its driver has prepared, with the group that it is to join, on an empty PMU.
 void check_fit(const Event& event, const Group* group);
 
 }  // namespace perfcore

@@ -23,7 +23,7 @@ Sampler& sampler_of(const Event& event) {
 // False if the write limit cut it short. A device that no longer answers cannot be helped.
 bool clear_leftovers(PmuInstance& instance) {
     try {
-        while (instance.has_leftovers() && instance.budget().affords(Writes{1}))
+        while (instance.has_leftovers() && instance.meter().has_room(Writes{1}))
             instance.clear_one_leftover();
         return !instance.has_leftovers();
     } catch (const Refusal&) {
@@ -40,8 +40,9 @@ std::vector<Event*> events_within(Reach reach, Event& event) {
     return members;
 }
 
-Core::Core(Clock& clock, Machine& machine)
+Core::Core(Clock& clock, Machine& machine, Budgets::LogSource shared_logs)
     : machine_(machine),
+      budgets_(clock, std::move(shared_logs)),
       operations_(clock, monitor_),
       events_(operations_, machine),
       monitor_(operations_, machine, pmus_, events_) {}
@@ -54,24 +55,22 @@ ManagedPmu& Core::add_pmu(Pmu& driver, Policy policy, bool real_device) {
         pmu.instances.push_back(&driver.instance(std::nullopt));
     }
     for (PmuInstance* instance : pmu.instances) {
-        instance->budget().set_limits(pmu.policy.write_limits);
-        if (real_device) instance->budget().start_spent();
+        if (real_device) instance->meter().assume_a_write_now();
     }
+    budgets_.follow_policy(pmu);
     return pmu;
 }
 
 void Core::set_policies(std::span<const Policy> policies) {
     const OperationQueue::Operation operation(operations_);
-    const auto set_limits = [](const ManagedPmu& pmu) {
-        for (PmuInstance* instance : pmu.instances) instance->budget().set_limits(pmu.policy.write_limits);
-    };
     std::vector<ManagedPmu*> changed;
     for (std::size_t i = 0; i < pmus_.size(); ++i) {
         ManagedPmu& pmu = pmus_[i];
         const bool was_limited = pmu.limited();
         if (std::exchange(pmu.policy, policies[i]) == policies[i]) continue;
         changed.push_back(&pmu);
-        if (was_limited) set_limits(pmu);  // first, since regrouping takes readings, which can cost writes
+        if (was_limited)
+            budgets_.follow_policy(pmu);  // first, since regrouping takes readings, which can cost writes
     }
     if (changed.empty()) return;
 
@@ -82,9 +81,9 @@ void Core::set_policies(std::span<const Policy> policies) {
         }
         for (const ManagedPmu* pmu : changed) context.policy_changed(*pmu);
     });
-    // A place that ran freely and must now queue has just been stopped, and could not have waited for a
+    // A group that ran freely and must now queue has just been stopped, and could not have waited for a
     // limit.
-    for (const ManagedPmu* pmu : changed) set_limits(*pmu);
+    for (const ManagedPmu* pmu : changed) budgets_.follow_policy(*pmu);
 }
 
 Event& Core::open(ManagedPmu& pmu, EventAttr attr, Event* leader, Opener opener, SampleSink* sink) {

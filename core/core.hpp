@@ -1,9 +1,17 @@
 #pragma once
 
+// Linux's perf_event core: the requests that clients can make of a machine's PMUs. It is handed a clock and
+// a machine, and knows nothing of sockets or JSON. docs/architecture.md follows an open, a tick and a read
+// from here.
+//
+// Each request is one operation. No request waits for the hardware, and one that is refused, with a
+// Refusal, has changed nothing.
+
 #include <deque>
 #include <span>
 #include <vector>
 
+#include "core/budgets.hpp"
 #include "core/common/managed_pmu.hpp"
 #include "core/common/operations.hpp"
 #include "core/count.hpp"
@@ -16,13 +24,11 @@ namespace perfcore {
 /// Whether a request is for one event, or like PERF_IOC_FLAG_GROUP for its leader and then each sibling.
 enum class Reach { event, group };
 
-/// Linux's perf_event core: the requests that clients can make of a machine's PMUs.
-///
-/// It knows nothing of sockets or JSON. No request waits for the hardware, and one that is refused, with a
-/// Refusal, has changed nothing.
 class Core {
 public:
-    Core(Clock& clock, Machine& machine);
+    Core(
+        Clock& clock, Machine& machine,
+        Budgets::LogSource shared_logs = [](const std::string&) { return nullptr; });
 
     /// A real device's write limit starts spent, so that not even a restart loop can exceed it.
     ManagedPmu& add_pmu(Pmu& driver, Policy policy, bool real_device);
@@ -44,7 +50,7 @@ public:
     void refresh(Event& event, std::uint64_t overflows);
 
     /// Gives `use` the count of each in turn, within an operation, and returns the time of the readings. Each
-    /// place is read once, however many of the events count through it.
+    /// SchedGroup is read once, however many of the events count through it.
     Time read(std::span<Event* const> events, const std::function<void(Count&&)>& use);
     std::vector<Count> read(std::span<Event* const> events);
 
@@ -70,6 +76,7 @@ private:
     void update_groups_of(std::span<Event* const> events);
 
     const Machine& machine_;
+    Budgets budgets_;
     OperationQueue operations_;
     std::deque<ManagedPmu> pmus_;
     EventLifecycle events_;

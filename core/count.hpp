@@ -1,5 +1,9 @@
 #pragma once
 
+// A Count is what a client reads of one event: its state, why it is not running, and its totals with those
+// of its children. It is a copy, and stays true of the moment of the read. A count that never ran has no
+// estimate, and is never shown as zero.
+
 #include <string>
 
 #include "core/accounting/totals.hpp"
@@ -8,7 +12,6 @@ namespace perfcore {
 
 struct Event;
 
-/// An event as a client reads it.
 struct Count {
     enum class State { off, inactive, active, error };
 

@@ -31,9 +31,7 @@ Event& EventLifecycle::add(std::unique_ptr<Event> event, Group* group, SampleSin
 }
 
 std::unique_ptr<Sampler> EventLifecycle::make_sampler(Event& event) {
-    const auto request_alarm = [&event] {
-        if (SchedGroup& sched = *event.group->sched; sched.running()) sched.reconciler->request_alarm(sched);
-    };
+    const auto request_alarm = [&event] { Reconciler::request_alarm(*event.group->sched); };
     const auto disable = [this, &event] {
         if (event.state == Event::Switch::on) event.state = Event::Switch::off;
         sharing_.update(*event.group);

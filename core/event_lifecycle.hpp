@@ -1,5 +1,9 @@
 #pragma once
 
+// Makes and ends events and groups, and follows their tasks through switches, forks, execs and exits.
+// Requests have been checked by the time that they get here. After each call every Group is attached to the
+// right SchedGroup again.
+
 #include <memory>
 
 #include "core/scheduling/context_table.hpp"
@@ -7,8 +11,6 @@
 
 namespace perfcore {
 
-/// The lives of events and groups: making them, ending them, and following their tasks through switches,
-/// forks, execs and exits. Requests have been checked by the time that they get here.
 class EventLifecycle final : public TaskObserver {
 public:
     EventLifecycle(OperationQueue& operations, Machine& machine);
@@ -20,7 +22,7 @@ public:
     GroupSharing& sharing() { return sharing_; }
     void set_max_samples_per_second(std::uint64_t rate) { max_samples_per_second_ = rate; }
 
-    /// Adds an event that has its slot to a group, or with none starts a group.
+    /// Adds an event that its driver has prepared to `group`, or starts a group if that is null.
     Event& add(std::unique_ptr<Event> event, Group* group, SampleSink* sink);
     /// Ends an event and its children. A leader's siblings go on as groups of one.
     void remove(Event& event);
@@ -41,7 +43,7 @@ private:
     OperationQueue& operations_;
     Machine& machine_;
     ContextTable contexts_;
-    GroupSharing sharing_;  // after the contexts, so that it lets go of their places first
+    GroupSharing sharing_;  // It comes after the contexts, so that it lets go of their SchedGroups first.
     std::uint64_t max_samples_per_second_ = 100'000;
 };
 

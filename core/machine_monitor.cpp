@@ -85,7 +85,7 @@ void MachineMonitor::reopen() {
         for (Group& group : events_.contexts().of({.cpu = cpu}).groups) {
             if (std::ranges::any_of(group.members, is_in_the_kernel)) groups.push_back(&group);
         }
-        // All leave before any comes back, or it would share a place that is dead.
+        // All leave before any comes back, or it would share a SchedGroup that is dead.
         for (Group* group : groups) {
             group->sched->add_gap();
             events_.sharing().detach(*group);

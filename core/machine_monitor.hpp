@@ -1,5 +1,9 @@
 #pragma once
 
+// Deals with what happens to a machine from outside: a suspend, a CPU that goes offline, a device that
+// stops answering. It looks at the end of every operation, and a reading can report to it. No event is ever
+// given a count that it cannot be shown to have counted: it is flagged, or put in the error state.
+
 #include <deque>
 #include <map>
 #include <set>
@@ -9,8 +13,6 @@
 
 namespace perfcore {
 
-/// Deals with what befalls a machine from outside: a suspend, a CPU going offline, a device that stops
-/// answering. No count is ever given what it could not be shown to have counted.
 class MachineMonitor final : public MachineObserver {
 public:
     MachineMonitor(OperationQueue& operations, Machine& machine, std::deque<ManagedPmu>& pmus,

@@ -13,7 +13,7 @@ void add_entries(const ManagedPmu& pmu, const SchedGroup& sched, std::optional<u
         if (&shared->pmu() != &pmu) continue;
         Occupancy::Entry entry{.target = sched.groups.front().leader().attr.target, .pinned = sched.pinned()};
         if (sched.running()) {
-            entry.counter = sched.reconciler->counter_of(*shared);
+            entry.counter = sched.reconciler()->counter_of(*shared);
         } else {
             entry.reason = sched.groups.front().context.why_waiting(sched);
         }

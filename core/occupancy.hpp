@@ -1,5 +1,8 @@
 #pragma once
 
+// Who holds the counters of one PMU instance and who waits for them, for `status`. It is a copy, and its
+// lists are cut short so that a client with many events cannot make it expensive.
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +13,6 @@ namespace perfcore {
 
 class Scheduler;
 
-/// Who holds the counters of one instance, and who waits for them.
 struct Occupancy {
     static constexpr std::size_t most_waiting = 64;
     static constexpr std::size_t most_openers = 8;

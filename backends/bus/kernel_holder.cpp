@@ -107,7 +107,7 @@ std::optional<KernelHolder> KernelHolder::of_pmu(const fs::path& sysfs,
 bool KernelHolder::serves_user_space() const { return driver.starts_with("uio_") || driver == "vfio-pci"; }
 
 std::string KernelHolder::remedies(std::string_view last_resort) const {
-    const std::string ways = host_backend_or(
+    std::string ways = host_backend_or(
         pmu, release ? fmt::format("{}, or {}", *release, last_resort) : std::string(last_resort));
     if (!must_stay_bound(driver)) return ways;
     return "leave that driver bound, since the device's memory depends on it, and " + ways;

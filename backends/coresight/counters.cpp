@@ -24,7 +24,7 @@ void for_each_word(BitArray array, CounterMask counters, Write write) {
 }  // namespace
 
 Counters::Counters(std::shared_ptr<bus::Mmio> window, const Layout& layout, const Clock& clock)
-    : PmuInstance(clock), regs_(std::move(window), budget()), layout_(layout), interrupt_(regs_.interrupt()) {
+    : PmuInstance(clock), regs_(std::move(window), meter()), layout_(layout), interrupt_(regs_.interrupt()) {
     forget_state();
     if (interrupt_ == nullptr) return;
     interrupt_->connect([this] {

@@ -18,7 +18,7 @@ IndependentCounters::Costs costs_of(const Layout& layout, Mode mode) {
 
 Counters::Counters(std::shared_ptr<bus::Mmio> window, const Clock& clock, Layout layout, Mode mode)
     : IndependentCounters(clock, costs_of(layout, mode)),
-      mmio_(std::move(window), budget()),
+      mmio_(std::move(window), meter()),
       layout_(std::move(layout)),
       mode_(mode) {
     for (const CounterIndex counter : layout_.counters()) status_bits_ |= bit_of(counter);

@@ -46,8 +46,8 @@ Counters::Counters(std::shared_ptr<const Description> description, std::shared_p
     : PmuInstance(clock),
       description_(std::move(description)),
       clock_(clock),
-      limits_(budget()),
-      registers_(*description_, std::move(window), budget()) {
+      limits_(meter()),
+      registers_(*description_, std::move(window), meter()) {
     check_identity();
     find_leftovers();
 }

@@ -21,8 +21,8 @@ std::vector<Edit> edits_for(const std::vector<Assignment>& assignments);
 /// A described device's registers, each accessed at its own width.
 class Registers {
 public:
-    Registers(const Description& description, std::shared_ptr<bus::Mmio> window, WriteBudget& budget)
-        : layout_(description.registers), window_(std::move(window), budget) {}
+    Registers(const Description& description, std::shared_ptr<bus::Mmio> window, WriteMeter& meter)
+        : layout_(description.registers), window_(std::move(window), meter) {}
 
     std::uint64_t read(const Field& field) { return field.value_in(read_whole(field.offset)); }
     /// As a count that goes up, whichever way the counter does.

@@ -36,7 +36,7 @@ class CpuCounters final : public IndependentCounters {
 public:
     CpuCounters(std::shared_ptr<bus::Mmio> window, const Clock& clock)
         : IndependentCounters(clock, {.add = {1}, .del = {1}, .add_replaces = true}),
-          regs_(std::move(window), budget()),
+          regs_(std::move(window), meter()),
           owners_(regs_.read(cap) & 0xFF) {
         forget_state();
         regs_.interrupt()->connect([this] { handle_interrupt(); });

@@ -26,7 +26,7 @@ public:
     void apply(const Change& change) override {
         for (const Binding stop : change.stops) host_event(stop).release();
         for (const Binding start : change.starts) host_event(start).hold();
-        budget().spend(cost(change), [&] {
+        meter().spend(cost(change), [&] {
             const std::exception_ptr failure = settle(change);
             if (!failure) return;
             for (const Binding start : change.starts) host_event(start).release();

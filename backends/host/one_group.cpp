@@ -24,7 +24,7 @@ OneGroupInstance::OneGroupInstance(System system, const Clock& clock, const Know
                                    std::function<Cpu()> cpu)
     : PmuInstance(clock), system_(system), clock_(clock), driver_(driver), cpu_(std::move(cpu)) {
     // A second daemon's group would restart this one, and its leaving could stop it.
-    budget().exclude_other_daemons_while([this] { return !group_.empty(); });
+    meter().exclude_other_daemons_while([this] { return !group_.empty(); });
 }
 
 Writes OneGroupInstance::cost(const Change& change) const {
@@ -33,8 +33,8 @@ Writes OneGroupInstance::cost(const Change& change) const {
         driver_.stop * group_.size() + driver_.start * (change.kept.size() + change.starts.size());
     // A group that was started under a more generous limit cannot be stopped in parts, so it takes a window.
     const bool is_oversized =
-        group_.size() > 1 && (driver_.stop + driver_.start) * group_.size() > budget().capacity();
-    return is_oversized ? std::min(writes, budget().capacity()) : writes;
+        group_.size() > 1 && (driver_.stop + driver_.start) * group_.size() > capacity_of(meter().limits());
+    return is_oversized ? std::min(writes, capacity_of(meter().limits())) : writes;
 }
 
 void OneGroupInstance::apply(const Change& change) {
@@ -44,7 +44,7 @@ void OneGroupInstance::apply(const Change& change) {
     std::vector<OneGroupEvent*> wanted;
     std::ranges::transform(change.kept, std::back_inserter(wanted), one_group_event);
     for (const Binding start : change.starts) wanted.emplace_back(one_group_event(start))->lost_.reset();
-    budget().spend(cost(change), [&] {
+    meter().spend(cost(change), [&] {
         const Time stopped_at = clock_.now();
         stop_group();
         try {
@@ -91,9 +91,9 @@ void OneGroupInstance::start_group(const std::vector<OneGroupEvent*>& events, Ti
 
 Reading OneGroupInstance::read(Binding binding, OperationId /*operation*/) {
     OneGroupEvent* const event = one_group_event(binding);
-    if (event->lost_) throw *event->lost_;
+    if (event->lost_) throw Refusal(*event->lost_);
     const auto member = static_cast<std::size_t>(std::ranges::find(owners_, event) - owners_.begin());
-    budget().spend(driver_.read, [&] { fetch(member); });
+    meter().spend(driver_.read, [&] { fetch(member); });
     return event->latest_;
 }
 

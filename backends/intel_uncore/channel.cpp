@@ -17,7 +17,7 @@ class ChannelCounters final : public IndependentCounters {
 public:
     ChannelCounters(std::shared_ptr<bus::Mmio> config_space, const Clock& clock)
         : IndependentCounters(clock, {.add = {1}, .del = {1}, .add_replaces = true}),
-          config_space_(std::move(config_space), budget()) {}
+          config_space_(std::move(config_space), meter()) {}
 
     Writes cost(const Change& change) const override {
         return IndependentCounters::cost(change) + Writes{needs_reset(change) ? 1U : 0U};

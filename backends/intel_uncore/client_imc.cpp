@@ -16,7 +16,7 @@ struct FreeRunningEvent final : PmuEvent {
 class FreeRunningCounters final : public PmuInstance {
 public:
     FreeRunningCounters(std::shared_ptr<bus::Mmio> window, const Clock& clock)
-        : PmuInstance(clock), window_(std::move(window), budget()) {}
+        : PmuInstance(clock), window_(std::move(window), meter()) {}
 
     Writes cost(const Change& /*change*/) const override { return {}; }
     void apply(const Change& /*change*/) override {}

@@ -7,7 +7,7 @@ namespace perfcore::intel_uncore {
 MsrBox::MsrBox(std::shared_ptr<bus::Msrs> msrs, std::shared_ptr<Package> package,
                std::vector<CounterMsrs> counters, const Clock& clock)
     : IndependentCounters(clock, {.add = {1}, .del = {1}, .add_replaces = true}),
-      msrs_(std::move(msrs), budget()),
+      msrs_(std::move(msrs), meter()),
       package_(std::move(package)),
       counters_(std::move(counters)) {}
 

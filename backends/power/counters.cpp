@@ -26,7 +26,7 @@ ThreadCounters::ThreadCounters(const Processor& processor, std::shared_ptr<bus::
     : PmuInstance(clock),
       processor_(processor),
       idle_(idle_mmcrs(processor)),
-      sprs_(std::move(sprs), budget()),
+      sprs_(std::move(sprs), meter()),
       interrupt_(sprs_.interrupt()) {
     if (interrupt_ == nullptr) return;
     interrupt_->connect([this] {

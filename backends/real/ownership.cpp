@@ -15,7 +15,7 @@ bool Ownership::Tenure::has_leftovers() const {
 Ownership::~Ownership() {
     // An exception skips the stopping of counters, and not every driver counts its own as leftovers.
     const auto may_be_running = [](PmuInstance* instance) {
-        return std::uncaught_exceptions() > 0 && instance->budget().total() > Writes{};
+        return std::uncaught_exceptions() > 0 && instance->meter().total() > Writes{};
     };
     for (const Tenure& tenure : tenures_) {
         try {

@@ -40,10 +40,27 @@ public:
         if (unlock_soon_.armed()) unlock();
     }
 
-    std::optional<News> lock() override {
-        if (page_) return News{};
+    bool lock(WriteHistory& history, bool keep) override {
+        if (!page_ && !acquire(history)) return false;
+        if (keep) {
+            unlock_soon_.cancel();
+        } else if (!unlock_soon_.armed()) {
+            unlock_soon_.arm(file_.clock_.now());
+        }
+        return true;
+    }
+
+    void append(Time time, Writes writes) override {
+        for (std::uint64_t i = 0; i < writes.count; ++i)
+            page_->time_of(page_->total++) = time.time_since_epoch().count();
+    }
+
+    std::optional<Pid> rival() const override { return rival_; }
+
+private:
+    bool acquire(WriteHistory& history) {
         if (!offset_) offset_ = file_.find_or_add(instance_);
-        if (!offset_) return std::nullopt;
+        if (!offset_) return false;
         const bool locked = set_lock(F_WRLCK);
         auto page = std::make_unique<Page>();
         const bool loaded = page->load(file_.fd_, *offset_);
@@ -51,47 +68,30 @@ public:
         if (!locked || !loaded || !page->store(file_.fd_, *offset_)) {
             if (locked) set_lock(F_UNLCK);
             rival_ = Pid{static_cast<int>(holder)};
-            return std::nullopt;
+            return false;
         }
         rival_.reset();
         page_ = std::move(page);
         // A daemon that died may have made any number of writes, and the kernel has stopped its events since.
-        if (holder != 0) {
-            for (std::size_t i = 0; i <= page_->times.size(); ++i) append(file_.clock_.now());
+        const Time now = file_.clock_.now();
+        if (holder != 0) append(now, Writes{page_->times.size() + 1});
+
+        const std::uint64_t unseen = page_->total - seen_;
+        const std::uint64_t known = std::min<std::uint64_t>(unseen, page_->times.size());
+        for (std::uint64_t age = known; age > 0; --age) {
+            // A daemon in another time namespace must not be able to block this one for days.
+            const Time time = std::min(Time{Duration{page_->time_of(page_->total - age)}}, now);
+            if (age == known && unseen > known) history.fill(time);  // for those whose times are lost
+            history.add(time, Writes{1});
         }
-        return news();
+        return true;
     }
 
-    void append(Time time) override { page_->time_of(page_->total++) = time.time_since_epoch().count(); }
-
-    void keep_locked(bool keep) override {
-        if (keep) {
-            unlock_soon_.cancel();
-        } else if (!unlock_soon_.armed()) {
-            unlock_soon_.arm(file_.clock_.now());
-        }
-    }
-
-    std::optional<Pid> rival() const override { return rival_; }
-
-private:
     // The lock belongs to the open file, and so goes when the daemon does.
     bool set_lock(short type) const {
         const struct flock range{
             .l_type = type, .l_whence = SEEK_SET, .l_start = *offset_, .l_len = sizeof(Page)};
         return ::fcntl(file_.fd_.get(), F_OFD_SETLK, &range) == 0;
-    }
-
-    News news() const {
-        const std::uint64_t unseen = page_->total - seen_;
-        const std::uint64_t known = std::min<std::uint64_t>(unseen, page_->times.size());
-        News news{.has_earlier = unseen > known};
-        for (std::uint64_t age = known; age > 0; --age) {
-            // A daemon in another time namespace must not be able to block this one for days.
-            news.writes.push_back(
-                std::min(Time{Duration{page_->time_of(page_->total - age)}}, file_.clock_.now()));
-        }
-        return news;
     }
 
     void unlock() {

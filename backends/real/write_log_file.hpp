@@ -10,7 +10,7 @@
 
 #include "base/clock.hpp"
 #include "base/file_descriptor.hpp"
-#include "core/driver/write_budget.hpp"
+#include "core/driver/shared_write_log.hpp"
 
 namespace perfcore::real {
 

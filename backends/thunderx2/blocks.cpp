@@ -15,7 +15,7 @@ class L3c final : public IndependentCounters {
 public:
     L3c(std::shared_ptr<bus::Mmio> window, const Clock& clock)
         : IndependentCounters(clock, {.add = {1}, .del = {1}, .add_replaces = true}),
-          regs_(std::move(window), budget()) {
+          regs_(std::move(window), meter()) {
         forget_state();
     }
 
@@ -45,7 +45,7 @@ private:
 class Dmc final : public PmuInstance {
 public:
     Dmc(std::shared_ptr<bus::Mmio> window, const Clock& clock)
-        : PmuInstance(clock), regs_(std::move(window), budget()) {
+        : PmuInstance(clock), regs_(std::move(window), meter()) {
         forget_state();
     }
 
@@ -84,7 +84,7 @@ private:
 class Ccpi2 final : public PmuInstance {
 public:
     Ccpi2(std::shared_ptr<bus::Mmio> window, const Clock& clock)
-        : PmuInstance(clock), regs_(std::move(window), budget()) {
+        : PmuInstance(clock), regs_(std::move(window), meter()) {
         forget_state();
     }
 

@@ -1,5 +1,13 @@
 #pragma once
 
+// Several clients can count through one SharedEvent, and each must see only its own count. So a client's
+// event keeps the totals that the SharedEvent had when it attached, and subtracts them. To enable, disable
+// or reset an event only moves its baselines, which nobody else can see.
+//
+// `unread` is how long the SharedEvent has run since its last reading. It is zero unless the write limit
+// refused a new one. The count of such a stretch cannot be split, so an event that comes or goes in it gets
+// its part of the enabled time, and neither counts nor running time.
+
 #include <memory>
 
 #include "core/accounting/shared_event.hpp"
@@ -7,11 +15,6 @@
 
 namespace perfcore {
 
-/// One event's share of the slots that it has counted through: baselines, and nothing that others can see.
-///
-/// `unread` is how long the slot has run since its last reading, and is zero unless the write limit refused
-/// a new one. The counts of such a stretch cannot be split at its middle, so an event that comes or goes
-/// there gets its part of the enabled time, and neither counts nor running time.
 class Baselines {
 public:
     bool attached() const { return shared_ != nullptr; }
@@ -19,10 +22,10 @@ public:
     void detach(Duration unread);
 
     void reset(Duration unread);
-    /// Takes over the totals of a detached ledger.
+    /// Takes over the totals of a child's event, which must be detached.
     void absorb(const Baselines& other);
 
-    /// Since the event was opened, up to the slot's last reading.
+    /// Since the event was opened, up to the shared event's last reading.
     Totals total() const;
     /// Its enabled time, brought up to now.
     Duration enabled_so_far(Duration unread) const;
@@ -33,7 +36,7 @@ private:
         Totals banked;
         Totals at_reset;
         Totals baseline;
-        Ref<const NextTotals> late_baseline;  // when attached without a reading
+        Ref<const NextTotals> late_baseline;  // It is set if the event attached without a reading.
 
         bool operator==(const History&) const = default;
     };
@@ -44,7 +47,7 @@ private:
     void record(History history);
 
     SharedEvent* shared_ = nullptr;
-    std::unique_ptr<History> history_;  // none while the totals are simply the slot's
+    std::unique_ptr<History> history_;  // It is null while the totals are simply the SharedEvent's.
 };
 
 }  // namespace perfcore

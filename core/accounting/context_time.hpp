@@ -1,5 +1,12 @@
 #pragma once
 
+// Where a context is, and how much time has passed in it. time_enabled and time_running are measured in
+// that time.
+//
+// A CPU's time always passes, and a task's only while it runs. An emulated machine reports its task
+// switches, so its tasks are "observed". The host's are not, and their groups ask the driver for the time
+// instead.
+
 #include <optional>
 
 #include "core/accounting/shared_event.hpp"
@@ -7,8 +14,6 @@
 
 namespace perfcore {
 
-/// Where a context is, and how much time has passed in it. A CPU's time always passes, and a task's only
-/// while it runs. That time is what time_enabled and time_running are measured in.
 class ContextTime {
 public:
     /// A CPU's own, or where an observed task is running.

@@ -1,5 +1,12 @@
 #pragma once
 
+// A Sampler makes one sample for each period of an event's count.
+//
+// Periods are measured on the event's 64-bit total, and the overflow interrupt only prompts a reading in
+// time. So part of a period survives rotation and task switches, and a late interrupt loses no sample.
+// Every period is either sent or reported as lost. Unlike in Linux, throttling stops the samples and never
+// the counting.
+
 #include <cstdint>
 #include <optional>
 
@@ -23,11 +30,6 @@ public:
     virtual void throttled(std::uint64_t periods) = 0;
 };
 
-/// Makes one sample for each period of an event's count.
-///
-/// Periods are measured on the slot's total, and the overflow interrupt is only the cue to take a reading in
-/// time. So a part of a period survives rotation and task switches, and a late interrupt loses no sample.
-/// Unlike Linux, throttling stops the samples and never the counting.
 class Sampler {
 public:
     /// What it needs done to its event, whose group can change.

@@ -1,9 +1,18 @@
 #pragma once
 
+// A SchedGroup is a group as it is scheduled: a position in a queue, and a SharedEvent for each enabled
+// member. A client's Group attaches to one, and identical Groups of several clients attach to the same one,
+// so they use one set of counters and one turn.
+//
+// Its members run together or not at all. Every moment of its context's time is added to each member
+// exactly once, as running or as waiting. So an event that never waited has time_enabled equal to
+// time_running.
+
 #include <compare>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include <boost/container/small_vector.hpp>
 #include <boost/intrusive/list.hpp>
@@ -30,13 +39,11 @@ struct Rank {
 using GroupLink = boost::intrusive::list_base_hook<>;
 using TreeLink = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
 
-/// A group as the scheduler sees it: a position in a context's queue, and a slot for each enabled member.
-/// Clients' groups attach to it, several if they share.
 class SchedGroup : public RefCounted<SchedGroup> {
 public:
     using Members = boost::container::small_vector<Ref<SharedEvent>, 1>;
 
-    /// Puts the groups of a place in the error state.
+    /// Puts the clients' groups in the error state.
     using FailureHandler = std::function<void(SchedGroup&, const std::string& reason)>;
 
     /// `on_failure` must outlive it.
@@ -46,7 +53,7 @@ public:
     const ContextTime& context() const { return context_; }
     bool pinned() const { return pinned_; }
     bool exclusive() const { return exclusive_; }
-    /// A task's place may be bound to one CPU.
+    /// A task's group may be bound to one CPU.
     bool may_run_on(std::optional<Cpu> cpu) const { return !cpu || !bound_to_ || bound_to_ == cpu; }
     std::optional<Cpu> bound_to() const { return bound_to_; }
 
@@ -54,9 +61,9 @@ public:
     const Members& members() const { return members_; }
     bool has(const SharedEvent& shared) const;
     bool has_registers() const;
-    /// Changes when a member joins, and differs between places.
+    /// Changes when a member joins, and differs between groups.
     std::uint64_t generation() const { return generation_; }
-    /// Only after `withdraw`.
+    /// Only after `Reconciler::withdraw`.
     void set_members(Members members);
 
     /// The context's time, or the group's own in a task that the machine cannot observe.
@@ -71,31 +78,33 @@ public:
     /// Flags the count of each member as having lost something that cannot be measured.
     void add_gap() const;
 
-    /// Puts its groups in the error state, at the end of this operation.
+    /// Puts its clients' groups in the error state, at the end of this operation.
     void fail(std::string reason);
     bool failing() const { return failure_ != nullptr; }
 
-    /// Whether the lineup has been seen to fit on its home, under the present policy.
+    /// The limited PMU that it queues for. Null if it has none, and runs whenever it is enabled.
+    ManagedPmu* limited_pmu() const { return limited_pmu_; }
+    /// Its queue, while it is enabled.
+    Queue* queue() const { return queue_; }
+    Rank rank() const { return rank_; }
+    /// The reconciler that has it planned or running.
+    const Reconciler* reconciler() const { return reconciler_; }
+    bool running() const { return running_since_.has_value(); }
+    /// How long it has run since it started, or since this was last asked.
+    Duration take_time_served(Time now) { return now - *std::exchange(running_since_, now); }
+    bool shareable() const { return in_shareable_.is_linked(); }
+
+    /// The clients' groups that count through it.
+    boost::intrusive::list<Group, boost::intrusive::base_hook<GroupLink>> groups;
+    /// Whether the members have been seen to fit on the limited PMU, under the present policy.
     mutable bool known_to_fit = false;
 
-    // Kept by its context and queue.
-    ManagedPmu* limited_pmu = nullptr;  ///< the limited PMU that it queues for
-    Queue* queue = nullptr;             ///< while it is enabled
-    TreeLink in_queue;
-    Rank rank;
-
-    // Kept by the stage that has it planned or running.
-    Reconciler* reconciler = nullptr;
-    std::optional<Time> serving_since;  ///< set while it runs
-
-    bool running() const { return serving_since.has_value(); }
-
-    // Kept by the placer.
-    boost::intrusive::list<Group, boost::intrusive::base_hook<GroupLink>> groups;
-    TreeLink in_shared;
-    std::size_t sharing_key = 0;  ///< a hash, while it can be shared
-
 private:
+    friend class Context;       // sets the limited PMU
+    friend class Queue;         // sets the queue and the rank
+    friend class Reconciler;    // starts and stops it
+    friend class GroupSharing;  // finds it by its key
+
     struct Failure;
 
     OperationQueue& operations() const { return context_.operations(); }
@@ -110,6 +119,15 @@ private:
     std::uint64_t generation_ = 0;
     std::shared_ptr<TaskTimeline> timeline_;
     std::unique_ptr<Failure> failure_;
+
+    ManagedPmu* limited_pmu_ = nullptr;
+    Queue* queue_ = nullptr;
+    TreeLink in_queue_;
+    Rank rank_;
+    Reconciler* reconciler_ = nullptr;
+    std::optional<Time> running_since_;
+    TreeLink in_shareable_;
+    std::size_t sharing_key_ = 0;
 };
 
 template <auto Key>
@@ -118,7 +136,7 @@ struct KeyOf {
     const type& operator()(const SchedGroup& group) const { return group.*Key; }
 };
 
-/// Places in the order of their member `Key`.
+/// Groups in the order of their member `Key`.
 template <TreeLink SchedGroup::* Link, auto Key>
 using GroupTree =
     boost::intrusive::multiset<SchedGroup, boost::intrusive::member_hook<SchedGroup, TreeLink, Link>,

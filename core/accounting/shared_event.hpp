@@ -1,5 +1,9 @@
 #pragma once
 
+// A SharedEvent is one member of a SchedGroup: the driver's event, and all that it has counted. Its totals
+// only grow, and no client can reset them. It lives until the hardware has let go of it, which under a
+// write limit can be after its last client has gone.
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -23,14 +27,14 @@ struct SampleTrigger {
     std::function<void(const SampleOrigin&)> on_due;
 };
 
-/// A tally that is still to come.
+/// Stands for the totals at the next reading. An event that attaches while no reading can be paid for takes
+/// that one as its baseline.
 struct NextTotals : RefCounted<NextTotals> {
     std::optional<Totals> totals;
 };
 
-/// One member of a place: a driver's event and its running totals.
 class SharedEvent : public RefCounted<SharedEvent> {
-    bool pinned_below_;  // first, where it takes no room
+    bool pinned_below_;  // It comes first, where it takes no room.
 
 public:
     SharedEvent(ManagedPmu& pmu, std::unique_ptr<PmuEvent> event, bool pinned_below)
@@ -49,10 +53,10 @@ public:
     void add_wait(Duration wait);
     /// Notes that some running time went uncounted, and not how much.
     void add_gap() { ++totals_.gaps; }
-    /// Is filled with the tally when something is next added.
+    /// Is filled with the totals when something is next added.
     Ref<const NextTotals> next_totals();
 
-    /// The tally is complete up to this time of the context, which it was brought to in this sweep.
+    /// The totals are complete up to this time of the context, and were brought there in this operation.
     Duration accounted_until{};
     OperationId accounted_in{};
 

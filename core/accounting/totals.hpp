@@ -1,5 +1,9 @@
 #pragma once
 
+// Every member of Totals is a plain sum, even those behind the margin, so the difference of two describes
+// the time between them. A reset, a client that joins late and the interval of a subscription are therefore
+// all the same subtraction.
+
 #include <cstdint>
 #include <optional>
 
@@ -8,8 +12,6 @@
 
 namespace perfcore {
 
-/// Running totals. Every member is a plain sum, so the difference of two tallies describes the time between
-/// them: that is how one place serves many events, resets and subscriptions.
 struct Totals {
     std::uint64_t raw = 0;  ///< widened to 64 bits, before the CounterShape's conversion
     Duration enabled{};

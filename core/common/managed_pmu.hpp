@@ -1,5 +1,12 @@
 #pragma once
 
+// A driver's PMU, with its policy and what the core counts about it.
+//
+// A PMU is "limited" if its events must take turns: it has a number of counters, its own or by policy, or a
+// write limit, or it is one that the kernel would multiplex and the policy forbids that. A group can have
+// members of at most one limited PMU. The events of any other, such as software events, run whenever they
+// are enabled.
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,7 +29,6 @@ std::optional<unsigned> usable_counters(const PmuInfo& info, const Policy& polic
 /// Whether that would be more under a more generous write limit.
 bool limit_costs_counters(const PmuInfo& info, const Policy& policy);
 
-/// A driver's PMU with what the core keeps about it.
 struct ManagedPmu {
     Pmu& driver;
     std::vector<PmuInstance*> instances;
@@ -45,7 +51,7 @@ struct ManagedPmu {
 
     Writes writes() const {
         Writes total;
-        for (PmuInstance* instance : instances) total += instance->budget().total();
+        for (PmuInstance* instance : instances) total += instance->meter().total();
         return total;
     }
 };

@@ -6,7 +6,7 @@ OperationQueue::Operation::Operation(OperationQueue& operations) : operations_(o
     if (operations_.depth_++ == 0) ++operations_.count_;
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): a chore that throws has left the core half changed
+// NOLINTNEXTLINE(bugprone-exception-escape): deferred work that throws has left the core half changed
 OperationQueue::Operation::~Operation() {
     do_deferred_work();
     --operations_.depth_;
@@ -18,7 +18,7 @@ void OperationQueue::Operation::do_deferred_work() const {
     while (!operations_.deferred_.empty()) {
         DeferredWork& work = *operations_.deferred_.front();
         work.cancel();
-        const auto action = work.action_;  // a copy, which outlives a chore that destroys itself
+        const auto action = work.action_;  // a copy, which outlives work that destroys itself
         action();
     }
 }

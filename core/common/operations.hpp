@@ -1,5 +1,11 @@
 #pragma once
 
+// The core runs one operation at a time: a request, a tick, a poll, an interrupt or a task switch.
+//
+// What an operation sets off, such as planning, waits as DeferredWork until the operation has made its own
+// changes. So that work never sees a half-changed group, and many changes cost one plan. Each operation has
+// an id, and a counter is read at most once in it.
+
 #include <functional>
 #include <list>
 #include <optional>
@@ -31,10 +37,6 @@ public:
     virtual void reopen_kernel_events(Cpu cpu) = 0;
 };
 
-/// Runs the core one operation at a time: a request, a tick, a poll, an interrupt or a task switch.
-///
-/// What an operation sets off, such as planning, waits as a chore until the operation's own changes are
-/// made. So no chore sees a half-changed group, and many changes cost one plan.
 class OperationQueue {
 public:
     OperationQueue(Clock& clock, MachineObserver& monitor) : clock_(clock), monitor_(monitor) {}

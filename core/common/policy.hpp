@@ -1,10 +1,13 @@
 #pragma once
 
+// How an operator wants one PMU shared. The daemon makes one from its configuration for each PMU, and can
+// replace it at any time. docs/multiplexing.md explains the choices.
+
 #include <optional>
-#include <vector>
+#include <string>
 
 #include "base/units.hpp"
-#include "core/driver/write_budget.hpp"
+#include "core/driver/write_limit.hpp"
 
 namespace perfcore {
 
@@ -14,13 +17,13 @@ enum class Mux {
     off,     ///< a running group keeps its counters
 };
 
-/// How an operator wants one PMU shared.
 struct Policy {
     Mux mux = Mux::rotate;
     Duration mux_interval = std::chrono::milliseconds{4};
-    std::vector<WriteLimit> write_limits;
+    WriteLimits write_limits;
     std::optional<unsigned> counters;  ///< use at most this many
     bool share = true;
+    std::string budget;  ///< PMUs with the same name share one, and have the same `write_limits`
 
     bool operator==(const Policy&) const = default;
 };

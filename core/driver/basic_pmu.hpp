@@ -1,5 +1,8 @@
 #pragma once
 
+// The usual base of a driver: a PMU that is fully described at probe. The driver adds its instances and
+// `event_init`.
+
 #include <map>
 #include <memory>
 
@@ -7,7 +10,6 @@
 
 namespace perfcore {
 
-/// A PMU that is fully described at probe. A driver adds its instances and `event_init`.
 class BasicPmu : public NamedPmu {
 public:
     BasicPmu(PmuInfo info, events::Catalog catalog) : info_(std::move(info)), catalog_(std::move(catalog)) {}

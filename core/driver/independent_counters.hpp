@@ -1,5 +1,8 @@
 #pragma once
 
+// For a driver whose counters are programmed one at a time: it gives Linux's `add` and `del`, and this
+// builds `cost` and `apply` from them.
+
 #include <algorithm>
 #include <set>
 
@@ -7,7 +10,6 @@
 
 namespace perfcore {
 
-/// Builds `cost` and `apply` from the kernel's verbs, for counters that are programmed one at a time.
 class IndependentCounters : public PmuInstance {
 public:
     struct Costs {

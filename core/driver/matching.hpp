@@ -1,5 +1,8 @@
 #pragma once
 
+// The default answer to "do these events fit?": a bipartite matching of events to the counters that each
+// may use. It finds an assignment whenever there is one.
+
 #include <optional>
 #include <span>
 #include <vector>

@@ -1,5 +1,8 @@
 #pragma once
 
+// A window of little-endian, memory-mapped registers, which may be a real device or a model. Each call is
+// one aligned access, and throws a Refusal if the device faults.
+
 #include <cstdint>
 
 #include "base/interrupt.hpp"
@@ -14,8 +17,6 @@ struct Reg64 {
     std::uint32_t offset = 0;
 };
 
-/// A window of little-endian, memory-mapped registers. Each call is one aligned access, and throws a
-/// Refusal if the device faults.
 class Mmio {
 public:
     virtual ~Mmio() = default;

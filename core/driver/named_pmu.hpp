@@ -1,5 +1,8 @@
 #pragma once
 
+// A PMU as clients meet it: counters for the core, and names for event strings. The core sees only the
+// first half.
+
 #include <memory>
 #include <vector>
 
@@ -8,7 +11,6 @@
 
 namespace perfcore {
 
-/// A PMU as clients meet it: counters for the core, and names for event strings.
 class NamedPmu : public Pmu {
 public:
     virtual const events::Catalog& catalog() const = 0;

@@ -1,13 +1,14 @@
 #pragma once
 
+// The 64-bit registers of one CPU that are reached by number. Each call is one access, and throws a Refusal
+// if the CPU faults.
+
 #include <cstdint>
 
 #include "base/interrupt.hpp"
 
 namespace perfcore::bus {
 
-/// The 64-bit registers of one CPU that are reached by number. Each call is one access, and throws a Refusal
-/// if the CPU faults.
 template <typename Number>
 class Numbered {
 public:

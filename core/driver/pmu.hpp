@@ -14,7 +14,7 @@
 #include "base/event_code.hpp"
 #include "base/machine.hpp"
 #include "base/units.hpp"
-#include "core/driver/write_budget.hpp"
+#include "core/driver/write_meter.hpp"
 
 namespace perfcore {
 
@@ -152,7 +152,7 @@ struct Change {
     std::vector<Binding> kept;
 };
 
-/// Names one operation of the core. Readings of the same sweep may come from one snapshot of a group.
+/// Names one operation of the core. Readings of the same operation may come from one snapshot of a group.
 enum class OperationId : std::uint64_t {};
 
 struct Reading {
@@ -169,17 +169,17 @@ struct Reading {
 
 /// One set of counters: what is scheduled and budgeted.
 ///
-/// Every register write goes through `budget().spend`, and only in a call whose cost was asked for first. A
+/// Every register write goes through `meter().spend`, and only in a call whose cost was asked for first. A
 /// call that fails throws a Refusal, which puts the events that it touched in the error state.
 class PmuInstance {
 public:
-    explicit PmuInstance(const Clock& clock) : budget_(clock) {}
+    explicit PmuInstance(const Clock& clock) : meter_(clock) {}
     PmuInstance(const PmuInstance&) = delete;
     PmuInstance& operator=(const PmuInstance&) = delete;
     virtual ~PmuInstance() = default;
 
-    WriteBudget& budget() { return budget_; }
-    const WriteBudget& budget() const { return budget_; }
+    WriteMeter& meter() { return meter_; }
+    const WriteMeter& meter() const { return meter_; }
 
     /// The most writes that `apply(change)` can make, whatever the registers hold.
     virtual Writes cost(const Change& change) const = 0;
@@ -227,7 +227,7 @@ public:
     virtual void forget_state() {}
 
 private:
-    WriteBudget budget_;
+    WriteMeter meter_;
 };
 
 /// An event that wants a counter, and the one that it has now.

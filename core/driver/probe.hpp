@@ -1,5 +1,8 @@
 #pragma once
 
+// How a driver finds its hardware. It is given its `[[device]]` table and the buses, and returns its PMUs.
+// A probe may read registers and never writes one, so that `--check` is harmless.
+
 #include <memory>
 #include <optional>
 #include <string>

@@ -1,101 +1,96 @@
 #include "core/driver/write_budget.hpp"
 
 #include <algorithm>
-#include <limits>
-
-#include "base/error.hpp"
 
 namespace perfcore {
 
-Writes capacity_of(const std::vector<WriteLimit>& limits) {
-    Writes capacity{std::numeric_limits<std::uint32_t>::max()};
-    for (const WriteLimit& limit : limits) capacity = std::min(capacity, limit.writes);
-    return capacity;
+void Reservation::cancel() {
+    if (!budget_) return;
+    budget_->dequeue(*this);
+    budget_->arm();
 }
 
-Duration WriteBudget::refill_time() const { return pace_of(limits_, capacity()); }
+WriteBudget::WriteBudget(Clock& clock, std::unique_ptr<SharedWriteLog> log)
+    : clock_(clock), log_(std::move(log)), timer_(clock, [this] { wake_head(); }) {}
 
-Duration longest_window(const std::vector<WriteLimit>& limits) {
-    return limits.empty() ? Duration::zero() : std::ranges::max(limits, {}, &WriteLimit::per).per;
-}
+bool WriteBudget::grant(Reservation& reservation, Writes writes) {
+    take_over(reservation);
+    if (woken_ == &reservation) woken_ = nullptr;
+    reservation.wanted_ = writes;
+    queue_.emplace(reservation.order_, &reservation);
 
-Duration pace_of(const std::vector<WriteLimit>& limits, Writes cost) {
-    Duration pace{};
-    if (cost.count == 0) return pace;
-    for (const WriteLimit& limit : limits) {
-        const auto changes_per_window = std::max<std::uint64_t>(1, limit.writes.count / cost.count);
-        pace = std::max(pace, limit.per / static_cast<Duration::rep>(changes_per_window) + Duration{1});
+    const bool is_head = queue_.begin()->second == &reservation;
+    const bool granted = is_head && has_room(with_holds_of_others(reservation));
+    if (granted) {
+        dequeue(reservation);
+        reservation.order_ = {.served_at = clock_.now(), .serial = ++serials_};
     }
-    return pace;
+    const bool locked_out = is_head && log_ && log_->rival();
+    arm(locked_out ? clock_.now() + SharedWriteLog::until_next_try : Time::min());
+    return granted;
 }
 
-void WriteBudget::set_limits(std::vector<WriteLimit> limits) {
-    if (limits == limits_) return;
-    limits_ = std::move(limits);
-    if (last_write_) fill_at(*last_write_);
+void WriteBudget::hold(Reservation& reservation, Writes writes) {
+    take_over(reservation);
+    dequeue(reservation);
+    reservation.order_.is_ordinary = false;
+    held_ += reservation.held_ = writes;
+    arm();
 }
 
-void WriteBudget::start_spent() {
-    last_write_ = clock_.now();
-    fill_at(*last_write_);
+// A reload can give a reservation's PMU another budget.
+void WriteBudget::take_over(Reservation& reservation) {
+    if (reservation.budget_.get() == this) return;
+    reservation.cancel();
+    reservation.budget_ = shared_from_this();
+    reservation.order_.serial = ++serials_;
 }
 
-Writes WriteBudget::capacity() const { return capacity_of(limits_); }
-
-bool WriteBudget::lock_shared_log() {
-    const auto news = shared_->lock();
-    if (!news) return false;
-    if (news->has_earlier) log(news->writes.front(), log_length());
-    for (const Time time : news->writes) log(time, 1);
-    shared_->keep_locked(in_use_ && in_use_());
-    return true;
+void WriteBudget::dequeue(Reservation& reservation) {
+    if (woken_ == &reservation) woken_ = nullptr;
+    if (std::exchange(reservation.wanted_, std::nullopt)) queue_.erase(reservation.order_);
+    held_.count -= std::exchange(reservation.held_, {}).count;
+    reservation.order_.is_ordinary = true;
 }
 
-Time WriteBudget::available_at(Writes cost) {
-    constexpr Duration until_next_try = std::chrono::milliseconds{5};
-    ensure(cost <= capacity(), "a change fits in one window");
-    if (is_shared() && !lock_shared_log()) return clock_.now() + until_next_try;
-
-    Time available = Time::min();
-    for (const WriteLimit& limit : limits_) {
-        const std::size_t may_remain = limit.writes.count - cost.count;
-        if (log_.size() <= may_remain) continue;
-        available = std::max(available, log_[log_.size() - may_remain - 1] + limit.per + Duration{1});
-    }
-    return available;
+// Held writes are given up rather than keep a request waiting that a whole window could not hold beside them.
+Writes WriteBudget::with_holds_of_others(const Reservation& reservation) const {
+    const Writes wanted = *reservation.wanted_ + (reservation.order_.is_ordinary ? held_ : Writes{});
+    return std::min(wanted, capacity_of(limits()));
 }
 
-Writes WriteBudget::used(const WriteLimit& limit) const {
-    const auto inside = log_.end() - std::ranges::lower_bound(log_, clock_.now() - limit.per);
-    return std::min(Writes{static_cast<std::uint64_t>(inside)}, limit.writes);
+void WriteBudget::arm(Time not_before) {
+    if (queue_.empty()) return timer_.cancel();
+    const Time has_room_at = history_.available_at(with_holds_of_others(*queue_.begin()->second));
+    timer_.arm(std::max({has_room_at, not_before, clock_.now()}));
 }
 
-void WriteBudget::ensure_room(Writes writes) { ensure(affords(writes), "no write exceeds the write limit"); }
-
-void WriteBudget::record(Writes writes) {
-    if (writes == Writes{}) return;
-    const Time now = clock_.now();
-    total_ += writes;
-    log(now, writes.count);
-    if (!is_shared()) return;
-    for (std::uint64_t i = 0; i < writes.count; ++i) shared_->append(now);
-    shared_->keep_locked(in_use_ && in_use_());
+// The head stays in the queue while its holder looks at its needs, or another of them could overtake it.
+void WriteBudget::wake_head() {
+    const auto alive = shared_from_this();
+    Reservation& head = *queue_.begin()->second;
+    // The last holder to be granted writes had not yet made them when the timer was set.
+    if (history_.available_at(with_holds_of_others(head)) > clock_.now()) return arm();
+    woken_ = &head;
+    const auto wake = head.wake_;  // a copy, since the holder may end meanwhile
+    wake();
+    if (woken_ != nullptr) woken_->cancel();
 }
 
-// Another daemon's writes can be older than the ones that a spent start stands for.
-void WriteBudget::log(Time time, std::size_t writes) {
-    const bool is_latest = last_write_ <= time;
-    if (is_latest) last_write_ = time;
-    log_.insert(is_latest ? log_.end() : std::ranges::upper_bound(log_, time), writes, time);
-    while (log_.size() > log_length()) log_.pop_front();
+bool WriteBudget::has_room(Writes writes) {
+    return (!log_ || log_->lock(history_, false)) && history_.available_at(writes) <= clock_.now();
 }
 
-void WriteBudget::fill_at(Time time) { log_.assign(log_length(), time); }
+void WriteBudget::record(Time time, Writes writes) {
+    history_.add(time, writes);
+    if (log_) log_->append(time, writes);
+}
 
-std::size_t WriteBudget::log_length() const {
-    std::size_t length = 0;
-    for (const WriteLimit& limit : limits_) length = std::max<std::size_t>(length, limit.writes.count);
-    return length;
+void WriteBudget::set_limits(WriteLimits limits) {
+    if (limits == history_.limits()) return;
+    const auto last_write = std::exchange(history_, WriteHistory(std::move(limits))).last_write();
+    if (last_write) history_.fill(*last_write);
+    arm();
 }
 
 }  // namespace perfcore

@@ -1,125 +1,102 @@
 #pragma once
 
-#include <deque>
+// A write budget is a write limit with a queue in front of it. One budget can serve one PMU instance, all
+// tasks of a PMU, or several PMUs. Whoever needs writes has a Reservation, and asks for them through it. The
+// budget grants the reservation that was served longest ago, and no other, as soon as the limit has room for
+// it.
+//
+// The bound on unfairness follows from that, and `grant` is the one function that enforces it:
+//
+//   While a reservation waits, every other is granted at most once. The only exception is one that was told
+//   to hold writes, which goes first once for each time that it was told so.
+//
+// So cheap requests cannot overtake a dear one for ever, and a client that opens and closes in a loop gets
+// one turn in each round, like everyone else. Nothing is spent while the head of the queue waits, so it is
+// granted within one window, and a reservation that has N others before it within N + 1 windows.
+
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "base/clock.hpp"
-#include "base/units.hpp"
+#include "core/driver/shared_write_log.hpp"
 
 namespace perfcore {
 
-/// At most `writes` register writes in any window of length `per`, both ends included.
-struct WriteLimit {
-    Writes writes;
-    Duration per{};
+class WriteBudget;
 
-    bool operator==(const WriteLimit&) const = default;
-};
-
-/// Where the daemons of one machine tell each other of their writes to one device. Only the daemon that has
-/// it locked may write, and none ever waits for the lock.
-class SharedWriteLog {
+/// One holder's position in the queue of a budget. It keeps that position from one request to the next.
+class Reservation {
 public:
-    /// What the other daemons have written since this one last had the lock.
-    struct News {
-        std::vector<Time> writes;  ///< oldest first
-        bool has_earlier = false;  ///< there were more before those, whose times are no longer known
-    };
+    /// `wake` is called from a timer when the holder should ask again. It must outlive the reservation.
+    Reservation(Time now, const std::function<void()>& wake) : order_{.served_at = now}, wake_(wake) {}
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation() { cancel(); }
 
-    virtual ~SharedWriteLog() = default;
-
-    /// Nothing if another daemon has it. Otherwise `keep_locked` must follow.
-    virtual std::optional<News> lock() = 0;
-    /// A lock that is not kept is given up when the event loop next runs its timers.
-    virtual void keep_locked(bool keep) = 0;
-    virtual void append(Time time) = 0;
-    /// Who had it, if the last `lock` failed.
-    virtual std::optional<Pid> rival() const = 0;
-};
-
-/// The sliding windows that every write to one PMU instance passes through.
-///
-/// The core asks when a change can be paid for before it calls a driver. `spend` is the backstop: a driver
-/// that understated its cost ends the process rather than exceed the limit.
-class WriteBudget {
-public:
-    explicit WriteBudget(const Clock& clock) : clock_(clock) {}
-
-    /// Makes the writes of one call. Their time is taken afterwards and their room checked before, so the
-    /// device sees writes no closer together than the budget does.
-    template <typename Write>
-    void spend(Writes writes, Write&& write) {
-        ensure_room(writes);
-        struct Charge {
-            WriteBudget& budget;
-            Writes writes;
-            ~Charge() { budget.record(writes); }  // a write that throws may still have reached the device
-        } const charge{*this, writes};
-        std::forward<Write>(write)();
-    }
-    template <typename Write>
-    void spend(Write&& write) {
-        spend(Writes{1}, std::forward<Write>(write));
-    }
-
-    /// Writes from before a change of limits were not all logged, so the new windows start as if they had
-    /// been filled at the moment of the last write.
-    void set_limits(std::vector<WriteLimit> limits);
-    /// Fills the windows now, for a real device that an earlier process may just have written to.
-    void start_spent();
-
-    /// From now on the windows hold the writes of the machine's other daemons too.
-    void share_through(std::unique_ptr<SharedWriteLog> log) { shared_ = std::move(log); }
-    /// For a device that only one daemon can use at a time, with or without a limit. `in_use` may change
-    /// only within `spend`.
-    void exclude_other_daemons_while(std::function<bool()> in_use) { in_use_ = std::move(in_use); }
-    /// The daemon that this one is waiting for.
-    std::optional<Pid> rival() const { return is_shared() ? shared_->rival() : std::nullopt; }
-
-    const std::vector<WriteLimit>& limits() const { return limits_; }
-    /// Whether a write can ever have to wait.
-    bool can_delay() const { return !limits_.empty() || is_shared(); }
-    /// The most that can ever be spent at once.
-    Writes capacity() const;
-    /// How long it takes to earn `capacity()` at the even pace: with one limit, its window.
-    Duration refill_time() const;
-    /// When to ask again for `cost`, which is at most `capacity()`. If that is now or earlier, the writes can
-    /// be made until the event loop next runs its timers.
-    Time available_at(Writes cost);
-    bool affords(Writes cost) {
-        return cost.count == 0 || !can_delay() || available_at(cost) <= clock_.now();
-    }
-    Writes used(const WriteLimit& limit) const;
-    Writes total() const { return total_; }
+    bool waits() const { return wanted_.has_value(); }
+    /// Leaves the queue, and gives back what it holds.
+    void cancel();
 
 private:
-    bool is_shared() const { return shared_ && (!limits_.empty() || in_use_); }
-    bool lock_shared_log();
-    void ensure_room(Writes writes);
-    void record(Writes writes);
-    void log(Time time, std::size_t writes);
-    void fill_at(Time time);
-    std::size_t log_length() const;
+    friend class WriteBudget;
 
-    const Clock& clock_;
-    std::vector<WriteLimit> limits_;
-    std::deque<Time> log_;  // the latest writes, oldest first
-    std::optional<Time> last_write_;
-    Writes total_;
-    std::unique_ptr<SharedWriteLog> shared_;
-    std::function<bool()> in_use_;
+    struct Order {
+        bool is_ordinary = true;  // false while it holds writes
+        Time served_at;
+        std::uint64_t serial = 0;  // orders those of one instant; 0 until it first asks
+
+        auto operator<=>(const Order&) const = default;
+    };
+
+    std::shared_ptr<WriteBudget> budget_;  // the one that it last asked
+    Order order_;
+    std::optional<Writes> wanted_;
+    Writes held_;
+    const std::function<void()>& wake_;
 };
 
-/// The most that can ever be spent at once under `limits`.
-Writes capacity_of(const std::vector<WriteLimit>& limits);
+class WriteBudget : public std::enable_shared_from_this<WriteBudget> {
+public:
+    /// `log` is for a budget that has a name, under which other daemons know it too.
+    explicit WriteBudget(Clock& clock, std::unique_ptr<SharedWriteLog> log = nullptr);
 
-/// The longest `per` of `limits`.
-Duration longest_window(const std::vector<WriteLimit>& limits);
+    const WriteLimits& limits() const { return history_.limits(); }
+    /// The old limits did not keep all that the new ones need, so these start as if they had been used up at
+    /// the moment of the last write.
+    void set_limits(WriteLimits limits);
+    Writes used(const WriteLimit& limit) const { return history_.used(limit, clock_.now()); }
 
-/// The even spacing at which changes of `cost` each never have to wait.
-Duration pace_of(const std::vector<WriteLimit>& limits, Writes cost);
+    /// True if the writes may be made, until the event loop next runs its timers. Otherwise the reservation
+    /// waits for them, in place of whatever it asked for before, and is woken when its turn has come.
+    bool grant(Reservation& reservation, Writes writes);
+    /// Keeps writes unspent for something that cannot wait once it has happened, such as an overflow.
+    void hold(Reservation& reservation, Writes writes);
+
+    /// Whether the limit has room now, whoever is waiting.
+    bool has_room(Writes writes);
+
+private:
+    friend class Reservation;
+    friend class WriteMeter;
+
+    void record(Time time, Writes writes);
+    void take_over(Reservation& reservation);
+    void dequeue(Reservation& reservation);
+    Writes with_holds_of_others(const Reservation& reservation) const;
+    void arm(Time not_before = Time::min());
+    void wake_head();
+
+    Clock& clock_;
+    WriteHistory history_;
+    std::unique_ptr<SharedWriteLog> log_;
+
+    std::map<Reservation::Order, Reservation*> queue_;
+    Writes held_;
+    std::uint64_t serials_ = 0;
+    Reservation* woken_ = nullptr;  // until it has asked again
+    Timer timer_;
+};
 
 }  // namespace perfcore

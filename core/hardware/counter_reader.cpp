@@ -132,6 +132,17 @@ bool CounterReader::is_current(const SchedGroup& group) const {
         group.members(), [&](const auto& shared) { return hw_.at(*shared).read_at == operations_.now(); });
 }
 
+bool CounterReader::has_old_reading(const SchedGroup& group) const {
+    constexpr int windows_until_old = 4;
+    return std::ranges::any_of(group.members(), [&](const auto& shared) {
+        const ProgrammedEvent& programmed = hw_.at(*shared);
+        const WriteLimits& limits = programmed.instance->meter().limits();
+        return !limits.empty() && programmed.instance->read_cost() > Writes{} &&
+               operations_.now() - programmed.read_at >
+                   windows_until_old * pace_of(limits, capacity_of(limits));
+    });
+}
+
 bool CounterReader::lacks_alarm(const SharedEvent& shared) const {
     return shared.due_at() && hw_.at(shared).alarm_at != shared.due_at();
 }
@@ -143,11 +154,14 @@ bool CounterReader::lacks_alarm(const SchedGroup& group) const {
 void CounterReader::add_alarm_price(const SchedGroup& group, Price& price) const {
     for (const auto& shared : group.members()) {
         PmuInstance& instance = *hw_.at(*shared).instance;
-        if (lacks_alarm(*shared)) price.add(instance, instance.alarm_cost());
+        if (!lacks_alarm(*shared)) continue;
+        price.add(instance, instance.alarm_cost());
+        price.add_headroom(instance, instance.overflow_cost());
     }
 }
 
-void CounterReader::set_alarms(SchedGroup& group) {
+bool CounterReader::set_alarms(SchedGroup& group) {
+    if (!lacks_alarm(group)) return false;
     for (const auto& shared : group.members()) {
         if (!lacks_alarm(*shared)) continue;
         ProgrammedEvent& programmed = hw_.at(*shared);
@@ -160,6 +174,7 @@ void CounterReader::set_alarms(SchedGroup& group) {
             group.fail(refusal.what());
         }
     }
+    return true;
 }
 
 std::optional<Time> CounterReader::poll_deadline(const SchedGroup& group) const {

@@ -1,5 +1,12 @@
 #pragma once
 
+// Turns the counters of programmed groups into totals. Only this code widens narrow counters, sets poll
+// deadlines and notices a late poll.
+//
+// An event is read after it starts and before it stops, and only the difference counts. So no driver has to
+// zero a counter, and no count of one event is ever credited to another. The caller must have been granted
+// each price.
+
 #include <optional>
 
 #include "core/accounting/sched_group.hpp"
@@ -9,15 +16,13 @@
 
 namespace perfcore {
 
-/// Turns the counters of seated places into tallies: the one place where narrow counters are widened, poll
-/// deadlines are set and late polls are noticed. The caller has checked each price.
 class CounterReader {
 public:
     CounterReader(OperationQueue& operations, HwState& hw) : operations_(operations), hw_(hw) {}
 
-    /// Of `take` or `begin`. Nothing if the place was read in this sweep.
+    /// Of `take` or `begin`. Nothing if the group was read in this operation.
     void add_reading_price(const SchedGroup& group, Price& price) const;
-    /// Takes the baseline that counting starts from. False if the driver failed, and with it the place, or
+    /// Takes the baseline that counting starts from. False if the driver failed, and with it the group, or
     /// if the machine has slept.
     bool begin(SchedGroup& group);
     /// Adds what has been counted since the last reading. False as for `begin`.
@@ -25,12 +30,17 @@ public:
     /// Whether no time has passed since the last reading, so that it still holds.
     bool is_current(const SchedGroup& group) const;
 
+    /// What has been counted since the last reading is lost if a group must stop with no write left to read
+    /// it. So where readings cost writes, one that is four windows old is renewed whenever the budget is
+    /// being spent.
+    bool has_old_reading(const SchedGroup& group) const;
+
     bool lacks_alarm(const SchedGroup& group) const;
     void add_alarm_price(const SchedGroup& group, Price& price) const;
-    /// Sets the alarms of a place that has just been read.
-    void set_alarms(SchedGroup& group);
+    /// Sets the alarms of a group that has just been read. False if it needed none.
+    bool set_alarms(SchedGroup& group);
 
-    /// When the place must next be read: at the latest, at half the shortest time in which one of its
+    /// When the group must next be read: at the latest, at half the shortest time in which one of its
     /// counters can wrap.
     std::optional<Time> poll_deadline(const SchedGroup& group) const;
 

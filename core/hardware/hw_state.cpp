@@ -23,6 +23,11 @@ const ProgrammedEvent* HwState::find(const SharedEvent& shared) const {
     return found != programmed_.end() ? &found->second : nullptr;
 }
 
+bool HwState::has_alarm() const {
+    return std::ranges::any_of(programmed_,
+                               [](const auto& entry) { return entry.second.alarm_at.has_value(); });
+}
+
 std::ptrdiff_t HwState::events_on_main() const {
     return std::ranges::count(programmed_, main_, [](const auto& entry) { return entry.second.instance; });
 }
@@ -100,11 +105,11 @@ std::vector<HwState::Call> HwState::calls_for(const Step& step) const {
     return calls;
 }
 
-std::vector<HwState::Charge> HwState::cost(const Step& step) const {
-    std::vector<Charge> charges;
+std::vector<std::pair<PmuInstance*, Writes>> HwState::cost(const Step& step) const {
+    std::vector<std::pair<PmuInstance*, Writes>> costs;
     for (const auto& [instance, change] : calls_for(step))
-        charges.push_back({instance, instance->cost(change)});
-    return charges;
+        costs.emplace_back(instance, instance->cost(change));
+    return costs;
 }
 
 std::optional<std::string> HwState::apply(Step step) {

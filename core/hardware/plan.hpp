@@ -1,13 +1,16 @@
 #pragma once
 
+// A plan says which groups should be on one set of counters. It is only a wish: counts and running time
+// follow what the reconciler has really programmed.
+
 #include <vector>
 
 #include "core/accounting/sched_group.hpp"
 
 namespace perfcore {
 
-/// A place that should run, with a counter for each slot of its lineup. That of a slot from another PMU than
-/// the place's home, such as a software member, means nothing.
+/// A group that should run, with a counter for each member. That of a member from an unlimited PMU, such as a
+/// software event, means nothing.
 struct PlannedGroup {
     SchedGroup* group = nullptr;
     std::vector<CounterIndex> counters;

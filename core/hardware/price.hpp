@@ -1,5 +1,9 @@
 #pragma once
 
+// A price is the most writes that some work can make, for each meter that has a budget. Nearly always that is
+// one meter, the limited PMU's. There is a second only after a reload has put a limit on the PMU of another
+// member of a group, which must then be stopped.
+
 #include <algorithm>
 #include <vector>
 
@@ -7,48 +11,45 @@
 
 namespace perfcore {
 
-/// The writes that some work can make, on each instance that has a write limit.
 class Price {
 public:
+    struct Item {
+        WriteMeter* meter = nullptr;
+        Writes needed;
+        Writes headroom;
+
+        Writes to_wait_for() const { return std::min(needed + headroom, capacity_of(meter->limits())); }
+    };
+
     /// Writes that must be made together.
     void add(PmuInstance& instance, Writes writes) {
-        if (Item* item = item_for(instance, writes)) item->needed += writes;
+        if (Item* item = item_for(instance.meter(), writes)) item->needed += writes;
     }
     /// Writes that should follow at once, and are waited for if the window is large enough to hold them too.
     void add_headroom(PmuInstance& instance, Writes writes) {
-        if (Item* item = item_for(instance, writes)) item->headroom += writes;
+        if (Item* item = item_for(instance.meter(), writes)) item->headroom += writes;
     }
 
+    const std::vector<Item>& items() const { return items_; }
     bool free() const {
         return std::ranges::all_of(items_, [](const Item& item) { return item.needed == Writes{}; });
     }
     /// Whether waiting can ever pay for it.
     bool payable() const {
         return std::ranges::all_of(items_,
-                                   [](const Item& item) { return item.needed <= item.budget->capacity(); });
+                                   [](const Item& item) { return item.needed <= item.to_wait_for(); });
     }
-    /// Only if it is payable.
-    Time payable_at() const {
-        Time at = Time::min();
-        if (free()) return at;
-        for (const auto& [budget, needed, headroom] : items_) {
-            at = std::max(at, budget->available_at(std::min(needed + headroom, budget->capacity())));
-        }
-        return at;
+    /// Whether the limits have room for it now, whoever is waiting.
+    bool has_room() const {
+        return payable() && std::ranges::all_of(
+                                items_, [](const Item& item) { return item.meter->has_room(item.needed); });
     }
 
 private:
-    struct Item {
-        WriteBudget* budget = nullptr;
-        Writes needed;
-        Writes headroom;
-    };
-
-    Item* item_for(PmuInstance& instance, Writes writes) {
-        WriteBudget* budget = &instance.budget();
-        if (writes == Writes{} || !budget->can_delay()) return nullptr;
-        const auto found = std::ranges::find(items_, budget, &Item::budget);
-        return found != items_.end() ? &*found : &items_.emplace_back(Item{.budget = budget});
+    Item* item_for(WriteMeter& meter, Writes writes) {
+        if (writes == Writes{} || meter.budget() == nullptr) return nullptr;
+        const auto found = std::ranges::find(items_, &meter, &Item::meter);
+        return found != items_.end() ? &*found : &items_.emplace_back(Item{.meter = &meter});
     }
 
     std::vector<Item> items_;

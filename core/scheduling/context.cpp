@@ -28,19 +28,19 @@ void Context::leave() {
 }
 
 void Context::dispatch(SchedGroup& group, ManagedPmu* limited_pmu) {
-    if (group.limited_pmu != limited_pmu || group.rank == Rank{}) {
+    if (group.limited_pmu_ != limited_pmu || group.rank_ == Rank{}) {
         retire(group);
-        group.limited_pmu = limited_pmu;
+        group.limited_pmu_ = limited_pmu;
         if (limited_pmu != nullptr) {
             queue_of(group).admit(group);
         } else {
-            group.rank = {.turn = operations_.next_serial()};
+            group.rank_ = {.turn = operations_.next_serial()};
         }
     }
 
     const bool enabled = !group.members().empty();
     if (limited_pmu == nullptr && enabled) {
-        run(unlimited_.try_emplace(group.rank.turn, operations_, group).first->second);
+        run(unlimited_.try_emplace(group.rank_.turn, operations_, group).first->second);
     } else if (limited_pmu != nullptr && enabled) {
         queue_of(group).set_enabled(group, true);
         if (Scheduler* scheduler = scheduler_for(*limited_pmu)) scheduler->note_change(group, true);
@@ -50,10 +50,10 @@ void Context::dispatch(SchedGroup& group, ManagedPmu* limited_pmu) {
 }
 
 void Context::retire(SchedGroup& group) {
-    if (group.queue != nullptr) {
-        group.queue->set_enabled(group, false);
-        if (Scheduler* scheduler = scheduler_for(*group.limited_pmu)) scheduler->note_change(group, false);
-    } else if (const auto unlimited = unlimited_.find(group.rank.turn);
+    if (group.queue_ != nullptr) {
+        group.queue_->set_enabled(group, false);
+        if (Scheduler* scheduler = scheduler_for(*group.limited_pmu_)) scheduler->note_change(group, false);
+    } else if (const auto unlimited = unlimited_.find(group.rank_.turn);
                unlimited != unlimited_.end() && &unlimited->second.group == &group) {
         unlimited->second.reconciler.adopt({}, cpu());
         unlimited_.erase(unlimited);
@@ -76,7 +76,7 @@ Scheduler* Context::scheduler_for(ManagedPmu& pmu) {
 }
 
 Queue& Context::queue_of(SchedGroup& group) {
-    Queues& queues = queues_.try_emplace(group.limited_pmu->name(), PmuQueues{.pmu = group.limited_pmu})
+    Queues& queues = queues_.try_emplace(group.limited_pmu_->name(), PmuQueues{.pmu = group.limited_pmu_})
                          .first->second.queues;
     return group.pinned() ? queues.pinned : queues.flexible;
 }
@@ -106,7 +106,7 @@ std::string Context::why_waiting(const SchedGroup& group) {
     if (!group.may_run_on(cpu())) {
         return fmt::format("It counts on CPU {}, and its task is on CPU {}.", *group.bound_to(), *cpu());
     }
-    return group.limited_pmu != nullptr ? scheduler_for(*group.limited_pmu)->why_waiting(group) : "";
+    return group.limited_pmu_ != nullptr ? scheduler_for(*group.limited_pmu_)->why_waiting(group) : "";
 }
 
 }  // namespace perfcore

@@ -1,5 +1,12 @@
 #pragma once
 
+// A context is a CPU or a task, as in Linux. It owns the clients' groups that count there, and a pair of
+// queues for each limited PMU.
+//
+// A CPU has a Scheduler for each limited PMU, which also schedules the groups of the task that is running
+// there. The host does not tell us where its tasks run, so each of those has Schedulers of its own. A group
+// of unlimited PMUs needs no Scheduler.
+
 #include <list>
 #include <map>
 #include <memory>
@@ -13,10 +20,6 @@
 
 namespace perfcore {
 
-/// A CPU or a task: its groups, its queues and its time.
-///
-/// A CPU has a scheduler for each limited PMU, which also places the groups of the task that runs there, its
-/// guest. A task that the machine cannot observe is never a guest, and has schedulers of its own.
 class Context : public ContextTime {
 public:
     Context(OperationQueue& operations, Cpu cpu) : ContextTime(operations, cpu) {}
@@ -29,9 +32,10 @@ public:
     void switch_to(std::optional<TaskId> next, Context* context);
     const std::optional<TaskId>& current_task() const { return current_task_; }
 
-    /// Queues or runs a place whose lineup or home is new. A place that changes its home goes to the tail.
+    /// Queues or runs a group whose members or limited PMU are new. One that changes its PMU goes to the
+    /// tail.
     void dispatch(SchedGroup& group, ManagedPmu* limited_pmu);
-    /// Forgets a place that has been withdrawn.
+    /// Forgets a group that has been withdrawn.
     void retire(SchedGroup& group);
 
     const std::map<const ManagedPmu*, Scheduler>& schedulers() const { return schedulers_; }
@@ -49,7 +53,7 @@ private:
         ManagedPmu* pmu = nullptr;
         Queues queues;
     };
-    /// A place of unlimited PMUs, which needs no plan.
+    /// A group of unlimited PMUs, which needs no plan.
     struct UnlimitedGroup {
         UnlimitedGroup(OperationQueue& operations, SchedGroup& unlimited)
             : group(unlimited), reconciler(operations, nullptr, nullptr) {}

@@ -1,5 +1,8 @@
 #pragma once
 
+// The contexts of a machine: one for each CPU in use, and one for each task that has events. A task's
+// context outlives its last group for as long as the write limit keeps that group on the hardware.
+
 #include <map>
 #include <set>
 
@@ -7,7 +10,6 @@
 
 namespace perfcore {
 
-/// The contexts of a machine: one for each CPU in use, and one for each task that has events.
 class ContextTable {
 public:
     ContextTable(OperationQueue& operations, bool tasks_observed);

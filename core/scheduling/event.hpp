@@ -1,5 +1,9 @@
 #pragma once
 
+// An Event is what a client opened, or a copy of that in a child task. It holds only its attributes, its
+// state and its baselines. The counting is done by a SharedEvent, which other clients may count through
+// too.
+
 #include <forward_list>
 #include <memory>
 #include <string>
@@ -19,8 +23,6 @@ struct Opener {
     unsigned uid = 0;
 };
 
-/// A client's event, or its copy in a child task. It holds only its state and its baselines: the counting is
-/// done by the place that its group is attached to.
 struct Event {
     enum class Switch { off, on, error };
 
@@ -33,7 +35,7 @@ struct Event {
     Switch state = Switch::off;
     std::unique_ptr<const std::string> error;  ///< why it is in error
 
-    /// Null only while it does not count, after its group has joined or left a shared place.
+    /// Null only while it does not count, after its group has joined or left a SchedGroup that others use.
     Ref<SharedEvent> shared;
     Baselines baselines;
     SampleSink* sink = nullptr;

@@ -1,5 +1,8 @@
 #pragma once
 
+// A Group is a client's leader and its siblings, which run together or not at all. It owns its Events, and
+// is itself never scheduled: it is attached to a SchedGroup, which has a member for each of its live ones.
+
 #include <algorithm>
 #include <list>
 #include <memory>
@@ -13,7 +16,6 @@ namespace perfcore {
 
 class Context;
 
-/// Events that run together or not at all.
 struct Group : GroupLink {
     explicit Group(Context& owner) : context(owner) {}
     Group(const Group&) = delete;

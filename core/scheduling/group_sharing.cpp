@@ -20,8 +20,7 @@ void link(Group& group, Ref<SchedGroup> sched) {
 }
 
 bool is_up_to_date(const Group& group, const ManagedPmu* limited_pmu, bool shareable) {
-    if (!group.sched || group.sched->limited_pmu != limited_pmu ||
-        group.sched->in_shared.is_linked() != shareable)
+    if (!group.sched || group.sched->limited_pmu() != limited_pmu || group.sched->shareable() != shareable)
         return false;
     std::size_t live = 0;
     for (const auto& member : group.members) {
@@ -122,7 +121,7 @@ void GroupSharing::update(Group& group) {
 
     reshape(group, limited_pmu);
     if (sharing_key && !group.sched->members().empty()) {
-        group.sched->sharing_key = *sharing_key;
+        group.sched->sharing_key_ = *sharing_key;
         shareable_.insert(*group.sched);
     }
 }
@@ -135,7 +134,7 @@ SchedGroup* GroupSharing::find_identical(const Group& group, const ManagedPmu* l
     return identical != last ? &*identical : nullptr;
 }
 
-// Gives a group that shares with nobody a place with its present lineup.
+// Gives a group that shares with nobody a SchedGroup with its present members.
 void GroupSharing::reshape(Group& group, ManagedPmu* limited_pmu) {
     if (!group.sched) link(group, new SchedGroup(group.context, group.leader().attr, on_failure_));
     try {
@@ -179,7 +178,7 @@ void GroupSharing::detach(Group& group) {
 }
 
 void GroupSharing::unlist(SchedGroup& sched) {
-    if (sched.in_shared.is_linked()) shareable_.erase(shareable_.iterator_to(sched));
+    if (sched.shareable()) shareable_.erase(shareable_.iterator_to(sched));
 }
 
 void GroupSharing::fail(SchedGroup& sched, const std::string& reason) {

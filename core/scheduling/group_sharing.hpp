@@ -1,5 +1,8 @@
 #pragma once
 
+// Keeps each client's Group attached to the right SchedGroup: one of its own, or one that it shares with
+// identical Groups. Whatever a client does to its Group, the others that share go on counting undisturbed.
+
 #include <string>
 #include <vector>
 
@@ -7,15 +10,15 @@
 
 namespace perfcore {
 
-/// Keeps each group attached to the right place: its own, or one that it shares with groups like it.
 class GroupSharing {
 public:
     explicit GroupSharing(const Machine& machine) : machine_(machine) {}
 
-    /// Follows any change to a group's members, their states or the policy. A group that is alone on its
-    /// place changes that place, and keeps its position. One that shares leaves the others undisturbed.
+    /// Follows any change to a group's members, their states or the policy. A group that has its SchedGroup
+    /// to itself changes that one, and keeps its position in the queue.
     void update(Group& group);
-    /// Takes a group off its place. Its members keep their slots if nobody else counts through them.
+    /// Takes a group off its SchedGroup. Its members keep their shared events if nobody else counts through
+    /// them.
     void detach(Group& group);
 
     /// Has the driver check and prepare `member`, which need not be in the group yet. May refuse.
@@ -23,7 +26,7 @@ public:
     /// The driver then prepares each member anew before it next counts. Only for a group that is not
     /// counting.
     static void drop_shared_events(Group& group);
-    /// Makes a slot for the leader and each enabled member that has none. May refuse.
+    /// Makes a shared event for the leader and each enabled member that has none. May refuse.
     static void prepare_members(Group& group);
 
     /// The limited PMUs of a group's members, enabled or not.
@@ -39,7 +42,7 @@ private:
     SchedGroup::FailureHandler on_failure_ = [this](SchedGroup& sched, const std::string& reason) {
         fail(sched, reason);
     };
-    GroupTree<&SchedGroup::in_shared, &SchedGroup::sharing_key> shareable_;
+    GroupTree<&SchedGroup::in_shareable_, &SchedGroup::sharing_key_> shareable_;
 };
 
 }  // namespace perfcore

@@ -29,7 +29,7 @@ public:
     Planner(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Reconciler& reconciler)
         : pmu_(pmu), cpu_(cpu), reconciler_(reconciler) {}
 
-    // One failure takes every later place of the queue with it.
+    // One failure takes every later group of the queue with it.
     void add_pinned(Queue& queue) {
         bool failed = false;
         for (SchedGroup& group : queue.groups()) {
@@ -77,7 +77,7 @@ private:
     // As in Linux, an exclusive group minds only its own queue. With multiplexing off it must not push
     // aside the incumbents of the other flexible queue either.
     bool stands_in_the_way(const SchedGroup& other, const SchedGroup& exclusive) const {
-        return other.queue == exclusive.queue || (pmu_.policy.mux == Mux::off && !other.pinned());
+        return other.queue() == exclusive.queue() || (pmu_.policy.mux == Mux::off && !other.pinned());
     }
 
     bool try_add(SchedGroup& group) {

@@ -1,5 +1,10 @@
 #pragma once
 
+// After any change the planner decides afresh which groups should be on one PMU instance, in Linux's order:
+// the CPU's pinned groups, the task's, the CPU's flexible groups, the task's. It touches no hardware. Under
+// rotation it stops at the first group of a queue that does not fit, so its cost follows the counters and
+// not the events.
+
 #include <array>
 #include <optional>
 #include <span>
@@ -18,19 +23,16 @@ using RankedQueues = std::array<Queues*, 2>;
 
 struct Decision {
     Plan plan;
-    /// Pinned places that found no room, and so go to the error state.
+    /// Pinned groups that found no room, and so go to the error state.
     std::vector<SchedGroup*> refused;
-    /// Flexible queues in which some place has to wait.
+    /// Flexible queues in which some group has to wait.
     std::vector<Queue*> overflowed;
     /// Whether an exclusive group has the PMU.
     bool claimed = false;
 };
 
-/// Decides afresh which places should be on an instance. It touches no hardware, and stops at the first
-/// failure in a queue, so its cost follows the counters and not the events.
-///
 /// `reconciler` says where events are now, so that they are moved only if they must be. With multiplexing
-/// off, `incumbents` are the flexible places that go before all others.
+/// off, `incumbents` are the flexible groups that go before all others.
 Decision decide(const ManagedPmu& pmu, std::optional<Cpu> cpu, const RankedQueues& queues,
                 const Reconciler& reconciler, std::span<SchedGroup* const> incumbents);
 

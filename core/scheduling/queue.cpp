@@ -4,27 +4,27 @@
 
 namespace perfcore {
 
-void Queue::admit(SchedGroup& group) { group.rank = {most_served_, ++turns_}; }
+void Queue::admit(SchedGroup& group) { group.rank_ = {most_served_, ++turns_}; }
 
 void Queue::set_enabled(SchedGroup& group, bool enabled) {
-    if (enabled == (group.queue == this)) return;
+    if (enabled == (group.queue_ == this)) return;
     if (enabled) {
-        group.rank.served = most_served_;  // time spent disabled earns nothing
+        group.rank_.served = most_served_;  // time spent disabled earns nothing
         groups_.insert(group);
     } else {
         groups_.erase(groups_.iterator_to(group));
     }
-    group.queue = enabled ? this : nullptr;
+    group.queue_ = enabled ? this : nullptr;
 }
 
 void Queue::send_to_tail(SchedGroup& group) { rerank(group, most_served_); }
 
-void Queue::credit(SchedGroup& group, Duration ran) { rerank(group, group.rank.served + ran); }
+void Queue::credit(SchedGroup& group, Duration ran) { rerank(group, group.rank_.served + ran); }
 
 void Queue::rerank(SchedGroup& group, Duration served) {
     groups_.erase(groups_.iterator_to(group));
     most_served_ = std::max(most_served_, served);
-    group.rank = {served, ++turns_};
+    group.rank_ = {served, ++turns_};
     groups_.insert(group);
 }
 

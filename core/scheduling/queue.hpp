@@ -1,25 +1,25 @@
 #pragma once
 
+// The pinned or the flexible groups of one context on one limited PMU, head first. Only enabled groups are
+// held, so a walk never meets the others. A disabled group keeps its rank, and with it the position that it
+// would have in Linux's queue.
+
 #include <cstdint>
 
 #include "core/accounting/sched_group.hpp"
 
 namespace perfcore {
 
-/// The pinned or the flexible places of one context on one limited PMU, head first.
-///
-/// Only enabled places are held, so a walk never meets the others. A disabled place keeps its rank, and with
-/// it the position that it would have in Linux's queue.
 class Queue {
 public:
-    using Groups = GroupTree<&SchedGroup::in_queue, &SchedGroup::rank>;
+    using Groups = GroupTree<&SchedGroup::in_queue_, &SchedGroup::rank_>;
 
-    /// Gives a new place the last rank, whether or not it is enabled.
+    /// Gives a new group the last rank, whether or not it is enabled.
     void admit(SchedGroup& group);
     void set_enabled(SchedGroup& group, bool enabled);
 
     void send_to_tail(SchedGroup& group);
-    /// Moves a place behind those that have had less time on the counters.
+    /// Moves a group behind those that have had less time on the counters.
     void credit(SchedGroup& group, Duration ran);
 
     /// How many of the `planned` groups at the head go to the tail at this tick of `spread`.

@@ -12,11 +12,15 @@ namespace {
 // run. That is long enough to repay what one exhausted window can have cost an event.
 constexpr int windows_to_repay = 8;
 
+void add_candidates(const ManagedPmu& pmu, const SchedGroup& group, std::vector<Candidate>& candidates) {
+    for (const auto& shared : group.members()) {
+        if (&shared->pmu() == &pmu) candidates.push_back({.event = &shared->event()});
+    }
+}
+
 std::optional<std::string> why_it_cannot_fit(const ManagedPmu& pmu, const SchedGroup& group) {
     std::vector<Candidate> members;
-    for (const auto& shared : group.members()) {
-        if (&shared->pmu() == &pmu) members.push_back({.event = &shared->event()});
-    }
+    add_candidates(pmu, group, members);
     if (const auto counters = pmu.counters(); counters && members.size() > *counters) {
         return fmt::format(
             "Its group has {} events, too many for {}; split it, or raise counters in a [[policy]].",
@@ -64,7 +68,7 @@ void Scheduler::switch_out(const ContextTime& task) {
 void Scheduler::policy_changed() {
     usual_reason_ = usual_reason_to_wait(pmu_);
     tick_.cancel();
-    reconciler_.forget_pace();
+    reconciler_.budget().forget_pace();
     limit_binds_until_ = Time::min();
     replan();
 }
@@ -112,15 +116,16 @@ void Scheduler::tick() {
         limit_binds_until_ = Time::min();
         return;
     }
-    if (!task_stood_still()) {
+    if (context_.cpu() || task_time() != task_time_at_tick_) {
         for (SchedGroup* group : reconciler_.running()) account_service(*group);
         bool turned = false;
         for (Queue* queue : overflowed_) turned = turn(*queue) || turned;
         if (turned) ++pmu_.stats.rotations;
         tick_.arm(Time::max());  // so that planning sees the ticks as running
         plan();
+        task_time_at_tick_ = task_time();
     }
-    if (reconciler_.paced_until() > tick_due_ + pmu_.policy.mux_interval) note_that_limit_binds();
+    if (reconciler_.budget().paced_until() > tick_due_ + pmu_.policy.mux_interval) note_that_limit_binds();
     arm_tick(tick_due_);
 }
 
@@ -129,15 +134,15 @@ void Scheduler::arm_tick(Time after) {
     if (pace_of(policy.write_limits, Writes{1}) > policy.mux_interval) note_that_limit_binds();
     const Time now = operations_.now();
     const Time on_the_beat = after + policy.mux_interval;
-    tick_due_ =
-        std::max(on_the_beat > now ? on_the_beat : now + policy.mux_interval, reconciler_.paced_until());
+    tick_due_ = std::max(on_the_beat > now ? on_the_beat : now + policy.mux_interval,
+                         reconciler_.budget().paced_until());
     tick_.arm(tick_due_);
 }
 
 bool Scheduler::turn(Queue& queue) {
     std::vector<SchedGroup*> planned;
     std::ranges::copy_if(planned_flexible_, std::back_inserter(planned),
-                         [&](const SchedGroup* group) { return group->queue == &queue; });
+                         [&](const SchedGroup* group) { return group->queue() == &queue; });
 
     if (planned.empty()) {  // the group at the head does not fit, and must not block the rest for good
         const auto head = std::ranges::find_if(
@@ -153,28 +158,45 @@ bool Scheduler::turn(Queue& queue) {
 }
 
 // While a write limit decides when plans are applied, taking turns would let a client that opens and closes
-// in step with it skew the shares. So the queue is ordered by the time that each place has really run.
+// in step with it skew the shares. So the queue is ordered by the time that each group has really run.
 void Scheduler::account_service(SchedGroup& group) {
-    const Time now = operations_.now();
-    const Duration ran = now - *std::exchange(group.serving_since, now);
-    if (limit_binds() && !group.pinned() && group.queue != nullptr) group.queue->credit(group, ran);
+    const Duration ran = group.take_time_served(operations_.now());
+    if (limit_binds() && !group.pinned() && group.queue() != nullptr) group.queue()->credit(group, ran);
 }
 
 void Scheduler::note_that_limit_binds() {
     limit_binds_until_ = operations_.now() + windows_to_repay * longest_window(pmu_.policy.write_limits);
 }
 
-// A task that is scheduled on its own gets ticks while it sleeps, and turning its queue then would only waste
-// writes.
-bool Scheduler::task_stood_still() {
-    if (context_.cpu() || reconciler_.running().empty()) return false;
-    const Duration time = reconciler_.running().front()->time();
-    return std::exchange(task_time_at_tick_, time) == time;
+// The host does not say when a task sleeps or is stopped, and to rotate its groups then would only waste
+// writes. Groups can have inherited different children, so both the planned ones and the next in turn are
+// asked.
+Duration Scheduler::task_time() const {
+    Duration sum{};
+    if (context_.cpu()) return sum;
+    for (const SchedGroup* group : planned_flexible_) sum += group->time();
+    for (Queue* queue : overflowed_) {
+        const auto next = std::ranges::find(queue->groups(), nullptr, &SchedGroup::reconciler);
+        if (next != queue->groups().end()) sum += next->time();
+    }
+    return sum;
+}
+
+// If the pinned groups alone leave it no room, no turn will ever come.
+bool Scheduler::is_kept_out_by_pinned(const SchedGroup& group) const {
+    std::vector<Candidate> together;
+    for (const PlannedGroup& planned : reconciler_.plan()) {
+        if (planned.group->pinned()) add_candidates(pmu_, *planned.group, together);
+    }
+    if (together.empty()) return false;
+    add_candidates(pmu_, group, together);
+    return !can_ever_fit(pmu_, together);
 }
 
 std::string Scheduler::why_waiting(const SchedGroup& group) const {
-    if (group.reconciler == &reconciler_) {
-        if (const auto rival = pmu_.driver.instance(context_.cpu()).budget().rival()) {
+    if (group.reconciler() == &reconciler_) {
+        const auto& log = pmu_.driver.instance(context_.cpu()).meter().shared_log;
+        if (const auto rival = log ? log->rival() : std::nullopt) {
             return fmt::format(
                 "Another perfcored (process {}) is using {}, and it starts when that one has finished. Count "
                 "through one daemon to share the counters.",
@@ -187,6 +209,11 @@ std::string Scheduler::why_waiting(const SchedGroup& group) const {
         group.known_to_fit = true;
     }
     if (claimed_) return fmt::format("An exclusive group holds {}.", pmu_.name());
+    if (is_kept_out_by_pinned(group)) {
+        return fmt::format(
+            "Pinned groups leave it no room on {}, and they never yield; it starts when one of them goes.",
+            pmu_.describe_counters());
+    }
     return usual_reason_;
 }
 

@@ -1,5 +1,11 @@
 #pragma once
 
+// A Scheduler multiplexes one instance of a limited PMU. It plans after every change, rotates the flexible
+// queues at each tick, and hands each plan to its Reconciler. It ticks only while some group waits.
+//
+// While a write limit decides when plans take effect, the queues are ordered by the time that each group
+// has really run, so that no client can skew the shares by opening and closing in step with the limit.
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +16,6 @@
 
 namespace perfcore {
 
-/// Shares one instance of a limited PMU: plans after every change, and turns the queues at each tick.
 class Scheduler {
 public:
     /// `context` is a CPU's, or that of a task which is scheduled on its own.
@@ -18,7 +23,7 @@ public:
 
     /// Plans again at the end of this operation.
     void replan() { replan_.request(); }
-    /// Takes a place off the plan because it is about to change or go.
+    /// Takes a group off the plan because it is about to change or go.
     void note_change(SchedGroup& group, bool stays_enabled);
     void switch_out(const ContextTime& task);
     void policy_changed();
@@ -26,7 +31,7 @@ public:
 
     const Reconciler& reconciler() const { return reconciler_; }
     RankedQueues queues() const { return queues_(); }
-    /// Why an enabled place that could run here does not.
+    /// Why an enabled group that could run here does not.
     std::string why_waiting(const SchedGroup& group) const;
 
 private:
@@ -36,7 +41,8 @@ private:
     void arm_tick(Time after);
     bool turn(Queue& queue);
     void account_service(SchedGroup& group);
-    bool task_stood_still();
+    Duration task_time() const;
+    bool is_kept_out_by_pinned(const SchedGroup& group) const;
     bool limit_binds() const { return operations_.now() < limit_binds_until_; }
     void note_that_limit_binds();
 
@@ -47,10 +53,10 @@ private:
     Reconciler reconciler_;
 
     std::vector<SchedGroup*>
-        planned_flexible_;  // the flexible places of the last plan, those that have since changed last
+        planned_flexible_;  // Those of the last plan. Any that have changed since come last.
     std::vector<Queue*> overflowed_;
     bool claimed_ = false;
-    std::string usual_reason_;  // worded once, since one read can ask for it thousands of times
+    std::string usual_reason_;  // It is worded once, since one read can ask for it thousands of times.
 
     Time tick_due_{};
     Time limit_binds_until_ = Time::min();

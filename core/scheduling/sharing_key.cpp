@@ -28,12 +28,12 @@ std::optional<std::size_t> sharing_key_of(const Group& group) {
     return hash;
 }
 
-// A place keeps no copy of what it counts. The attached members of any of its groups say so, even if that
-// group's update is still to come.
+// A SchedGroup keeps no copy of what it counts. The attached members of any of its groups say so, even if
+// that group's update is still to come.
 bool may_share(const Group& group, const ManagedPmu* limited_pmu, const SchedGroup& sched) {
     const Group& other = sched.groups.front();
     const EventAttr& leader = group.leader().attr;
-    if (sched.limited_pmu != limited_pmu || sched.pinned() != leader.pinned ||
+    if (sched.limited_pmu() != limited_pmu || sched.pinned() != leader.pinned ||
         other.leader().attr.target != leader.target)
         return false;
     if (sched.members().front()->pinned_below() != group.needs_pinning_below()) return false;

@@ -1,5 +1,8 @@
 #include "daemon/config/policy_rules.hpp"
 
+#include <algorithm>
+#include <map>
+
 #include <fmt/format.h>
 
 #include "base/error.hpp"
@@ -39,6 +42,14 @@ std::optional<unsigned> read_counters(const Setting& setting) {
     return static_cast<unsigned>(setting.integer(1, 65'536));
 }
 
+std::string read_budget(const Setting& setting) {
+    constexpr std::size_t longest = 64;
+    if (is_false(setting)) return "";
+    std::string name(trimmed(setting.text()));
+    if (name.empty() || name.size() > longest) setting.reject("give a name of 1 to 64 characters, or false.");
+    return name;
+}
+
 template <typename Value, typename Read>
 void read_key(const Setting& table, std::string_view key, std::optional<Sourced<Value>>& into, Read read) {
     if (const Setting* setting = table.find(key)) into = Sourced<Value>{read(*setting), setting->origin()};
@@ -56,7 +67,7 @@ std::string describe_limits(const std::vector<WriteLimit>& limits) {
 }
 
 PolicyRule PolicyRule::from(const Setting& table) {
-    table.allow_only({"pmu", "mux", "mux_interval", "write_limit", "counters", "share"});
+    table.allow_only({"pmu", "mux", "mux_interval", "write_limit", "counters", "share", "budget"});
     PolicyRule rule{.pmus = {std::string(trimmed(table.at("pmu").text())), table.at("pmu").origin()}};
     read_key(table, "mux", rule.mux,
              [](const Setting& mux) { return static_cast<Mux>(mux.choice(mux_names())); });
@@ -65,6 +76,7 @@ PolicyRule PolicyRule::from(const Setting& table) {
     read_key(table, "write_limit", rule.write_limits, read_write_limits);
     read_key(table, "counters", rule.counters, read_counters);
     read_key(table, "share", rule.share, [](const Setting& share) { return share.boolean(); });
+    read_key(table, "budget", rule.budget, read_budget);
     return rule;
 }
 
@@ -77,14 +89,35 @@ EffectivePolicy::EffectivePolicy(std::span<const PolicyRule> rules, const PmuInf
         if (rule.is_erratum) erratum_limits = write_limits.value;
         counters = rule.counters.value_or(counters);
         share = rule.share.value_or(share);
+        budget = rule.budget.value_or(budget);
     }
-    if (const Writes allowed = capacity_of(write_limits.value); allowed < pmu.one_turn) {
-        throw Refusal(
-            EINVAL,
-            "{}: key 'write_limit': {} needs {} writes to start, read and stop one event, and this allows "
-            "{}; raise writes, and lengthen per to keep the rate.",
-            write_limits.origin, pmu.name, pmu.one_turn.count, allowed.count);
+}
+
+std::vector<EffectivePolicy> effective_policies(std::span<const PolicyRule> rules,
+                                                std::span<const PmuInfo* const> pmus) {
+    std::vector<EffectivePolicy> policies;
+    std::map<std::string, Sourced<WriteLimits>> of_budget;  // with the origin of the smallest
+    for (const PmuInfo* pmu : pmus) {
+        const EffectivePolicy& policy = policies.emplace_back(rules, *pmu);
+        auto& [all, origin] = of_budget[policy.budget.value];
+        for (const WriteLimit& limit : policy.write_limits.value) {
+            if (limit.writes < capacity_of(all)) origin = policy.write_limits.origin;
+            if (std::ranges::count(all, limit) == 0) all.push_back(limit);
+        }
     }
+    for (std::size_t i = 0; i < pmus.size(); ++i) {
+        Sourced<WriteLimits>& limits = policies[i].write_limits;
+        const std::string& budget = policies[i].budget.value;
+        if (!budget.empty() && !of_budget[budget].value.empty()) limits = of_budget[budget];
+        if (const Writes allowed = capacity_of(limits.value); allowed < pmus[i]->one_turn) {
+            throw Refusal(
+                EINVAL,
+                "{}: key 'write_limit': {} needs {} writes to start, read and stop one event, and this "
+                "allows {}; raise writes, and lengthen per to keep the rate.",
+                limits.origin, pmus[i]->name, pmus[i]->one_turn.count, allowed.count);
+        }
+    }
+    return policies;
 }
 
 }  // namespace perfcore::daemon

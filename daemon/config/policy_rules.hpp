@@ -32,15 +32,15 @@ struct PolicyRule {
     std::optional<Sourced<std::vector<WriteLimit>>> write_limits;
     std::optional<Sourced<std::optional<unsigned>>> counters;
     std::optional<Sourced<bool>> share;
+    std::optional<Sourced<std::string>> budget;
 };
 
 /// What the rules come to for one PMU: later ones override earlier ones, key by key.
 struct EffectivePolicy {
-    /// Refuses a write limit that is too small for the PMU ever to count.
     EffectivePolicy(std::span<const PolicyRule> rules, const PmuInfo& pmu);
 
     Policy policy() const {
-        return {mux.value, mux_interval.value, write_limits.value, counters.value, share.value};
+        return {mux.value, mux_interval.value, write_limits.value, counters.value, share.value, budget.value};
     }
 
     Sourced<Mux> mux{Policy{}.mux};
@@ -48,9 +48,15 @@ struct EffectivePolicy {
     Sourced<std::vector<WriteLimit>> write_limits;
     Sourced<std::optional<unsigned>> counters;
     Sourced<bool> share{Policy{}.share};
+    Sourced<std::string> budget;
     /// What `write_limits` would be if the operator had set none.
     std::vector<WriteLimit> erratum_limits;
 };
+
+/// The policy of each PMU, in order. PMUs that share a budget get each other's write limits too. Refuses a
+/// limit that is too small for a PMU ever to count.
+std::vector<EffectivePolicy> effective_policies(std::span<const PolicyRule> rules,
+                                                std::span<const PmuInfo* const> pmus);
 
 const std::string& name_of(Mux mux);
 /// Such as "16 per 250ms".

@@ -83,9 +83,9 @@ std::vector<proto::InstanceStatus> instances_of(Core& core, ManagedPmu& pmu, con
     std::vector<proto::InstanceStatus> in_use;
     for (auto& [cpu, instance] : by_cpu) {
         if (cpu) instance.cpu = format_as(core.stand_in(pmu, *cpu));
-        const WriteBudget& budget = pmu.driver.instance(cpu).budget();
-        for (const WriteLimit& limit : budget.limits())
-            instance.budget.push_back({limit.writes.count, limit.per, budget.used(limit).count});
+        const WriteMeter& meter = pmu.driver.instance(cpu).meter();
+        for (const WriteLimit& limit : meter.limits())
+            instance.budget.push_back({limit.writes.count, limit.per, meter.budget()->used(limit).count});
         const bool has_spent =
             std::ranges::any_of(instance.budget, [](const auto& window) { return window.used > 0; });
         if (has_spent || !instance.running.empty() || instance.waiting_groups > 0)

@@ -63,6 +63,8 @@ std::string describe_policies(const Service& service) {
                                      : "unlimited",
             origin_of_counters(pmu, effective));
         row("share", effective.share.value, effective.share.origin);
+        if (!effective.budget.value.empty())
+            row("budget", quote(effective.budget.value), effective.budget.origin);
         text += fmt::format("  {}\n", describe_rotation(pmu, effective.policy()));
     }
     return text;

@@ -134,9 +134,9 @@ std::vector<EffectivePolicy> Hardware::policies(std::span<const PolicyRule> rule
         spdlog::warn("{}: key 'pmu': {} matches no PMU here, so this policy does nothing.{}",
                      rule.pmus.origin, quote(rule.pmus.value), did_you_mean(rule.pmus.value, all));
     }
-    std::vector<EffectivePolicy> effective;
-    for (const Entry& entry : entries_) effective.emplace_back(rules, entry.pmu->info());
-    return effective;
+    std::vector<const PmuInfo*> pmus;
+    for (const Entry& entry : entries_) pmus.push_back(&entry.pmu->info());
+    return effective_policies(rules, pmus);
 }
 
 }  // namespace perfcore::daemon

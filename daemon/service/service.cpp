@@ -14,14 +14,14 @@ Service::Service(ConfigSources sources, Clock& clock, const HostAccess& host)
       configuration_(load_configuration(sources_)),
       hardware_(configuration_, clock, host),
       policies_(hardware_.policies(configuration_.policies)),
-      core_(clock, hardware_.machine()) {
+      core_(clock, hardware_.machine(),
+            [this](const std::string& name) { return write_log_ ? write_log_->log_of(name) : nullptr; }) {
     std::random_device random;
     instance_ = fmt::format("{:08x}{:08x}", random(), random());
     const bool is_real = hardware_.emulated() == nullptr;
     if (is_real && !host.check_only) write_log_.emplace(host.locks, clock);
     for (std::size_t i = 0; i < policies_.size(); ++i) {
-        const ManagedPmu& pmu = core_.add_pmu(*hardware_.entries()[i].pmu, policies_[i].policy(), is_real);
-        if (write_log_) share_budgets(pmu);
+        core_.add_pmu(*hardware_.entries()[i].pmu, policies_[i].policy(), is_real);
     }
     core_.set_max_samples_per_second(settings().max_samples_per_second);
 
@@ -35,16 +35,6 @@ Service::Service(ConfigSources sources, Clock& clock, const HostAccess& host)
 Service::~Service() {
     host_.kernel.may_open_task = [](int /*pid*/) { return true; };
     host_.kernel.keep_time = [] {};
-}
-
-void Service::share_budgets(const ManagedPmu& pmu) {
-    const std::vector<Cpu>& cpus = pmu.info().cpus;
-    // The CPU of a lone uncore block is left out, since daemons that start at different times can see others.
-    const bool is_lone = pmu.info().uncore && cpus.size() == 1;
-    for (std::size_t i = 0; i < pmu.instances.size(); ++i) {
-        const std::string which = i == cpus.size() ? "/tasks" : is_lone ? "" : fmt::format("/cpu{}", cpus[i]);
-        pmu.instances[i]->budget().share_through(write_log_->log_of(pmu.name() + which));
-    }
 }
 
 void Service::require_countable(std::size_t pmu) {

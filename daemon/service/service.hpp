@@ -59,7 +59,6 @@ public:
     std::function<void()> keep_time = [] {};
 
 private:
-    void share_budgets(const ManagedPmu& pmu);
     Configuration read_again();
 
     ConfigSources sources_;

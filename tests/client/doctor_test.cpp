@@ -26,8 +26,8 @@ Words problems_of(const TestDaemon& daemon) {
 }
 
 TEST_CASE("doctor finds all well under the shipped policies") {
-    const Finished doctor = run({built("perfcore"), "--emulate", "thunderx2", "--config",
-                                 PERFCORE_SOURCE_DIR "/config/policies/thunderx2-spread.toml", "doctor"});
+    const std::string policy = PERFCORE_SOURCE_DIR "/config/policies/thunderx2-spread.toml";
+    const Finished doctor = run({built("perfcore"), "--emulate", "thunderx2", "--config", policy, "doctor"});
     CHECK(doctor.status == 0);
     CHECK(doctor.out == "All is well.\n");
 }

@@ -4,5 +4,5 @@ perfcore_test(policy
 
 # What a socket cannot reach (shutdown, a fake kernel), or would make too slow.
 perfcore_test(policy-in-process
-  SOURCES fairness_test.cpp findings_test.cpp host_test.cpp kernel_mux_test.cpp known_driver_test.cpp property_test.cpp
+  SOURCES budget_test.cpp fairness_test.cpp findings_test.cpp host_test.cpp kernel_mux_test.cpp known_driver_test.cpp property_test.cpp
   PRIVATE perfcore_service)

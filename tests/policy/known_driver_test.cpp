@@ -217,9 +217,39 @@ TEST_CASE("Daemons take turns on a ThunderX2 block, within one limit") {
     require_within(shipped_limit, first.kernel.writes[FakeSysfs::dmc_type]);
 }
 
+TEST_CASE("A daemon that is held up just after it has found the block taken still keeps off it") {
+    LocalService first;
+    LocalService second(first.machine());
+    first.start({}, "");
+    second.start({}, "");
+    first.open(dmc.event(1));
+    first.clock.advance(1s);
+
+    struct SlowLog final : SharedWriteLog {
+        bool lock(WriteHistory& history, bool keep) override {
+            const bool locked = real->lock(history, keep);
+            clock->stall(2 * until_next_try);
+            return locked;
+        }
+        void append(Time time, Writes writes) override { real->append(time, writes); }
+        std::optional<Pid> rival() const override { return real->rival(); }
+        std::unique_ptr<SharedWriteLog> real;
+        ManualClock* clock = nullptr;
+    };
+    auto slow = std::make_unique<SlowLog>();
+    auto& log = second.pmu(dmc.pmu).instances.front()->meter().shared_log;
+    slow->real = std::move(log);
+    slow->clock = &first.clock;
+    log = std::move(slow);
+    second.open(dmc.event(2));
+    first.clock.advance(100ms);
+    CHECK(first.kernel.running(FakeSysfs::dmc_type) == std::multiset<std::uint64_t>{1});
+}
+
 TEST_CASE("Daemons share any other PMU, and its one budget") {
     const Limits limits = GENERATE(as<Limits>{}, shipped_limit, Limits{{Writes{600}, 1s}});
-    const std::string config = Subject{.pmu = "software"}.policy("spread", limits, "counters = 1");
+    const std::string more = GENERATE("", "\nbudget = 'named'");
+    const std::string config = Subject{.pmu = "software"}.policy("spread", limits, "counters = 1" + more);
     LocalService first;
     LocalService second(first.machine());
     for (LocalService* each : {&first, &second}) {
@@ -235,25 +265,26 @@ TEST_CASE("Daemons share any other PMU, and its one budget") {
 TEST_CASE("A daemon that died with the block leaves its window spent") {
     ManualClock clock;
     const Scratch locks;
-    const auto join = [&](real::WriteLogFile& file, WriteBudget& budget) {
-        budget.set_limits(shipped_limit);
-        budget.share_through(file.log_of("block"));
+    const auto join = [&](real::WriteLogFile& file, WriteMeter& meter) {
+        meter.charge_to(std::make_shared<WriteBudget>(clock));
+        meter.budget()->set_limits(shipped_limit);
+        meter.shared_log = file.log_of("block");
     };
     const bool dies = GENERATE(false, true);
     {
         real::WriteLogFile file(locks.root(), clock);
-        WriteBudget budget(clock);
-        join(file, budget);
-        budget.exclude_other_daemons_while([&] { return dies; });
-        budget.spend([] {});
+        WriteMeter meter(clock);
+        join(file, meter);
+        meter.exclude_other_daemons_while([&] { return dies; });
+        meter.spend(Writes{1}, [] {});
         clock.advance(1s);
     }
     real::WriteLogFile file(locks.root(), clock);
-    WriteBudget budget(clock);
-    join(file, budget);
-    CHECK(budget.affords(Writes{1}) == !dies);
+    WriteMeter meter(clock);
+    join(file, meter);
+    CHECK(meter.has_room(Writes{1}) == !dies);
     clock.advance(251ms);
-    CHECK(budget.affords(Writes{16}));
+    CHECK(meter.has_room(Writes{16}));
 }
 
 TEST_CASE("A daemon that cannot share the budget keeps off a block with an erratum") {

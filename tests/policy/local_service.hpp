@@ -94,10 +94,11 @@ public:
 
     ManualClock& clock = machine_->clock;
     FakeKernel& kernel = machine_->kernel;
+    std::uint64_t samples = 0;
 
 private:
     void close_all() { core().close_all(std::exchange(open_, {})); }
-    void sample(const Sample& /*sample*/) override {}
+    void sample(const Sample& /*sample*/) override { ++samples; }
     void throttled(std::uint64_t /*periods*/) override {}
 
     Scratch folder_;

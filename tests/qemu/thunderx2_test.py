@@ -149,7 +149,7 @@ class TheShippedPolicy(WithinTheLimit):
     def test_stat_with_six_events_counts_four_and_says_why(self) -> None:
         text = guest.run(stat(events(L3C, 6), "sleep 2", "perfcore"))
         self.assertRows(text, 4, 2, seconds=2)
-        self.assertEqual(text.count("multiplexing is off"), 2, text)
+        self.assertRegex(text, r"event=5/, .*event=6/: not counted: There is no room .* multiplexing is off")
 
     def test_a_task_with_a_pinned_event_costs_no_write(self) -> None:
         with Daemon(guest, ""):

@@ -111,9 +111,9 @@ TEST_CASE("Changes cost what was promised, and a late overflow does not restart 
     coresight::Counters driver = device.driver();
     const auto spent_on = [&](const Change& change) {
         const Writes cost = driver.cost(change);
-        const Writes before = driver.budget().total();
+        const Writes before = driver.meter().total();
         driver.apply(change);
-        CHECK(driver.budget().total() == before + cost);
+        CHECK(driver.meter().total() == before + cost);
         return cost;
     };
     coresight::CounterEvent first;

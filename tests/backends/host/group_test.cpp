@@ -15,7 +15,7 @@ TEST_CASE_METHOD(FakeHost, "A group starts and stops with one call, and pays for
     clock.advance(1ms);
 
     CHECK(FakeKernel::times_of(kernel.calls, imc) == std::vector{Time{0ms}, Time{1ms}});
-    CHECK(instance.budget().total() == Writes{kernel.switches.size()});
+    CHECK(instance.meter().total() == Writes{kernel.switches.size()});
     CHECK(leader.count() == 1000);
     CHECK(sibling.count() == 1000);
     CHECK(sibling.read().times->running == 1ms);
@@ -130,7 +130,7 @@ TEST_CASE_METHOD(FakeHost, "A start that fails is paid for and leaves no hold") 
     const Opened event = host->open("uncore_imc_0/event=1/");
     kernel.ioctl_errno = ENODEV;
     CHECK_THAT(refusal_of([&] { event.start(); }), has_text("ENODEV: The kernel could not start"));
-    CHECK(event.instance->budget().total() == Writes{1});
+    CHECK(event.instance->meter().total() == Writes{1});
     kernel.ioctl_errno = 0;
     event.start();
     event.stop();

@@ -1,0 +1,26 @@
+#pragma once
+
+// The daemons of one machine tell each other of their writes through a shared log. Only the daemon that has
+// the log locked may write to its devices, and no daemon ever waits for the lock: it tries again later.
+
+#include <optional>
+
+#include "core/driver/write_limit.hpp"
+
+namespace perfcore {
+
+class SharedWriteLog {
+public:
+    static constexpr Duration until_next_try = std::chrono::milliseconds{5};
+
+    virtual ~SharedWriteLog() = default;
+
+    /// Adds to `history` what other daemons have written meanwhile. False if one of them has the lock. Unless
+    /// `keep` is set, the lock is given up when the event loop next runs its timers.
+    virtual bool lock(WriteHistory& history, bool keep) = 0;
+    virtual void append(Time time, Writes writes) = 0;
+    /// The daemon that had the lock, if the last try failed.
+    virtual std::optional<Pid> rival() const = 0;
+};
+
+}  // namespace perfcore

@@ -1,0 +1,34 @@
+#include "core/driver/write_meter.hpp"
+
+#include "base/error.hpp"
+
+namespace perfcore {
+
+const WriteLimits& WriteMeter::limits() const {
+    static const WriteLimits none;
+    return budget_ ? budget_->limits() : none;
+}
+
+void WriteMeter::charge_to(std::shared_ptr<WriteBudget> budget) {
+    if (std::exchange(budget_, budget) != budget && budget && last_write_)
+        budget->history_.fill(*last_write_);
+}
+
+bool WriteMeter::lock() {
+    return !budget_ || !shared_log || shared_log->lock(budget_->history_, in_use_ && in_use_());
+}
+
+void WriteMeter::ensure_room(Writes writes) { ensure(has_room(writes), "no write exceeds the write limit"); }
+
+void WriteMeter::record(Writes writes) {
+    if (writes == Writes{}) return;
+    total_ += writes;
+    last_write_ = clock_.now();
+    if (!budget_) return;
+    budget_->record(*last_write_, writes);
+    if (!shared_log) return;
+    shared_log->append(*last_write_, writes);
+    lock();  // This keeps the lock or lets it go, since the writes may have changed `in_use`.
+}
+
+}  // namespace perfcore
