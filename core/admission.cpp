@@ -19,7 +19,7 @@ std::string describe(const Target& target) {
 void check_write_limit(const Event& event, std::span<const Candidate> members) {
     const ManagedPmu& pmu = event.pmu;
     // Where a start restarts all, the counters in use are already as few as the limit can pay for.
-    if (pmu.policy.write_limits.empty() || pmu.info().one_restart > Writes{}) return;
+    if (pmu.policy.write_limits.empty() || pmu.info().restarts_all()) return;
 
     Change start;
     const auto counters =

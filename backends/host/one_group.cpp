@@ -29,12 +29,10 @@ OneGroupInstance::OneGroupInstance(System system, const Clock& clock, const Know
 
 Writes OneGroupInstance::cost(const Change& change) const {
     if (!needs_new_group(change)) return {};
-    const Writes writes =
-        driver_.stop * group_.size() + driver_.start * (change.kept.size() + change.starts.size());
-    // A group that was started under a more generous limit cannot be stopped in parts, so it takes a window.
-    const bool is_oversized =
-        group_.size() > 1 && (driver_.stop + driver_.start) * group_.size() > capacity_of(meter().limits());
-    return is_oversized ? std::min(writes, capacity_of(meter().limits())) : writes;
+    // A group that was started under a more generous limit cannot be stopped in parts, so it takes a whole
+    // window.
+    return std::min(driver_.stop * group_.size(), capacity_of(meter().limits())) +
+           driver_.start * (change.kept.size() + change.starts.size());
 }
 
 void OneGroupInstance::apply(const Change& change) {

@@ -13,7 +13,7 @@
 
 namespace perfcore::real {
 
-/// A page's bytes are locked by the daemon that may write to its device. Daemons of different releases share
+/// Daemons of different releases share
 /// the file, so a new layout needs a new file name.
 struct WriteLogFile::Page {
     std::array<char, 112> instance{};
@@ -35,9 +35,13 @@ struct WriteLogFile::Page {
 class WriteLogFile::Log final : public SharedWriteLog {
 public:
     Log(WriteLogFile& file, std::string instance)
-        : file_(file), instance_(std::move(instance)), unlock_soon_(file.clock_, [this] { unlock(); }) {}
+        : file_(file),
+          instance_(std::move(instance)),
+          unlock_soon_(file.clock_, [this] { unlock(); }),
+          stop_queueing_(file.clock_, [this] { stop_queueing(); }) {}
     ~Log() override {
         if (unlock_soon_.armed()) unlock();
+        if (stop_queueing_.armed()) stop_queueing();
     }
 
     bool lock(WriteHistory& history, bool keep) override {
@@ -50,7 +54,12 @@ public:
         return true;
     }
 
+    void wait_for_room(Time until) override {
+        if (unlock_soon_.armed() && !has_written_) unlock_soon_.arm(until + until_next_try);
+    }
+
     void append(Time time, Writes writes) override {
+        if (!std::exchange(has_written_, true) && unlock_soon_.armed()) unlock_soon_.arm(file_.clock_.now());
         for (std::uint64_t i = 0; i < writes.count; ++i)
             page_->time_of(page_->total++) = time.time_since_epoch().count();
     }
@@ -58,23 +67,34 @@ public:
     std::optional<Pid> rival() const override { return rival_; }
 
 private:
+    /// The two locks of a page. The way to the first leads through the second, which a daemon keeps while it
+    /// tries.
+    enum class Byte { holder, next_in_turn };
+
     bool acquire(WriteHistory& history) {
         if (!offset_) offset_ = file_.find_or_add(instance_);
-        if (!offset_) return false;
-        const bool locked = set_lock(F_WRLCK);
         auto page = std::make_unique<Page>();
+        if (!offset_) return file_.fail();
+        const bool locked = set_lock(Byte::next_in_turn, F_WRLCK) && set_lock(Byte::holder, F_WRLCK);
         const bool loaded = page->load(file_.fd_, *offset_);
         const std::int64_t holder = std::exchange(page->holder, ::getpid());
-        if (!locked || !loaded || !page->store(file_.fd_, *offset_)) {
-            if (locked) set_lock(F_UNLCK);
-            rival_ = Pid{static_cast<int>(holder)};
+        if (!locked) {
+            if (holder != 0) rival_ = Pid{static_cast<int>(holder)};
+            stop_queueing_.arm(file_.clock_.now() + (10 * until_next_try));
             return false;
         }
-        rival_.reset();
+        stop_queueing();
+        if (!loaded || !page->store(file_.fd_, *offset_)) {
+            set_lock(Byte::holder, F_UNLCK);
+            return file_.fail();
+        }
+        file_.failure_.reset();
         page_ = std::move(page);
         // A daemon that died may have made any number of writes, and the kernel has stopped its events since.
         const Time now = file_.clock_.now();
         if (holder != 0) append(now, Writes{page_->times.size() + 1});
+
+        has_written_ = false;
 
         const std::uint64_t unseen = page_->total - seen_;
         const std::uint64_t known = std::min<std::uint64_t>(unseen, page_->times.size());
@@ -87,11 +107,17 @@ private:
         return true;
     }
 
-    // The lock belongs to the open file, and so goes when the daemon does.
-    bool set_lock(short type) const {
+    // A lock belongs to the open file, and so goes when the daemon does.
+    bool set_lock(Byte byte, short type) const {
         const struct flock range{
-            .l_type = type, .l_whence = SEEK_SET, .l_start = *offset_, .l_len = sizeof(Page)};
+            .l_type = type, .l_whence = SEEK_SET, .l_start = *offset_ + static_cast<off_t>(byte), .l_len = 1};
         return ::fcntl(file_.fd_.get(), F_OFD_SETLK, &range) == 0;
+    }
+
+    void stop_queueing() {
+        stop_queueing_.cancel();
+        rival_.reset();
+        set_lock(Byte::next_in_turn, F_UNLCK);
     }
 
     void unlock() {
@@ -99,7 +125,7 @@ private:
         page_->holder = 0;
         page_->store(file_.fd_, *offset_);  // If this fails, the next holder assumes the worst.
         page_.reset();
-        set_lock(F_UNLCK);
+        set_lock(Byte::holder, F_UNLCK);
     }
 
     WriteLogFile& file_;
@@ -108,10 +134,13 @@ private:
     std::unique_ptr<Page> page_;  // while it is locked
     std::uint64_t seen_ = 0;      // the page's total when we last gave it up
     std::optional<Pid> rival_;
+    bool has_written_ = false;  // since it was locked
     Timer unlock_soon_;
+    Timer stop_queueing_;
 };
 
-WriteLogFile::WriteLogFile(const std::filesystem::path& folder, Clock& clock) : clock_(clock) {
+WriteLogFile::WriteLogFile(const std::filesystem::path& folder, Clock& clock)
+    : folder_(folder), clock_(clock) {
     // Clients must be able to reach a socket above this folder, whatever the umask of the daemon that made
     // it.
     const mode_t mask = ::umask(S_IWGRP | S_IWOTH);
@@ -126,9 +155,14 @@ WriteLogFile::WriteLogFile(const std::filesystem::path& folder, Clock& clock) : 
 }
 
 std::unique_ptr<SharedWriteLog> WriteLogFile::log_of(std::string instance) {
-    if (failure_) return nullptr;
+    if (!fd_) return nullptr;
     instance.resize(std::min(instance.size(), sizeof Page::instance - 1));
     return std::make_unique<Log>(*this, std::move(instance));
+}
+
+bool WriteLogFile::fail() {
+    failure_ = fmt::format("it cannot write to the log in {}, which may be full", quote(folder_.native()));
+    return false;
 }
 
 // Two daemons may both append a page for one instance. Each then uses the first, so no lock is needed.

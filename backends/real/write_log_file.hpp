@@ -21,7 +21,7 @@ class WriteLogFile {
 public:
     WriteLogFile(const std::filesystem::path& folder, Clock& clock);
 
-    /// Why the file could not be opened, as the end of a sentence. There are no logs then.
+    /// Why the file cannot be used, as the end of a sentence. If it could not be opened, there are no logs.
     const std::optional<std::string>& failure() const { return failure_; }
     /// `instance` is a name that every daemon would give it.
     std::unique_ptr<SharedWriteLog> log_of(std::string instance);
@@ -30,8 +30,10 @@ private:
     struct Page;
     class Log;
 
+    bool fail();
     std::optional<off_t> find_or_add(const std::string& instance);
 
+    std::filesystem::path folder_;
     Clock& clock_;
     FileDescriptor fd_;
     std::optional<std::string> failure_;

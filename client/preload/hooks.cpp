@@ -48,7 +48,10 @@ int fail_with(int error) {
     return -1;
 }
 
-bool is_the_daemons(std::uint32_t type) {
+bool is_the_daemons(const perf_event_attr& attr) {
+    // perf record opens this beside any event. It counts nothing, so no limit is about it.
+    if (attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY) return false;
+    const std::uint32_t type = pmu_type_of(attr);
     if (type >= first_type) return true;
     char* end = nullptr;
     for (const char* next = std::getenv(types_variable); next != nullptr; next = end) {
@@ -118,7 +121,7 @@ extern "C" long syscall(long number, ...) noexcept {
                         .group_fd = static_cast<int>(words[3]),
                         .flags = static_cast<unsigned long>(words[4])};
         // The kernel would refuse a leader of ours with EBADF, which ends perf; the broker says why not.
-        if (is_the_daemons(pmu_type_of(attr)) || (open.group_fd != -1 && pipe_behind(open.group_fd)))
+        if (is_the_daemons(attr) || (open.group_fd != -1 && pipe_behind(open.group_fd)))
             return open_on_broker(attr, open);
     }
     return (*next_syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);

@@ -16,7 +16,7 @@ std::optional<unsigned> allowed_counters(const PmuInfo& info, const Policy& poli
 
 std::optional<unsigned> usable_counters(const PmuInfo& info, const Policy& policy) {
     const auto allowed = allowed_counters(info, policy);
-    if (!allowed || info.one_restart == Writes{}) return allowed;
+    if (!allowed || !info.restarts_all()) return allowed;
     // Rotation hands a counter over in every window, so that must fit beside the restart. One counter can
     // always be used, since its stop and its next start need not share a window.
     const std::uint64_t capacity = capacity_of(policy.write_limits).count;

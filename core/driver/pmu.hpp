@@ -83,6 +83,8 @@ struct PmuInfo {
     /// False where the kernel or a clock does the counting, so that a suspend or a fault has no register of
     /// ours to wipe.
     bool has_registers = true;
+
+    bool restarts_all() const { return one_restart > Writes{}; }
 };
 
 /// How raw counter values become counts.

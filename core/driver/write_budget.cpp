@@ -13,20 +13,28 @@ void Reservation::cancel() {
 WriteBudget::WriteBudget(Clock& clock, std::unique_ptr<SharedWriteLog> log)
     : clock_(clock), log_(std::move(log)), timer_(clock, [this] { wake_head(); }) {}
 
-bool WriteBudget::grant(Reservation& reservation, Writes writes) {
+bool WriteBudget::grant(Reservation& reservation, Writes writes, SharedWriteLog* device_log) {
     take_over(reservation);
     if (woken_ == &reservation) woken_ = nullptr;
     reservation.wanted_ = writes;
     queue_.emplace(reservation.order_, &reservation);
 
-    const bool is_head = queue_.begin()->second == &reservation;
-    const bool granted = is_head && has_room(with_holds_of_others(reservation));
+    if (queue_.begin()->second != &reservation) return false;
+    if (!lock()) {
+        arm(clock_.now() + SharedWriteLog::until_next_try);
+        return false;
+    }
+    const Time has_room_at = history_.available_at(with_holds_of_others(reservation));
+    const bool granted = has_room_at <= clock_.now();
     if (granted) {
         dequeue(reservation);
         reservation.order_ = {.served_at = clock_.now(), .serial = ++serials_};
+    } else {
+        for (SharedWriteLog* log : {log_.get(), device_log}) {
+            if (log != nullptr) log->wait_for_room(has_room_at);
+        }
     }
-    const bool locked_out = is_head && log_ && log_->rival();
-    arm(locked_out ? clock_.now() + SharedWriteLog::until_next_try : Time::min());
+    arm();
     return granted;
 }
 
@@ -75,10 +83,6 @@ void WriteBudget::wake_head() {
     const auto wake = head.wake_;  // a copy, since the holder may end meanwhile
     wake();
     if (woken_ != nullptr) woken_->cancel();
-}
-
-bool WriteBudget::has_room(Writes writes) {
-    return (!log_ || log_->lock(history_, false)) && history_.available_at(writes) <= clock_.now();
 }
 
 void WriteBudget::record(Time time, Writes writes) {

@@ -70,17 +70,17 @@ public:
 
     /// True if the writes may be made, until the event loop next runs its timers. Otherwise the reservation
     /// waits for them, in place of whatever it asked for before, and is woken when its turn has come.
-    bool grant(Reservation& reservation, Writes writes);
+    /// `device_log` is that of the instance which is to be written to, and must be locked.
+    bool grant(Reservation& reservation, Writes writes, SharedWriteLog* device_log = nullptr);
     /// Keeps writes unspent for something that cannot wait once it has happened, such as an overflow.
     void hold(Reservation& reservation, Writes writes);
-
-    /// Whether the limit has room now, whoever is waiting.
-    bool has_room(Writes writes);
 
 private:
     friend class Reservation;
     friend class WriteMeter;
 
+    bool lock() { return !log_ || log_->lock(history_, false); }
+    bool has_room(Writes writes) { return lock() && history_.available_at(writes) <= clock_.now(); }
     void record(Time time, Writes writes);
     void take_over(Reservation& reservation);
     void dequeue(Reservation& reservation);

@@ -20,7 +20,8 @@ bool BudgetClient::grant(const Price& price, Reservation& reservation) {
         if (!(own == &item ? item.meter->lock() : item.meter->has_room(item.needed)))
             return retry_at(clock_.now() + SharedWriteLog::until_next_try, reservation);
     }
-    if (own != nullptr) return own->meter->budget()->grant(reservation, own->to_wait_for());
+    if (own != nullptr)
+        return own->meter->budget()->grant(reservation, own->to_wait_for(), own->meter->shared_log.get());
     reservation.cancel();
     return true;
 }
@@ -31,8 +32,8 @@ bool BudgetClient::retry_at(Time time, Reservation& reservation) {
     return false;
 }
 
-bool BudgetClient::may_displace(const Price& price) {
-    return paced_until_ > clock_.now() ? retry_at(paced_until_, steps_) : may_step(price);
+bool BudgetClient::may_step(const Price& price, Time not_before) {
+    return not_before > clock_.now() ? retry_at(not_before, steps_) : grant(price, steps_);
 }
 
 // A burst of opens and closes is not paced itself, but holds up the next rotation, by at most one window.

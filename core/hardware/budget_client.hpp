@@ -25,9 +25,7 @@ public:
     /// is time to ask again.
     BudgetClient(Clock& clock, PmuInstance* instance, std::function<void()> wake);
 
-    bool may_step(const Price& price) { return grant(price, steps_); }
-    /// The same for a step that takes a running group off, which also waits for `paced_until`.
-    bool may_displace(const Price& price);
+    bool may_step(const Price& price, Time not_before = Time::min());
     void needs_no_step() { steps_.cancel(); }
     /// Puts off the next displacement, so that rotation spends the budget evenly.
     void note_step(Writes spent);

@@ -156,7 +156,8 @@ void CounterReader::add_alarm_price(const SchedGroup& group, Price& price) const
         PmuInstance& instance = *hw_.at(*shared).instance;
         if (!lacks_alarm(*shared)) continue;
         price.add(instance, instance.alarm_cost());
-        price.add_headroom(instance, instance.overflow_cost());
+        // That is for its own overflow, and for one that another counter may reach by itself meanwhile.
+        price.add_headroom(instance, instance.overflow_cost() * 2);
     }
 }
 

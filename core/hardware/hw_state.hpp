@@ -70,6 +70,11 @@ public:
             programmed.read_in = programmed.shared->accounted_in = {};
     }
 
+    /// Every event must be stopped and started before it counts again.
+    void distrust_all() {
+        for (auto& [shared, programmed] : programmed_) programmed.refused = true;
+    }
+
     /// After a suspend no register holds an event any more.
     void forget_registers();
 

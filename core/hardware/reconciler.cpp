@@ -29,8 +29,26 @@ void Reconciler::adopt(Plan plan, std::optional<Cpu> cpu) {
     cpu_ = cpu;
     awaits_plan_ = false;
     for (const PlannedGroup& planned : plan_) planned.group->reconciler_ = this;
+    gather_starts();
     settle();
     if (deferred_ && pmu_ != nullptr) ++pmu_->stats.deferred;
+}
+
+// A client enables its events one after another. Where each start restarts all, four in a row would cost over
+// three times as much as four at once, so a start waits a moment for others to join it.
+void Reconciler::gather_starts() {
+    using namespace std::chrono_literals;
+    if (pmu_ == nullptr || !pmu_->info().restarts_all() || pmu_->policy.write_limits.empty()) return;
+    if (!deferred_) deferred_since_ = operations_.now();
+    gather_until_ = std::min(operations_.now() + 2ms, deferred_since_ + 20ms);
+}
+
+void Reconciler::restart_all() {
+    for (SchedGroup* group : std::vector(running_)) {
+        read(*group);
+        stop(*group);
+    }
+    hw_.distrust_all();
 }
 
 Duration Reconciler::update(SchedGroup& group) {
@@ -115,8 +133,9 @@ bool Reconciler::take_next_step() {
         budget_.needs_no_step();
         return false;
     }
-    const Price price = chooser.price_of(step);
-    if (!(step.displaced.empty() ? budget_.may_step(price) : budget_.may_displace(price))) return false;
+    const Time not_before = std::max(step.displaced.empty() ? Time::min() : budget_.paced_until(),
+                                     step.starts.empty() ? Time::min() : gather_until_);
+    if (!budget_.may_step(chooser.price_of(step), not_before)) return false;
     if (in_parts && !step.starts.empty()) ++parts_started_;
     perform(std::move(step));
     return true;

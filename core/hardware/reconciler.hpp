@@ -35,6 +35,8 @@ public:
     /// After a suspend, which may have wiped the registers: gives up what they had counted since the last
     /// reading, flags that, and programs them afresh.
     void resume();
+    /// Has every event stopped, before those of the next plan are started.
+    void restart_all();
 
     /// Brings the totals of any group up to now. Returns how far short they fall, if no reading could be paid
     /// for.
@@ -55,6 +57,7 @@ public:
     std::function<void(SchedGroup&)> on_stop;
 
 private:
+    void gather_starts();
     void settle();
     bool take_next_step();
     bool start_programmed_groups(bool just_paid);
@@ -85,6 +88,8 @@ private:
     bool deferred_ = false;
     bool overflow_pending_ = false;
     unsigned parts_started_ = 0;
+    Time deferred_since_{};
+    Time gather_until_ = Time::min();
 
     std::vector<SchedGroup*> running_;
     std::vector<SchedGroup*> to_read_;  // These are running, and wait for a reading or an alarm.

@@ -76,7 +76,9 @@ Step StepChooser::part_of(const Step& whole, unsigned turn) const {
             });
         });
         // After a reload has taken counters away, those that are over must be given up first.
-        if (part.stops.size() < whole.stops.size() && overfills(part)) part.stops = whole.stops;
+        const bool restarts_too_many =
+            pmu != nullptr && pmu->info().restarts_all() && !price_of(part).payable();
+        if (overfills(part) || restarts_too_many) part.stops = whole.stops;
     }
     part.displaced = displaced_by(part);
     if (price_of(part).payable()) return part;

@@ -54,6 +54,7 @@ void join(Group& group, SchedGroup& sched) {
 Ref<SharedEvent> GroupSharing::make_shared_event(const Event& member, const Event* leader) {
     EventAttr attr = member.attr;
     if (!attr.enable_on_exec) attr.disabled = member.state != Event::Switch::on;
+    // A new leader has no group yet.
     const bool pin =
         leader == nullptr && (member.group != nullptr ? member.group->needs_pinning_below()
                                                       : !attr.pinned && member.pmu.restrains_kernel());

@@ -67,6 +67,10 @@ void Scheduler::switch_out(const ContextTime& task) {
 
 void Scheduler::policy_changed() {
     usual_reason_ = usual_reason_to_wait(pmu_);
+    // What the old limit could restart at once is too much for the new one, so it must first be stopped by
+    // itself.
+    if (std::exchange(counters_, pmu_.counters()) > pmu_.counters() && pmu_.info().restarts_all())
+        reconciler_.restart_all();
     tick_.cancel();
     reconciler_.budget().forget_pace();
     limit_binds_until_ = Time::min();

@@ -56,6 +56,7 @@ private:
         planned_flexible_;  // Those of the last plan. Any that have changed since come last.
     std::vector<Queue*> overflowed_;
     bool claimed_ = false;
+    std::optional<unsigned> counters_ = pmu_.counters();  // as of the last change of policy
     std::string usual_reason_;  // It is worded once, since one read can ask for it thousands of times.
 
     Time tick_due_{};

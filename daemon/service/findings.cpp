@@ -60,7 +60,7 @@ void check_limit(const Service& service, const PmuInfo& pmu, const Policy& polic
             "perfcored's own driver can use them all; 'perfcored --discover' finds the device.");
     }
     const host::KernelVersion version = service.host().kernel.version();
-    if (pmu.one_restart > Writes{} && version >= std::pair{6, 2} && version < std::pair{6, 12}) {
+    if (pmu.restarts_all() && version >= std::pair{6, 2} && version < std::pair{6, 12}) {
         add("kernel_restarts", true,
             fmt::format(
                 "Linux {}.{} restarts the events of {} whenever a pinned event of any PMU is enabled on its "
@@ -111,6 +111,22 @@ void check_kernel_drivers(Service& service, const Peer& viewer, Findings& findin
                                          "give perfcored the devices that 'perfcored --discover' finds.",
                                          *holder.release)
                            : "Run perf only under 'perfcore exec'."});
+    }
+}
+
+void check_other_daemons(Service& service, const Peer& viewer, Findings& findings) {
+    for (const ManagedPmu& pmu : service.core().pmus()) {
+        const auto& log = pmu.instances.front()->meter().shared_log;
+        if (!pmu.info().restarts_all() || !log || !log->rival() ||
+            !service.grants().covers(viewer, pmu.info()))
+            continue;
+        findings.push_back(
+            {.kind = "other_daemon",
+             .subject = pmu.name(),
+             .text =
+                 fmt::format("Events of {} wait for another perfcored (process {}), which is counting there.",
+                             pmu.name(), *log->rival()),
+             .remedy = "End that one, or count through it."});
     }
 }
 
@@ -203,6 +219,7 @@ Findings all_findings(Service& service, const Peer& viewer) {
     if (service.hardware().emulated() != nullptr) return findings;
 
     check_kernel_drivers(service, viewer, findings);
+    check_other_daemons(service, viewer, findings);
     check_paranoia(service, findings);
     check_lockdown(service, findings);
     check_descriptors(service, findings);

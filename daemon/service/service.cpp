@@ -43,8 +43,7 @@ void Service::require_countable(std::size_t pmu) {
         throw Refusal(EBUSY, "The QEMU guest drives {}; count it there, or ask emulator.truth here.",
                       managed.name());
     // Elsewhere a limit of this daemon's own is better than no counts, but not on a device with an erratum.
-    if (managed.info().one_restart > Writes{} && !managed.policy.write_limits.empty() &&
-        write_log_failure()) {
+    if (managed.info().restarts_all() && !managed.policy.write_limits.empty() && write_log_failure()) {
         throw Refusal(
             EACCES,
             "{} has one write limit for all daemons, and this one cannot take part, since {}. Count "

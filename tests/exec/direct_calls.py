@@ -73,6 +73,18 @@ class DirectCalls(unittest.TestCase):
         os.closerange(3, 1000)
         self.assertEqual(open_events(), 0)
 
+    def test_multiplexed_counts_never_fall_in_a_loop_of_enables_and_disables(self) -> None:
+        fds = [open_event(config, bits=DISABLED) for config in range(1, 19)]
+        before = 0
+        for _ in range(3):
+            for fd in fds:
+                fcntl.ioctl(fd, ENABLE, 0)
+            call("emulator.advance", ns=SECOND // 10)
+            for fd in fds:
+                fcntl.ioctl(fd, DISABLE, 0)
+            self.assertGreater(count := words(fds[0])[0], before)
+            before = count
+
     def assert_fails(self, code: int, action: Callable[[], object]) -> None:
         with self.assertRaises(OSError) as caught:
             action()

@@ -43,6 +43,15 @@ TEST_CASE("perf cannot sample on a limited PMU, and can on one that is not") {
     CHECK((finished.err.find("software cannot sample here") != std::string::npos) == limited);
 }
 
+TEST_CASE("A private daemon under exec counts by itself") {
+    const TestDaemon outer({.config = "[[policy]]\npmu = 'software'\ncounters = 2\n"});
+    if (!daemon_counts(outer)) return;
+    const Finished inner =
+        exec_on(outer, built("perfcore") + " --config /dev/null stat -x';' -e page-faults true");
+    CHECK(csv_rows(inner).at(0).number() > 10);
+    CHECK(outer.connect().stats("software")["adds"] == 1);  // by daemon_counts
+}
+
 TEST_CASE("Generic and raw events go to the limited CPU PMU that the kernel would choose") {
     using namespace cli::exec;
     const bool is_x86 = GENERATE(false, true);

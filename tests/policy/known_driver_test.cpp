@@ -16,6 +16,9 @@ struct KernelBlock {
 const std::vector<KernelBlock> kernel_blocks{
     {l3c, FakeSysfs::l3c_type}, {dmc, FakeSysfs::dmc_type}, {ccpi2, FakeSysfs::ccpi2_type}};
 
+/// How long a start waits for others to join it.
+constexpr Duration gathering = 2ms;
+
 /// Each event has a rate of its own, so that no count can pass for another's.
 void give_rates(FakeKernel& kernel) {
     kernel.per_second = [](const host::OpenRequest& request) { return 1'000'000'000 * request.config[0]; };
@@ -99,12 +102,13 @@ TEST_CASE("A client's leaving costs no write, and stops no other's CCPI2 count")
     Event& leaver = host.open(ccpi2.event(2));
     Event& steady = host.open(ccpi2.event(1));
     host.clock.advance(1s);
+    const Totals before = host.read(steady).total;
     host.read(leaver);
     const std::size_t writes = host.kernel.writes[FakeSysfs::ccpi2_type].size();
     host.close(leaver);
     host.clock.advance(2s);
     CHECK(host.kernel.writes[FakeSysfs::ccpi2_type].size() <= writes + 1);  // its last reading
-    CHECK(host.read(steady).since_reset().value == 3'000'000'000);
+    CHECK((host.read(steady).total - before).raw == 2'000'000'000);
     host.close(steady);
     CHECK(host.kernel.events.empty());
 }
@@ -121,10 +125,10 @@ TEST_CASE("The time that a restart takes is not running time") {
         return 0;
     };
     host.core().enable(second, Reach::event);
-    host.clock.advance(990ms);
+    host.clock.advance(1s);
     const Estimate estimate = host.read(first).since_reset();
     CHECK(estimate.enabled == 2s);
-    CHECK(estimate.running == 1990ms);
+    CHECK(estimate.running == 2s - gathering - 10ms);
     CHECK(estimate.scaled == 2'000'000);
 }
 
@@ -140,23 +144,42 @@ TEST_CASE("Only as many counters are used as the limit can restart, and --check 
                                     counters < 8 ? "the write limit" : "built-in errata.toml")));
 }
 
-TEST_CASE("After a reload lowers the limit, only the stop of the old group exceeds it") {
+TEST_CASE("Events that are enabled one after another start together") {
+    const KernelBlock block = GENERATE(from_range(kernel_blocks));
+    LocalService host;
+    host.start({}, "");
+    host.clock.advance(1s);
+    for (int event = 1; event <= 4; ++event) {
+        host.open(block.subject.event(event));
+        host.clock.advance(1ms);
+    }
+    host.clock.advance(1ms);
+    CHECK(host.kernel.running(block.type).size() == 4);
+    CHECK(host.kernel.writes[block.type].size() == (block.subject.pmu == ccpi2.pmu ? 8 + 4 : 8));
+}
+
+TEST_CASE("After a reload lowers the limit, only a stop that is too large by itself exceeds it") {
+    const std::uint64_t allowed = GENERATE(16U, 8U);
     LocalService host;
     give_rates(host.kernel);
     host.start({}, ccpi2.policy("off", no_limit));
     for (int event = 1; event <= 8; ++event) host.open(ccpi2.event(event));
     host.clock.advance(1s);
-    const Limits strict{{Writes{8}, 250ms}};
-    host.reload(ccpi2.policy("spread", strict));
     const std::vector<Time>& writes = host.kernel.writes[FakeSysfs::ccpi2_type];
-    const unsigned opens = host.kernel.opens;
-    while (host.kernel.opens == opens) host.clock.advance(10ms);
-    CHECK(host.kernel.events.size() == 1);
-    const auto until_then = static_cast<std::ptrdiff_t>(writes.size());
+    const auto earlier = static_cast<std::ptrdiff_t>(writes.size());
+    const Limits strict{{Writes{allowed}, 250ms}};
+    host.reload(ccpi2.policy(GENERATE("off", "spread"), strict));
+    host.clock.advance(3s);
+    CHECK(host.kernel.running(FakeSysfs::ccpi2_type).size() == host.pmu(ccpi2.pmu).counters());
+    host.close(*host.open_events()[0]);
     host.clock.advance(10s);
     for (Event* event : host.open_events()) check_exact(host, *event);
     REQUIRE(host.shut_down());
-    require_within(strict, std::vector(writes.begin() + until_then, writes.end()));
+
+    std::vector<Time> later(writes.begin() + earlier, writes.end());
+    CHECK(busiest_window(later, 250ms) == 16);
+    later.erase(later.begin(), std::ranges::upper_bound(later, Time{2s}));
+    require_within(strict, later);
 }
 
 TEST_CASE("A software event can lead or join a group of the kernel's ThunderX2 events") {
@@ -170,7 +193,7 @@ TEST_CASE("A software event can lead or join a group of the kernel's ThunderX2 e
     host.core().enable(leader, Reach::event);
     host.clock.advance(1s);
     for (const Count& count : host.core().read(host.open_events()))
-        CHECK(count.since_reset().value == 1'000'000);
+        CHECK(count.since_reset().value == nanoseconds(1s - gathering) / 1000);
 }
 
 TEST_CASE("A group that the kernel drops or resets is in error, until it is enabled again") {
@@ -231,6 +254,7 @@ TEST_CASE("A daemon that is held up just after it has found the block taken stil
             clock->stall(2 * until_next_try);
             return locked;
         }
+        void wait_for_room(Time until) override { real->wait_for_room(until); }
         void append(Time time, Writes writes) override { real->append(time, writes); }
         std::optional<Pid> rival() const override { return real->rival(); }
         std::unique_ptr<SharedWriteLog> real;
@@ -260,6 +284,28 @@ TEST_CASE("Daemons share any other PMU, and its one budget") {
     first.clock.advance(20s);
     for (LocalService* each : {&first, &second}) CHECK(each->pmu("software").stats.rotations > 40);
     require_within(limits, FakeKernel::times_of(first.kernel.calls, PERF_TYPE_SOFTWARE));
+}
+
+TEST_CASE("A daemon with a dear group is not starved by another's cheap rotation, nor at its exit") {
+    const std::string more = GENERATE("", "\nbudget = 'named'");
+    const Subject software{.pmu = "software"};
+    LocalService cheap;
+    LocalService dear(cheap.machine());
+    cheap.start({}, software.policy("spread", shipped_limit, "counters = 1" + more));
+    dear.start({}, software.policy("off", shipped_limit, "counters = 12" + more));
+    cheap.open("page-faults");
+    cheap.open("minor-faults");
+    cheap.clock.advance(1s);
+
+    Event& leader = dear.open("cpu-clock", {.disabled = true});
+    for (int i = 1; i < 10; ++i) dear.open("context-switches", {}, &leader);
+    dear.core().enable(leader, Reach::event);
+    cheap.clock.advance(600ms);
+    CHECK(dear.read(leader).state == Count::State::active);
+    const Time stopping = cheap.clock.now();
+    REQUIRE(dear.shut_down());
+    CHECK(cheap.clock.now() - stopping < 600ms);
+    require_within(shipped_limit, FakeKernel::times_of(cheap.kernel.switches, PERF_TYPE_SOFTWARE));
 }
 
 TEST_CASE("A daemon that died with the block leaves its window spent") {

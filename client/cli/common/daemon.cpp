@@ -9,6 +9,7 @@
 
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "client/preload/wire.hpp"
 #include "perfcore/client.hpp"
 
 namespace perfcore::cli {
@@ -36,6 +37,7 @@ std::optional<std::string> reason_for_private_daemon(const DaemonOptions& option
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
     std::signal(SIGTERM, SIG_DFL);
+    unsetenv(preload::types_variable);  // Under `perfcore exec` it must still reach the kernel itself.
     dup2(output, STDOUT_FILENO);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     execv(words.front().c_str(), argument_vector(words).data());

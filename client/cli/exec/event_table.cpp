@@ -112,7 +112,7 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
                 .id = ++last_id_};
 
     // perf's first try always has this flag, and only EINVAL makes it try without. That is worth no note.
-    if (pmu.uncore && attr.exclude_guest) return {EINVAL};
+    if ((pmu.uncore || pmu.name == "msr") && attr.exclude_guest) return {EINVAL};
     if (!pipe) throw Refusal(ENFILE, "perfcore has no descriptor for another event; raise 'ulimit -Hn'.");
     if (open.group_fd != -1 && leader == nullptr)
         throw Refusal(EINVAL, "An event of {} cannot join a group of the kernel's; ungroup them.", pmu.name);
@@ -151,6 +151,8 @@ EventTable::Result EventTable::control(Entry& entry, std::uint32_t command, std:
     switch (command) {
         case PERF_EVENT_IOC_ID: return {.words = {entry.id}};
         case PERF_EVENT_IOC_ENABLE:
+            last_disable_ = {};
+            for (Entry& each : entries_) each.overstay = {};
             if (entry.event) entry.event->enable(scope);
             return {};
         case PERF_EVENT_IOC_DISABLE:
@@ -195,10 +197,12 @@ EventTable::Result EventTable::read(const Entry& entry) {
     std::vector<Shown> shown;
     for (Entry* member : members) {
         proto::Count& count = counts.at(shown.size());
-        if (count.time_running <= member->overstay && count.time_running < count.time_enabled / 2) {
+        if (!member->has_run && count.time_running <= member->overstay &&
+            count.time_running < count.time_enabled / 2) {
             count.value = 0;
             count.time_running = {};
         }
+        member->has_run = count.time_running.count() > 0;
         explain(*member, count);
         // The time that a stale count lacks is held back with it, or the next interval would run for longer
         // than it was enabled.

@@ -43,7 +43,8 @@ private:
         /// block serves. That never runs, so a sum over CPUs has only their own blocks, each once.
         std::optional<client::Event> event;
         proto::Nanoseconds waited{};  ///< enabled and not running, as of its last fresh reading
-        Duration overstay{};  ///< how long it stayed enabled after the command began to disable events
+        Duration overstay{};   ///< how long it stayed enabled after the command began to disable events
+        bool has_run = false;  ///< as far as the command has been told
     };
 
     Entry* find(preload::PipeId pipe);

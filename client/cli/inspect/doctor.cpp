@@ -36,13 +36,17 @@ void find_perf_users(int daemon, std::vector<proto::Finding>& findings) {
         const auto events = perf_events_of(proc / pid);
         if (!events) ++hidden;
         if (events.value_or(0) == 0) continue;
+        const std::string name = read_text(proc / pid / "comm").value_or("?");
+        const bool is_daemon = name == "perfcored";
         findings.push_back(
             {.kind = "perf_user",
              .subject = pid,
-             .text = fmt::format(
-                 "{} (process {}) holds {} of the kernel's perf events. The kernel does not say on "
-                 "which PMUs; there it takes counters, and its writes are not this daemon's to limit.",
-                 quote(read_text(proc / pid / "comm").value_or("?")), pid, *events),
+             .problem = !is_daemon,
+             .text = fmt::format("{} (process {}) holds {} of the kernel's perf events. {}", quote(name), pid,
+                                 *events,
+                                 is_daemon ? "It shares write limits with this daemon, but not counters."
+                                           : "The kernel does not say on which PMUs; there it takes "
+                                             "counters, and no limit holds its writes."),
              .remedy = "End it, or have it count through this daemon, as perf does under 'perfcore exec'."});
     }
     if (hidden == 0) return;
@@ -50,7 +54,8 @@ void find_perf_users(int daemon, std::vector<proto::Finding>& findings) {
         {.kind = "hidden_processes",
          .problem = false,
          .text = fmt::format("{} of the processes could not be checked for perf events.", hidden),
-         .remedy = "Run 'perfcore doctor' as root."});
+         .remedy =
+             ::geteuid() != 0 ? "Run 'perfcore doctor' as root." : "The kernel hides them even from root."});
 }
 
 std::vector<proto::Finding> examine(const DaemonOptions& where) {

@@ -78,7 +78,7 @@ public:
 
     /// The open events, by descriptor. No descriptor is used twice.
     std::map<int, Event> events;
-    /// Every enable and disable call.
+    /// Every enable and disable call that can reach the driver.
     std::vector<Call> calls;
     /// Every time that an event went on or off its counter, for whatever reason: one call on a leader moves
     /// all of its group.
@@ -347,7 +347,9 @@ private:
     int call(int fd, bool enable) {
         if (ioctl_errno != 0) return -ioctl_errno;
         Event& event = events.at(fd);
-        calls.push_back({clock_.now(), event.request.type, fd, enable});
+        // To disable a sibling whose leader is stopped never reaches the driver.
+        if (enable || events.at(event.leader).enabled)
+            calls.push_back({clock_.now(), event.request.type, fd, enable});
         change([&] { enable ? turn_on(event) : void(event.enabled = false); });
         return 0;
     }
