@@ -59,10 +59,12 @@ writes, and then what the daemon finds wrong.
 
 # PERFCORE DOCTOR
 
-Says what stands between this machine and right counts, and the remedy: other
-processes with perf events, a kernel module that gets round a write limit, an
-erratum's protection that a policy has removed, a refused reload, lockdown,
-paranoia and too few descriptors. It exits with 1 if it finds a problem.
+Looks for anything that could spoil counts or bypass a write limit, and says
+what to do about it. It reports other processes with perf events open, a kernel
+module that bypasses a write limit, a policy that removes an erratum's
+protection, a refused reload, kernel lockdown, a restrictive
+_kernel.perf_event_paranoid_ and too few file descriptors. It exits with 1 if it
+finds a problem.
 
 *-j*, *--json*
 	Print the findings as JSON.
@@ -115,7 +117,7 @@ and an event that was not counted with the reason.
 	Print a row for each socket.
 
 *--no-merge*
-	Print a row for each PMU that a name stands for.
+	Print a row for each PMU that an event matches.
 
 *-x*, *--field-separator* _text_
 	Print fields with this between them.
@@ -141,7 +143,7 @@ key *c* shows who holds each counter, the arrows scroll, and *q* quits.
 	Events and {groups}, counted system-wide. Repeatable.
 
 *-I*, *--interval* _ms_
-	The time between readings: 1000.
+	The time between readings. The default is 1000.
 
 # PERFCORE EXPORT
 
@@ -156,13 +158,13 @@ with the ARGS of _/etc/default/perfcore-export_.
 	Metrics, whose events are exported too. Repeatable.
 
 *--listen* _address_:_port_
-	Where to listen: 127.0.0.1:17373.
+	Where to listen. The default is 127.0.0.1:17373.
 
 *-I*, *--interval* _ms_
-	The time between readings: 1000.
+	The time between readings. The default is 1000.
 
 *--window* _ms_
-	The time over which a metric is computed: 15000.
+	The time over which a metric is computed. The default is 15000.
 
 # PERFCORE EXEC
 
@@ -177,8 +179,9 @@ policy limits them.
 That of the command that was run, if any, and otherwise 0. It is 129 for bad
 usage, and 255 if the daemon refused or could not be reached.
 
-*stat* exits with 128 + N if signal N killed the command, and 255 if the command
-could not be run. For that, *exec* exits with 126, or 127 if it does not exist.
+*stat* exits with 128 + N if signal N killed the command, and with 255 if the
+command could not be run. *exec* exits with 126 if the command could not be run,
+and with 127 if it does not exist.
 
 # EXAMPLES
 

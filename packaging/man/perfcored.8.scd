@@ -51,8 +51,8 @@ starts it.
 	emulated devices, and exit as it does.
 
 *--private*
-	Serve one *perfcore* command, which passes this itself. The daemon keeps its
-	caller's privileges.
+	Run as the private daemon of one *perfcore* command. *perfcore* passes this
+	option itself, and the daemon keeps its caller's privileges.
 
 *--version*, *-h*, *--help*
 	Print the version, or a summary of the options.
@@ -65,16 +65,16 @@ starts it.
 	*systemctl status* say why.
 
 *SIGTERM*, *SIGINT*
-	Close every connection, stop every counter, and exit. The stopping writes
-	obey the write limit, so this can take a few of its windows.
+	Close every connection, stop every counter, and exit. The writes that stop
+	the counters obey the write limit, so exiting can take a few of its windows.
 
 # PRIVILEGES
 
 The daemon logs the capabilities that it keeps. For the kernel's PMUs it keeps
 CAP_PERFMON, and CAP_SYS_PTRACE to tell which tasks a client in a container may
 count. Where the kernel wants more, as Debian 12's does while
-_kernel.perf_event_paranoid_ is 3, it keeps CAP_SYS_ADMIN too, and warns. Set
-that to 2 and restart it to do without.
+_kernel.perf_event_paranoid_ is 3, it keeps CAP_SYS_ADMIN too, and warns. To run
+without CAP_SYS_ADMIN, set that sysctl to 2 and restart the daemon.
 
 # EXIT STATUS
 

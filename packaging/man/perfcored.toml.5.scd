@@ -14,8 +14,8 @@ Files are TOML. An unknown key is an error, and every error gives its file, line
 and key. A duration is a string with one of the units ns, us, ms, s, min and h,
 as in "4ms". *perfcored --check* validates the files.
 
-A change to *[[device]]*, *[emulator]*, *socket* or *user* takes a restart. A
-reload that finds one, or a bad file, changes nothing at all.
+A change to *[[device]]*, *[emulator]*, *socket* or *user* needs a restart. A
+reload that finds such a change, or a bad file, changes nothing at all.
 
 # [daemon]
 
@@ -30,7 +30,8 @@ reload that finds one, or a bad file, changes nothing at all.
 	"debug", "info" (the default), "warning" or "error".
 
 *max_sample_rate*
-	Samples a second from one event, beyond which it is throttled: 100000.
+	The most samples a second from one event, beyond which it is throttled. The
+	default is 100000.
 
 # [[policy]]
 
@@ -41,26 +42,29 @@ safer defaults than these.
 	A glob that selects PMUs by name. Required.
 
 *mux*
-	"rotate" (the default) takes turns as Linux does, "spread" gives short and
-	evenly spaced slices, and "off" leaves what does not fit waiting.
+	What to do with events that do not fit on the counters. "rotate" (the
+	default) multiplexes them as Linux does, "spread" gives each short and evenly
+	spaced turns, and "off" leaves them waiting.
 
 *mux_interval*
-	The length of a turn: "4ms".
+	The time between rotations. The default is "4ms".
 
 *write_limit*
-	Such as { writes = 16, per = "250ms" }: no window of that length sees more
-	register writes. It can be a list of limits, or false, the default.
+	A limit on register writes. With { writes = 16, per = "250ms" }, no window of
+	250 ms sees more than 16. It can also be a list of limits, or false, the
+	default.
 
 *counters*
-	Use at most this many, or false for all.
+	Use at most this many counters. The default, false, uses all.
 
 *share*
-	Whether identical groups count through the same counters: true.
+	Whether identical groups share counters. The default is true.
 
 # [[access]]
 
-Root and the daemon's own user may do everything. Anyone else needs one entry
-that allows the whole of an event, and counts only tasks that they could trace.
+Root and the daemon's own user may do everything. Any other user needs a single
+entry that grants everything an event needs, and may count only tasks that the
+user could trace.
 
 *users*, *groups*
 	Whom the entry is for, by name or number. The user "\*" is everyone.
@@ -77,17 +81,17 @@ that allows the whole of an event, and counts only tasks that they could trace.
 These apply to everyone, and each refusal names its key.
 
 *max_line_bytes*, *max_nesting*
-	For each request: 1048576 and 32.
+	The size and nesting of a request. The defaults are 1048576 and 32.
 
 *min_interval*
-	For each subscription: "1ms".
+	The shortest interval of a subscription. The default is "1ms".
 
 *max_queued_bytes*
-	Unread output of each connection: 4194304.
+	The unread output of each connection. The default is 4194304.
 
 *max_connections*, *max_events*, *max_subscriptions*, *max_subscribed_events*, *max_pages*, *max_buffered_bytes*
-	For each user: 2048, 65536, 65536, 262144, 2048 and 67108864. The last is by
-	default no less than 16 times *max_queued_bytes*.
+	Quotas for each user. The defaults are 2048, 65536, 65536, 262144, 2048 and
+	67108864, or for the last, 16 times *max_queued_bytes* if that is more.
 
 # [[device]]
 
