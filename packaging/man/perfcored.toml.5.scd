@@ -57,6 +57,10 @@ safer defaults than these.
 *counters*
 	Use at most this many counters. The default, false, uses all.
 
+*budget*
+	A name. PMUs with the same name share one write budget, under all of their
+	limits. The default, false, gives each CPU or uncore block its own.
+
 *share*
 	Whether identical groups share counters. The default is true.
 
