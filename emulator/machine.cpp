@@ -4,11 +4,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "emulator/models/models.hpp"
 
 namespace perfcore::emulator {
 
-EmulatedMachine::EmulatedMachine(const Setting& description, Clock& clock)
+EmulatedMachine::EmulatedMachine(const Setting& description, Clock& clock, ModelMaker make_model)
     : clock_(clock), started_(clock.now()) {
     description.allow_only({"sockets", "models", "junk", "faults"});
     if (const Setting* junk = description.find("junk")) junk_ = junk->boolean();

@@ -17,8 +17,10 @@ namespace perfcore::emulator {
 /// CPUs, tasks that do what they are told, and device models. Bad requests are Refusals.
 class EmulatedMachine final : public Machine {
 public:
-    /// From the `[emulator]` table.
-    EmulatedMachine(const Setting& description, Clock& clock);
+    using ModelMaker = std::unique_ptr<Model> (*)(const Setting& description, EmulatedMachine& machine);
+
+    /// From the `[emulator]` table. Models need their machine, so it is told how to make them.
+    EmulatedMachine(const Setting& description, Clock& clock, ModelMaker make_model);
 
     std::span<const Cpu> cpus() const override { return cpus_; }
     int socket_of(Cpu cpu) const override { return processors_.at(cpu).socket; }

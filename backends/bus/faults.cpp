@@ -30,4 +30,17 @@ Refusal removed(std::string_view path) {
     return Refusal(ENODEV, "The device behind {} has been removed; restart perfcored once it is back.", path);
 }
 
+void check_access(const Window& window, std::uint32_t offset, std::uint32_t bytes, bool writes) {
+    if (std::uint64_t{offset} + bytes > window.bytes || offset % bytes != 0) {
+        throw Refusal(EIO,
+                      "The {}-byte register at {:#x} is unaligned or outside the device's {:#x} bytes; check "
+                      "that the bus leads to the device that the driver expects.",
+                      bytes, offset, window.bytes);
+    }
+    if (writes && window.read_only) {
+        throw Refusal(
+            EROFS, "The driver wrote to {:#x} of a device that it opened only to read; report this.", offset);
+    }
+}
+
 }  // namespace perfcore::bus

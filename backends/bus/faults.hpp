@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "core/driver/probe.hpp"
 
 namespace perfcore::bus {
 
@@ -20,5 +21,8 @@ Refusal missing_privilege(int code, std::string_view path, std::string_view need
 /// An access raised SIGBUS.
 Refusal revoked(std::string_view path);
 Refusal removed(std::string_view path);
+
+/// Refuses an access that is outside the window, unaligned, or a write to one that is only read.
+void check_access(const Window& window, std::uint32_t offset, std::uint32_t bytes, bool writes);
 
 }  // namespace perfcore::bus

@@ -9,10 +9,23 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/discovery/discovery.hpp"
 #include "backends/host/host_machine.hpp"
 
 namespace perfcore::discovery {
+
+/// What CPUID says of an x86 processor.
+struct Cpuid {
+    std::string vendor;
+    std::uint32_t signature = 0;  ///< EAX of leaf 1: the family, model and stepping
+    bool under_hypervisor = false;
+};
+
+/// All that discovery looks at. Tests put fakes here.
+struct Sources {
+    std::filesystem::path sysfs;
+    std::filesystem::path proc;
+    std::optional<Cpuid> cpuid;  ///< nothing on other architectures
+};
 
 /// The whole of a file of any kind. Refuses with the cause and the remedy.
 std::string read_whole(const std::filesystem::path& file);

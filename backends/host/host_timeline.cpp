@@ -4,7 +4,6 @@
 
 #include <linux/perf_event.h>
 
-#include "backends/host/kernel_group.hpp"
 #include "base/error.hpp"
 
 namespace perfcore::host {
@@ -53,7 +52,7 @@ void HostTimeline::begin_now() {
     }
 }
 
-void HostTimeline::follow(std::weak_ptr<KernelGroup> group) {
+void HostTimeline::follow(std::weak_ptr<TimelineFollower> group) {
     if (!waiting_) return;
     std::erase_if(groups_, [](const auto& follower) { return follower.expired(); });
     groups_.push_back(std::move(group));

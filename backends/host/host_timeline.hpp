@@ -8,7 +8,12 @@
 
 namespace perfcore::host {
 
-class KernelGroup;
+/// A group that waits for the same exec as a timeline.
+class TimelineFollower {
+public:
+    virtual ~TimelineFollower() = default;
+    virtual void begin_now() = 0;
+};
 
 /// A task's time: the time_enabled of a `dummy` event that is never stopped.
 class HostTimeline final : public TaskTimeline {
@@ -21,7 +26,7 @@ public:
 
     bool enable_on_exec() const { return dummy_.spec().request.enable_on_exec; }
     /// Has `begin_now` begin this group too.
-    void follow(std::weak_ptr<KernelGroup> group);
+    void follow(std::weak_ptr<TimelineFollower> group);
 
 private:
     // When a child has inherited every event, the kernel may swap its context with its parent's at a switch,
@@ -30,7 +35,7 @@ private:
     KernelEvent dummy_;
     bool waiting_;
     Duration elapsed_{};
-    std::vector<std::weak_ptr<KernelGroup>> groups_;
+    std::vector<std::weak_ptr<TimelineFollower>> groups_;
 };
 
 }  // namespace perfcore::host

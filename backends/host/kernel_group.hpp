@@ -19,7 +19,7 @@ class HostEvent;
 /// - A sibling that is enabled under a running leader of another PMU may wait for good.
 /// - So may the enabled siblings of a stopped leader that is closed, and their time_enabled jumps.
 /// - The first hardware event to join a software group puts every member back as it was opened.
-class KernelGroup : public std::enable_shared_from_this<KernelGroup> {
+class KernelGroup final : public TimelineFollower, public std::enable_shared_from_this<KernelGroup> {
 public:
     struct Member {
         HostEvent* owner = nullptr;  ///< null for a leader that was destroyed before its siblings
@@ -47,7 +47,7 @@ public:
     /// Brings the kernel into line with the members' holds.
     void settle();
     /// The timeline has stopped waiting for an exec that has not come.
-    void begin_now();
+    void begin_now() override;
 
 private:
     friend class HostEvent;

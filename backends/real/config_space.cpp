@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "backends/bus/faults.hpp"
-#include "backends/real/window.hpp"
 
 namespace perfcore::real {
 namespace {
@@ -64,7 +63,7 @@ ConfigWindow::ConfigWindow(ConfigFile file, const Window& window) : file_(std::m
 }
 
 std::uint32_t ConfigWindow::read(bus::Reg32 reg) {
-    check_access(window_, reg.offset, 4, false);
+    bus::check_access(window_, reg.offset, 4, false);
     if (removal_) throw Refusal(*removal_);
     try {
         const std::uint32_t word = file_.read(reg.offset);
@@ -77,7 +76,7 @@ std::uint32_t ConfigWindow::read(bus::Reg32 reg) {
 }
 
 void ConfigWindow::write(bus::Reg32 reg, std::uint32_t value) {
-    check_access(window_, reg.offset, 4, true);
+    bus::check_access(window_, reg.offset, 4, true);
     if (removal_) throw Refusal(*removal_);
     file_.write(reg.offset, value);
 }

@@ -6,19 +6,6 @@
 
 namespace perfcore::real {
 
-void check_access(const Window& window, std::uint32_t offset, std::uint32_t bytes, bool writes) {
-    if (std::uint64_t{offset} + bytes > window.bytes || offset % bytes != 0) {
-        throw Refusal(EIO,
-                      "The {}-byte register at {:#x} is unaligned or outside the device's {:#x} bytes; check "
-                      "that the bus leads to the device that the driver expects.",
-                      bytes, offset, window.bytes);
-    }
-    if (writes && window.read_only) {
-        throw Refusal(
-            EROFS, "The driver wrote to {:#x} of a device that it opened only to read; report this.", offset);
-    }
-}
-
 MappedWindow::MappedWindow(Mapping mapping, const Window& window, std::string path, Witness witness,
                            std::unique_ptr<UioInterrupt> interrupt)
     : mapping_(std::move(mapping)),
@@ -29,7 +16,7 @@ MappedWindow::MappedWindow(Mapping mapping, const Window& window, std::string pa
 
 template <typename Word>
 Word MappedWindow::load(std::uint32_t offset) {
-    check_access(window_, offset, sizeof(Word), false);
+    bus::check_access(window_, offset, sizeof(Word), false);
     refuse_if_failed();
     const std::optional<Word> word = mapping_.load<Word>(offset);
     if (!word) fail(bus::revoked(path_));
@@ -39,7 +26,7 @@ Word MappedWindow::load(std::uint32_t offset) {
 
 template <typename Word>
 void MappedWindow::store(std::uint32_t offset, Word value) {
-    check_access(window_, offset, sizeof(Word), true);
+    bus::check_access(window_, offset, sizeof(Word), true);
     refuse_if_failed();
     if (!mapping_.store(offset, value)) fail(bus::revoked(path_));
     confirm_presence();

@@ -12,9 +12,6 @@
 
 namespace perfcore::real {
 
-/// Refuses an access that is outside the window, unaligned, or a write to one that is only read.
-void check_access(const Window& window, std::uint32_t offset, std::uint32_t bytes, bool writes);
-
 /// Registers in mapped memory. Once the device has failed, every access is refused for the same reason.
 class MappedWindow final : public bus::Mmio {
 public:

@@ -8,12 +8,14 @@
 #include "backends/host/host_machine.hpp"
 #include "backends/software/software.hpp"
 #include "base/text.hpp"
+#include "emulator/models/models.hpp"
 
 namespace perfcore::daemon {
 
 Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host) {
     if (configuration.emulator) {
-        auto machine = std::make_unique<emulator::EmulatedMachine>(*configuration.emulator, clock);
+        auto machine =
+            std::make_unique<emulator::EmulatedMachine>(*configuration.emulator, clock, emulator::make_model);
         emulated_ = machine.get();
         emulated_buses_.emplace(*machine);
         machine_ = std::move(machine);

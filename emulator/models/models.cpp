@@ -2,14 +2,12 @@
 
 #include <array>
 
-#include "emulator/models/intel_uncore/models.hpp"
-
 namespace perfcore::emulator {
 namespace {
 
 struct ModelType {
     const char* name;
-    std::unique_ptr<Model> (*make)(const Setting&, EmulatedMachine&);
+    EmulatedMachine::ModelMaker make;
 };
 
 constexpr std::array model_types{

@@ -20,4 +20,10 @@ std::unique_ptr<Model> make_thunderx2_l3c(const Setting& description, EmulatedMa
 std::unique_ptr<Model> make_thunderx2_dmc(const Setting& description, EmulatedMachine& machine);
 std::unique_ptr<Model> make_thunderx2_ccpi2(const Setting& description, EmulatedMachine& machine);
 
+namespace intel_uncore {
+std::unique_ptr<Model> make_package(const Setting& description, EmulatedMachine& machine);
+std::unique_ptr<Model> make_client_imc(const Setting& description, EmulatedMachine& machine);
+std::unique_ptr<Model> make_channel(const Setting& description, EmulatedMachine& machine);
+}  // namespace intel_uncore
+
 }  // namespace perfcore::emulator

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/events/resolver.hpp"
+#include "proto/events/resolved_event.hpp"
 
 namespace perfcore::events {
 

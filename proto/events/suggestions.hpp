@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "proto/events/resolver.hpp"
+#include "proto/events/resolved_event.hpp"
 
 namespace perfcore::events {
 

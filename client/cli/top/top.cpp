@@ -46,7 +46,9 @@ public:
     }
 
 private:
-    void connect() { watch_.emplace(client::Client(socket_, Feed::patience), options_); }
+    void connect() {
+        watch_.emplace(client::Client(socket_, Feed::patience), options_.event_lists, options_.interval);
+    }
 
     std::string socket_;
     TopOptions options_;

@@ -15,11 +15,13 @@ double per_second(double amount, Duration time) {
 
 }  // namespace
 
-Watch::Watch(client::Client client, const TopOptions& options) : view_{.interval = options.interval} {
-    const bool chosen = !options.event_lists.empty();
+Watch::Watch(client::Client client, const std::vector<std::string>& event_lists,
+             std::chrono::milliseconds interval)
+    : view_{.interval = interval} {
+    const bool chosen = !event_lists.empty();
     auto [selection, refusal] =
-        chosen ? Defaults{select_events(client, options.event_lists)} : select_modest_events(client);
-    feed_.emplace(std::move(client), std::move(selection), options.interval);
+        chosen ? Defaults{select_events(client, event_lists)} : select_modest_events(client);
+    feed_.emplace(std::move(client), std::move(selection), interval);
 
     for (const Selected& selected : feed_->counters().selection()) view_.events.push_back({selected.row});
     view_.notes = feed_->counters().notes();

@@ -7,14 +7,14 @@
 #include "client/cli/counting/feed.hpp"
 #include "client/cli/top/defaults.hpp"
 #include "client/cli/top/layout.hpp"
-#include "client/cli/top/top.hpp"
 
 namespace perfcore::cli::top {
 
 /// Keeps a View up to date for as long as one connection lasts. Throws when that ends.
 class Watch {
 public:
-    Watch(client::Client client, const TopOptions& options);
+    Watch(client::Client client, const std::vector<std::string>& event_lists,
+          std::chrono::milliseconds interval);
 
     const View& view() const { return view_; }
     /// Whether a new Watch is needed, for other CPUs.

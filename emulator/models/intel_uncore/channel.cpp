@@ -5,8 +5,8 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "emulator/models/intel_uncore/models.hpp"
 #include "emulator/models/intel_uncore/traffic.hpp"
+#include "emulator/models/models.hpp"
 
 namespace perfcore::emulator::intel_uncore {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "emulator/flow.hpp"
-#include "emulator/models/intel_uncore/models.hpp"
+#include "emulator/models/models.hpp"
 
 namespace perfcore::emulator::intel_uncore {
 namespace {

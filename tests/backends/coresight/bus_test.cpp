@@ -2,7 +2,7 @@
 
 #include "backends/coresight/counters.hpp"
 #include "base/data/toml_file.hpp"
-#include "emulator/machine.hpp"
+#include "emulator/models/models.hpp"
 #include "tests/backends/coresight/rig.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -16,7 +16,7 @@ using bus::Reg64;
 struct TappedModel final : bus::Mmio {
     explicit TappedModel(const std::string& keys, bool junk = false)
         : file(data::parse_toml(coresight_machine(keys, "", junk), "machine")),
-          machine(file.at("emulator"), clock),
+          machine(file.at("emulator"), clock, emulator::make_model),
           model(machine.model(file.tables("device").front().at("bus").at("model"))),
           regs(*model.mmio(std::nullopt)) {}
 

@@ -3,7 +3,7 @@
 #include "backends/cxl/counters.hpp"
 #include "backends/cxl/locator.hpp"
 #include "base/data/toml_file.hpp"
-#include "emulator/machine.hpp"
+#include "emulator/models/models.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -18,7 +18,7 @@ using bus::Reg64;
 struct BareCpmu {
     explicit BareCpmu(const std::string& keys)
         : machine(data::parse_toml("sockets = ['0']\n[models.cpmu]\ntype = 'cxl_cpmu'\n" + keys, "test"),
-                  clock) {}
+                  clock, emulator::make_model) {}
 
     ManualClock clock;
     emulator::EmulatedMachine machine;

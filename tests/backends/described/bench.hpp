@@ -7,7 +7,7 @@
 
 #include "backends/described/described.hpp"
 #include "base/data/toml_file.hpp"
-#include "emulator/machine.hpp"
+#include "emulator/models/models.hpp"
 #include "proto/events/resolver.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -44,7 +44,7 @@ public:
         : config_(data::parse_toml(fmt::format("[emulator]\nsockets = ['0']\njunk = {}\n{}", junk,
                                                described_device("dut", named(description))),
                                    "bench")),
-          machine_(config_.at("emulator"), clock) {}
+          machine_(config_.at("emulator"), clock, emulator::make_model) {}
 
     void probe() { pmus_ = described::probe({device(), *this, machine_, clock}); }
     NamedPmu& pmu() { return *pmus_.front(); }

@@ -7,7 +7,7 @@
 #include "base/data/toml_file.hpp"
 #include "base/text.hpp"
 #include "core/driver/probe.hpp"
-#include "emulator/machine.hpp"
+#include "emulator/models/models.hpp"
 #include "tests/backends/discovery/firmware.hpp"
 #include "tests/support/catch.hpp"
 
@@ -60,7 +60,8 @@ private:
     class ModelBus final : public Buses {
     public:
         ModelBus(const std::string& model, Clock& clock)
-            : machine_(data::parse_toml("sockets = ['0']\nmodels.only = " + model, "model"), clock),
+            : machine_(data::parse_toml("sockets = ['0']\nmodels.only = " + model, "model"), clock,
+                       emulator::make_model),
               model_(machine_.model({"model", "", std::string("only")})) {}
 
         std::shared_ptr<bus::Mmio> open_mmio(const Setting& /*bus*/, const Window& window) override {

@@ -2,7 +2,7 @@
 
 #include "base/data/shipped.hpp"
 #include "core/driver/probe.hpp"
-#include "emulator/machine.hpp"
+#include "emulator/models/models.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 
@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 struct IntelModels {
     explicit IntelModels(const std::string& name = "skylake")
         : description(data::shipped_file("machines/" + name + ".toml")),
-          machine(description.at("emulator"), clock) {}
+          machine(description.at("emulator"), clock, emulator::make_model) {}
 
     const Setting& device(std::size_t n) const { return description.tables("device").at(n); }
     emulator::Model& model(std::size_t n = 0) const { return machine.model(device(n).at("bus").at("model")); }

@@ -1,5 +1,5 @@
 #include "base/data/toml_file.hpp"
-#include "emulator/machine.hpp"
+#include "emulator/models/models.hpp"
 #include "tests/backends/power/rig.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
@@ -12,7 +12,7 @@ class BareThread {
 public:
     explicit BareThread(std::uint32_t pvr = power9_pvr)
         : description_(data::parse_toml(PowerVariant{pvr}.toml(), "machine.toml")),
-          machine(description_.at("emulator"), clock),
+          machine(description_.at("emulator"), clock, emulator::make_model),
           model(machine.model(description_.tables("device").front().at("bus").at("model"))) {
         model.set_rate({.code = {.config = {0x1E}}}, 1e9);
         model.sprs(Cpu{0})->interrupt()->connect([this] { ++interrupts; });

@@ -7,7 +7,7 @@
 #include "base/data/shipped.hpp"
 #include "core/core.hpp"
 #include "core/driver/probe.hpp"
-#include "emulator/machine.hpp"
+#include "emulator/models/models.hpp"
 #include "proto/events/resolver.hpp"
 
 namespace perfcore::testing {
@@ -24,7 +24,7 @@ public:
     /// `junk` is left in the registers before the driver probes them.
     explicit BlockBench(const std::string& block, const std::vector<Write>& junk = {})
         : description_(data::shipped_file("machines/thunderx2.toml")),
-          machine_(description_.at("emulator"), clock),
+          machine_(description_.at("emulator"), clock, emulator::make_model),
           core(clock, machine_) {
         const auto& devices = description_.tables("device");
         const Setting& device =
