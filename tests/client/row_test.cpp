@@ -51,6 +51,18 @@ TEST_CASE("a thread that slept adds nothing, and one that missed its turn is est
     CHECK_THAT(row.reason, has_text("1 of its 2 threads"));
 }
 
+TEST_CASE("a row's rate takes each part over its own time, and needs them all") {
+    std::vector parts{part_that_ran(10ms, 100, 0), part_that_ran(5ms, 100, 0)};
+    parts[1].count.time_enabled = 5ms;
+    CHECK(summed({}, parts).rate.value_or(0) == testing::Approx(30'000));
+    CHECK_FALSE(summed({}, parts).lacking);
+
+    parts.push_back({.count = {.reason = "Full."}});
+    const Row row = summed({}, parts);
+    CHECK_FALSE(row.rate);
+    CHECK(row.lacking.value_or(proto::Count{}).reason == "Full.");
+}
+
 TEST_CASE("an interval that could not be read is not said to have had no turn") {
     const std::vector<PartCount> parts{{.count = {.time_enabled = 10ms, .flags = {"stale"}}}};
     CHECK(summed({}, parts).reason == "The write limit allowed no reading of it in this time.");

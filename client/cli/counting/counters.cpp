@@ -33,17 +33,6 @@ std::set<std::string> warnings_of(const std::vector<Selected>& selection) {
     return warnings;
 }
 
-proto::Count over_its_interval(proto::Count count) {
-    if (const auto interval = count.interval) {
-        count.value = interval->value;
-        count.time_enabled = interval->time_enabled;
-        count.time_running = interval->time_running;
-        count.scaled = interval->scaled;
-        count.margin = interval->margin;
-    }
-    return count;
-}
-
 }  // namespace
 
 // Each failed attempt gives something up for good, so this ends. Starting afresh keeps the events in the

@@ -13,7 +13,7 @@ namespace {
 /// A thread that slept throughout has no enabled time, so nothing of it was missed.
 bool was_missed(const PartCount& part) {
     const auto& count = part.count;
-    return count.state == proto::State::error || (!count.scaled && count.time_enabled > Duration::zero());
+    return count.state == proto::State::error || (!part.estimate && count.time_enabled > Duration::zero());
 }
 
 std::string why_missed(const proto::Count& count) {
@@ -40,16 +40,34 @@ metrics::Result MetricInputs::result() const {
     return result;
 }
 
+proto::Count over_its_interval(proto::Count count) {
+    if (const auto interval = count.interval) {
+        count.value = interval->value;
+        count.time_enabled = interval->time_enabled;
+        count.time_running = interval->time_running;
+        count.scaled = interval->scaled;
+        count.margin = interval->margin;
+    }
+    return count;
+}
+
 Row summed(Row row, std::span<const PartCount> parts) {
     Duration covered{};
     row.margin = 0;
-    for (const auto& [count, scale, of_thread] : parts) {
+    for (const auto& [count, scale, of_thread, estimate] : parts) {
         row.enabled += count.time_enabled;
         row.running += count.time_running;
         row.flags.insert(count.flags.begin(), count.flags.end());
-        if (!count.scaled) continue;
+        if (!estimate || count.time_enabled == Duration::zero()) row.rate.reset();
+        if (!estimate) {
+            if (!row.lacking || count.state == proto::State::error) row.lacking = count;
+            continue;
+        }
         covered += count.time_enabled;
-        row.value += static_cast<long double>(*count.scaled) * scale;
+        row.value += *estimate * scale;
+        // Each part's rate is taken over its own enabled time, which a stale reading or a late start makes
+        // differ from the interval.
+        if (row.rate) *row.rate += per_second(static_cast<double>(*estimate * scale), count.time_enabled);
         // Parts rotate in step under one workload, so their errors are not independent and the margins add.
         if (!count.margin) row.margin.reset();
         if (row.margin) *row.margin += static_cast<long double>(*count.margin) * scale;

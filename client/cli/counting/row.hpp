@@ -54,7 +54,9 @@ struct Row {
     bool fractional = false;  ///< the scale is not a whole number
     Outcome outcome = Outcome::counted;
     long double value = 0;
-    std::optional<long double> margin;  ///< in the value's unit; none if unknown
+    std::optional<long double> margin;    ///< in the value's unit; none if unknown
+    std::optional<double> rate = 0;       ///< per second; none if a part has no estimate or no time
+    std::optional<proto::Count> lacking;  ///< a part that has no estimate; one in error, if there is one
     Duration enabled{};
     Duration running{};
     std::string reason;  ///< why there is no value, or why it is in doubt
@@ -68,14 +70,23 @@ struct Row {
     bool is_estimate() const { return outcome == Outcome::counted && running != enabled; }
 };
 
+inline double per_second(double amount, Duration time) {
+    return amount / std::chrono::duration<double>(time).count();
+}
+
 /// What one of a row's events counted: on one CPU, one uncore PMU or one thread.
 struct PartCount {
     proto::Count count;
     double scale = 1;
     bool of_thread = false;
+    std::optional<long double> estimate = count.scaled;  ///< The exporter puts its own here.
 };
 
-/// Fills in the numbers of `row` from its parts, each scaled on its own.
+/// A count with the numbers of its last interval in place of its totals, if it has an interval.
+proto::Count over_its_interval(proto::Count count);
+
+/// Fills in the numbers of `row` from its parts, each scaled on its own. stat, top and export all add up
+/// here.
 Row summed(Row row, std::span<const PartCount> parts);
 
 /// What `now` adds to `before`. The daemon has no margin for such a difference.

@@ -11,11 +11,11 @@
 #include "base/text.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
+#include "client/cli/common/interrupts.hpp"
 #include "client/cli/counting/periods.hpp"
 #include "client/cli/export/exported_totals.hpp"
 #include "client/cli/export/health.hpp"
 #include "client/cli/export/server.hpp"
-#include "client/cli/stat/workload.hpp"
 
 namespace perfcore::cli {
 namespace exporter {

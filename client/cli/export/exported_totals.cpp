@@ -110,67 +110,58 @@ void ExportedTotals::attach_metric(const Feed& feed, const ChosenMetric& metric)
 }
 
 void ExportedTotals::add(const proto::Reading& reading, std::span<const proto::PmuStatus> pmus) {
-    Estimates estimates;
+    std::vector<PartCount> all;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
         auto& [pmu, scale, estimator] = inputs_[i];
-        auto& estimate =
-            estimates.emplace_back(estimator.next(reading.counts[i], longest_wait_on(pmu, pmus)));
-        if (estimate) *estimate *= scale;
+        all.push_back({.count = over_its_interval(reading.counts[i]),
+                       .scale = scale,
+                       .estimate = estimator.next(reading.counts[i], longest_wait_on(pmu, pmus))});
     }
     for (auto& [labels, series] : series_) {
-        if (!series.inputs.empty()) add(series, reading, estimates);
+        if (!series.inputs.empty()) add(series, all);
     }
     for (Gauge& gauge : gauges_) {
-        if (!gauge.groups.empty()) settle(gauge, add(gauge, reading, estimates));
+        if (!gauge.groups.empty()) settle(gauge, add(gauge, reading.timestamp, all));
     }
 }
 
 // A sum that lacked a CPU would pass for the whole, so an interval is added for all of them or for none.
-void ExportedTotals::add(Series& series, const proto::Reading& reading, const Estimates& estimates) {
-    double amount = 0;
-    Duration enabled{};
-    Duration running{};
-    std::set<std::string> flags;
-    const proto::Count* missed = nullptr;
-    for (const std::size_t input : series.inputs) {
-        const proto::Count& count = reading.counts[input];
-        amount += estimates[input].value_or(0);
-        enabled += count.interval->time_enabled;
-        running += count.interval->time_running;
-        flags.insert(count.flags.begin(), count.flags.end());
-        if (!estimates[input] && (missed == nullptr || count.state == proto::State::error)) missed = &count;
-    }
+void ExportedTotals::add(Series& series, std::span<const PartCount> all) {
+    std::vector<PartCount> parts;
+    parts.reserve(series.inputs.size());
+    for (const std::size_t input : series.inputs) parts.push_back(all[input]);
+    const Row sum = summed({}, parts);
 
     const auto cpus = static_cast<double>(series.inputs.size());
-    series.enabled_seconds += seconds_in(enabled) / cpus;
-    series.running_seconds += seconds_in(running) / cpus;
-    for (const auto& flag : flags) ++series.flagged[flag];
-    if (missed != nullptr) {
-        series.state = missed->state == proto::State::error ? State::error : State::waiting;
+    series.enabled_seconds += seconds_in(sum.enabled) / cpus;
+    series.running_seconds += seconds_in(sum.running) / cpus;
+    for (const auto& flag : sum.flags) ++series.flagged[flag];
+    if (sum.lacking) {
+        series.state = sum.lacking->state == proto::State::error ? State::error : State::waiting;
         if (!std::exchange(series.reported, true))
-            news_.push_back(fmt::format("{} is not counted. {}", quote(series.event), missed->reason));
+            news_.push_back(fmt::format("{} is not counted. {}", quote(series.event), sum.lacking->reason));
         return;
     }
     series.state = State::counting;
-    series.total += amount * series.naming.factor;
-    series.covered_seconds += seconds_in(enabled) / cpus;
+    series.total += static_cast<double>(sum.value) * series.naming.factor;
+    series.covered_seconds += seconds_in(sum.enabled) / cpus;
     if (std::exchange(series.reported, false))
         news_.push_back(fmt::format("{} is counted now.", quote(series.event)));
 }
 
-metrics::Result ExportedTotals::add(Gauge& gauge, const proto::Reading& reading,
-                                    const Estimates& estimates) const {
-    Gauge::Interval interval{.end = reading.timestamp};
+metrics::Result ExportedTotals::add(Gauge& gauge, Duration end, std::span<const PartCount> all) const {
+    Gauge::Interval interval{.end = end};
     for (const auto& group : gauge.groups) {
         metrics::Sample& sample = interval.samples.emplace_back();
-        sample.duration = reading.counts[group.front()].interval->time_enabled;
+        sample.duration = all[group.front()].count.time_enabled;
         for (const std::size_t input : group) {
-            if (!estimates[input]) {
+            const PartCount& part = all[input];
+            if (!part.estimate) {
                 gauge.recent.clear();
                 return {.reason = "Its events are not counted."};
             }
-            sample.terms.push_back(*estimates[input]);
-            interval.doubtful = interval.doubtful || may_have_lost_counts(reading.counts[input]);
+            sample.terms.push_back(static_cast<double>(*part.estimate * part.scale));
+            interval.doubtful = interval.doubtful || may_have_lost_counts(part.count);
         }
     }
 

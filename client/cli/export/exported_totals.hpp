@@ -31,7 +31,6 @@ public:
 
 private:
     enum class State { counting, waiting, error, unavailable };
-    using Estimates = std::vector<std::optional<double>>;
 
     struct Input {
         std::string pmu;
@@ -70,8 +69,8 @@ private:
 
     void attach_events(const Feed& feed, const Choice& choice);
     void attach_metric(const Feed& feed, const ChosenMetric& metric);
-    void add(Series& series, const proto::Reading& reading, const Estimates& estimates);
-    metrics::Result add(Gauge& gauge, const proto::Reading& reading, const Estimates& estimates) const;
+    void add(Series& series, std::span<const PartCount> all);
+    metrics::Result add(Gauge& gauge, Duration end, std::span<const PartCount> all) const;
     void settle(Gauge& gauge, metrics::Result result);
     static void write(Page& page, const Labels& labels, const Series& series);
     static void write(Page& page, const Gauge& gauge);

@@ -79,7 +79,8 @@ void Health::write(Page& page, const proto::PmuStatus& pmu) const {
         page.counter(each.name, each.help, labels, static_cast<double>(known.totals.*each.member));
 
     const Load load = load_of(pmu);
-    gauge("perfcore_pmu_open_events", "Open events; to a guest, only its own user's.", pmu.open_events);
+    gauge("perfcore_pmu_open_events", "Open events; to an unprivileged user, only that user's.",
+          pmu.open_events);
     gauge("perfcore_pmu_waiting_groups", "Enabled groups that are not on a counter.", load.waiting_groups);
     if (pmu.policy.counters) {
         gauge("perfcore_pmu_counters", "Counters of each instance of the PMU.", *pmu.policy.counters);

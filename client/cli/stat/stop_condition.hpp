@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "client/cli/common/interrupts.hpp"
 #include "client/cli/stat/workload.hpp"
 
 namespace perfcore::cli {

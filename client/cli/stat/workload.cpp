@@ -3,8 +3,6 @@
 #include <csignal>
 #include <filesystem>
 
-#include <sys/signalfd.h>
-
 #include "base/pidfd.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -68,21 +66,6 @@ Command::Exit Command::collect() {
     const int status = reap(pid_, &usage);
     running_ = false;
     return {status, {duration_of(usage.ru_utime), duration_of(usage.ru_stime)}};
-}
-
-Interrupts::Interrupts() {
-    sigset_t wanted;
-    sigemptyset(&wanted);
-    sigaddset(&wanted, SIGINT);
-    sigaddset(&wanted, SIGTERM);
-    sigprocmask(SIG_BLOCK, &wanted, nullptr);
-    signals_ = FileDescriptor(checked(signalfd(-1, &wanted, SFD_CLOEXEC), "watch for signals"));
-}
-
-Interrupts::Signal Interrupts::take() const {
-    signalfd_siginfo info{};
-    checked(static_cast<int>(read(signals_.get(), &info, sizeof info)), "read a signal");
-    return {static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
 }
 
 FileDescriptor watch_process(int pid) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The processes and signals that decide how long `perfcore stat` counts.
+// The processes that decide how long `perfcore stat` counts.
 
 #include <optional>
 #include <string>
@@ -43,22 +43,6 @@ private:
     FileDescriptor channel_;
     FileDescriptor ended_;
     bool running_ = false;
-};
-
-/// From its construction on, SIGINT and SIGTERM arrive on a file descriptor and do not end the process.
-class Interrupts {
-public:
-    struct Signal {
-        int number = 0;
-        bool from_terminal = false;  ///< and so sent to the command as well
-    };
-
-    Interrupts();
-    int fd() const { return signals_.get(); }
-    Signal take() const;
-
-private:
-    FileDescriptor signals_;
 };
 
 /// A file descriptor that is readable once the process has ended.

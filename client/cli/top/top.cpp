@@ -11,8 +11,8 @@
 #include "base/process.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
+#include "client/cli/common/interrupts.hpp"
 #include "client/cli/counting/periods.hpp"
-#include "client/cli/stat/workload.hpp"
 #include "client/cli/terminal/terminal.hpp"
 #include "client/cli/top/watch.hpp"
 

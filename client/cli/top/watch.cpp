@@ -9,10 +9,6 @@ namespace {
 constexpr Duration courtesy_check = std::chrono::milliseconds{100};
 constexpr std::size_t longest_history = 500;
 
-double per_second(double amount, Duration time) {
-    return amount / std::chrono::duration<double>(time).count();
-}
-
 }  // namespace
 
 Watch::Watch(client::Client client, const std::vector<std::string>& event_lists,
@@ -82,24 +78,12 @@ void Watch::show(std::vector<proto::PmuStatus> pmus, Time now) {
     shown_at_ = now;
 }
 
-// Each part's rate is taken over its own enabled time, which a stale reading or a late start makes differ
-// from the interval.
 void Watch::show(const proto::Reading& reading) {
-    std::vector<std::optional<double>> rates(view_.events.size(), 0.0);
-    for (std::size_t i = 0; i < reading.counts.size(); ++i) {
-        const auto& source = feed_->sources()[i];
-        const proto::IntervalCount& count = *reading.counts[i].interval;
-        auto& rate = rates[source.selected];
-        if (!count.scaled || count.time_enabled == Duration::zero()) rate.reset();
-        if (rate)
-            *rate += per_second(static_cast<double>(*count.scaled) * source.match->scale, count.time_enabled);
-    }
-
     const auto rows = feed_->counters().rows(reading.counts, view_.interval);
     for (std::size_t i = 0; i < view_.events.size(); ++i) {
         EventView& event = view_.events[i];
         event.row = rows.at(i);
-        event.rates.push_back(event.row.outcome == Outcome::counted ? rates[i] : std::nullopt);
+        event.rates.push_back(event.row.outcome == Outcome::counted ? event.row.rate : std::nullopt);
         if (event.rates.size() > longest_history) event.rates.pop_front();
     }
 }
