@@ -93,7 +93,7 @@ private:
 class CpuPmu final : public BasicPmu {
 public:
     // Its refusals are those of Linux's driver for Arm's CPU PMU, on which the scenarios in
-    // tests/model/data/ were recorded.
+    // tests/core/model/data/ were recorded.
     explicit CpuPmu(unsigned counters)
         : BasicPmu({.name = "emu_cpu",
                     .driver = "emu_cpu",

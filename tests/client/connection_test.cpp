@@ -10,7 +10,7 @@
 
 #include "base/file_descriptor.hpp"
 #include "perfcore/client.hpp"
-#include "tests/client/error_of.hpp"
+#include "tests/support/error_of.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
 

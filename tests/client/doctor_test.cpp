@@ -1,6 +1,6 @@
 // perfcore doctor, and the same findings in the daemon's log and in status.
 
-#include "tests/client/programs.hpp"
+#include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
 namespace {

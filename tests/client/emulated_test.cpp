@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "perfcore/client.hpp"
-#include "tests/client/programs.hpp"
+#include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
 namespace {

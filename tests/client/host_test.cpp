@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 
 #include "base/file_descriptor.hpp"
-#include "tests/client/programs.hpp"
+#include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "perfcore/client.hpp"
-#include "tests/client/error_of.hpp"
-#include "tests/client/programs.hpp"
+#include "tests/support/error_of.hpp"
+#include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "client/metrics/evaluation.hpp"
-#include "tests/backends/host/harness.hpp"
+#include "tests/support/host_rig.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tests/client/programs.hpp"
+#include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "perfcore/client.hpp"
-#include "tests/client/error_of.hpp"
+#include "tests/support/error_of.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"
 

@@ -1,5 +1,5 @@
 #include "perfcore/client.hpp"
-#include "tests/client/programs.hpp"
+#include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
 namespace {

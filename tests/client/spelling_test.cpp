@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "tests/client/programs.hpp"
+#include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "tests/client/programs.hpp"
-#include "tests/monitor/guest.hpp"
+#include "tests/support/perfcore_runs.hpp"
+#include "tests/support/unprivileged_perfcore.hpp"
 
 namespace perfcore::testing {
 namespace {

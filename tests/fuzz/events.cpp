@@ -1,5 +1,5 @@
 #include "tests/fuzz/targets.hpp"
-#include "tests/proto/events/sample_catalogs.hpp"
+#include "tests/support/sample_catalogs.hpp"
 
 namespace perfcore::fuzz {
 namespace {

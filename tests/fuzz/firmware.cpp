@@ -1,4 +1,4 @@
-#include "tests/backends/discovery/firmware.hpp"
+#include "tests/support/fake_firmware.hpp"
 
 #include "base/data/toml_file.hpp"
 #include "tests/fuzz/targets.hpp"

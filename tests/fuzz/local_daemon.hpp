@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/rpc/channel.hpp"
-#include "tests/backends/host/fake_kernel.hpp"
+#include "tests/support/fake_kernel.hpp"
 
 namespace perfcore::fuzz {
 

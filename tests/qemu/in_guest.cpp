@@ -11,7 +11,7 @@
 #include "backends/real/real_buses.hpp"
 #include "base/data/toml_file.hpp"
 #include "base/text_file.hpp"
-#include "tests/backends/host/kernel_habits.hpp"
+#include "tests/support/kernel_habits.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 

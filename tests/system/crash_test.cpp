@@ -1,7 +1,7 @@
 #include <csignal>
 
 #include "perfcore/client.hpp"
-#include "tests/client/error_of.hpp"
+#include "tests/support/error_of.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"
 

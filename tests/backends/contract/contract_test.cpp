@@ -3,7 +3,7 @@
 #include <random>
 
 #include "base/data/shipped.hpp"
-#include "tests/policy/local_service.hpp"
+#include "tests/support/local_service.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::testing {

@@ -3,7 +3,7 @@
 #include "backends/coresight/counters.hpp"
 #include "base/data/toml_file.hpp"
 #include "emulator/models/models.hpp"
-#include "tests/backends/coresight/rig.hpp"
+#include "tests/support/coresight_rig.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace perfcore::testing {

@@ -1,6 +1,6 @@
 // Other identities and shapes, each from a machine file of its own.
 
-#include "tests/backends/coresight/rig.hpp"
+#include "tests/support/coresight_rig.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -1,7 +1,7 @@
 // NVIDIA's PMUs on the shipped machine, through the socket.
 
 #include "base/data/shipped.hpp"
-#include "tests/backends/coresight/rig.hpp"
+#include "tests/support/coresight_rig.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -1,6 +1,6 @@
 // What a CPMU counts: conditions, filters, polling and odd devices.
 
-#include "tests/backends/cxl/rig.hpp"
+#include "tests/support/cxl_rig.hpp"
 
 namespace perfcore::testing {
 

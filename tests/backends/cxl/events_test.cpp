@@ -1,6 +1,6 @@
 // Which events a CPMU accepts, and where and how it programs them.
 
-#include "tests/backends/cxl/rig.hpp"
+#include "tests/support/cxl_rig.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "tests/backends/cxl/rig.hpp"
+#include "tests/support/cxl_rig.hpp"
 
 namespace perfcore::testing {
 namespace {

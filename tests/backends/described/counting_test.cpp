@@ -3,7 +3,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "tests/backends/described/bench.hpp"
+#include "tests/support/described_bench.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"
 

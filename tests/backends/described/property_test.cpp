@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "tests/backends/described/bench.hpp"
+#include "tests/support/described_bench.hpp"
 #include "tests/backends/described/invention.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"

@@ -1,7 +1,7 @@
 // What goes over the bus. The driver and the model share a description, so a wrong number in it would cancel
 // out: every offset and value here is a literal.
 
-#include "tests/backends/described/bench.hpp"
+#include "tests/support/described_bench.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 

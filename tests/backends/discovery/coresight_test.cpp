@@ -1,7 +1,7 @@
 #include <sys/fsuid.h>
 #include <unistd.h>
 
-#include "tests/backends/discovery/report.hpp"
+#include "tests/support/discovery_report.hpp"
 
 namespace perfcore::testing {
 namespace {

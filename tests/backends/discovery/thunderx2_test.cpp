@@ -1,4 +1,4 @@
-#include "tests/backends/discovery/report.hpp"
+#include "tests/support/discovery_report.hpp"
 
 namespace perfcore::testing {
 namespace {

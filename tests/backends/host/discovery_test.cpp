@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "tests/backends/host/harness.hpp"
+#include "tests/support/host_rig.hpp"
 
 namespace perfcore::testing {
 

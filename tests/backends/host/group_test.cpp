@@ -1,4 +1,4 @@
-#include "tests/backends/host/harness.hpp"
+#include "tests/support/host_rig.hpp"
 
 namespace perfcore::testing {
 

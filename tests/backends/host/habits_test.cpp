@@ -1,5 +1,5 @@
-#include "tests/backends/host/harness.hpp"
-#include "tests/backends/host/kernel_habits.hpp"
+#include "tests/support/host_rig.hpp"
+#include "tests/support/kernel_habits.hpp"
 
 namespace perfcore::testing {
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
-#include "tests/backends/host/harness.hpp"
+#include "tests/support/host_rig.hpp"
 
 namespace perfcore::testing {
 

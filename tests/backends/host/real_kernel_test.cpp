@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/file_descriptor.hpp"
-#include "tests/backends/host/harness.hpp"
+#include "tests/support/host_rig.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/backends/power/rig.hpp"
+#include "tests/support/power_rig.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::testing {

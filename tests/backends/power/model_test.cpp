@@ -1,6 +1,6 @@
 #include "base/data/toml_file.hpp"
 #include "emulator/models/models.hpp"
-#include "tests/backends/power/rig.hpp"
+#include "tests/support/power_rig.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 

@@ -1,6 +1,6 @@
 #include "backends/power/constraints.hpp"
 #include "backends/power/mmcr.hpp"
-#include "tests/backends/power/rig.hpp"
+#include "tests/support/power_rig.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 

@@ -1,6 +1,6 @@
 // A refusal offers only the remedies that would work on the kernel at hand.
 
-#include "tests/backends/real/fake_host.hpp"
+#include "tests/support/fake_device_files.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::testing {

@@ -1,4 +1,4 @@
-#include "tests/backends/real/fake_host.hpp"
+#include "tests/support/fake_device_files.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::testing {

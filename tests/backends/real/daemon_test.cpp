@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "tests/backends/real/fake_host.hpp"
+#include "tests/support/fake_device_files.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"
 

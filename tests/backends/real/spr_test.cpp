@@ -1,5 +1,5 @@
 #include "base/text_file.hpp"
-#include "tests/backends/real/fake_host.hpp"
+#include "tests/support/fake_device_files.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::testing {

@@ -1,6 +1,6 @@
 // The driver against the model, register by register.
 
-#include "tests/backends/thunderx2/bench.hpp"
+#include "tests/support/thunderx2_bench.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "tests/proto/events/sample_catalogs.hpp"
+#include "tests/support/sample_catalogs.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::events {

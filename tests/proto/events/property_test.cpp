@@ -1,6 +1,6 @@
 #include <random>
 
-#include "tests/proto/events/sample_catalogs.hpp"
+#include "tests/support/sample_catalogs.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::events {

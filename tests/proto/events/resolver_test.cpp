@@ -1,6 +1,6 @@
 #include "proto/events/resolver.hpp"
 
-#include "tests/proto/events/sample_catalogs.hpp"
+#include "tests/support/sample_catalogs.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
 

@@ -1,1 +1,0 @@
-perfcore_test(contract SOURCES contract_test.cpp PRIVATE perfcore_service)

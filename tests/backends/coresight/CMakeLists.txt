@@ -1,3 +1,0 @@
-perfcore_test(coresight
-  SOURCES bus_test.cpp generic_test.cpp grace_test.cpp
-  PRIVATE perfcore_drivers perfcore_emulator perfcore_test_daemon)

@@ -1,0 +1,215 @@
+// perfcore top on a real terminal: a tmux server of the test's own.
+
+#include <algorithm>
+#include <regex>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "tests/support/unprivileged_perfcore.hpp"
+#include "tests/support/manual.hpp"
+
+namespace perfcore::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// An 80x24 terminal in which a shell runs one command, and then reports on it.
+class Tmux {
+public:
+    explicit Tmux(const std::string& command, const std::string& locale = "C.UTF-8")
+        : server_({"tmux", "-D", "-S", socket(), "-f", folder_.write("conf", "set -g status off\n")}) {
+        wait_until([&] { return ::access(socket().c_str(), F_OK) == 0 || server_.has_ended(); }, "tmux");
+        const std::string script = fmt::format(
+            "trap : INT; before=$(stty -g); {}; status=$?; [ $before = $(stty -g) ] && echo restored; "
+            "echo status $status; read -r _",
+            command);
+        wait_until(
+            [&] { return run(client() + Words{"show", "-g", "status"}).status == 0 || server_.has_ended(); },
+            "tmux to listen");
+        tell({"new-session", "-d", "-x", "80", "-y", "24", "env", "LC_ALL=" + locale, our_programs_first,
+              "sh", "-c", script});
+    }
+    Tmux(const Tmux&) = delete;
+    Tmux& operator=(const Tmux&) = delete;
+
+    std::string tell(const Words& words) const {
+        const Finished finished = run(client() + words);
+        if (finished.status != 0) throw std::runtime_error("tmux failed. Is it installed? " + finished.err);
+        return finished.out;
+    }
+    void press(const std::string& key) const { tell({"send-keys", key}); }
+    void resize(int columns, int rows) const {
+        tell({"resize-window", "-x", std::to_string(columns), "-y", std::to_string(rows)});
+    }
+
+    /// The first screen that has all of these patterns.
+    std::string await(const Words& patterns) const {
+        std::string screen;
+        const auto shows = [&](const std::string& each) {
+            return std::regex_search(screen, std::regex(each));
+        };
+        try {
+            wait_until(
+                [&] {
+                    std::this_thread::sleep_for(20ms);
+                    screen = tell({"capture-pane", "-p"});
+                    return std::ranges::all_of(patterns, shows);
+                },
+                fmt::format("{}", fmt::join(patterns, " and ")));
+        } catch (const std::runtime_error& error) {
+            FAIL(error.what() << " in\n" << screen);
+        }
+        SUCCEED();
+        return screen;
+    }
+
+private:
+    std::string socket() const { return folder_.root() / "tmux"; }
+    Words client() const { return {"tmux", "-N", "-u", "-S", socket()}; }
+
+    Scratch folder_;
+    Process server_;
+};
+
+std::string top_on(const TestDaemon& daemon, const std::string& options = "") {
+    return fmt::format("perfcore --socket {} top -I 100 {}", daemon.socket(), options);
+}
+
+TEST_CASE("top shows rates at 80x24 and after a resize, and restores the terminal") {
+    const TestDaemon daemon({"thunderx2"});
+    Wire wire = daemon.connect();
+    wire.set_rate("uncore_l3c_0/read_request/", 16e6);
+    const Tmux tmux(top_on(daemon));
+    tmux.await({R"(uncore_l3c_0/read_request/ +\.\.\.)", "uncore_ccpi2_1 +2/8"});
+
+    wire.advance(100ms);
+    wire.set_rate("uncore_l3c_0/read_request/", 32e6);
+    wire.advance(100ms);
+    const std::string row = R"(uncore_l3c_0/read_request/ +32\.0M/s +100% +▄▇\n)";
+    const std::string screen = tmux.await(
+        {"^EMULATED", row, R"(uncore_l3c_0 +2/4 \[####\.{4}\] +0 +2/16 in 250ms \[#\.{7}\])", "q quit.*\n$"});
+    CHECK(std::ranges::count(screen, '\n') == 24);
+
+    tmux.resize(40, 8);
+    tmux.await({"^EMULATED", R"(unc.*~.*st/ +32\.0M/s)", "q quit.*\n$"});
+    tmux.resize(80, 8);
+    tmux.await({"lines 1-6 of"});
+    tmux.press("Down");
+    tmux.await({"lines 2-7 of"});
+    tmux.press("End");
+    tmux.await({"These counts are emulated"});
+    tmux.resize(2, 2);
+    tmux.await({"^EM\nq\n$"});
+    tmux.resize(120, 40);
+    CHECK(std::ranges::count(tmux.await({row, "uncore_ccpi2_1 +2/8", "q quit.*\n$"}), '\n') == 40);
+
+    tmux.press("c");
+    tmux.await({"counter 0 +uncore_l3c_0/"});
+    const auto [key, status] = GENERATE(std::pair("q", "status 0"), std::pair("C-c", "status 130"));
+    tmux.press(key);
+    CHECK_THAT(tmux.await({status, "restored"}), !has_text("EMULATED"));
+    CHECK(tmux.tell({"display", "-p", "#{alternate_on} #{cursor_flag}"}) == "0 1\n");
+}
+
+TEST_CASE("top says why an event is not counted, and outlives its daemon") {
+    TestDaemon daemon({"thunderx2"});
+    const Tmux tmux(top_on(daemon,
+                           "-e '{uncore_dmc_0/cnt_cycles/,uncore_dmc_0/read_txns/,uncore_dmc_0/write_txns/,"
+                           "uncore_dmc_0/data_transfers/},uncore_dmc_0/event=2/,cycles'"),
+                    "C");
+    for (int start = 0; start < 2; ++start) {
+        tmux.await({R"(uncore_dmc_0 +4/4 \[#{8}\] +1 )"});
+        daemon.connect().advance(100ms);
+        tmux.await({R"(event=2/ +<not counted> +0% +\?\n  \w.*counter)",
+                    "\ncycles +<not supported>.*\n  No PMU", "read_txns/ .* 100% +#\n"});
+        daemon.stop(SIGKILL);
+        CHECK_THAT(tmux.await({"^NO DAEMON", "Trying again"}), !has_text("read_txns"));
+        daemon.start();
+    }
+}
+
+TEST_CASE("top shows the share and margin of multiplexed events") {
+    const TestDaemon daemon({"generic", "[[policy]]\npmu = \"emu_cpu\"\ncounters = 1\n"});
+    Wire wire = daemon.connect();
+    wire.set_rate("emu_cpu/event=1/", 1e6);
+    const Tmux tmux(top_on(daemon, "-I 400 -e emu_cpu/event=1/,emu_cpu/event=2/"));
+    tmux.await({"emu_cpu +1/1"});
+    wire.advance(400ms);
+    tmux.await({R"(event=1/ +2\.00M/s +50% +0\.1%)"});
+}
+
+TEST_CASE("top's default events give way to another client, and spare the hardware") {
+    const TestDaemon daemon({"thunderx2", GENERATE(std::string(), rotate_freely)});
+    Wire wire = daemon.connect();
+    const Tmux tmux(top_on(daemon));
+    tmux.await({"uncore_l3c_0 +2/4"});
+    wire.advance(1s);
+    CHECK(wire.stats("uncore_l3c_0")["writes"] == 2);
+
+    Handles theirs;
+    for (int event = 1; event <= 4; ++event)
+        theirs.push_back(wire.open(fmt::format("uncore_l3c_0/event={}/", event)));
+    tmux.await({"uncore_l3c_0/read_request/ +<yielded>", "uncore_l3c_1/read_request/ .*/s"});
+    wire.advance(1s);
+    for (const Json& count : wire.read(theirs)) CHECK(count["time_running"] == count["time_enabled"]);
+    CHECK(wire.inspect("uncore_l3c_0")["locked_up"] == false);
+}
+
+TEST_CASE("a guest's top counts what it may, and gives way to users that it cannot see") {
+    NEEDS_ROOT();
+    const TestDaemon daemon(
+        {"thunderx2",
+         "[[access]]\nusers = [60001]\npmus = [\"uncore_l3c_0\"]\nsystem_wide = true\nkernel = true\n"});
+    Wire wire = daemon.connect();
+    const Tmux tmux(fmt::format("{} top -I 100", fmt::join(guest_perfcore(daemon), " ")));
+    CHECK_THAT(tmux.await({"uncore_l3c_0 +2/4", "60001 may not"}), !has_text("uncore_dmc"));
+    for (int event = 1; event <= 3; ++event) wire.open(fmt::format("uncore_l3c_0/event={}/", event));
+    tmux.await({"read_request/ +<yielded>", R"(uncore_l3c_0 +3/4 \S+ +0 )"});
+}
+
+TEST_CASE("top flags a late poll for one interval, and follows a CPU that goes") {
+    const TestDaemon daemon({"thunderx2"});
+    Wire wire = daemon.connect();
+    const Tmux tmux(top_on(daemon, "-e cpu-clock,uncore_l3c_0/read_hit/"));
+    tmux.await({"uncore_l3c_0 +1/4"});
+    wire.call("emulator.fault", {{"kind", "stall"}, {"ns", 2'000'000'000}});
+    wire.advance(1ms);
+    tmux.await({"read_hit/.*\n  late_poll: "});
+    wire.advance(100ms);
+    tmux.await({"read_hit/.*\n\n", R"(cpu-clock +8\.00k msec/s)"});
+
+    wire.call("emulator.fault", {{"kind", "offline"}, {"cpu", 7}});
+    tmux.await({R"(cpu-clock +\.\.\.)"});
+    wire.advance(100ms);
+    tmux.await({R"(cpu-clock +7\.00k msec/s)"});
+}
+
+TEST_CASE("top refuses what it cannot do, and leaves the terminal alone") {
+    const TestDaemon daemon({"generic"});
+    const Finished piped = run(daemon.perfcore({"top"}));
+    CHECK(piped.status == 129);
+    CHECK(piped.out.empty());
+    CHECK_THAT(piped.err, has_text("perfcore stat -I"));
+    CHECK_THAT(run(daemon.perfcore({"top", "-I", "5"})).err, has_text("from 100 to"));
+    CHECK_THAT(run(daemon.perfcore({"top", "-e", "duration_time"})).err, has_text("Leave it out"));
+
+    Tmux(top_on(daemon, "-e instrucions")).await({"instructions", "restored", "status 129"});
+    Tmux("TERM=dumb " + top_on(daemon)).await({"Set TERM", "restored", "status 255"});
+    Tmux(fmt::format("perfcore --socket {}.none top", daemon.socket()))
+        .await({"Cannot connect", "status 255"});
+}
+
+TEST_CASE("the examples of docs/top.md run") {
+    const Words examples = examples_in("top.md", "sh");
+    REQUIRE_FALSE(examples.empty());
+    for (const auto& example : examples) {
+        const Tmux tmux(example);
+        tmux.await({"^EMULATED", R"(\d[kMG]/s +\d+%)"});
+        tmux.press("q");
+        tmux.await({"status 0"});
+    }
+}
+
+}  // namespace
+}  // namespace perfcore::testing

@@ -1,3 +1,0 @@
-perfcore_library(perfcore_test_daemon SOURCES process.cpp test_daemon.cpp PUBLIC perfcore_base nlohmann_json::nlohmann_json)
-target_compile_definitions(perfcore_test_daemon PRIVATE PERFCORE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-add_dependencies(perfcore_test_daemon perfcored)
