@@ -1,5 +1,6 @@
 // perfcore doctor, and the same findings in the daemon's log and in status.
 
+#include "tests/support/needs.hpp"
 #include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
@@ -62,8 +63,8 @@ TEST_CASE("A refused reload is shown until one succeeds") {
 TEST_CASE("doctor names a process that holds perf events, and not the daemon") {
     const TestDaemon daemon({});
     Wire wire = daemon.connect();
-    if (wire.outcome("open", {{"event", "cpu-clock"}}) != "ok") {
-        WARN("Not tested: this needs a kernel that lets the daemon count.");
+    if (!needs(wire.outcome("open", {{"event", "cpu-clock"}}) == "ok",
+               "a kernel that lets the daemon count.")) {
         CHECK_THAT(problems_of(daemon), Catch::Matchers::VectorContains(std::string("paranoia ")));
         return;
     }

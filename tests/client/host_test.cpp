@@ -11,39 +11,31 @@
 #include <sys/syscall.h>
 
 #include "base/file_descriptor.hpp"
+#include "tests/support/needs.hpp"
 #include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
 namespace {
 
-bool runs_unless(bool lacking, const std::string& reason) {
-    if (lacking) {
-        WARN("NOT TESTED: " << reason);
-        SUCCEED();
-    }
-    return !lacking;
-}
-
 bool kernel_counts(int pid = 0, int cpu = -1) {
     perf_event_attr clock{.type = PERF_TYPE_SOFTWARE, .size = sizeof(perf_event_attr)};
     const FileDescriptor event(static_cast<int>(syscall(SYS_perf_event_open, &clock, pid, cpu, -1, 0)));
     const int code = errno;
-    return runs_unless(!event, "the kernel refuses perf_event_open: " + errno_text(code));
+    return needs(static_cast<bool>(event), "perf_event_open, which the kernel refuses: " + errno_text(code));
 }
 
 // perf is the judge, since on a fresh machine tracefs is not mounted until something needs it.
 bool kernel_traces_system_calls() {
     const Finished perf = run({"perf", "stat", "-e", "syscalls:sys_enter_read", "true"});
-    return runs_unless(perf.status != 0, "perf cannot count a system call's tracepoint either: " + perf.err);
+    return needs(perf.status == 0,
+                 "the tracepoints of system calls, which perf cannot count either: " + perf.err);
 }
 
-bool perf_is_installed() {
-    return runs_unless(run({"perf", "--version"}).status != 0, "perf is not installed");
-}
+bool perf_is_installed() { return needs(run({"perf", "--version"}).status == 0, "perf."); }
 
 bool perf_is_6_1() {
     return perf_is_installed() &&
-           runs_unless(!run({"perf", "--version"}).out.starts_with("perf version 6.1."), "perf is not 6.1");
+           needs(run({"perf", "--version"}).out.starts_with("perf version 6.1."), "perf 6.1.");
 }
 
 const Words children{built("test-workload"), "children"};
@@ -133,9 +125,8 @@ TEST_CASE("a metric has the fields of perf 6.1's") {
                                                                        {"events/cas_count_write", "event=2"}})
         sys.write("bus/event_source/devices/uncore_imc_0/" + name, text + '\n');
     const Words perf{"env", "SYSFS_PATH=" + sys.root().string(), "PERF_CPUID=GenuineIntel-6-2D-7", "perf"};
-    if (!runs_unless(run(perf + Words{"list", "metric"}).out.find("DRAM_BW_Use") == std::string::npos,
-                     "this perf has no Intel metrics"))
-        return;
+    NEEDS(run(perf + Words{"list", "metric"}).out.find("DRAM_BW_Use") != std::string::npos,
+          "a perf with Intel metrics.")
 
     const TestDaemon daemon({});
     const std::string file =

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 
 #include "perfcore/client.hpp"
-#include "tests/support/error_of.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/error_of.hpp"
 #include "tests/support/test_daemon.hpp"
 
 namespace perfcore::testing {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "tests/support/needs.hpp"
+#include "tests/support/other_users.hpp"
 #include "tests/support/perfcore_runs.hpp"
-#include "tests/support/unprivileged_perfcore.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -179,7 +180,7 @@ TEST_CASE("a metric carries the flags of its terms in every output") {
     CHECK_FALSE(metric_rows(daemon, {"-M", "l3_hit_rate"}).at(0).contains("metric-flags"));
 }
 
-TEST_CASE("a guest's system-wide stat falls back to user mode, and marks its metric") {
+TEST_CASE("an unprivileged user's system-wide stat falls back to user mode, and marks its metric") {
     NEEDS_ROOT();
     const TestDaemon daemon(
         real_time_thunderx2("[[access]]\nusers = [60001]\npmus = ['*']\nsystem_wide = true\n"));
@@ -189,8 +190,9 @@ TEST_CASE("a guest's system-wide stat falls back to user mode, and marks its met
                               "seconds'\ncombine = 'sum'\n");
     std::filesystem::permissions(file, std::filesystem::perms::others_read,
                                  std::filesystem::perm_options::add);
-    const Words guest = guest_perfcore(daemon);
-    const auto stat = run(guest + Words{"--metrics", file, "stat", "-a", "-x;", "-Mbusy", "sleep", "0.05"});
+    const Words unprivileged = unprivileged_perfcore(daemon);
+    const auto stat =
+        run(unprivileged + Words{"--metrics", file, "stat", "-a", "-x;", "-Mbusy", "sleep", "0.05"});
     INFO(stat.err);
     const Words row = rows_in(stat.err).at(0);
     CHECK(Words{row.at(2), row.at(6)} == Words{"cpu-clock:u", "busy:u"});
@@ -199,7 +201,7 @@ TEST_CASE("a guest's system-wide stat falls back to user mode, and marks its met
     // An uncore PMU has no user mode, and the exporter's series must not change their meaning.
     for (const Words& words : {Words{"stat", "-a", "-e", "read_hit", "true"},
                                Words{"export", "--listen", "127.0.0.1:0", "-e", "cpu-clock"}}) {
-        const auto refused = run(guest + words);
+        const auto refused = run(unprivileged + words);
         CHECK(refused.status == 255);
         CHECK_THAT(refused.err, has_text("kernel = true"));
     }

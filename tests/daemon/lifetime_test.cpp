@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "tests/support/catch.hpp"
+#include "tests/support/needs.hpp"
 #include "tests/support/test_daemon.hpp"
 
 namespace perfcore::testing {
@@ -77,11 +78,7 @@ TEST_CASE("A file where the socket should go is kept") {
 }
 
 TEST_CASE("Another user is turned away with the reason") {
-    if (::geteuid() != 0) {
-        WARN("Not tested: only root can connect as another user.");
-        SUCCEED();
-        return;
-    }
+    NEEDS_ROOT()
     TestDaemon daemon({"generic"});
     std::filesystem::permissions(daemon.folder().root(),
                                  std::filesystem::perms::group_exec | std::filesystem::perms::others_exec,

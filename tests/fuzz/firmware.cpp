@@ -1,7 +1,6 @@
-#include "tests/support/fake_firmware.hpp"
-
 #include "base/data/toml_file.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "tests/support/fake_firmware.hpp"
 
 namespace perfcore::fuzz {
 namespace {

@@ -11,8 +11,8 @@
 #include "backends/real/real_buses.hpp"
 #include "base/data/toml_file.hpp"
 #include "base/text_file.hpp"
-#include "tests/support/kernel_habits.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/kernel_habits.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace perfcore::testing {

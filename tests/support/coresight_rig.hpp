@@ -27,19 +27,16 @@ bus = {{ type = "emulator", model = "pmu" }}
 }
 
 /// A daemon on a machine with CoreSight PMUs, and a connection to it.
-class CoresightRig {
+class CoresightRig : public Connected {
 public:
-    CoresightRig() : daemon_({.machine = "grace"}), wire(daemon_.connect()) {}
-    explicit CoresightRig(const std::string& machine)
-        : daemon_({.machine = files_.write("machine.toml", machine)}), wire(daemon_.connect()) {}
+    explicit CoresightRig(const std::string& machine = "grace") : Connected({machine}) {}
 
     std::uint64_t peek(const std::string& pmu, std::uint32_t offset) {
-        return std::stoull(wire.inspect(pmu)["registers"].at(fmt::format("{:#x}", offset)).get<std::string>(),
-                           nullptr, 16);
+        return register_at(inspect(pmu), offset);
     }
 
     Json listing(const std::string& name) {
-        const Json list = wire.call("list");
+        const Json list = call("list");
         for (const Json& pmu : list["pmus"]) {
             if (pmu["name"] == name) return pmu;
         }
@@ -47,19 +44,11 @@ public:
     }
 
     /// "EINVAL: the sentence"
-    std::string refusal(const std::string& event, Json options = Json::object()) {
-        options["event"] = event;
-        const Json error = wire.ask("open", options).at("error");
-        return fmt::format("{}: {}", error["data"]["errno"].get<std::string>(),
-                           error["message"].get<std::string>());
+    std::string refusal(const std::string& event, const Json& options = Json::object()) {
+        std::string verdict = try_open(*this, event, options);
+        REQUIRE(verdict != "ok");
+        return verdict;
     }
-
-private:
-    Scratch files_;
-    TestDaemon daemon_;
-
-public:
-    Wire wire;
 };
 
 }  // namespace perfcore::testing

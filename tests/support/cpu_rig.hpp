@@ -40,14 +40,13 @@ inline std::string cpu_policy(const std::string& keys) {
 }
 
 /// The generic machine on the manual clock, and a connection to it. `instructions` happen once a nanosecond.
-class Rig : public TestDaemon, public Wire {
+class CpuRig : public Connected {
 public:
-    explicit Rig(const std::string& config = "")
-        : TestDaemon({.machine = "generic", .config = config}), Wire(socket()) {
+    explicit CpuRig(const std::string& config = "") : Connected({.machine = "generic", .config = config}) {
         set_rate("instructions", 1e9);
     }
 
-    void run(int pid, int cpu) { call("emulator.run_task", {{"pid", pid}, {"cpu", cpu}}); }
+    void run(int pid, int cpu) { run_task(pid, cpu); }
     void run(int pid, int cpu, const char* mode) {
         call("emulator.run_task", {{"pid", pid}, {"cpu", cpu}, {"mode", mode}});
     }

@@ -18,24 +18,24 @@ struct CpmuVariant {
     std::string policy;
     bool junk = false;
 
-    std::string machine_file(const Scratch& folder) const {
-        return folder.write("machine.toml", fmt::format("[emulator]\nsockets = ['0-3']\njunk = {}\n"
-                                                        "[emulator.models.cpmu]\ntype = 'cxl_cpmu'\n{}\n"
-                                                        "[[device]]\ndriver = 'cxl'\nsocket = 0\n"
-                                                        "bus = {{ type = 'emulator', model = 'cpmu' }}\n{}\n",
-                                                        junk, model, device));
+    std::string toml() const {
+        return fmt::format(
+            "[emulator]\nsockets = ['0-3']\njunk = {}\n"
+            "[emulator.models.cpmu]\ntype = 'cxl_cpmu'\n{}\n"
+            "[[device]]\ndriver = 'cxl'\nsocket = 0\n"
+            "bus = {{ type = 'emulator', model = 'cpmu' }}\n{}\n",
+            junk, model, device);
     }
 };
 
 /// A daemon with one CPMU, and a client. Events are given by their terms.
 class CpmuRig {
-    Scratch folder_;
     TestDaemon daemon_;
 
 public:
     CpmuRig() : daemon_({"cxl"}) {}
     explicit CpmuRig(const CpmuVariant& variant)
-        : daemon_({variant.machine_file(folder_), "[[policy]]\npmu = 'cxl_*'\n" + variant.policy}) {}
+        : daemon_({variant.toml(), "[[policy]]\npmu = 'cxl_*'\n" + variant.policy}) {}
 
     Handle open(const std::string& terms, const Json& options = Json::object()) {
         return wire.open(cpmu_event(terms), options);
@@ -44,24 +44,16 @@ public:
         set_rate(terms, per_second);
         return open(terms);
     }
-    /// "EINVAL: the sentence", or "accepted".
-    std::string refusal(const std::string& terms, Json options = Json::object()) {
-        options["event"] = cpmu_event(terms);
-        const Json reply = wire.ask("open", options);
-        if (!reply.contains("error")) return "accepted";
-        return reply["error"]["data"]["errno"].get<std::string>() + ": " +
-               reply["error"]["message"].get<std::string>();
+    std::string refusal(const std::string& terms, const Json& options = Json::object()) {
+        return try_open(wire, cpmu_event(terms), options);
     }
     void set_rate(const std::string& terms, double per_second) {
         wire.set_rate(cpmu_event(terms), per_second);
     }
     std::uint64_t truth(const std::string& terms) { return wire.truth(cpmu_event(terms)); }
-    std::uint64_t value(Handle handle) { return wire.read(handle)["value"]; }
+    std::uint64_t value(Handle handle) { return wire.value(handle); }
     Json inspect() { return wire.inspect("cxl_pmu_mem0.0"); }
-    std::uint64_t peek(std::uint32_t offset) {
-        return std::stoull(inspect()["registers"][fmt::format("{:#x}", offset)].get<std::string>(), nullptr,
-                           16);
-    }
+    std::uint64_t peek(std::uint32_t offset) { return register_at(inspect(), offset); }
 
     Wire wire = daemon_.connect();
 };

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <ostream>
 #include <string>
 #include <vector>
 
@@ -10,6 +8,7 @@
 #include "emulator/models/models.hpp"
 #include "proto/events/resolver.hpp"
 #include "tests/support/scratch.hpp"
+#include "tests/support/tapped_bus.hpp"
 
 namespace perfcore::testing {
 
@@ -25,20 +24,8 @@ inline std::string described_device(const std::string& name, const std::string& 
 }
 
 /// The driver and the model with no core above them, and a tap on the bus between them.
-class DescribedBench final : private Buses, private bus::Mmio {
+class DescribedBench final : public TappedBus {
 public:
-    struct Access {
-        std::uint32_t offset = 0;
-        std::uint64_t value = 0;
-        unsigned bits = 32;
-
-        bool operator==(const Access&) const = default;
-        friend std::ostream& operator<<(std::ostream& out, const Access& access) {
-            return out << fmt::format("{:#x} at {:#x} ({} bits)", access.value, access.offset, access.bits);
-        }
-    };
-    using Accesses = std::vector<Access>;
-
     /// From a shipped name, or the text of a description.
     explicit DescribedBench(const std::string& description, bool junk = false)
         : config_(data::parse_toml(fmt::format("[emulator]\nsockets = ['0']\njunk = {}\n{}", junk,
@@ -50,7 +37,7 @@ public:
     NamedPmu& pmu() { return *pmus_.front(); }
     PmuInstance& instance() { return pmu().instance(Cpu{0}); }
     emulator::Model& model() { return machine_.model(device().at("bus").at("model")); }
-    bus::Mmio& window() { return *model().mmio(std::nullopt); }
+    bus::Mmio& window() override { return *model().mmio(std::nullopt); }
     emulator::Inspection inspection() { return model().inspect("dut", Cpu{0}); }
 
     EventCode code_of(const std::string& terms) {
@@ -69,10 +56,6 @@ public:
     std::uint64_t read(Binding binding) { return instance().read(binding, {}).raw; }
 
     ManualClock clock;
-    Window asked;
-    Accesses reads;
-    Accesses writes;
-    std::function<void(std::uint32_t offset)> before_read;
 
 private:
     std::string named(const std::string& description) const {
@@ -80,31 +63,6 @@ private:
         return folder_.write("dut.toml", description);
     }
     const Setting& device() const { return config_.tables("device").front(); }
-
-    std::shared_ptr<bus::Mmio> open_mmio(const Setting& /*bus*/, const Window& wanted) override {
-        asked = wanted;
-        return {std::shared_ptr<void>(), static_cast<bus::Mmio*>(this)};
-    }
-    std::shared_ptr<bus::Msrs> open_msrs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
-    std::shared_ptr<bus::Sprs> open_sprs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
-
-    template <typename Reg>
-    auto tap(Reg reg, unsigned bits) {
-        if (before_read) before_read(reg.offset);
-        const auto value = window().read(reg);
-        reads.push_back({reg.offset, value, bits});
-        return value;
-    }
-    std::uint32_t read(bus::Reg32 reg) override { return tap(reg, 32); }
-    std::uint64_t read(bus::Reg64 reg) override { return tap(reg, 64); }
-    void write(bus::Reg32 reg, std::uint32_t value) override {
-        writes.push_back({reg.offset, value, 32});
-        window().write(reg, value);
-    }
-    void write(bus::Reg64 reg, std::uint64_t value) override {
-        writes.push_back({reg.offset, value, 64});
-        window().write(reg, value);
-    }
 
     Scratch folder_;
     Setting config_;

@@ -8,8 +8,8 @@
 #include "base/text.hpp"
 #include "core/driver/probe.hpp"
 #include "emulator/models/models.hpp"
-#include "tests/support/fake_firmware.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/fake_firmware.hpp"
 
 namespace perfcore::testing {
 

@@ -2,20 +2,15 @@
 
 #include <string>
 
-#include "base/error.hpp"
 #include "perfcore/client.hpp"
+#include "tests/support/refusal.hpp"
 
 namespace perfcore::testing {
 
 /// "EINVAL: the sentence" if `action` throws the library's Error, or else "accepted".
 template <typename Action>
 std::string error_of(Action action) {
-    try {
-        action();
-    } catch (const client::Error& error) {
-        return fmt::format("{}: {}", errno_name(error.code()), error.what());
-    }
-    return "accepted";
+    return refusal_of<client::Error>(action);
 }
 
 }  // namespace perfcore::testing

@@ -8,8 +8,8 @@
 #include "backends/host/host.hpp"
 #include "backends/host/host_machine.hpp"
 #include "proto/events/resolver.hpp"
-#include "tests/support/fake_kernel.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/fake_kernel.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace perfcore::testing {

@@ -95,7 +95,7 @@ void Plug::connect() const {
          "connect");
 }
 
-Guest::Guest(const TestDaemon& daemon, const Puppet::Step& prepare, int namespaces)
+UserClient::UserClient(const TestDaemon& daemon, const Puppet::Step& prepare, int namespaces)
     : plug_(daemon),
       process_({[&] {
                    prepare();
@@ -103,25 +103,5 @@ Guest::Guest(const TestDaemon& daemon, const Puppet::Step& prepare, int namespac
                }},
                namespaces),
       wire_(plug_.wire()) {}
-
-std::string verdict_of(const Json& reply) {
-    if (!reply.contains("error")) return reply.contains("result") ? "ok" : reply.dump();
-    const Json& error = reply["error"];
-    return error["data"]["errno"].get<std::string>() + ": " + error["message"].get<std::string>();
-}
-
-std::string try_open(Wire& wire, const std::string& event, Json options) {
-    options["event"] = event;
-    return verdict_of(wire.ask("open", options));
-}
-
-std::string request_line(const std::string& method, const Json& params) {
-    return Json{{"jsonrpc", "2.0"}, {"id", 0}, {"method", method}, {"params", params}}.dump() + '\n';
-}
-
-bool kernel_counts(const TestDaemon& daemon) {
-    Wire wire = daemon.connect();
-    return try_open(wire, "cpu-clock") == "ok";
-}
 
 }  // namespace perfcore::testing

@@ -6,17 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"
-
-/// Ends a test that cannot run here, and says so.
-#define NEEDS(condition, what)                                       \
-    if (const bool is_met = static_cast<bool>(condition); !is_met) { \
-        WARN("Not tested: this needs " << (what));                   \
-        SUCCEED();                                                   \
-        return;                                                      \
-    }
-#define NEEDS_ROOT() NEEDS(::geteuid() == 0, "root, to act as other users.")
 
 namespace perfcore::testing {
 
@@ -67,10 +57,10 @@ private:
 };
 
 /// A connection from a process of another user.
-class Guest {
+class UserClient {
 public:
-    Guest(const TestDaemon& daemon, const User& user) : Guest(daemon, [&] { become(user); }) {}
-    Guest(const TestDaemon& daemon, const Puppet::Step& prepare, int namespaces = 0);
+    UserClient(const TestDaemon& daemon, const User& user) : UserClient(daemon, [&] { become(user); }) {}
+    UserClient(const TestDaemon& daemon, const Puppet::Step& prepare, int namespaces = 0);
 
     Wire* operator->() { return &wire_; }
     Wire& operator*() { return wire_; }
@@ -82,12 +72,16 @@ private:
     Wire wire_;
 };
 
-/// "ok", or "EACCES: the sentence".
-std::string verdict_of(const Json& reply);
-std::string try_open(Wire& wire, const std::string& event, Json options = Json::object());
-
-/// A line that asks for `method`, with the id 0.
-std::string request_line(const std::string& method, const Json& params = Json::object());
-bool kernel_counts(const TestDaemon& daemon);
+/// The command line of a perfcore that talks to this daemon as the unprivileged user 60001. It is a copy,
+/// because that user may have no way into the build folder.
+inline Words unprivileged_perfcore(const TestDaemon& daemon) {
+    namespace fs = std::filesystem;
+    const fs::path& folder = daemon.folder().root();
+    fs::copy_file(built("perfcore"), folder / "perfcore");
+    for (const auto& path : {folder, folder / "perfcore"})
+        fs::permissions(path, fs::perms::others_exec, fs::perm_options::add);
+    return {"setpriv",          "--reuid=60001",     "--regid=60001", "--clear-groups",
+            "--pdeathsig=keep", folder / "perfcore", "--socket",      daemon.socket()};
+}
 
 }  // namespace perfcore::testing

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -36,20 +35,13 @@ inline Finished exec_on(const TestDaemon& daemon, const std::string& line) {
 
 /// A command that sends the daemon one request.
 inline std::string request_command(const std::string& method, const Json& params) {
-    return fmt::format("/usr/bin/python3 -BS " PERFCORE_SOURCE_DIR "/tests/client/exec/daemon.py {} '{}'", method,
-                       params.dump());
+    return fmt::format("/usr/bin/python3 -BS " PERFCORE_SOURCE_DIR "/tests/client/exec/daemon.py {} '{}'",
+                       method, params.dump());
 }
 
 /// A workload that lasts exactly this long on the manual clock.
 inline std::string lasting(Duration time) {
     return request_command("emulator.advance", {{"ns", time.count()}});
-}
-
-inline Words cut(const std::string& text, char separator) {
-    Words pieces;
-    std::istringstream stream(text);
-    for (std::string piece; std::getline(stream, piece, separator);) pieces.push_back(piece);
-    return pieces;
 }
 
 /// A row of `perf stat -x';'`.
@@ -69,9 +61,8 @@ inline std::vector<CsvRow> csv_rows(const Finished& run, int prefix_fields = 0) 
     INFO(run.output());
     REQUIRE(run.status == 0);
     std::vector<CsvRow> rows;
-    for (const std::string& line : cut(run.err, '\n')) {
-        const Words fields = cut(line, ';');
-        if (line.starts_with('#') || std::ssize(fields) < prefix_fields + 5) continue;
+    for (const Words& fields : rows_in(run.err)) {
+        if (std::ssize(fields) < prefix_fields + 5) continue;
         const auto rest = fields.begin() + prefix_fields;
         rows.push_back({Words(fields.begin(), rest), rest[0], rest[1], rest[2], std::stod(rest[3]) / 1e9,
                         std::stod(rest[4])});

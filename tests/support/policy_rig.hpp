@@ -15,12 +15,15 @@ inline bool is_stale(const Json& count) {
 }
 
 /// A daemon on an emulated machine, and a client that watches one of its PMUs.
-class Rig : public Wire {
+class Rig : public Connected {
 public:
-    Rig(const Subject& pmu, const std::string& config, bool manual_clock = true)
-        : Rig(pmu, std::make_unique<TestDaemon>(DaemonSetup{pmu.machine, config, manual_clock})) {}
+    Rig(Subject pmu, const std::string& config, bool manual_clock = true)
+        : Connected({pmu.machine, config, manual_clock}), subject_(std::move(pmu)) {
+        for (int event = 1; event <= Subject::last_event; ++event)
+            set_rate(subject_.event(event), subject_.per_second(event));
+    }
 
-    TestDaemon& daemon() const { return *daemon_; }
+    TestDaemon& daemon() { return *this; }
 
     using Wire::open;
     Handle open(int event, const Json& options = Json::object()) {
@@ -41,7 +44,6 @@ public:
     void enable(Handle handle) { call("enable", {{"handle", handle}}); }
     void disable(Handle handle) { call("disable", {{"handle", handle}}); }
     void reset(Handle handle) { call("reset", {{"handle", handle}}); }
-    void run_task(int pid, int cpu) { call("emulator.run_task", {{"pid", pid}, {"cpu", cpu}}); }
 
     /// A letter for each: `A`ctive, `w`aiting, `-` for off, `E`rror.
     std::string states(const Handles& handles) {
@@ -87,14 +89,7 @@ public:
     }
 
 private:
-    Rig(Subject pmu, std::unique_ptr<TestDaemon> started)
-        : Wire(started->socket()), subject_(std::move(pmu)), daemon_(std::move(started)) {
-        for (int event = 1; event <= Subject::last_event; ++event)
-            set_rate(subject_.event(event), subject_.per_second(event));
-    }
-
     Subject subject_;
-    std::unique_ptr<TestDaemon> daemon_;
 };
 
 }  // namespace perfcore::testing

@@ -45,18 +45,16 @@ bus = {{ type = "emulator", model = "cpu" }}
 };
 
 /// A POWER machine on the manual clock, and a connection to it.
-class PowerRig : private Scratch, public TestDaemon, public Wire {
+class PowerRig : public Connected {
 public:
     explicit PowerRig(const std::string& machine, const std::string& config = "")
-        : TestDaemon({.machine = machine, .config = config}), Wire(socket()) {}
-    explicit PowerRig(const PowerVariant& variant)
-        : TestDaemon({.machine = write("machine.toml", variant.toml())}), Wire(socket()) {}
+        : Connected({machine, config}) {}
+    explicit PowerRig(const PowerVariant& variant) : PowerRig(variant.toml()) {}
 
-    void run(int pid, int cpu = 0) { call("emulator.run_task", {{"pid", pid}, {"cpu", cpu}}); }
+    void run(int pid, int cpu = 0) { run_task(pid, cpu); }
     void run(int pid, const char* mode) {
         call("emulator.run_task", {{"pid", pid}, {"cpu", 0}, {"mode", mode}});
     }
-    std::uint64_t value(Handle handle) { return read(handle).at("value"); }
     std::string try_open(const std::string& event) { return outcome("open", {{"event", event}}); }
 
     /// Of CPU 0. A register that the processor lacks is 0.

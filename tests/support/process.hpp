@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,28 @@ using Words = std::vector<std::string>;
 inline Words operator+(Words first, const Words& second) {
     first.insert(first.end(), second.begin(), second.end());
     return first;
+}
+
+inline Words split(const std::string& text, char separator) {
+    Words words;
+    std::istringstream stream(text + separator);
+    for (std::string word; std::getline(stream, word, separator);) words.push_back(word);
+    return words;
+}
+
+inline Words lines_of(const std::string& text) {
+    Words lines = split(text, '\n');
+    if (lines.back().empty()) lines.pop_back();
+    return lines;
+}
+
+/// The fields of each row of `-x ';'`.
+inline std::vector<Words> rows_in(const std::string& text) {
+    std::vector<Words> rows;
+    for (const auto& line : split(text, '\n')) {
+        if (!line.empty() && !line.starts_with('#')) rows.push_back(split(line, ';'));
+    }
+    return rows;
 }
 
 /// The path of one of our own programs.

@@ -7,8 +7,6 @@
 
 #include "tests/support/other_users.hpp"
 
-#define NEEDS_KERNEL(daemon) NEEDS(kernel_counts(daemon), "a kernel that lets the daemon count.")
-
 namespace perfcore::testing {
 
 constexpr const char* own_tasks = "[[access]]\nusers = '*'\npmus = 'software'\n";

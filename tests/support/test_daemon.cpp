@@ -13,8 +13,10 @@ TestDaemon::TestDaemon(const DaemonSetup& setup)
                folder_.write("perfcored.toml", setup.config)} {
     command_ = setup.launcher + command_;
     if (!setup.machine.empty()) {
-        command_ =
-            command_ + Words{"--emulate", setup.machine, "--clock", setup.manual_clock ? "manual" : "real"};
+        const bool is_text = setup.machine.find('\n') != std::string::npos;
+        const std::string machine =
+            is_text ? folder_.write("machine.toml", setup.machine).string() : setup.machine;
+        command_ = command_ + Words{"--emulate", machine, "--clock", setup.manual_clock ? "manual" : "real"};
     }
     start();
 }
@@ -120,6 +122,26 @@ void Wire::set_rate(const std::string& event, double per_second) {
 
 std::uint64_t Wire::truth(const std::string& event, std::optional<int> cpu) {
     return call("emulator.truth", {{"event", event}, {"cpu", cpu ? Json(*cpu) : Json()}})["count"];
+}
+
+std::string verdict_of(const Json& reply) {
+    if (!reply.contains("error")) return reply.contains("result") ? "ok" : reply.dump();
+    const Json& error = reply["error"];
+    return error["data"]["errno"].get<std::string>() + ": " + error["message"].get<std::string>();
+}
+
+std::string try_open(Wire& wire, const std::string& event, Json options) {
+    options["event"] = event;
+    return verdict_of(wire.ask("open", options));
+}
+
+std::string request_line(const std::string& method, const Json& params) {
+    return Json{{"jsonrpc", "2.0"}, {"id", 0}, {"method", method}, {"params", params}}.dump() + '\n';
+}
+
+bool kernel_counts(const TestDaemon& daemon) {
+    Wire wire = daemon.connect();
+    return try_open(wire, "cpu-clock") == "ok";
 }
 
 }  // namespace perfcore::testing

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/file_descriptor.hpp"
@@ -38,11 +39,13 @@ public:
     Handle open(const std::string& event, Json options = Json::object());
     Json read(Handle handle) { return read(Handles{handle})[0]; }
     Json read(const Handles& handles) { return call("read", {{"handles", handles}})["counts"]; }
+    std::uint64_t value(Handle handle) { return read(handle).at("value"); }
     void close(Handle handle) { call("close", {{"handle", handle}}); }
     void advance(Duration by) { call("emulator.advance", {{"ns", by.count()}}); }
     void set_rate(const std::string& event, double per_second);
     std::uint64_t truth(const std::string& event, std::optional<int> cpu = std::nullopt);
     Json inspect(const std::string& pmu) { return call("emulator.inspect", {{"pmu", pmu}}); }
+    void run_task(int pid, int cpu) { call("emulator.run_task", {{"pid", pid}, {"cpu", cpu}}); }
     Json stats(const std::string& pmu) { return call("stats")["pmus"][pmu]; }
 
     void send(std::string_view bytes);
@@ -61,7 +64,7 @@ private:
 };
 
 struct DaemonSetup {
-    std::string machine;  ///< empty for the real one
+    std::string machine;  ///< a name, a path or lines of TOML; empty for the real one
     std::string config;
     bool manual_clock = true;  ///< of an emulated machine
     Words launcher;            ///< a command that becomes the daemon, such as prlimit
@@ -98,6 +101,26 @@ private:
     std::optional<Process> process_;
     bool stopped_ = false;
 };
+
+/// A daemon, and one connection to it. The rigs for particular machines build on this.
+class Connected : public TestDaemon, public Wire {
+public:
+    explicit Connected(const DaemonSetup& setup) : TestDaemon(setup), Wire(socket()) {}
+};
+
+/// "ok", or "EACCES: the sentence".
+std::string verdict_of(const Json& reply);
+std::string try_open(Wire& wire, const std::string& event, Json options = Json::object());
+
+/// A line that asks for `method`, with the id 0.
+std::string request_line(const std::string& method, const Json& params = Json::object());
+bool kernel_counts(const TestDaemon& daemon);
+
+/// A register in what `inspect` returned.
+inline std::uint64_t register_at(const Json& inspection, std::uint32_t offset) {
+    return std::stoull(inspection.at("registers").at(fmt::format("{:#x}", offset)).get<std::string>(),
+                       nullptr, 16);
+}
 
 /// Runs perfcored with arguments that make it exit by itself.
 inline Finished run_perfcored(const Words& arguments) { return run(Words{built("perfcored")} + arguments); }

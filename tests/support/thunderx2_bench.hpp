@@ -1,28 +1,21 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "base/data/shipped.hpp"
 #include "core/core.hpp"
-#include "core/driver/probe.hpp"
 #include "emulator/models/models.hpp"
 #include "proto/events/resolver.hpp"
+#include "tests/support/tapped_bus.hpp"
 
 namespace perfcore::testing {
 
 /// One ThunderX2 block on the bench: the core, the driver and the model, with a tap on the bus between them.
-class BlockBench final : private Buses, private bus::Mmio {
+class BlockBench final : public TappedBus {
 public:
-    struct Write {
-        std::uint32_t offset;
-        std::uint32_t value;
-        bool operator==(const Write&) const = default;
-    };
-
     /// `junk` is left in the registers before the driver probes them.
-    explicit BlockBench(const std::string& block, const std::vector<Write>& junk = {})
+    explicit BlockBench(const std::string& block, const Accesses& junk = {})
         : description_(data::shipped_file("machines/thunderx2.toml")),
           machine_(description_.at("emulator"), clock, emulator::make_model),
           core(clock, machine_) {
@@ -30,7 +23,7 @@ public:
         const Setting& device =
             *std::ranges::find(devices, block, [](const Setting& each) { return each.at("block").text(); });
         model_ = &machine_.model(device.at("bus").at("model"));
-        for (const Write& write : junk) poke(write.offset, write.value);
+        for (const Access& left : junk) poke(left.offset, static_cast<std::uint32_t>(left.value));
         pmus_ = probe_device({device, *this, machine_, clock});
         core.add_pmu(*pmus_.front(), {}, false);
     }
@@ -49,34 +42,13 @@ public:
     void set_rate(const std::string& event, double per_second) {
         model_->set_rate({.code = code_of(event)}, per_second);
     }
+    bus::Mmio& window() override { return *model_->mmio(std::nullopt); }
     std::uint64_t peek(std::uint32_t offset) { return model_->inspect("", Cpu{0}).registers.at(offset); }
     void poke(std::uint32_t offset, std::uint32_t value) { window().write(bus::Reg32{offset}, value); }
 
     ManualClock clock;
-    std::vector<Write> writes;
-    std::vector<std::uint32_t> reads;
-    std::function<void(std::uint32_t offset)> before_read;
 
 private:
-    bus::Mmio& window() { return *model_->mmio(std::nullopt); }
-
-    std::shared_ptr<bus::Mmio> open_mmio(const Setting& /*bus*/, const Window& /*window*/) override {
-        return {std::shared_ptr<void>(), static_cast<bus::Mmio*>(this)};
-    }
-    std::shared_ptr<bus::Msrs> open_msrs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
-    std::shared_ptr<bus::Sprs> open_sprs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
-    std::uint32_t read(bus::Reg32 reg) override {
-        if (before_read) before_read(reg.offset);
-        reads.push_back(reg.offset);
-        return window().read(reg);
-    }
-    void write(bus::Reg32 reg, std::uint32_t value) override {
-        writes.push_back({reg.offset, value});
-        window().write(reg, value);
-    }
-    std::uint64_t read(bus::Reg64 reg) override { return window().read(reg); }
-    void write(bus::Reg64 reg, std::uint64_t value) override { window().write(reg, value); }
-
     Setting description_;
     emulator::EmulatedMachine machine_;
     emulator::Model* model_ = nullptr;

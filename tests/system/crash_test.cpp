@@ -1,8 +1,8 @@
 #include <csignal>
 
 #include "perfcore/client.hpp"
-#include "tests/support/error_of.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/error_of.hpp"
 #include "tests/support/test_daemon.hpp"
 
 namespace perfcore::testing {

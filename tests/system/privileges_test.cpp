@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 
 #include "tests/support/catch.hpp"
+#include "tests/support/needs.hpp"
 #include "tests/support/test_daemon.hpp"
 
 namespace perfcore::testing {
@@ -31,10 +32,7 @@ bool can_test_as_root() {
     const std::uint64_t wanted = capability(CAP_PERFMON) | capability(CAP_SYS_ADMIN) |
                                  capability(CAP_DAC_READ_SEARCH) | capability(CAP_SETUID);
     const std::uint64_t held = std::stoull(*status_of(::getpid(), "CapEff").begin(), nullptr, 16);
-    if ((held & wanted) == wanted) return true;
-    WARN("Not tested: only root, with its capabilities, has privileges to drop.");
-    SUCCEED();
-    return false;
+    return needs((held & wanted) == wanted, "root with its capabilities, to have privileges to drop.");
 }
 
 const std::string as_nobody = "[daemon]\nuser = \"nobody\"\n";

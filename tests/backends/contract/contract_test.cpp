@@ -3,8 +3,8 @@
 #include <random>
 
 #include "base/data/shipped.hpp"
-#include "tests/support/local_service.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/local_service.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -27,14 +27,14 @@ TEST_CASE("The identity and the node give the name") {
 
 TEST_CASE("A generic PMU writes both filters as they are") {
     CoresightRig rig(coresight_machine("identity = 0x43b"));
-    rig.wire.open("arm_system_pmu_0/event=0x11,filter2=0x80000001/");
+    rig.open("arm_system_pmu_0/event=0x11,filter2=0x80000001/");
     CHECK(rig.peek(generic, 0xA00) == 0);
     CHECK(rig.peek(generic, 0x800) == 0x80000001);
 }
 
 TEST_CASE("An unknown NVIDIA product has the generic terms and NVIDIA's filter rule") {
     CoresightRig rig(coresight_machine("identity = 0x7770036b"));
-    rig.wire.open("nvidia_uncore_pmu_0/event=0x11,filter=0xF0/");
+    rig.open("nvidia_uncore_pmu_0/event=0x11,filter=0xF0/");
     CHECK(rig.peek("nvidia_uncore_pmu_0", 0x400) == 0x11);
     CHECK(rig.peek("nvidia_uncore_pmu_0", 0xA00) == 0xF0);
     CHECK(rig.peek("nvidia_uncore_pmu_0", 0x800) == 0xFFFFFFFF);
@@ -51,8 +51,7 @@ TEST_CASE("Unknown NVIDIA products are numbered from 0, in the order of their de
 TEST_CASE("General counters step over the cycle counter") {
     CoresightRig rig(coresight_machine("pmcfgr = 0x7f27"));
     CHECK(rig.listing(generic)["counters"] == 40);
-    for (int event = 1; event <= 32; ++event)
-        rig.wire.open(fmt::format("{}/event={},filter=9/", generic, event));
+    for (int event = 1; event <= 32; ++event) rig.open(fmt::format("{}/event={},filter=9/", generic, event));
     CHECK(rig.peek(generic, 0x100) == 0xFFFFFFFF);
     CHECK(rig.peek(generic, 0x104) == 0x7FFFFFFF);
     CHECK(rig.peek(generic, 0x480) == 32);
@@ -70,7 +69,7 @@ TEST_CASE("Without a cycle counter, cycles is neither listed nor taken for event
 TEST_CASE("Of 256 counters 128 are used, and all are stopped") {
     CoresightRig rig(coresight_machine("pmcfgr = 0x5fff", "", true));
     CHECK(rig.listing(generic)["counters"] == 128);
-    rig.wire.open(generic + "/event=1/");
+    rig.open(generic + "/event=1/");
     CHECK(rig.peek(generic, 0xC00) == 1);
     CHECK(rig.peek(generic, 0xC1C) == 0);
 }
@@ -88,31 +87,31 @@ TEST_CASE("Every shape counts exactly, from junk and through wraps") {
     CAPTURE(model, interrupt);
     CoresightRig rig(coresight_machine(fmt::format("{}, interrupt = {}", model, interrupt), device, true));
     const std::string fast = generic + "/event=5/";
-    rig.wire.set_rate(fast, 1e12);
-    const Handles handles{rig.wire.open(fast), rig.wire.open(generic + "/cycles/")};
-    rig.wire.advance(1200ms);
+    rig.set_rate(fast, 1e12);
+    const Handles handles{rig.open(fast), rig.open(generic + "/cycles/")};
+    rig.advance(1200ms);
 
-    const Json counts = rig.wire.read(handles);
+    const Json counts = rig.read(handles);
     CHECK(counts[0]["value"] == 1'200'000'000'000);
     CHECK(counts[0]["time_running"] == counts[0]["time_enabled"]);
-    CHECK(counts[1]["value"] == rig.wire.truth(generic + "/cycles/"));
+    CHECK(counts[1]["value"] == rig.truth(generic + "/cycles/"));
     CHECK(rig.peek(generic, 0xC40) == (interrupt ? 0x80000001 : 0));
-    for (const Handle handle : handles) rig.wire.close(handle);
-    CHECK(rig.wire.inspect(generic)["counting"] == false);
-    CHECK(rig.wire.inspect(generic)["faults"] == 0);
+    for (const Handle handle : handles) rig.close(handle);
+    CHECK(rig.inspect(generic)["counting"] == false);
+    CHECK(rig.inspect(generic)["faults"] == 0);
 }
 
 TEST_CASE("An interrupt comes at the wrap, and the counter goes on from half range") {
     CoresightRig rig(coresight_machine("interrupt = true"));
-    rig.wire.set_rate(generic + "/event=5/", 1e9);
-    const Handle handle = rig.wire.open(generic + "/event=5/");
-    rig.wire.advance(Duration{0x80000000});
+    rig.set_rate(generic + "/event=5/", 1e9);
+    const Handle handle = rig.open(generic + "/event=5/");
+    rig.advance(Duration{0x80000000});
     CHECK(rig.peek(generic, 0x000) == 0xFFFFFFFF);
-    rig.wire.advance(1ns);
+    rig.advance(1ns);
     CHECK(rig.peek(generic, 0x000) == 0x7FFFFFFF);
     CHECK(rig.peek(generic, 0xC80) == 0);
     CHECK(rig.peek(generic, 0xE04) == 1);
-    CHECK(rig.wire.read(handle)["value"] == 0x80000001);
+    CHECK(rig.read(handle)["value"] == 0x80000001);
 }
 
 TEST_CASE("Interrupts and rotation share a write limit") {
@@ -121,13 +120,13 @@ TEST_CASE("Interrupts and rotation share a write limit") {
     Handles handles;
     for (int number = 1; number <= 6; ++number) {
         const std::string event = fmt::format("{}/event={}/", generic, number);
-        rig.wire.set_rate(event, 5e10);
-        handles.push_back(rig.wire.open(event));
+        rig.set_rate(event, 5e10);
+        handles.push_back(rig.open(event));
     }
-    rig.wire.advance(5s);
-    for (const Json& count : rig.wire.read(handles)) CHECK(count["scaled"] == 250'000'000'000);
+    rig.advance(5s);
+    for (const Json& count : rig.read(handles)) CHECK(count["scaled"] == 250'000'000'000);
 
-    const auto times = rig.wire.inspect(generic)["write_times"].get<std::vector<std::int64_t>>();
+    const auto times = rig.inspect(generic)["write_times"].get<std::vector<std::int64_t>>();
     REQUIRE(times.size() > 40);
     Duration shortest = Duration::max();
     for (std::size_t i = 40; i < times.size(); ++i)

@@ -76,7 +76,7 @@ TEST_CASE("A CPMU refuses what it cannot count, and says why") {
     rig.open("ddr_pre", on_ddr);
     rig.open("ddr_casrd", on_ddr);
     CHECK_THAT(rig.refusal("ddr_caswr", on_ddr), has_text("EINVAL"));
-    CHECK(rig.refusal("clock_ticks", on_ddr) == "accepted");
+    CHECK(rig.refusal("clock_ticks", on_ddr) == "ok");
 }
 
 TEST_CASE("A CPMU without an HDM filter neither lists nor accepts its terms") {
@@ -134,8 +134,8 @@ TEST_CASE("A CPMU that cannot be counted with is refused at the start") {
          {"bits = 24\ninterrupt = false", "", "; lower peak_per_second"},
          {"bits = 8\noverflow = 'residual'\nresidual = 255", "", "254"}}));
     const Scratch folder;
-    const Finished run =
-        run_perfcored({"--check", "--emulate", CpmuVariant{model, device}.machine_file(folder)});
+    const Finished run = run_perfcored(
+        {"--check", "--emulate", folder.write("machine.toml", CpmuVariant{model, device}.toml())});
     CHECK(run.status != 0);
     CHECK_THAT(run.output(), has_text(complaint));
 }

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <csignal>
 
-#include "tests/support/described_bench.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/described_bench.hpp"
 #include "tests/support/test_daemon.hpp"
 
 namespace perfcore::testing {

@@ -2,9 +2,9 @@
 
 #include <csignal>
 
-#include "tests/support/described_bench.hpp"
 #include "tests/backends/described/invention.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/described_bench.hpp"
 #include "tests/support/test_daemon.hpp"
 
 namespace perfcore::testing {

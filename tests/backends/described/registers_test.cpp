@@ -1,8 +1,8 @@
 // What goes over the bus. The driver and the model share a description, so a wrong number in it would cancel
 // out: every offset and value here is a literal.
 
-#include "tests/support/described_bench.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/described_bench.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace perfcore::testing {

@@ -11,6 +11,7 @@
 
 #include "base/file_descriptor.hpp"
 #include "tests/support/host_rig.hpp"
+#include "tests/support/needs.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -76,8 +77,8 @@ struct RealHost {
     /// False, with a warning, if this kernel will not count the event for us and the refusal says why.
     bool can_count(const char* event, const EventAttr& attr) const {
         const std::string refusal = refusal_of([&] { host.open(event, attr); });
-        if (refusal == "accepted") return true;
-        WARN("NOT TESTED AGAINST THE REAL KERNEL: " << event << " was refused. " << refusal);
+        if (needs(refusal == "accepted", fmt::format("a kernel that counts {}. {}", event, refusal)))
+            return true;
         CHECK_THAT(refusal, has_text("CAP_PERFMON") || has_text("CONFIG_PERF_EVENTS") ||
                                 has_text("tracefs") || (has_text("ENOENT") && has_text("syscalls")));
         return false;
@@ -211,10 +212,9 @@ TEST_CASE_METHOD(RealHost, "Real kernel: a private tracefs serves without changi
     const events::Catalog& catalog = bare.pmu("tracepoint").catalog();
 
     const std::string refusal = refusal_of([&] { catalog.find("sched:sched_switch"); });
-    if (refusal == "accepted") {
+    if (needs(refusal == "accepted", "a private tracefs. " + refusal)) {
         CHECK(catalog.find("sched:sched_switch"));
     } else {
-        WARN("NOT TESTED AGAINST THE REAL KERNEL: no private tracefs. " << refusal);
         CHECK_THAT(refusal, has_text("tracefs"));
     }
     CHECK(mounts() == before);

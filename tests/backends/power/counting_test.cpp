@@ -1,5 +1,5 @@
-#include "tests/support/power_rig.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/power_rig.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -1,7 +1,7 @@
 #include "base/data/toml_file.hpp"
 #include "emulator/models/models.hpp"
-#include "tests/support/power_rig.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/power_rig.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace perfcore::testing {

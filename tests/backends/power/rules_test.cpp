@@ -1,7 +1,7 @@
 #include "backends/power/constraints.hpp"
 #include "backends/power/mmcr.hpp"
-#include "tests/support/power_rig.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/power_rig.hpp"
 #include "tests/support/refusal.hpp"
 
 namespace perfcore::testing {

@@ -1,7 +1,7 @@
 // A refusal offers only the remedies that would work on the kernel at hand.
 
-#include "tests/support/fake_device_files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/fake_device_files.hpp"
 
 namespace perfcore::testing {
 namespace {

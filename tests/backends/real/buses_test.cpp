@@ -1,5 +1,5 @@
-#include "tests/support/fake_device_files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/fake_device_files.hpp"
 
 namespace perfcore::testing {
 

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "tests/support/fake_device_files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/fake_device_files.hpp"
 #include "tests/support/test_daemon.hpp"
 
 namespace perfcore::testing {

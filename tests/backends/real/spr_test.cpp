@@ -1,6 +1,6 @@
 #include "base/text_file.hpp"
-#include "tests/support/fake_device_files.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/fake_device_files.hpp"
 
 namespace perfcore::testing {
 namespace {

@@ -1,27 +1,27 @@
 // The driver against the model, register by register.
 
-#include "tests/support/thunderx2_bench.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
+#include "tests/support/thunderx2_bench.hpp"
 
 namespace perfcore::testing {
 
 using namespace std::chrono_literals;
-using BusWrites = std::vector<BlockBench::Write>;
+using BusWrites = std::vector<BlockBench::Access>;
 
 TEST_CASE("L3C events take the lowest free counter") {
     BlockBench l3c("l3c");
     CHECK(l3c.code_of("uncore_l3c_0/read_request/").config[0] == 0x0D);
     l3c.open("uncore_l3c_0/read_request/");
     CHECK(l3c.writes == BusWrites{{0xA8, 0x68}});
-    CHECK(l3c.reads.back() == 0xAC);
+    CHECK(l3c.reads.back().offset == 0xAC);
 
     l3c.open("inv_request");
     l3c.open("inv_hit");
     CHECK(l3c.code_of("uncore_l3c_0/read_hit/").config[0] == 0x17);
     l3c.open("uncore_l3c_0/read_hit/");
     CHECK(l3c.peek(0xC0) == 0xB8);
-    CHECK(l3c.reads.back() == 0xC4);
+    CHECK(l3c.reads.back().offset == 0xC4);
 }
 
 TEST_CASE("DMC events share one control register") {
@@ -29,12 +29,12 @@ TEST_CASE("DMC events share one control register") {
     CHECK(dmc.code_of("uncore_dmc_0/cnt_cycles/").config[0] == 0x01);
     Event& cycles = dmc.open("uncore_dmc_0/cnt_cycles/");
     CHECK(dmc.peek(0x234) == 0x00000002);
-    CHECK(dmc.reads.back() == 0x240);
+    CHECK(dmc.reads.back().offset == 0x240);
 
     CHECK(dmc.code_of("uncore_dmc_0/data_transfers/").config[0] == 0x0D);
     dmc.open("uncore_dmc_0/data_transfers/");
     CHECK(dmc.peek(0x234) == 0x00001A02);
-    CHECK(dmc.reads.back() == 0x24C);
+    CHECK(dmc.reads.back().offset == 0x24C);
 
     dmc.core.close(cycles);
     CHECK(dmc.peek(0x234) == 0x00001A00);
@@ -98,7 +98,7 @@ TEST_CASE("Adding and deleting a CCPI2 event neither zeroes nor stops the others
     CHECK(link.value(steady) == 3000);
 
     link.core.close(steady);
-    std::erase_if(link.writes, [](const BlockBench::Write& write) { return write.offset != 0x108; });
+    std::erase_if(link.writes, [](const BlockBench::Access& write) { return write.offset != 0x108; });
     CHECK(link.writes == BusWrites{{0x108, 0x13}, {0x108, 0}});
 }
 

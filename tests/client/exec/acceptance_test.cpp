@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "tests/support/needs.hpp"
 #include "tests/support/perf_runs.hpp"
 
 namespace perfcore::testing {
@@ -48,7 +49,7 @@ std::ptrdiff_t lines_like(const std::string& pattern, const Finished& run) {
     UNSCOPED_INFO(run.output());
     const std::regex line(pattern);
     if (run.status != 0) return -1;
-    return std::ranges::count_if(cut(run.output(), '\n'),
+    return std::ranges::count_if(lines_of(run.output()),
                                  [&](const std::string& each) { return std::regex_search(each, line); });
 }
 
@@ -74,11 +75,7 @@ double counters_used(const std::vector<CsvRow>& rows) {
 TEST_CASE("An unmodified perf lists and counts the daemon's PMUs") {
     const bool as_other_user = GENERATE(false, true);
     CAPTURE(as_other_user);
-    if (as_other_user && geteuid() != 0) {
-        WARN("Not root, so perf ran as this user only.");
-        SUCCEED();
-        return;
-    }
+    NEEDS(!as_other_user || geteuid() == 0, "root, to run perf as another user.")
     const Installation perfcore(as_other_user);
     const std::string family = as_offered("nvidia_scf_pmu");
     const std::string scf = family + "_0";
@@ -131,11 +128,7 @@ TEST_CASE("An unmodified perf lists and counts the daemon's PMUs") {
 }
 
 TEST_CASE("Another user's perf has what the daemon's access rules grant, and no more") {
-    if (geteuid() != 0) {
-        WARN("Not root, so there is no other user to run perf as.");
-        SUCCEED();
-        return;
-    }
+    NEEDS_ROOT()
     const Installation perfcore(true);
     const TestDaemon daemon(
         {"generic", "[[access]]\nusers = [54321]\npmus = ['emu_cpu']\nsystem_wide = true\n", false});
@@ -149,11 +142,8 @@ TEST_CASE("Another user's perf has what the daemon's access rules grant, and no 
 }
 
 TEST_CASE("One perf counts the daemon's events beside the kernel's") {
-    if (run({"perf", "stat", "-a", "-e", "task-clock", "true"}).status != 0) {
-        WARN("This kernel does not let this user count whole CPUs.");
-        SUCCEED();
-        return;
-    }
+    NEEDS(run({"perf", "stat", "-a", "-e", "task-clock", "true"}).status == 0,
+          "a kernel that lets this user count whole CPUs.")
     const TestDaemon daemon(real_time_grace());
     const std::string reads = as_offered("nvidia_scf_pmu") + "_0/cmem_rd_data/";
     const auto stat = [&](const std::string& arguments) {

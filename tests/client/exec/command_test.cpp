@@ -130,7 +130,7 @@ TEST_CASE("perf counts an event of every PMU of every shipped machine") {
             perf stat -x';' -a "$@" )" + lasting(std::chrono::seconds{1}));
         INFO(file.path() << counted.err);
         for (const CsvRow& row : csv_rows(counted)) CHECK(row.seconds_running > 0);
-        for (const std::string& line : cut(counted.err, '\n'))
+        for (const std::string& line : lines_of(counted.err))
             CHECK((line.starts_with('#') || line.find(';') != std::string::npos));
     }
 }

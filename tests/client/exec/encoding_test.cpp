@@ -34,7 +34,7 @@ void add_open(Opens& opens, const Attributes& all) {
 Opens opens_printed_by_perf(const std::string& text) {
     Opens opens;
     std::optional<Attributes> block;
-    for (const std::string& line : cut(text, '\n')) {
+    for (const std::string& line : lines_of(text)) {
         if (line == "perf_event_attr:") {
             block.emplace();
         } else if (block && line.starts_with("---")) {

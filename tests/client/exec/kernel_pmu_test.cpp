@@ -1,21 +1,15 @@
 // The kernel's own PMUs under `perfcore exec`, which go through the daemon if a policy limits them.
 
 #include "client/cli/exec/offer.hpp"
+#include "tests/support/needs.hpp"
 #include "tests/support/perf_runs.hpp"
 
 namespace perfcore::testing {
 namespace {
 
-bool daemon_counts(const TestDaemon& daemon) {
-    if (daemon.connect().outcome("open", {{"event", "cpu-clock"}}) == "ok") return true;
-    WARN("Not tested: this needs a kernel that lets the daemon count.");
-    SUCCEED();
-    return false;
-}
-
 TEST_CASE("perf obeys a limit on one of the kernel's PMUs, in a command and its children") {
     const TestDaemon daemon({.config = "[[policy]]\npmu = 'tracepoint'\ncounters = 2\nmux = 'off'\n"});
-    if (!daemon_counts(daemon)) return;
+    NEEDS_KERNEL(daemon)
     // perf itself needs a mounted tracefs to name a tracepoint.
     const std::string line =
         "unshare --mount sh -c 'mountpoint -q /sys/kernel/tracing || mount -t tracefs none "
@@ -37,7 +31,7 @@ TEST_CASE("perf cannot sample on a limited PMU, and can on one that is not") {
     const bool limited = GENERATE(false, true);
     const TestDaemon daemon({.config = limited ? "[[policy]]\npmu = 'software'\ncounters = 2\n"
                                                : "[[policy]]\npmu = '*'\nmux = 'off'\n"});
-    if (!daemon_counts(daemon)) return;
+    NEEDS_KERNEL(daemon)
     const Finished finished = exec_on(daemon, "perf record -B -N -e cpu-clock -o $TMPDIR/data true");
     CHECK((finished.status != 0) == limited);
     CHECK((finished.err.find("software cannot sample here") != std::string::npos) == limited);

@@ -12,7 +12,7 @@ namespace {
 
 /// The lines of docs/protocol.md that start with one of these.
 Words reference_lines(const Words& starts) {
-    Words lines = cut(contents(PERFCORE_SOURCE_DIR "/docs/protocol.md"), '\n');
+    Words lines = lines_of(contents(PERFCORE_SOURCE_DIR "/docs/protocol.md"));
     std::erase_if(lines, [&](const std::string& line) {
         return std::ranges::none_of(starts,
                                     [&](const std::string& start) { return line.starts_with(start); });
@@ -74,7 +74,7 @@ TEST_CASE("The example clients count, as the reference runs them") {
     const Words commands = reference_lines({"    build/bin/example-count ", "    examples/count.py "});
     REQUIRE(commands.size() == 2);
     for (const std::string& line : commands) {
-        Words command = cut(line.substr(4), ' ');
+        Words command = split(line.substr(4), ' ');
         command[0] =
             command[0].ends_with(".py") ? PERFCORE_SOURCE_DIR "/" + command[0] : built("example-count");
         const Finished counted = run_client(machine, command);

@@ -42,7 +42,7 @@ TEST_CASE_METHOD(ManualGrace, "perf's routine failed opens leave no trace") {
     const Finished counted = stat("-a", one);
     CHECK(values_of(csv_rows(counted)) == Words{"1000"});
     CHECK(csv_rows(counted)[0].seconds_running == 1);
-    CHECK(cut(counted.err, '\n').size() == 2);
+    CHECK(lines_of(counted.err).size() == 2);
     CHECK_THAT(counted.err, has_text("# perfcore: The PMUs of this perfcored are emulated."));
     CHECK_THAT(daemon.log().substr(log.size()), !has_text("warning"));
 }

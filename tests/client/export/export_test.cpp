@@ -4,8 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "tests/support/unprivileged_perfcore.hpp"
 #include "tests/support/manual.hpp"
+#include "tests/support/needs.hpp"
+#include "tests/support/other_users.hpp"
 #include "tests/support/scraper.hpp"
 
 namespace perfcore::testing {
@@ -188,7 +189,7 @@ TEST_CASE("export runs unprivileged with the manual's grant, and says when it ha
     NEEDS_ROOT();
     TestDaemon daemon({"thunderx2"});
     Wire wire = daemon.connect();
-    const Words command = guest_perfcore(daemon) + Words{"export", "-e", "uncore_l3c_0/read_hit/"};
+    const Words command = unprivileged_perfcore(daemon) + Words{"export", "-e", "uncore_l3c_0/read_hit/"};
     const std::string grant =
         std::regex_replace(fmt::format("{}\n", fmt::join(examples_in("prometheus.md", "toml"), "\n")),
                            std::regex(R"("perfcore-export")"), "60001");

@@ -6,8 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "tests/support/unprivileged_perfcore.hpp"
 #include "tests/support/manual.hpp"
+#include "tests/support/needs.hpp"
+#include "tests/support/other_users.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -156,13 +157,13 @@ TEST_CASE("top's default events give way to another client, and spare the hardwa
     CHECK(wire.inspect("uncore_l3c_0")["locked_up"] == false);
 }
 
-TEST_CASE("a guest's top counts what it may, and gives way to users that it cannot see") {
+TEST_CASE("an unprivileged user's top counts what it may, and gives way to users that it cannot see") {
     NEEDS_ROOT();
     const TestDaemon daemon(
         {"thunderx2",
          "[[access]]\nusers = [60001]\npmus = [\"uncore_l3c_0\"]\nsystem_wide = true\nkernel = true\n"});
     Wire wire = daemon.connect();
-    const Tmux tmux(fmt::format("{} top -I 100", fmt::join(guest_perfcore(daemon), " ")));
+    const Tmux tmux(fmt::format("{} top -I 100", fmt::join(unprivileged_perfcore(daemon), " ")));
     CHECK_THAT(tmux.await({"uncore_l3c_0 +2/4", "60001 may not"}), !has_text("uncore_dmc"));
     for (int event = 1; event <= 3; ++event) wire.open(fmt::format("uncore_l3c_0/event={}/", event));
     tmux.await({"read_request/ +<yielded>", R"(uncore_l3c_0 +3/4 \S+ +0 )"});

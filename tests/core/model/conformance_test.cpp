@@ -3,8 +3,8 @@
 #include <fstream>
 #include <map>
 
-#include "tests/support/cpu_rig.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/cpu_rig.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -129,7 +129,7 @@ private:
 }  // namespace
 
 TEST_CASE("every scenario recorded from Linux gives the recorded or the intended answers") {
-    Rig rig(cpu_policy("share = false"));  // every hardware event of the corpus is the same one
+    CpuRig rig(cpu_policy("share = false"));  // every hardware event of the corpus is the same one
     rig.run(running_task, 0);
     rig.sleep(sleeping_task);
 

@@ -1,5 +1,5 @@
-#include "tests/support/cpu_rig.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/cpu_rig.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -9,7 +9,7 @@ constexpr int child = 8;
 constexpr int grandchild = 9;
 
 /// A parent on CPU 0, with an inheriting event, and its child on CPU 1.
-struct Family : Rig {
+struct Family : CpuRig {
     Family() {
         run(parent, 0);
         event = open("instructions", {{"pid", parent}, {"inherit", true}});
@@ -107,7 +107,7 @@ TEST_CASE_METHOD(Family, "a child that waits for a counter adds enabled time and
 }
 
 TEST_CASE("an inherited enable_on_exec starts each task at its own exec") {
-    Rig rig;
+    CpuRig rig;
     rig.run(parent, 0);
     const Handle event = rig.open(
         "instructions", {{"pid", parent}, {"inherit", true}, {"disabled", true}, {"enable_on_exec", true}});

@@ -1,7 +1,7 @@
 #include <map>
 
-#include "tests/support/cpu_rig.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/cpu_rig.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -14,9 +14,9 @@ Numbers each(const std::vector<Json>& messages, const char* key) {
     return numbers;
 }
 
-Numbers sample_times(Rig& rig) { return each(rig.take("sample"), "timestamp"); }
+Numbers sample_times(CpuRig& rig) { return each(rig.take("sample"), "timestamp"); }
 
-std::int64_t lost_to(const std::string& cause, Rig& rig) {
+std::int64_t lost_to(const std::string& cause, CpuRig& rig) {
     std::int64_t samples = 0;
     for (const Json& loss : rig.take("lost")) {
         CHECK(loss["cause"].get<std::string>() == cause);
@@ -30,7 +30,7 @@ constexpr const char* four_samples_a_tick = "[daemon]\nmax_sample_rate = 1000\n"
 }  // namespace
 
 TEST_CASE("a sample has the time, CPU, task and group values of the instant that its period ends") {
-    Rig rig;
+    CpuRig rig;
     rig.set_rate("cycles", 2e9);
     const Handle leader = rig.open("cycles", {{"cpu", 1}});
     const Handle sampler = rig.open(GENERATE("instructions", "cpu-clock"),
@@ -53,7 +53,7 @@ TEST_CASE("a sample has the time, CPU, task and group values of the instant that
 }
 
 TEST_CASE("N periods give N samples, each on its boundary, across rotations and task switches") {
-    Rig rig(cpu_policy(GENERATE("mux = 'rotate'", "mux = 'spread'")));
+    CpuRig rig(cpu_policy(GENERATE("mux = 'rotate'", "mux = 'spread'")));
     const std::int64_t period = GENERATE(Catch::Generators::as<std::int64_t>{}, 333'331, ms, 9 * ms + 1);
     rig.sleep(7);
     const Handle leader = rig.open("instructions", {{"pid", 7}, {"sample_period", period}});
@@ -83,7 +83,7 @@ TEST_CASE("N periods give N samples, each on its boundary, across rotations and 
 }
 
 TEST_CASE("the part of a period survives a sleep, a disable, a reset and a change of rate") {
-    Rig rig;
+    CpuRig rig;
     rig.run(7, 0);
     const Handle event = rig.open("instructions", {{"pid", 7}, {"sample_period", 10 * ms}});
     rig.advance(2ms);
@@ -101,7 +101,7 @@ TEST_CASE("the part of a period survives a sleep, a disable, a reset and a chang
 }
 
 TEST_CASE("a sampler counts periods only in the modes that it does not exclude") {
-    Rig rig;
+    CpuRig rig;
     rig.open("instructions:u", {{"sample_period", ms}});
     rig.advance(10ms);
     rig.run(7, 0, "user");
@@ -110,7 +110,7 @@ TEST_CASE("a sampler counts periods only in the modes that it does not exclude")
 }
 
 TEST_CASE("set_period starts a new period at once, longer or shorter") {
-    Rig rig;
+    CpuRig rig;
     const Handle event = rig.open(GENERATE("instructions", "cpu-clock"), {{"sample_period", 4 * ms}});
     rig.advance(3ms);
     rig.call("set_period", {{"handle", event}, {"sample_period", 10 * ms}});
@@ -123,7 +123,7 @@ TEST_CASE("set_period starts a new period at once, longer or shorter") {
 }
 
 TEST_CASE("refresh enables for so many overflows, adds up, and stops the group on the last") {
-    Rig rig;
+    CpuRig rig;
     const Handle event = rig.open("instructions", {{"sample_period", ms}, {"disabled", true}});
     const Handle member = rig.open("cpu-clock", {{"leader", event}});
     rig.call("refresh", {{"handle", event}, {"overflows", 1}});
@@ -142,7 +142,7 @@ TEST_CASE("refresh enables for so many overflows, adds up, and stops the group o
 }
 
 TEST_CASE("a period may be longer than the counter is wide") {
-    Rig rig;
+    CpuRig rig;
     const std::int64_t period = GENERATE(std::int64_t{1} << 32, (std::int64_t{3} << 32) + 5);
     rig.open("instructions", {{"sample_period", period}});
     rig.open("cycles", {{"sample_period", std::numeric_limits<std::int64_t>::max()}});
@@ -151,7 +151,7 @@ TEST_CASE("a period may be longer than the counter is wide") {
 }
 
 TEST_CASE("throttling drops samples and counts them, and the event's count stays exact") {
-    Rig rig(four_samples_a_tick);
+    CpuRig rig(four_samples_a_tick);
     const Handle event = rig.open(GENERATE("instructions", "cpu-clock"), {{"sample_period", 1000}});
     rig.advance(39ms);
     CHECK(rig.totals(event) == Totals::unbroken(39 * ms));
@@ -162,7 +162,7 @@ TEST_CASE("throttling drops samples and counts them, and the event's count stays
 }
 
 TEST_CASE("a sampler that ends while it is throttled still accounts for every period") {
-    Rig rig(four_samples_a_tick);
+    CpuRig rig(four_samples_a_tick);
     rig.run(7, 0);
     Json options{{"pid", 7}, {"inherit", true}, {"sample_period", 1000}};
     if (GENERATE(false, true)) options["leader"] = rig.open("cycles", {{"pid", 7}, {"inherit", true}});
@@ -178,7 +178,7 @@ TEST_CASE("a sampler that ends while it is throttled still accounts for every pe
 }
 
 TEST_CASE("a write limit delays samples and loses none, whatever request finds them overdue") {
-    Rig rig(cpu_policy("write_limit = { writes = 4, per = '1s' }"));
+    CpuRig rig(cpu_policy("write_limit = { writes = 4, per = '1s' }"));
     const Handle event = rig.open("instructions", {{"sample_period", ms}});
     rig.advance(20ms);
     const std::size_t on_time = rig.take("sample").size();
@@ -194,7 +194,7 @@ TEST_CASE("a write limit delays samples and loses none, whatever request finds t
 }
 
 TEST_CASE("a slow reader is told exactly how many samples it missed") {
-    Rig rig("[daemon]\nmax_queued_bytes = 4096\n");
+    CpuRig rig("[daemon]\nmax_queued_bytes = 4096\n");
     const Handle event = rig.open("instructions", {{"sample_period", 20'000}});
     rig.connect().advance(1s);  // while this connection reads nothing
 
@@ -214,7 +214,7 @@ TEST_CASE("a slow reader is told exactly how many samples it missed") {
 }
 
 TEST_CASE("each child of an inherited sampler has periods of its own, and reports to the parent's handle") {
-    Rig rig;
+    CpuRig rig;
     rig.run(7, 0);
     const Handle event = rig.open("instructions", {{"pid", 7}, {"inherit", true}, {"sample_period", 2 * ms}});
     rig.advance(1ms);
@@ -229,7 +229,7 @@ TEST_CASE("each child of an inherited sampler has periods of its own, and report
 }
 
 TEST_CASE("set_period leaves living children alone, and holds for all that are forked later") {
-    Rig rig;
+    CpuRig rig;
     rig.sleep(7);
     const Handle event = rig.open("instructions", {{"pid", 7}, {"inherit", true}, {"sample_period", 2 * ms}});
     rig.fork(7, 8);
@@ -242,7 +242,7 @@ TEST_CASE("set_period leaves living children alone, and holds for all that are f
 }
 
 TEST_CASE("sampling requests that make no sense are refused") {
-    Rig rig;
+    CpuRig rig;
     rig.run(7, 0);
     const std::uint64_t too_long = std::uint64_t{1} << 63;
     const Handle counter = rig.open("instructions");

@@ -1,5 +1,5 @@
-#include "tests/support/cpu_rig.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/cpu_rig.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -13,7 +13,7 @@ Totals interval_of(const Json& reading) { return Totals::of(reading["counts"][0]
 }  // namespace
 
 TEST_CASE("readings come at whole multiples of the interval, however time is stepped") {
-    Rig rig;
+    CpuRig rig;
     const Handle event = rig.open("instructions");
     rig.advance(123ns);
     constexpr std::int64_t interval = ms + 7;
@@ -33,7 +33,7 @@ TEST_CASE("readings come at whole multiples of the interval, however time is ste
 }
 
 TEST_CASE("under multiplexing each interval is scaled by its own times") {
-    Rig rig;
+    CpuRig rig;
     const Handle event = rig.open("instructions");
     rig.crowd(8);
     subscribe(rig, {event}, 50ms);
@@ -50,7 +50,7 @@ TEST_CASE("under multiplexing each interval is scaled by its own times") {
 }
 
 TEST_CASE("an interval with no time on a counter has no estimate") {
-    Rig rig;
+    CpuRig rig;
     subscribe(rig, {rig.open("instructions")}, 1ms);
     rig.advance(1ms);
     rig.crowd(6, {{"pinned", true}});
@@ -61,7 +61,7 @@ TEST_CASE("an interval with no time on a counter has no estimate") {
 }
 
 TEST_CASE("a reset changes the total and not the interval") {
-    Rig rig;
+    CpuRig rig;
     const Handle event = rig.open("instructions");
     subscribe(rig, {event}, 10ms);
     rig.advance(7ms);
@@ -73,7 +73,7 @@ TEST_CASE("a reset changes the total and not the interval") {
 }
 
 TEST_CASE("the reading after skipped ones says how many, and covers their time") {
-    Rig rig("[daemon]\nmax_queued_bytes = 4096\n");
+    CpuRig rig("[daemon]\nmax_queued_bytes = 4096\n");
     subscribe(rig, {rig.open("instructions")}, 1ms);
     rig.connect().advance(20s);  // while this connection reads nothing
     rig.call("hello");
@@ -91,7 +91,7 @@ TEST_CASE("the reading after skipped ones says how many, and covers their time")
 }
 
 TEST_CASE("a closed handle drops out of a subscription, which ends with its last") {
-    Rig rig;
+    CpuRig rig;
     const Handle leader = rig.open("cycles");
     const Handle member = rig.open("instructions", {{"leader", leader}});
     const Json subscription =
@@ -111,7 +111,7 @@ TEST_CASE("a closed handle drops out of a subscription, which ends with its last
 }
 
 TEST_CASE("unsubscribing ends one subscription, and only on its own connection") {
-    Rig rig;
+    CpuRig rig;
     const Handle event = rig.open("instructions");
     const Json ending = subscribe(rig, {event}, 1ms);
     const Json staying = subscribe(rig, {event}, 2ms);
@@ -124,7 +124,7 @@ TEST_CASE("unsubscribing ends one subscription, and only on its own connection")
 }
 
 TEST_CASE("a subscription needs open handles and an interval of at least a millisecond") {
-    Rig rig;
+    CpuRig rig;
     const Handles events{rig.open("instructions")};
     CHECK(rig.outcome("subscribe", {{"handles", events}, {"interval", ms - 1}}) == "EINVAL");
     CHECK(rig.outcome("subscribe", {{"handles", Handles{}}, {"interval", ms}}) == "EINVAL");

@@ -1,10 +1,10 @@
-#include "tests/support/cpu_rig.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/cpu_rig.hpp"
 
 namespace perfcore::testing {
 
 TEST_CASE("a task's time passes only while it runs, on whichever CPU") {
-    Rig rig;
+    CpuRig rig;
     rig.sleep(7);
     const Handle event = rig.open(GENERATE("instructions", "task-clock"), {{"pid", 7}});
     rig.advance(5ms);
@@ -27,7 +27,7 @@ TEST_CASE("a task's time passes only while it runs, on whichever CPU") {
 }
 
 TEST_CASE("a task's event that is bound to a CPU is enabled elsewhere, and does not run there") {
-    Rig rig;
+    CpuRig rig;
     rig.run(7, 0);
     const Handle event = rig.open(GENERATE("instructions", "task-clock"), {{"pid", 7}, {"cpu", 1}});
     rig.advance(3ms);
@@ -38,7 +38,7 @@ TEST_CASE("a task's event that is bound to a CPU is enabled elsewhere, and does 
 }
 
 TEST_CASE("a task that runs for many wraps of its counter loses nothing") {
-    Rig rig;
+    CpuRig rig;
     rig.run(7, 0);
     const Handle event = rig.open("instructions", {{"pid", 7}});
     rig.advance(20s);
@@ -46,7 +46,7 @@ TEST_CASE("a task that runs for many wraps of its counter loses nothing") {
 }
 
 TEST_CASE("task switches that are quicker than the tick do not stop the rotation") {
-    Rig rig;
+    CpuRig rig;
     rig.sleep(7);
     const Handles events = rig.crowd(8, {{"pid", 7}});
     for (int i = 0; i < 400; ++i) {
@@ -63,7 +63,7 @@ TEST_CASE("task switches that are quicker than the tick do not stop the rotation
 }
 
 TEST_CASE("the count of a task that has exited can still be read, and a new owner of its pid adds nothing") {
-    Rig rig;
+    CpuRig rig;
     rig.run(7, 0);
     const Handle old = rig.open("instructions", {{"pid", 7}});
     rig.advance(2ms);
@@ -81,11 +81,11 @@ TEST_CASE("the count of a task that has exited can still be read, and a new owne
 }
 
 TEST_CASE("pid 0 is refused, since the daemon is not the caller") {
-    CHECK(Rig().outcome("open", {{"event", "instructions"}, {"pid", 0}}) == "EINVAL");
+    CHECK(CpuRig().outcome("open", {{"event", "instructions"}, {"pid", 0}}) == "EINVAL");
 }
 
 TEST_CASE("enable_on_exec starts a group at its own task's exec, and only once") {
-    Rig rig;
+    CpuRig rig;
     rig.run(7, 0);
     rig.run(8, 1);
     const Handle leader =
@@ -105,7 +105,7 @@ TEST_CASE("enable_on_exec starts a group at its own task's exec, and only once")
 }
 
 TEST_CASE("enable_on_exec clears an error, as any enable does") {
-    Rig rig;
+    CpuRig rig;
     rig.run(7, 0);
     const Handles others = rig.crowd(6, {{"pinned", true}});
     const Handle event = rig.open("instructions", {{"pid", 7}, {"pinned", true}, {"enable_on_exec", true}});
@@ -116,7 +116,7 @@ TEST_CASE("enable_on_exec clears an error, as any enable does") {
 }
 
 TEST_CASE("an excluded mode stops a hardware count, and neither its times nor a clock") {
-    Rig rig;
+    CpuRig rig;
     const Handle user = rig.open("instructions:u");
     const Handle kernel = rig.open("instructions:k");
     const Handle not_hv = rig.open("instructions", {{"exclude", Json::array({"hv"})}});
@@ -137,7 +137,7 @@ TEST_CASE("an excluded mode stops a hardware count, and neither its times nor a 
 }
 
 TEST_CASE("a task's pinned event fails on a CPU that has no room, and only enable brings it back") {
-    Rig rig;
+    CpuRig rig;
     rig.crowd(6, {{"cpu", 1}, {"pinned", true}});
     rig.run(7, 0);
     const Handle pinned = rig.open("instructions", {{"pid", 7}, {"pinned", true}});
@@ -161,7 +161,7 @@ TEST_CASE("a task's pinned event fails on a CPU that has no room, and only enabl
 }
 
 TEST_CASE("once a write limit is lifted, a pinned event takes its counter at once") {
-    Rig rig(cpu_policy("write_limit = { writes = 6, per = '1h' }"));
+    CpuRig rig(cpu_policy("write_limit = { writes = 6, per = '1h' }"));
     rig.crowd(6);
     const Handle pinned = rig.open("instructions", {{"pinned", true}});
     CHECK(rig.state(pinned) == "inactive");
@@ -170,7 +170,7 @@ TEST_CASE("once a write limit is lifted, a pinned event takes its counter at onc
 }
 
 TEST_CASE("orphans go on following their task, with no jump in their times") {
-    Rig rig;
+    CpuRig rig;
     rig.run(7, 0);
     const Handle leader = rig.open("cycles", {{"pid", 7}});
     const Handle hardware = rig.open("instructions", {{"pid", 7}, {"leader", leader}});
@@ -191,7 +191,7 @@ TEST_CASE("orphans go on following their task, with no jump in their times") {
 }
 
 TEST_CASE("each member of a group read has its own times") {
-    Rig rig;
+    CpuRig rig;
     const Handle leader = rig.open("instructions");
     rig.advance(3ms);
     const Handle late = rig.open("cpu-clock", {{"leader", leader}});

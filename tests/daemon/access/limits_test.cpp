@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "daemon/fair_queue.hpp"
+#include "tests/support/needs.hpp"
 #include "tests/support/other_users.hpp"
 
 namespace perfcore::testing {
@@ -57,9 +58,9 @@ TEST_CASE("Quotas are a user's over all of its connections, and leave other user
         {"generic",
          with_limits(
              "max_connections = 2\nmax_events = 3\nmax_subscriptions = 2\nmax_subscribed_events = 4")});
-    Guest first(daemon, alice);
-    Guest second(daemon, alice);
-    CHECK_THAT(verdict_of(Guest(daemon, alice)->receive()),
+    UserClient first(daemon, alice);
+    UserClient second(daemon, alice);
+    CHECK_THAT(verdict_of(UserClient(daemon, alice)->receive()),
                has_text("EMFILE") && has_text("max_connections"));
 
     CHECK_THAT(try_open(*first, "emu_cpu/event=1/", {{"pid", 9}}), has_text("ESRCH"));
@@ -74,13 +75,13 @@ TEST_CASE("Quotas are a user's over all of its connections, and leave other user
     CHECK_THAT(try_subscribe(*first, {one}), has_text("ENOSPC") && has_text("max_subscriptions"));
 
     Wire root = daemon.connect();
-    Guest other(daemon, bob);
+    UserClient other(daemon, bob);
     for (Wire* wire : {&root, &*other}) CHECK(try_subscribe(*wire, {wire->open("cycles")}) == "ok");
 
     second->stop_sending();
     wait_until([&] { return try_open(*first, "cycles") == "ok"; }, "the quota to come back");
     CHECK(try_subscribe(*first, {one, one, one}) == "ok");
-    CHECK(Guest(daemon, alice)->outcome("hello") == "ok");
+    CHECK(UserClient(daemon, alice)->outcome("hello") == "ok");
 }
 
 TEST_CASE("Pages have a quota of their own, and count as subscriptions too") {
@@ -122,17 +123,17 @@ TEST_CASE("A user who leaves too much unread loses the connection that has most"
     CHECK(reader.read(handle)["state"] == "active");
 }
 
-TEST_CASE("A guest cannot take the descriptors that others need") {
+TEST_CASE("An unprivileged user cannot take the descriptors that others need") {
     NEEDS_ROOT()
     const TestDaemon daemon({.config = open_to_all + std::string("[[policy]]\npmu = '*'\nshare = false\n"),
                              .launcher = {"prlimit", "--nofile=200"}});
     NEEDS(kernel_counts(daemon), "a kernel that lets the daemon count.")
-    std::deque<Guest> guests;
+    std::deque<UserClient> user_clients;
     for (const User& user : {alice, bob}) {
-        Guest& guest = guests.emplace_back(daemon, user);
-        CHECK(try_open(*guest, "cpu-clock") == "ok");
+        UserClient& unprivileged = user_clients.emplace_back(daemon, user);
+        CHECK(try_open(*unprivileged, "cpu-clock") == "ok");
         std::string verdict = "ok";
-        while (verdict == "ok") verdict = try_open(*guest, "cpu-clock");
+        while (verdict == "ok") verdict = try_open(*unprivileged, "cpu-clock");
         CHECK_THAT(verdict, has_text("EMFILE") && has_text("its share"));
     }
     Wire root = daemon.connect();

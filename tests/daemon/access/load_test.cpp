@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "tests/support/needs.hpp"
 #include "tests/support/other_users.hpp"
 
 namespace perfcore::testing {
@@ -111,8 +112,8 @@ TEST_CASE("Among 1,000 unruly clients a well-behaved one counts exactly, in boun
     CHECK(good.read(handle)["value"] == good.truth("emu_cpu/event=0x42/"));
 }
 
+#ifndef PERFCORE_SANITIZED  // The sanitizers' checks take descriptors of their own.
 TEST_CASE("Running out of descriptors stops neither counting nor later accepts") {
-    NEEDS(memory_is_real, "a build without sanitizers, whose checks take descriptors of their own.")
     const TestDaemon daemon({.machine = "generic", .launcher = {"prlimit", "--nofile=40"}});
     Wire good = daemon.connect();
     good.set_rate("cycles", 3e9);
@@ -128,6 +129,7 @@ TEST_CASE("Running out of descriptors stops neither counting nor later accepts")
     CHECK(crowd.back().outcome("hello") == "ok");
     CHECK(daemon.connect().outcome("hello") == "ok");
 }
+#endif
 
 TEST_CASE("A 100 MiB line and 100,000 brackets are refused under a cap of 256 MiB") {
     const TestDaemon daemon({.machine = "generic", .launcher = capped_at_256_mib()});

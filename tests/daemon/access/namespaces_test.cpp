@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
+#include "tests/support/needs.hpp"
 #include "tests/support/real_tasks.hpp"
 
 namespace perfcore::testing {
@@ -125,10 +126,10 @@ TEST_CASE("A user counts into a user namespace of its own making, but not out of
     };
     const Puppet outside(alice);
     const Puppet inside({enter_sandbox});
-    CHECK(try_task(*Guest(daemon, alice), inside.pid()) == "ok");
-    CHECK_THAT(try_task(*Guest(daemon, bob), inside.pid()), has_text("another user's"));
+    CHECK(try_task(*UserClient(daemon, alice), inside.pid()) == "ok");
+    CHECK_THAT(try_task(*UserClient(daemon, bob), inside.pid()), has_text("another user's"));
 
-    Guest sandboxed(daemon, enter_sandbox);
+    UserClient sandboxed(daemon, enter_sandbox);
     CHECK(try_task(*sandboxed, sandboxed.pid()) == "ok");
     for (const int pid : {outside.pid(), inside.pid()})
         CHECK_THAT(try_task(*sandboxed, pid), has_text("another user namespace"));
@@ -138,11 +139,11 @@ TEST_CASE("A daemon without CAP_SYS_PTRACE still judges the host's tasks, and re
     NEEDS_ROOT()
     const TestDaemon daemon({.config = own_tasks, .launcher = {"setpriv", "--bounding-set=-sys_ptrace"}});
     NEEDS_KERNEL(daemon)
-    Guest guest(daemon, alice);
-    CHECK(try_task(*guest, Puppet(alice).pid()) == "ok");
-    CHECK_THAT(try_task(*guest, Puppet(bob).pid()), has_text("another user's"));
+    UserClient unprivileged(daemon, alice);
+    CHECK(try_task(*unprivileged, Puppet(alice).pid()) == "ok");
+    CHECK_THAT(try_task(*unprivileged, Puppet(bob).pid()), has_text("another user's"));
     NEEDS(can_make(CLONE_NEWPID), "pid namespaces.")
-    CHECK_THAT(try_task(*Guest(daemon, be_alice, CLONE_NEWPID), 1), has_text("CAP_SYS_PTRACE"));
+    CHECK_THAT(try_task(*UserClient(daemon, be_alice, CLONE_NEWPID), 1), has_text("CAP_SYS_PTRACE"));
 }
 
 }  // namespace perfcore::testing

@@ -1,6 +1,4 @@
-// Which of the real machine's tasks a guest can count.
-
-#include "tests/support/real_tasks.hpp"
+// Which of the real machine's tasks an unprivileged user can count.
 
 #include <array>
 
@@ -8,25 +6,27 @@
 #include <sys/socket.h>
 
 #include "daemon/rpc/channel.hpp"
+#include "tests/support/needs.hpp"
+#include "tests/support/real_tasks.hpp"
 
 namespace perfcore::testing {
 
-TEST_CASE("A guest counts only tasks that it could trace") {
+TEST_CASE("An unprivileged user counts only tasks that it could trace") {
     NEEDS_ROOT()
     const TestDaemon daemon({"", own_tasks});
     NEEDS_KERNEL(daemon)
-    Guest guest(daemon, alice);
+    UserClient unprivileged(daemon, alice);
 
     Puppet own({be_alice, touch_pages});
-    const Handle handle = guest->open("page-faults:u", {{"pid", own.pid()}});
+    const Handle handle = unprivileged->open("page-faults:u", {{"pid", own.pid()}});
     own.step();
-    CHECK(faults(*guest, handle) >= pages);
+    CHECK(faults(*unprivileged, handle) >= pages);
 
     const auto refusal = [&](const Puppet::Step& prepare) {
         const Puppet task({prepare});
         Wire root = daemon.connect();
         CHECK(try_task(root, task.pid()) == "ok");  // so there is a counter that it could share
-        std::string verdict = try_task(*guest, task.pid());
+        std::string verdict = try_task(*unprivileged, task.pid());
         CHECK_THAT(verdict, has_text("EACCES"));
         return verdict;
     };
@@ -69,27 +69,27 @@ TEST_CASE("A process that is not dumpable counts itself, but not what it goes on
     CHECK_THAT(try_task(wire, client.pid()), has_text("not dumpable"));
 }
 
-TEST_CASE("A task that its guest could no longer trace is not opened for it again") {
+TEST_CASE("A task that its user could no longer trace is not opened for it again") {
     NEEDS_ROOT()
     const TestDaemon daemon({"", own_tasks});
     NEEDS_KERNEL(daemon)
-    Guest guest(daemon, alice);
+    UserClient unprivileged(daemon, alice);
     Wire root = daemon.connect();
     Puppet task({be_alice, stop_being_dumpable, touch_pages});
     const Json target{{"pid", task.pid()}};
     const Handle sharer = root.open("page-faults:u", target);
-    const Handle handle = guest->open("page-faults:u", target);
-    guest->call("disable", {{"handle", handle}});
+    const Handle handle = unprivileged->open("page-faults:u", target);
+    unprivileged->call("disable", {{"handle", handle}});
     task.step();
 
     const bool could_share = GENERATE(true, false);
     if (!could_share) root.call("disable", {{"handle", sharer}});
-    CHECK_THAT(verdict_of(guest->ask("enable", {{"handle", handle}})), has_text("not dumpable"));
+    CHECK_THAT(verdict_of(unprivileged->ask("enable", {{"handle", handle}})), has_text("not dumpable"));
     root.call("enable", {{"handle", sharer}});
     task.step();
     CHECK(faults(root, sharer) >= pages);
-    CHECK(faults(*guest, handle) < pages);
-    CHECK(guest->read(handle)["state"] == "error");
+    CHECK(faults(*unprivileged, handle) < pages);
+    CHECK(unprivileged->read(handle)["state"] == "error");
 }
 
 TEST_CASE("Nor does the backend open it unasked, as it may at a rotation") {
@@ -123,12 +123,12 @@ TEST_CASE("An exit is seen, and no event passes to the next task with that pid")
     NEEDS_ROOT()
     const TestDaemon daemon({"", own_tasks});
     NEEDS_KERNEL(daemon)
-    Guest guest(daemon, alice);
+    UserClient unprivileged(daemon, alice);
     Puppet first(alice);
     const int pid = first.pid();
-    const Handle stays = guest->open("page-faults:u", {{"pid", pid}});
-    const Handle leaves = guest->open("page-faults:u", {{"pid", pid}});
-    guest->call("disable", {{"handle", leaves}});  // which gives up the shared descriptor
+    const Handle stays = unprivileged->open("page-faults:u", {{"pid", pid}});
+    const Handle leaves = unprivileged->open("page-faults:u", {{"pid", pid}});
+    unprivileged->call("disable", {{"handle", leaves}});  // which gives up the shared descriptor
     first.kill();
 
     const User heir = GENERATE(true, false) ? alice : bob;
@@ -138,22 +138,22 @@ TEST_CASE("An exit is seen, and no event passes to the next task with that pid")
     } catch (const std::system_error& error) {
         NEEDS(false, std::string("clone3 with a chosen pid: ") + error.what())
     }
-    guest->call("enable", {{"handle", leaves}});
+    unprivileged->call("enable", {{"handle", leaves}});
     Wire root = daemon.connect();
     const Handle fresh = root.open("page-faults:u", {{"pid", pid}});
-    CHECK((try_task(*guest, pid) == "ok") == (heir.uid == alice.uid));
+    CHECK((try_task(*unprivileged, pid) == "ok") == (heir.uid == alice.uid));
     second->step();
     CHECK(faults(root, fresh) >= pages);
     for (const Handle old : {stays, leaves}) {
-        CHECK(faults(*guest, old) < pages);
-        CHECK(guest->read(old)["reason"] == "Its task has exited.");
+        CHECK(faults(*unprivileged, old) < pages);
+        CHECK(unprivileged->read(old)["reason"] == "Its task has exited.");
     }
 
     second->kill();
     wait_until([&] { return root.read(fresh)["state"] == "off"; }, "the exit to be seen unasked");
 }
 
-TEST_CASE("perfcore stat falls back to user mode for a guest who may not count the kernel") {
+TEST_CASE("perfcore stat falls back to user mode for an unprivileged user who may not count the kernel") {
     NEEDS_ROOT()
     const TestDaemon daemon({"", own_tasks});
     NEEDS_KERNEL(daemon)

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "tests/support/sample_catalogs.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sample_catalogs.hpp"
 
 namespace perfcore::events {
 

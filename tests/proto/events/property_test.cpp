@@ -1,7 +1,7 @@
 #include <random>
 
-#include "tests/support/sample_catalogs.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sample_catalogs.hpp"
 
 namespace perfcore::events {
 namespace {

@@ -1,8 +1,8 @@
 #include "proto/events/resolver.hpp"
 
-#include "tests/support/sample_catalogs.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
+#include "tests/support/sample_catalogs.hpp"
 
 namespace perfcore::events {
 namespace {

@@ -39,7 +39,7 @@ private:
     void collect_samples();
     void check_all_sampled(Label label, const Oracle::Event& event) const;
 
-    Rig rig_;
+    CpuRig rig_;
     std::array<std::optional<Wire>, clients> clients_;
     std::map<Label, Handle> handles_;
     std::map<std::pair<int, Handle>, Label> labels_;
