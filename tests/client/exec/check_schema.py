@@ -13,7 +13,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator  # type: ignore[import]
 
-SOURCE = Path(__file__).parents[2]
+SOURCE = Path(__file__).parents[3]
 SCHEMA = json.loads((SOURCE / "proto/schema.json").read_text())
 MS = 10**6
 
