@@ -51,7 +51,7 @@ public:
             CAPTURE(count.reason);
             if (mux_ == "off") {
                 REQUIRE_THAT(count.reason, !has_text("when the write limit allows"));
-            } else if (event->ledger.attached() && event->group->place->lineup().size() <= counters_) {
+            } else if (event->baselines.attached() && event->group->sched->members().size() <= counters_) {
                 REQUIRE(count.total.running > ran[event]);
             }
         }
