@@ -53,7 +53,7 @@ public:
         instance().apply(change);
         return writes;
     }
-    std::uint64_t read(Binding binding) { return instance().read(binding, {}).raw; }
+    std::uint64_t raw(Binding binding) { return instance().read(binding, {}).raw; }
 
     ManualClock clock;
 

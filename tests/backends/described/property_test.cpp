@@ -60,20 +60,20 @@ TEST_CASE("On any device a change costs no more than was said, and disturbs no o
         const Change change =
             step < 29 ? random_change(bench, invention, running, random) : Change{.stops = running};
         std::vector<std::uint64_t> kept;
-        for (const Binding binding : change.kept) kept.push_back(bench.read(binding));
+        for (const Binding binding : change.kept) kept.push_back(bench.raw(binding));
         const Writes cost = bench.instance().cost(change);
         REQUIRE(bench.apply(change).size() <= cost.count);
         if (change.starts.size() <= 1 && change.stops.size() <= 1)
             REQUIRE(cost <= bench.pmu().info().one_turn);
-        for (std::size_t i = 0; i < kept.size(); ++i) REQUIRE(bench.read(change.kept[i]) == kept[i]);
+        for (std::size_t i = 0; i < kept.size(); ++i) REQUIRE(bench.raw(change.kept[i]) == kept[i]);
 
         running = change.kept;
         running.insert(running.end(), change.starts.begin(), change.starts.end());
         for (const Binding binding : running) {
-            const std::uint64_t baseline = bench.read(binding);
+            const std::uint64_t baseline = bench.raw(binding);
             bench.clock.advance(7ms);
             bench.writes.clear();
-            REQUIRE(bench.read(binding) != baseline);
+            REQUIRE(bench.raw(binding) != baseline);
             REQUIRE(bench.writes.size() <= bench.instance().read_cost().count);
         }
     }

@@ -32,13 +32,13 @@ TEST_CASE("The HHA is programmed at the registers that Linux's driver uses") {
 
     bench.window().write(bus::Reg64{0x1f78}, 0xffff'ffff'ffff);
     bench.reads.clear();
-    bench.read(hits);
+    bench.raw(hits);
     // All ones could be a dead device's, so its version and enables are looked at too.
     CHECK(bench.reads ==
           Accesses{{0x1f78, 0xffff'ffff'ffff, 64}, {0x0808, 0}, {0x1cf0, 0}, {0x1e00, 1}, {0x1e04, 0x8040}});
     bench.clock.advance(1s);
     bench.writes.clear();
-    bench.read(hits);
+    bench.raw(hits);
     CHECK(bench.writes == Accesses{{0x080c, 0x8000}});
 
     CHECK(bench.apply({.stops = {snoops, hits}}) == Accesses{{0x1e04, 0}, {0x1e00, 0}});
@@ -59,7 +59,7 @@ TEST_CASE("The HPET and the HDA clock are opened to be read, and never written")
     const Binding binding = bench.bind(event, 0);
     bench.reads.clear();
     bench.apply({.starts = {binding}});
-    bench.read(binding);
+    bench.raw(binding);
     bench.apply({.stops = {binding}});
     std::vector<std::uint32_t> seen;
     for (const auto& access : bench.reads) seen.push_back(access.offset);
@@ -77,7 +77,7 @@ TEST_CASE("The xHCI runs from its first event to its last, and USBCMD keeps its 
     CHECK(bench.apply({.starts = {second}}).empty());
     CHECK(bench.apply({.stops = {first}}).empty());
     bench.clock.advance(1s);
-    bench.read(second);
+    bench.raw(second);
     CHECK(bench.reads.back().offset == 0x1000);
     CHECK(bench.apply({.stops = {second}}) == Accesses{{0x40, 0x40c}});
 }
@@ -90,7 +90,7 @@ TEST_CASE("A carry between the halves of a counter does not tear it") {
     bench.before_read = [&](std::uint32_t offset) {
         if (offset == 0xf0) bench.clock.advance(4ns);
     };
-    CHECK(bench.read(bench.bind("ticks", 0)) == 0x1'0000'0006);
+    CHECK(bench.raw(bench.bind("ticks", 0)) == 0x1'0000'0006);
 }
 
 TEST_CASE("Set and clear registers get only their own bits, and a flag survives a write beside it") {
@@ -126,7 +126,7 @@ TEST_CASE("Set and clear registers get only their own bits, and a flag survives 
           Accesses{{0x84, 0x40}, {0x44, 0x302}, {0x80, 0x40}});
     CHECK(bench.inspection().registers.at(0x44) == 0x8000'0302);
     bench.writes.clear();
-    bench.read(third);
+    bench.raw(third);
     CHECK(bench.writes == Accesses{{0x44, 0x8000'0302}});
     CHECK(bench.inspection().registers.at(0x44) == 0x302);
     CHECK(bench.apply({.stops = {first, third}}) == Accesses{{0x84, 0x50}, {0xe8, 1}, {0xe0, 0x20}});
