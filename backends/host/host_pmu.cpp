@@ -80,8 +80,16 @@ HostPmu::HostPmu(System system, const Clock& clock, PmuDescription description)
             .one_turn = Writes{2},
             .kernel_multiplexes = description_.has_counters,
             .starts_groups_whole = true,
-            .has_registers = false},
+            .has_registers = false,
+            .counts_tracepoints = description_.name == "tracepoint",
+            .descriptors_on_cpu = 1,
+            .descriptors_in_task = 4},  // the event, two that keep the task's time, and a pidfd
       trials_(system) {
+#ifdef __x86_64__
+    // With AnyThread, Intel's counters include whatever the core's other thread runs.
+    constexpr std::uint64_t any_thread = 1 << 21;
+    if (info_.name.starts_with("cpu")) info_.other_tasks_bits = any_thread;
+#endif
     if (const auto& driver = description_.known_driver) {
         info_.counters = driver->counters;
         info_.one_turn = std::max({driver->start, driver->stop, driver->read});  // each can wait by itself

@@ -83,6 +83,13 @@ struct PmuInfo {
     /// False where the kernel or a clock does the counting, so that a suspend or a fault has no register of
     /// ours to wipe.
     bool has_registers = true;
+    /// Whether its events are the kernel's tracepoints, which a user needs a grant even to list.
+    bool counts_tracepoints = false;
+    /// The bits of `config` that make an event count other tasks too, so that it needs a system-wide grant.
+    std::uint64_t other_tasks_bits = 0;
+    /// The most file descriptors that the driver holds for one event on a CPU, and for one in a task.
+    unsigned descriptors_on_cpu = 0;
+    unsigned descriptors_in_task = 0;
 };
 
 /// How raw counter values become counts.

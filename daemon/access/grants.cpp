@@ -53,24 +53,12 @@ unsigned read_id(const Setting& value, Record* (*look_up)(const char*), unsigned
     value.reject(fmt::format("there is no {} {}; create it, or give its number.", kind, quote(name)));
 }
 
-// With AnyThread, Intel's counters include whatever the core's other thread runs. Linux asks the same for it.
-bool sees_other_tasks([[maybe_unused]] const PmuInfo& pmu, [[maybe_unused]] const EventCode& code) {
-#ifdef __x86_64__
-    constexpr std::uint64_t any_thread = 1 << 21;
-    return pmu.driver == "host" && pmu.name.starts_with("cpu") && (code.config[0] & any_thread) != 0;
-#else
-    return false;
-#endif
-}
-
 }  // namespace
 
-bool is_tracepoint_pmu(const PmuInfo& pmu) { return pmu.driver == "host" && pmu.name == "tracepoint"; }
-
 Rights rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr& leader) {
-    return {.system_wide = !event.target.task || sees_other_tasks(pmu, event.code),
+    return {.system_wide = !event.target.task || (event.code.config[0] & pmu.other_tasks_bits) != 0,
             .kernel = !event.exclude.kernel,
-            .tracepoints = is_tracepoint_pmu(pmu),
+            .tracepoints = pmu.counts_tracepoints,
             .pinned = leader.pinned,  // a leader on one PMU pins its members on another
             .exclusive = leader.exclusive};
 }
@@ -119,7 +107,7 @@ std::optional<Refusal> Grants::objection(const Peer& peer) const {
 }
 
 bool Grants::covers(const Peer& peer, const PmuInfo& pmu) const {
-    return !objection(peer, pmu, {.tracepoints = is_tracepoint_pmu(pmu)});
+    return !objection(peer, pmu, {.tracepoints = pmu.counts_tracepoints});
 }
 
 std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, const Rights& needed) const {

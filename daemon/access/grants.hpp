@@ -24,8 +24,6 @@ struct Rights {
     bool exclusive = false;
 };
 
-bool is_tracepoint_pmu(const PmuInfo& pmu);
-
 /// `leader` is the event itself if it has none.
 Rights rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr& leader);
 

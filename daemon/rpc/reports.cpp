@@ -115,7 +115,7 @@ std::vector<proto::Pmu> list_pmus(const Session& session) {
                                          .identifier = named.identifier()});
         for (const events::Format& format : catalog.formats()) pmu.formats[format.name] = format.layout();
         // Like tracefs, and unlike sysfs, the names of tracepoints are not for everyone.
-        if (is_tracepoint_pmu(info) && !service.grants().covers(session.peer(), info)) continue;
+        if (info.counts_tracepoints && !service.grants().covers(session.peer(), info)) continue;
         for (const events::Alias& alias : catalog.aliases()) {
             if (alias.listed)
                 pmu.events.push_back({alias.name, alias.terms, alias.unit, alias.scale, alias.description});

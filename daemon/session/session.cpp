@@ -21,12 +21,6 @@ constexpr std::size_t events_per_slice = 1024;
 
 bool is_leader(const Event& event) { return &event.group->leader() == &event; }
 
-// At most: the event, and for a task two that keep its time and a pidfd.
-std::size_t descriptors_for(const PmuInfo& pmu, const Target& target) {
-    if (pmu.driver != "host") return 0;
-    return target.task ? 4 : 1;
-}
-
 }  // namespace
 
 Session::Session(Service& service, NotificationSink& sink, Peer peer, int socket)
@@ -79,8 +73,8 @@ proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
     auto entry = open_.extract(open_.try_emplace(handle, *this, handle).first);
     OpenEvent& open = entry.mapped();
     open.as_event_of_pmu = Charge(account_->events_by_pmu[pmu.name()], 1);
-    open.as_descriptors =
-        service_.accounts().charge_descriptors(peer_, *account_, descriptors_for(pmu.info(), attr.target));
+    open.as_descriptors = service_.accounts().charge_descriptors(
+        peer_, *account_, attr.target.task ? pmu.info().descriptors_in_task : pmu.info().descriptors_on_cpu);
     if (ptrace_check_ && attr.target.task) open.claim = claim(*attr.target.task, pid);
 
     open.event = &service_.core().open(pmu, attr, leader ? &event(*leader) : nullptr,

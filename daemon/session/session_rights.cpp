@@ -10,7 +10,7 @@ namespace perfcore::daemon {
 const PmuInfo* Session::hidden_pmu(std::string_view event) const {
     if (peer_.is_trusted()) return nullptr;
     for (const ManagedPmu& pmu : service_.core().pmus()) {
-        if (!is_tracepoint_pmu(pmu.info())) continue;
+        if (!pmu.info().counts_tracepoints) continue;
         const auto objection = service_.grants().objection(peer_, pmu.info(), {.tracepoints = true});
         if (!objection) break;
         if (events::is_tracepoint(events::parse_event(event).head)) throw Refusal(*objection);
