@@ -40,6 +40,8 @@ std::vector<Event*> events_within(Reach reach, Event& event) {
     return members;
 }
 
+const Event& leader_of(const Event& event) { return event.group->leader(); }
+
 Core::Core(Clock& clock, Machine& machine)
     : machine_(machine),
       operations_(clock, monitor_),

@@ -78,5 +78,7 @@ private:
 
 /// The members of an event's group, leader first, or the event alone.
 std::vector<Event*> events_within(Reach reach, Event& event);
+/// The leader of an event's group, which may be the event itself.
+const Event& leader_of(const Event& event);
 
 }  // namespace perfcore
