@@ -1,33 +1,13 @@
 #include "daemon/server.hpp"
 
 #include <array>
-#include <cstring>
-
-#include <sys/socket.h>
 
 #include <spdlog/spdlog.h>
 
+#include "base/descriptor_passing.hpp"
 #include "daemon/rpc/channel.hpp"
 
 namespace perfcore::daemon {
-namespace {
-
-// Asio cannot pass descriptors.
-ssize_t send_some(int socket, std::string_view bytes, const Enclosure* enclosure) {
-    if (enclosure == nullptr) return ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-
-    const std::array descriptors{enclosure->page.get(), enclosure->lifeline};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
-    iovec text{const_cast<char*>(bytes.data()), bytes.size()};
-    const msghdr message{
-        .msg_iov = &text, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-    cmsghdr* const rights = CMSG_FIRSTHDR(&message);
-    *rights = {.cmsg_len = CMSG_LEN(sizeof descriptors), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(rights), descriptors.data(), sizeof descriptors);
-    return ::sendmsg(socket, &message, MSG_NOSIGNAL);
-}
-
-}  // namespace
 
 class Server::Connection : public std::enable_shared_from_this<Connection> {
 public:
@@ -161,8 +141,12 @@ private:
     /// False if there is no more to do for now.
     bool send_once() {
         if (broken_ || channel_->unsent().empty()) return false;
+        const std::string_view bytes = channel_->next_to_send();
+        std::vector<int> descriptors;
+        if (const Enclosure* enclosure = channel_->enclosure())
+            descriptors = {enclosure->page.get(), enclosure->lifeline};
         const ssize_t size =
-            send_some(socket_.native_handle(), channel_->next_to_send(), channel_->enclosure());
+            send_with_descriptors(socket_.native_handle(), bytes.data(), bytes.size(), descriptors);
         if (size >= 0) {
             channel_->mark_sent(static_cast<std::size_t>(size));
         } else if (errno == ETOOMANYREFS) {

@@ -1,7 +1,6 @@
 #include "client/library/stream.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <limits>
 
@@ -9,6 +8,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "base/descriptor_passing.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "perfcore/client.hpp"
@@ -56,26 +56,6 @@ FileDescriptor connect_to(const std::string& path, milliseconds patience) {
     const int code = errno == EAGAIN ? ETIMEDOUT : errno;
     throw Error(code, fmt::format("Cannot connect to perfcored at {}: {}. {}", quote(path), errno_text(code),
                                   connect_remedy(code)));
-}
-
-ssize_t receive_with_descriptors(int socket, iovec room, int flags,
-                                 std::vector<FileDescriptor>& descriptors) {
-    constexpr std::size_t most_descriptors = 8;
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(most_descriptors * sizeof(int))> control{};
-    msghdr message{
-        .msg_iov = &room, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-    const ssize_t size = ::recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
-    if (size <= 0) return size;
-
-    for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr; part = CMSG_NXTHDR(&message, part)) {
-        if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
-        for (std::size_t at = 0; CMSG_LEN(at) < part->cmsg_len; at += sizeof(int)) {
-            int passed = -1;
-            std::memcpy(&passed, CMSG_DATA(part) + at, sizeof passed);
-            descriptors.emplace_back(passed);
-        }
-    }
-    return size;
 }
 
 [[noreturn]] void report_hang_up() { throw Refusal(ECONNRESET, "closed the connection"); }

@@ -9,6 +9,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/descriptor_passing.hpp"
+
 namespace perfcore::preload {
 namespace {
 
@@ -28,25 +30,13 @@ bool connect_to_broker(int channel) {
     return uninterrupted([&] { return connect(channel, generic, sizeof address); }) == 0;
 }
 
-bool send_request(int channel, Request request, int descriptor) {
-    iovec body{&request, sizeof request};
-    msghdr message{.msg_iov = &body, .msg_iovlen = 1};
-    alignas(cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {};
-    if (descriptor != -1) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof control;
-        cmsghdr* header = CMSG_FIRSTHDR(&message);
-        header->cmsg_len = CMSG_LEN(sizeof descriptor);
-        header->cmsg_level = SOL_SOCKET;
-        header->cmsg_type = SCM_RIGHTS;
-        std::memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
-    }
-    return uninterrupted([&] { return sendmsg(channel, &message, MSG_NOSIGNAL); }) > 0;
-}
-
 Answer converse(int channel, const Request& request, void* result, int descriptor) {
     if (!connect_to_broker(channel)) return {ECONNREFUSED};
-    if (!send_request(channel, request, descriptor)) return {errno};
+    const std::span<const int> passed(&descriptor, descriptor == -1 ? 0 : 1);
+    const auto send_request = [&] {
+        return send_with_descriptors(channel, &request, sizeof request, passed);
+    };
+    if (uninterrupted(send_request) <= 0) return {errno};
 
     int error = 0;
     iovec parts[] = {{&error, sizeof error}, {result, request.room}};

@@ -1,12 +1,12 @@
 #include "client/cli/exec/broker.hpp"
 
 #include <array>
-#include <cstring>
 
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "base/descriptor_passing.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 
@@ -26,14 +26,6 @@ FileDescriptor listen_at(const std::string& path) {
             "bind " + quote(path));
     checked(listen(listener.get(), SOMAXCONN), "listen at " + quote(path));
     return listener;
-}
-
-FileDescriptor descriptor_in(const msghdr& message) {
-    int fd = -1;
-    const cmsghdr* header = CMSG_FIRSTHDR(&message);
-    if (header != nullptr && header->cmsg_len == CMSG_LEN(sizeof fd))
-        std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
-    return FileDescriptor(fd);
 }
 
 int process_behind(int connection) {
@@ -73,13 +65,11 @@ void Broker::serve_until(int fd) {
 
 void Broker::answer(int caller) {
     preload::Request request;
-    iovec body{&request, sizeof request};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-    msghdr call{
-        .msg_iov = &body, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-    if (recvmsg(caller, &call, MSG_CMSG_CLOEXEC) != sizeof request) return;
+    std::vector<FileDescriptor> passed;
+    if (receive_with_descriptors(caller, {&request, sizeof request}, 0, passed) != sizeof request) return;
+    passed.resize(1);  // only an open passes a descriptor
 
-    auto [error, words] = events_.serve(request, process_behind(caller), descriptor_in(call));
+    auto [error, words] = events_.serve(request, process_behind(caller), std::move(passed.front()));
     std::array<iovec, 2> parts{
         {{&error, sizeof error}, {words.data(), words.size() * sizeof(std::uint64_t)}}};
     const msghdr reply{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
