@@ -17,9 +17,7 @@ public:
           uid_(peer.uid),
           channel_(
               std::in_place, server.service_, peer, [this] { on_unasked_work(); }, socket.native_handle()),
-          socket_(std::move(socket)) {
-        channel_->wants_to_send = [this] { send_meanwhile(); };
-    }
+          socket_(std::move(socket)) {}
 
     unsigned uid() const { return uid_; }
     std::size_t buffered_bytes() const { return channel_->buffered_bytes(); }

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
-#include <string_view>
 
 #include "perfcore/messages.hpp"
 
@@ -18,9 +16,6 @@ public:
     CountsText& operator=(const CountsText&) = delete;
 
     void add(const Count& count);
-
-    /// What has been written so far is then no part of what `finish` returns.
-    void flush(const std::function<void(std::string_view)>& write);
 
     /// The message, with the other members of `rest`.
     std::string finish(const Counts& rest) &&;

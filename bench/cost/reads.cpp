@@ -119,7 +119,7 @@ void measure_long_read() {
         while (!rig.client.read(all).counts.back().margin) std::this_thread::sleep_for(100ms);
         const auto times = medians(
             {[&] { return time_of([&] { rig.client.read(all); }) / events; }, kernel_reads()}, 400, 10);
-        print_ratio(name, times[0], times[1], at_most(0.5));
+        print_ratio(name, times[0], times[1], at_most(0.9));
     };
     measure("all different, rotating over 6 counters", distinct_event);
     measure("all running, each by itself", clock_event);

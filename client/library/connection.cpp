@@ -2,7 +2,6 @@
 
 #include "base/text.hpp"
 #include "proto/append.hpp"
-#include "proto/plain_answer.hpp"
 
 namespace perfcore::client {
 namespace {
@@ -43,21 +42,7 @@ proto::Counts Connection::read(std::span<const proto::Handle> handles, Scope sco
     std::string parameters = scope == Scope::group ? R"({"group":true,"handles":[)" : R"({"handles":[)";
     for (const proto::Handle handle : handles) proto::append(parameters, handle, ",");
     if (!handles.empty()) parameters.pop_back();
-    ask("read", {&(parameters += "]}"), 1});
-
-    return guard([&] {
-        for (;;) {
-            proto::PlainAnswer plain(sent_, handles.size());
-            const auto line = stream_.next_line([&](std::string_view so_far) { plain.scan(so_far); });
-            if (auto counts = std::move(plain).finish(line)) {
-                ++answered_;
-                return std::move(*counts);
-            }
-            if (!open_answer(line)) continue;
-            if (auto counts = decoder_.find<proto::Counts>("result")) return std::move(*counts);
-            throw refusal();
-        }
-    });
+    return call<proto::Counts>("read", parameters += "]}");
 }
 
 std::optional<Notification> Connection::next_notification(std::chrono::milliseconds timeout) {

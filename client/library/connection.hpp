@@ -45,7 +45,7 @@ public:
         return std::get<Result>(std::move(answer));
     }
 
-    /// The one request that must be fast, and so has a way of its own.
+    /// Calls `read`. The list of handles can be long, so it is written without building a JSON tree.
     proto::Counts read(std::span<const proto::Handle> handles, Scope scope);
 
     std::optional<Notification> next_notification(std::chrono::milliseconds timeout);

@@ -84,10 +84,9 @@ void Stream::send(std::string_view bytes) {
     }
 }
 
-std::string_view Stream::next_line(const std::function<void(std::string_view)>& meanwhile) {
+std::string_view Stream::next_line() {
     for (;;) {
         if (const auto line = buffered_line()) return *line;
-        if (meanwhile && end_ > begin_) meanwhile({buffer_.data() + begin_, end_ - begin_});
         // Blocking in the receive saves a poll, but a signal cuts it short, and so does O_NONBLOCK on fd().
         const Deadline deadline = steady_clock::now() + patience_;
         Arrival arrival = receive(0);

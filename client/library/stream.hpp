@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,8 +25,7 @@ public:
     void send(std::string_view bytes);
     /// Waits for as long as the daemon is not silent for `patience`. A line is valid until the next call,
     /// and has the padding that a Decoder needs.
-    /// `meanwhile` is shown what has come of it before each wait.
-    std::string_view next_line(const std::function<void(std::string_view)>& meanwhile = {});
+    std::string_view next_line();
     std::optional<std::string_view> next_line(Deadline deadline);
     static Deadline deadline_after(std::chrono::milliseconds timeout);
     /// Descriptors that are passed between these two calls are kept. The kernel closes any others.

@@ -102,7 +102,6 @@ bool Channel::handle_next() {
 }
 
 void Channel::handle_line(LineReader::Line line) {
-    if (const auto read = line.too_long ? std::nullopt : PlainRead::from(line.text)) return answer(*read);
     try {
         check_line(line, service_.limits());
         batch_ = BatchText::from(line.text, service_.keep_time);
@@ -143,26 +142,6 @@ bool Channel::answer(const Json& request, std::string_view prefix) {
         if (wants_answer) reply(std::string(prefix) + error_reply(is_valid_id(id) ? id : Json(), refusal));
     }
     return wants_answer;
-}
-
-// The client reads the start of a long answer while the rest is being written.
-void Channel::answer(const PlainRead& read) {
-    service_.core().notice_changes();
-    OpenEvents events;
-    try {
-        events = session_->events(read.handles, read.reach);
-    } catch (const Refusal& refusal) {
-        return reply(error_reply(read.id, refusal) + '\n');
-    }
-    const auto write = [&](std::string_view part) {
-        if (!std::exchange(line_begun_, true)) begin_result(fmt::format_int(read.id).c_str());
-        reply(part);
-    };
-    write(session_->read(events, [&](std::string_view part) {
-        write(part);
-        wants_to_send();
-    }));
-    end_line("}\n");
 }
 
 void Channel::begin_result(std::string_view id) {

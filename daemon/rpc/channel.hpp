@@ -9,7 +9,6 @@
 #include "daemon/rpc/json_text.hpp"
 #include "daemon/rpc/line_reader.hpp"
 #include "daemon/rpc/params.hpp"
-#include "daemon/rpc/plain_read.hpp"
 #include "daemon/session/session.hpp"
 
 namespace perfcore::daemon {
@@ -51,9 +50,6 @@ public:
     /// The line with which a connection is turned away.
     static std::string refusal_line(const Refusal& refusal);
 
-    /// Called within a long answer, and may send some output.
-    std::function<void()> wants_to_send = [] {};
-
 private:
     /// An answer in the output that has an enclosure.
     struct Parcel {
@@ -66,7 +62,6 @@ private:
     void handle_line(LineReader::Line line);
     void continue_batch();
     bool answer(const Json& request, std::string_view prefix);
-    void answer(const PlainRead& read);
     void begin_result(std::string_view id);
     void end_line(std::string_view text);
     void reply(std::string_view text);

@@ -113,11 +113,14 @@ std::int64_t Params::handle(const char* name) const {
 
 std::vector<std::int64_t> Params::handles(const char* name) const {
     const Json& list = at(name);
-    if (!list.is_array() ||
-        !std::ranges::all_of(list, [](const Json& each) { return whole_number(each).has_value(); })) {
-        reject(name, "a list of the numbers that open returned");
+    std::vector<std::int64_t> handles;
+    handles.reserve(list.size());
+    for (const Json& each : list) {
+        if (const auto handle = whole_number(each)) handles.push_back(*handle);
     }
-    return list.get<std::vector<std::int64_t>>();
+    if (!list.is_array() || handles.size() != list.size())
+        reject(name, "a list of the numbers that open returned");
+    return handles;
 }
 
 std::size_t Params::index_of(const char* name, const Json& word,

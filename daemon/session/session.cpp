@@ -178,14 +178,10 @@ Time Session::count(const OpenEvents& events, const std::function<void(std::size
     }
 }
 
-std::string Session::read(const OpenEvents& events,
-                          const std::function<void(std::string_view)>& write_early) const {
-    constexpr std::size_t counts_per_write = 128;
-    proto::CountsText text(write_early ? std::min(events.size(), counts_per_write) : events.size());
-    const Time read_at = count(events, [&](std::size_t i, Count&& count) {
-        if (write_early && i > 0 && i % counts_per_write == 0) text.flush(write_early);
-        text.add(describe(*events[i], std::move(count)));
-    });
+std::string Session::read(const OpenEvents& events) const {
+    proto::CountsText text(events.size());
+    const Time read_at = count(
+        events, [&](std::size_t i, Count&& count) { text.add(describe(*events[i], std::move(count))); });
     return std::move(text).finish(proto::Counts{.timestamp = read_at.time_since_epoch()});
 }
 

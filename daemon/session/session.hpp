@@ -50,9 +50,8 @@ public:
     /// Gives `use` the index and the count of each event, and returns the time of the last reading. Timers
     /// run between the slices of a long list, but never within a group.
     Time count(const OpenEvents& events, const std::function<void(std::size_t, Count&&)>& use) const;
-    /// The result of `read`, as JSON. Of a long one, all but the end goes to `write_early`, if there is one.
-    std::string read(const OpenEvents& events,
-                     const std::function<void(std::string_view)>& write_early = {}) const;
+    /// The result of `read`, as JSON.
+    std::string read(const OpenEvents& events) const;
 
     proto::SubscriptionId subscribe(OpenEvents events, Duration interval);
     proto::SubscriptionId publish(OpenEvents events, Duration interval);

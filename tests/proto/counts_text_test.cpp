@@ -1,4 +1,4 @@
-// The fast ways to write and read counts, held against the general ones.
+// The fast way to write counts, held against the general one.
 
 #include "proto/counts_text.hpp"
 
@@ -8,7 +8,6 @@
 
 #include "proto/append.hpp"
 #include "proto/json.hpp"
-#include "proto/plain_answer.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::proto {
@@ -16,25 +15,16 @@ namespace {
 
 class CountMaker {
 public:
-    /// `plain` counts are those that a PlainAnswer must take.
-    explicit CountMaker(bool plain) : plain_(plain) {}
-
     std::uint64_t below(std::uint64_t bound) { return random_() % bound; }
-    std::uint64_t number() {
-        if (plain_) return random_() >> (5 + below(59));
-        return below(8) == 0 ? ~std::uint64_t{0} : random_() >> below(64);
-    }
+    std::uint64_t number() { return below(8) == 0 ? ~std::uint64_t{0} : random_() >> below(64); }
     Nanoseconds time() { return Nanoseconds{static_cast<Nanoseconds::rep>(number())}; }
 
     std::vector<Count> counts() {
         const std::array<std::string, 4> reasons{"", "It waits, },{ é", "\"a\\b\"\n\x01", "not UTF-8: \xff["};
         std::vector<Count> counts(below(5));
         for (Count& count : counts) {
-            count = {Handle{number()}, static_cast<State>(below(plain_ ? 3 : 4)),
-                     number(),         time(),
-                     time(),           maybe(),
-                     maybe(),          reasons.at(below(plain_ ? 2 : 4))};
-            if (plain_) continue;
+            count = {Handle{number()}, static_cast<State>(below(4)), number(), time(), time(), maybe(),
+                     maybe(),          reasons.at(below(4))};
             count.flags = {"stale", "late_poll", "gap"};
             count.flags.resize(below(4));
             if (below(2) == 0) count.interval = {number(), time(), time(), maybe(), maybe()};
@@ -45,24 +35,14 @@ public:
 private:
     std::optional<std::uint64_t> maybe() { return below(3) == 0 ? std::nullopt : std::optional(number()); }
 
-    bool plain_;
     std::mt19937_64 random_{9};
 };
 
 template <typename Message>
-void check_written_count_by_count(const Message& message, CountMaker& maker) {
-    std::string written;
+void check_written_count_by_count(const Message& message) {
     CountsText text(message.counts.size());
-    for (const Count& count : message.counts) {
-        text.add(count);
-        if (maker.below(2) == 0) text.flush([&](std::string_view part) { written += part; });
-    }
-    written += std::move(text).finish(message);
-    CHECK(written == text_of(message));
-}
-
-std::string answer_with(const Counts& counts) {
-    return R"({"jsonrpc":"2.0","id":7,"result":)" + text_of(counts) + '}';
+    for (const Count& count : message.counts) text.add(count);
+    CHECK(std::move(text).finish(message) == text_of(message));
 }
 
 TEST_CASE("numbers are appended as the standard library writes them") {
@@ -84,40 +64,14 @@ TEST_CASE("numbers are appended as the standard library writes them") {
 }
 
 TEST_CASE("counts written straight into text have the bytes of their tree") {
-    CountMaker maker(false);
+    CountMaker maker;
     for (int round = 0; round < 200; ++round) {
         const std::vector<Count> counts = maker.counts();
-        check_written_count_by_count(Counts{maker.time(), counts}, maker);
+        check_written_count_by_count(Counts{maker.time(), counts});
         check_written_count_by_count(
-            Reading{SubscriptionId{maker.number()}, maker.time(), maker.number(), counts}, maker);
+            Reading{SubscriptionId{maker.number()}, maker.time(), maker.number(), counts});
         check_written_count_by_count(
-            Sample{Handle{maker.number()}, maker.time(), -1, round, maker.number(), round % 2 == 0, counts},
-            maker);
-    }
-}
-
-TEST_CASE("a plain answer is read whole, wherever its line is cut") {
-    CountMaker maker(true);
-    for (int round = 0; round < 100; ++round) {
-        const std::string line = answer_with({maker.time(), maker.counts()});
-        PlainAnswer answer(7, 0);
-        for (std::size_t size = 0; size < line.size(); size += round % 2 == 0 ? 1 : maker.below(300))
-            answer.scan(line.substr(0, size));
-        const Counts counts = std::move(answer).finish(line).value();
-        CHECK(answer_with(counts) == line);
-        CHECK_FALSE(PlainAnswer(8, 0).finish(line));
-    }
-}
-
-TEST_CASE("any other line is left alone, or read as what it says") {
-    CountMaker maker(GENERATE(true, false));
-    constexpr std::string_view bytes = "0123456789,.-e\"\\{}[]: ";
-    for (int round = 0; round < 2000; ++round) {
-        std::string line = answer_with({maker.time(), maker.counts()});
-        line.replace(maker.below(line.size()), maker.below(3), maker.below(3),
-                     bytes[maker.below(bytes.size())]);
-        const auto counts = PlainAnswer(7, 0).finish(line);
-        CHECK((counts ? answer_with(*counts) : line) == line);
+            Sample{Handle{maker.number()}, maker.time(), -1, round, maker.number(), round % 2 == 0, counts});
     }
 }
 
