@@ -14,17 +14,6 @@ CountsText::CountsText(std::size_t counts_to_come) {
 }
 
 void CountsText::add(const Count& count) {
-    if (count.flags.empty() && !count.interval) {
-        append(text_, R"({"handle":)", count.handle, R"(,"margin":)", count.margin);
-    } else {
-        add_uncommon_start(count);
-    }
-    if (!count.reason.empty()) text_.append(R"(,"reason":)") += quoted(count.reason);
-    append(text_, R"(,"scaled":)", count.scaled, R"(,"state":")", count.state, R"(","time_enabled":)",
-           count.time_enabled, R"(,"time_running":)", count.time_running, R"(,"value":)", count.value, "},");
-}
-
-void CountsText::add_uncommon_start(const Count& count) {
     text_ += '{';
     if (!count.flags.empty()) {
         text_ += R"("flags":[)";
@@ -39,6 +28,9 @@ void CountsText::add_uncommon_start(const Count& count) {
                R"(,"value":)", part->value, "}");
     }
     append(text_, R"(,"margin":)", count.margin);
+    if (!count.reason.empty()) text_.append(R"(,"reason":)") += quoted(count.reason);
+    append(text_, R"(,"scaled":)", count.scaled, R"(,"state":")", count.state, R"(","time_enabled":)",
+           count.time_enabled, R"(,"time_running":)", count.time_running, R"(,"value":)", count.value, "},");
 }
 
 const std::string& CountsText::quoted(const std::string& text) {

@@ -23,7 +23,6 @@ public:
     std::string finish(const Sample& rest) &&;
 
 private:
-    void add_uncommon_start(const Count& count);
     const std::string& quoted(const std::string& text);
     void end_list();
 

@@ -2,27 +2,35 @@
 
 // The protocol's messages as JSON trees. A long list of counts is better written by counts_text.hpp.
 
-#include <nlohmann/json_fwd.hpp>
+#include <nlohmann/json.hpp>
 
-#include "perfcore/messages.hpp"
+#include "proto/members.hpp"
+#include "proto/state_names.hpp"
 
 namespace perfcore::proto {
 
-/// On one line. Bytes that are not UTF-8, as in a message that quotes a client's, are replaced.
-std::string text_of(const nlohmann::json& json);
+/// Writes JSON on one line. Bytes that are not UTF-8, as in a message that quotes a client's, are replaced.
+inline std::string text_of(const nlohmann::json& json) {
+    return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
 
-void to_json(nlohmann::json& json, const Hello& message);
-void to_json(nlohmann::json& json, const Pmu& message);
-void to_json(nlohmann::json& json, const Match& message);
-void to_json(nlohmann::json& json, const OpenRequest& message);
-void to_json(nlohmann::json& json, const Count& message);
-void to_json(nlohmann::json& json, const Counts& message);
-void to_json(nlohmann::json& json, const PmuStats& message);
-void to_json(nlohmann::json& json, const PmuStatus& message);
-void to_json(nlohmann::json& json, const Finding& message);
-void to_json(nlohmann::json& json, const Status& message);
-void to_json(nlohmann::json& json, const Reading& message);
-void to_json(nlohmann::json& json, const Sample& message);
-void to_json(nlohmann::json& json, const Lost& message);
+/// nlohmann::json finds this by its name, and so converts any message, or a list or map of them.
+template <Message T>
+void to_json(nlohmann::json& json, const T& message) {
+    json = nlohmann::json::object();
+    visit_members(message, [&]<typename Member>(const char* key, const Member& member, Presence presence) {
+        if constexpr (is_optional<Member>) {
+            if (member || presence == Presence::always)
+                json[key] = member ? nlohmann::json(*member) : nullptr;
+        } else if constexpr (std::same_as<Member, Nanoseconds>) {
+            json[key] = member.count();
+        } else if constexpr (std::same_as<Member, State>) {
+            json[key] = name_of(member);
+        } else if (nlohmann::json value = member;
+                   presence == Presence::always || value != nlohmann::json(Member{})) {
+            json[key] = std::move(value);
+        }
+    });
+}
 
 }  // namespace perfcore::proto

@@ -1,7 +1,7 @@
 #pragma once
 
-// The keys of each message, for this folder's sources alone. A member is named once, so its key, its writer
-// and its reader cannot drift apart.
+// The keys of each message. A member is named once, so its key, its writer and
+// its reader cannot drift apart.
 
 #include <concepts>
 #include <type_traits>
