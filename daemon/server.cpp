@@ -2,10 +2,12 @@
 
 #include <array>
 
+#include <nlohmann/json.hpp>
 #include <spdlog/spdlog.h>
 
 #include "base/descriptor_passing.hpp"
 #include "daemon/rpc/channel.hpp"
+#include "daemon/rpc/envelope.hpp"
 
 namespace perfcore::daemon {
 
@@ -125,9 +127,9 @@ private:
         take_turn();
     }
 
-    // To give up an enclosure ends its subscription, which must not happen in the middle of other work.
+    // Giving up descriptors ends their subscription, which must not happen in the middle of other work.
     void send_meanwhile() {
-        while (!broken_ && channel_->enclosure() == nullptr && send_once()) {
+        while (!broken_ && channel_->output().next_descriptors().empty() && send_once()) {
         }
     }
 
@@ -139,17 +141,15 @@ private:
     /// False if there is no more to do for now.
     bool send_once() {
         if (broken_ || channel_->unsent().empty()) return false;
-        const std::string_view bytes = channel_->next_to_send();
-        std::vector<int> descriptors;
-        if (const Enclosure* enclosure = channel_->enclosure())
-            descriptors = {enclosure->page.get(), enclosure->lifeline};
-        const ssize_t size =
-            send_with_descriptors(socket_.native_handle(), bytes.data(), bytes.size(), descriptors);
+        const OutputQueue& output = channel_->output();
+        const std::string_view bytes = output.next_bytes();
+        const ssize_t size = send_with_descriptors(socket_.native_handle(), bytes.data(), bytes.size(),
+                                                   output.next_descriptors());
         if (size >= 0) {
             channel_->mark_sent(static_cast<std::size_t>(size));
         } else if (errno == ETOOMANYREFS) {
             spdlog::warn("Refused user {} a shared page, as clients have left too many unread.", uid_);
-            channel_->give_up_enclosure();
+            channel_->give_up_descriptors();
         } else {
             broken_ = errno != EAGAIN;
             return false;
@@ -236,7 +236,7 @@ void Server::admit(Socket socket) {
     } catch (const Refusal& refusal) {
         spdlog::debug("Refused a client: {}", refusal.what());
         AsioError ignored;
-        socket.write_some(asio::buffer(Channel::refusal_line(refusal)), ignored);
+        socket.write_some(asio::buffer(error_text(nullptr, refusal) + '\n'), ignored);
     }
 }
 

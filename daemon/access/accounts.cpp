@@ -36,6 +36,12 @@ Charge Account::charge_subscribed_events(std::size_t more) {
                   uid_, limits_.max_subscribed_events);
 }
 
+// Once a user has half of what it may buffer, only those of its connections that are being read go on.
+std::size_t Account::queue_allowance() const {
+    constexpr std::size_t trickle = 4096;
+    return buffered_bytes * 2 > limits_.buffered_bytes() ? trickle : limits_.max_queued_bytes;
+}
+
 std::shared_ptr<Account> Accounts::of(const Peer& peer) {
     std::erase_if(by_uid_, [](const auto& entry) { return entry.second.expired(); });
     auto account = by_uid_[peer.uid].lock();

@@ -44,6 +44,9 @@ public:
     void require_room_for_event() const;
     Charge charge_subscription();
     Charge charge_subscribed_events(std::size_t more);
+    /// How many bytes may wait to be sent on each of the user's connections.
+    std::size_t queue_allowance() const;
+    bool buffers_too_much() const { return buffered_bytes > limits_.buffered_bytes(); }
 
     std::size_t buffered_bytes = 0;
     std::size_t descriptors = 0;

@@ -1,0 +1,43 @@
+#include "daemon/rpc/envelope.hpp"
+
+#include "proto/events/resolver.hpp"
+#include "proto/json.hpp"
+
+namespace perfcore::daemon {
+namespace {
+
+const Json& member_of(const Json& message, const char* name, bool is_allowed = true) {
+    static const Json none;
+    const auto found = message.find(name);
+    return is_allowed && found != message.end() ? *found : none;
+}
+
+bool is_valid_id(const Json& id) { return id.is_null() || id.is_string() || id.is_number(); }
+
+}  // namespace
+
+Request::Request(const Json& message)
+    : id(member_of(message, "id", is_valid_id(member_of(message, "id")))),
+      method(member_of(message, "method")),
+      params(member_of(message, "params")),
+      is_well_formed(member_of(message, "jsonrpc") == "2.0" && method.is_string() &&
+                     is_valid_id(member_of(message, "id"))),
+      wants_answer(!is_well_formed || message.contains("id")) {}
+
+std::string result_text(const Json& id, std::string result) {
+    result.insert(0, R"({"jsonrpc":"2.0","id":)" + proto::text_of(id) + R"(,"result":)") += '}';
+    return result;
+}
+
+std::string error_text(const Json& id, const Refusal& refusal) {
+    const auto* malformed = dynamic_cast<const RpcError*>(&refusal);
+    Json error{{"code", malformed != nullptr ? malformed->rpc_code() : RpcCode::refused},
+               {"message", refusal.what()},
+               {"data", {{"errno", errno_name(refusal.code())}}}};
+    if (dynamic_cast<const events::UnsupportedEvent*>(&refusal) != nullptr)
+        error["data"]["unsupported"] = true;
+    return fmt::format(R"({{"jsonrpc":"2.0","id":{},"error":{}}})", proto::text_of(id),
+                       proto::text_of(error));
+}
+
+}  // namespace perfcore::daemon

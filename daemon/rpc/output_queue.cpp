@@ -1,0 +1,62 @@
+#include "daemon/rpc/output_queue.hpp"
+
+#include <algorithm>
+
+#include "daemon/rpc/line_reader.hpp"
+
+namespace perfcore::daemon {
+
+void OutputQueue::add_answer(std::string answer, std::optional<Parcel> parcel) {
+    if (in_batch_) append(std::exchange(line_begun_, true) ? "," : "[");
+    if (parcel) {
+        parcel->bytes_before = unsent().size();
+        parcel->bytes = answer.size();
+        parcel_ = std::move(parcel);
+    }
+    if (!in_batch_) answer += '\n';
+    append(std::move(answer));
+}
+
+void OutputQueue::add_notification(const char* method, std::string_view params) {
+    std::string& queue = line_begun_ ? held_ : buffer_;
+    queue.append(R"({"jsonrpc":"2.0","method":")").append(method).append(R"(","params":)").append(params) +=
+        "}\n";
+}
+
+void OutputQueue::end_batch() {
+    in_batch_ = false;
+    if (std::exchange(line_begun_, false)) append("]\n");
+    buffer_ += std::exchange(held_, {});
+}
+
+// An empty queue takes over the text's memory, since copying a long answer would delay a tick.
+void OutputQueue::append(std::string text) {
+    answer_bytes_ += text.size();
+    if (buffer_.empty()) return buffer_.swap(text);
+    buffer_ += text;
+}
+
+std::string_view OutputQueue::next_bytes() const {
+    return parcel_ && parcel_->bytes_before > 0 ? unsent().substr(0, parcel_->bytes_before) : unsent();
+}
+
+std::vector<int> OutputQueue::next_descriptors() const {
+    if (!parcel_ || parcel_->bytes_before > 0) return {};
+    return {parcel_->enclosure.page.get(), parcel_->enclosure.lifeline};
+}
+
+void OutputQueue::mark_sent(std::size_t bytes) {
+    if (parcel_ && bytes > parcel_->bytes_before) parcel_.reset();
+    if (parcel_) parcel_->bytes_before -= bytes;
+    answer_bytes_ -= std::min(answer_bytes_, bytes);
+    sent_ += bytes;
+    compact(buffer_, sent_);
+}
+
+std::int64_t OutputQueue::give_up_parcel() {
+    const Parcel parcel = *std::exchange(parcel_, std::nullopt);
+    buffer_.replace(sent_, parcel.bytes, parcel.error);
+    return parcel.enclosure.subscription;
+}
+
+}  // namespace perfcore::daemon

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/session/notification_sink.hpp"
+
+namespace perfcore::daemon {
+
+/// The bytes and descriptors that wait to be sent to one client.
+///
+/// Each message is a line, except that the answers to a batch share one. Notifications that arise while that
+/// line is unfinished are held back until it ends. At most one queued answer has descriptors.
+class OutputQueue {
+public:
+    /// The descriptors of an answer, and the error that replaces it if the kernel will not pass them.
+    struct Parcel {
+        Enclosure enclosure;
+        std::string error;
+        std::size_t bytes_before = 0;  ///< The queue sets this and `bytes`, to find the answer again.
+        std::size_t bytes = 0;
+    };
+
+    void add_answer(std::string answer, std::optional<Parcel> parcel = {});
+    /// `params` is JSON.
+    void add_notification(const char* method, std::string_view params);
+    void begin_batch() { in_batch_ = true; }
+    void end_batch();
+
+    std::string_view unsent() const { return std::string_view(buffer_).substr(sent_); }
+    /// The bytes that can go in the next call, which stop short of an answer that has descriptors.
+    std::string_view next_bytes() const;
+    /// The descriptors that must go with those bytes.
+    std::vector<int> next_descriptors() const;
+    void mark_sent(std::size_t bytes);
+    /// Replaces the answer that has descriptors by its error, and returns the subscription that they were
+    /// for.
+    std::int64_t give_up_parcel();
+
+    bool has_parcel() const { return parcel_.has_value(); }
+    /// How many bytes of answers are queued, if everything that was sent is counted against answers first.
+    std::size_t answer_bytes() const { return answer_bytes_; }
+    std::size_t waiting_bytes() const { return unsent().size() + held_.size(); }
+    /// This includes sent bytes whose memory has not been given back yet.
+    std::size_t buffered_bytes() const { return buffer_.size() + held_.size(); }
+
+private:
+    void append(std::string text);
+
+    std::string buffer_;
+    std::size_t sent_ = 0;
+    std::size_t answer_bytes_ = 0;
+    std::optional<Parcel> parcel_;
+    bool in_batch_ = false;
+    bool line_begun_ = false;
+    std::string held_;
+};
+
+}  // namespace perfcore::daemon
