@@ -12,7 +12,7 @@
 #include "daemon/access/ptrace_check.hpp"
 #include "daemon/service/service.hpp"
 #include "daemon/session/notification_sink.hpp"
-#include "daemon/session/open_event.hpp"
+#include "daemon/session/handle_table.hpp"
 
 namespace perfcore::daemon {
 

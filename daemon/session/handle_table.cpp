@@ -1,4 +1,4 @@
-#include "daemon/session/open_event.hpp"
+#include "daemon/session/handle_table.hpp"
 
 #include "daemon/session/session.hpp"
 #include "proto/counts_text.hpp"
