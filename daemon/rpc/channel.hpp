@@ -31,7 +31,7 @@ public:
     bool backed_up() const;
     /// Returns false if no reading was due.
     bool push_due_reading() { return session_.push_due_reading(); }
-    void report_losses() { session_.report_losses(); }
+    void report_losses() { session_.handles().report_losses(); }
 
     const OutputQueue& output() const { return output_; }
     std::string_view unsent() const { return output_.unsent(); }

@@ -8,6 +8,7 @@
 #include "core/admission.hpp"
 #include "daemon/rpc/reports.hpp"
 #include "daemon/service/findings.hpp"
+#include "proto/counts_text.hpp"
 #include "proto/json.hpp"
 
 namespace perfcore::daemon {
@@ -15,6 +16,9 @@ namespace {
 
 Reach reach_of(const Params& params) { return params.flag("group") ? Reach::group : Reach::event; }
 Event& event_of(Session& session, const Params& params) { return session.event(params.handle("handle")); }
+OpenEvents events_of(Session& session, const Params& params) {
+    return session.handles().find_all(params.handles("handles"), reach_of(params));
+}
 
 Exclude with_listed_flags(Exclude exclude, const Params& params) {
     if (!params.has("exclude")) return exclude;
@@ -84,7 +88,12 @@ Json close_event(Session& session, const Params& params) {
 }
 
 std::string read_events(Session& session, const Params& params) {
-    return session.read(session.events(params.handles("handles"), reach_of(params)));
+    const OpenEvents events = events_of(session, params);
+    proto::CountsText text(events.size());
+    const Time read_at = read_counts(session.service(), events, [&](std::size_t i, Count&& count) {
+        text.add(describe(*events[i], std::move(count)));
+    });
+    return std::move(text).finish(proto::Counts{.timestamp = read_at.time_since_epoch()});
 }
 
 Json set_period(Session& session, const Params& params) {
@@ -116,8 +125,7 @@ Duration interval_of(const Session& session, const Params& params) {
 template <auto Start>
 Json subscribe(Session& session, const Params& params) {
     const Duration interval = interval_of(session, params);
-    return {{"subscription",
-             (session.*Start)(session.events(params.handles("handles"), reach_of(params)), interval)}};
+    return {{"subscription", (session.*Start)(events_of(session, params), interval)}};
 }
 
 Json unsubscribe(Session& session, const Params& params) {

@@ -3,7 +3,6 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "daemon/session/session.hpp"
 
 namespace perfcore::daemon {
 
@@ -82,7 +81,7 @@ void Service::reload() {
         throw;
     }
     refused_reload_.reset();
-    for (Session* session : sessions_) session->review_rights();
+    for (const auto& review_rights : on_reload) review_rights();
     if (tasks_) tasks_->review_all();  // a new policy can give groups other places
 
     std::vector<Policy> policies;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "backends/real/write_log_file.hpp"
@@ -13,8 +13,6 @@
 #include "daemon/service/hardware.hpp"
 
 namespace perfcore::daemon {
-
-class Session;
 
 /// What all clients share: the machine, the core that schedules it, and the configuration in force.
 class Service {
@@ -50,9 +48,8 @@ public:
 
     /// Reads the configuration again. If any of it is bad, refuses and changes nothing.
     void reload();
-    /// For as long as a session is attached, a reload reviews its rights.
-    void attach(Session& session) { sessions_.insert(&session); }
-    void detach(Session& session) { sessions_.erase(&session); }
+    /// `reload` calls these once the new grants are in force, and before the new policies are.
+    std::list<std::function<void()>> on_reload;
 
     /// Runs the timers that are due. Long work calls it now and then, but never from within an operation of
     /// the core.
@@ -74,7 +71,6 @@ private:
     std::string instance_;
     Accounts accounts_{configuration_.limits};
     std::optional<TaskWatch> tasks_;
-    std::set<Session*> sessions_;
 };
 
 }  // namespace perfcore::daemon

@@ -1,49 +1,104 @@
 #pragma once
 
+// The events that one client has open, by handle. This is where their counts and samples become messages.
+
+#include <functional>
+#include <map>
 #include <memory>
+#include <span>
+#include <unordered_map>
 #include <vector>
 
-#include "core/count.hpp"
-#include "core/scheduling/event.hpp"
-#include "daemon/access/accounts.hpp"
-#include "daemon/access/task_watch.hpp"
+#include "daemon/service/service.hpp"
+#include "daemon/session/notification_sink.hpp"
 #include "perfcore/messages.hpp"
 
 namespace perfcore::daemon {
 
-class Session;
+class HandleTable;
 
-/// What is behind a handle: an event, what it costs its user, and the way for its samples to its client.
+/// What is behind a handle: an event, and what it costs its user. Exactly one of `event` and `remains` is
+/// set.
 class OpenEvent final : public SampleSink {
 public:
-    /// What is left of an event that its client may no longer have.
+    /// What is left of an event that was withdrawn because its client may no longer have it.
     struct Remains {
         Count last;
         std::shared_ptr<const std::vector<std::int64_t>> group;
     };
 
-    OpenEvent(Session& session, std::int64_t number) : session_(session), number_(number) {}
+    OpenEvent(HandleTable& table, std::int64_t number) : table_(table), number_(number) {}
 
     std::int64_t number() const { return number_; }
     proto::Handle handle() const { return static_cast<proto::Handle>(number_); }
+    bool is_leader() const { return event != nullptr && &leader_of(*event) == event; }
 
     void sample(const Sample& sample) override;
     void throttled(std::uint64_t periods) override;
 
-    Event* event = nullptr;  ///< null once there are remains
+    Event* event = nullptr;
     std::unique_ptr<Remains> remains;
-    std::shared_ptr<TaskWatch::Claim> claim;  ///< on a real task
+    std::shared_ptr<TaskWatch::Claim> claim;  ///< Only an event in a real task has one.
     Charge as_event_of_pmu;
     Charge as_descriptors;
 
 private:
-    Session& session_;
+    HandleTable& table_;
     std::int64_t number_;
 };
 
 using OpenEvents = std::vector<OpenEvent*>;
 
-/// One count as the protocol has it.
+/// Owns a client's events, and closes those that are left when it is destroyed. It checks no rights.
+class HandleTable {
+public:
+    HandleTable(Service& service, NotificationSink& sink) : service_(service), sink_(sink) {}
+    HandleTable(const HandleTable&) = delete;
+    HandleTable& operator=(const HandleTable&) = delete;
+    ~HandleTable();
+
+    /// Gives the next handle to the event that `open` puts in the entry. Nothing changes if `open` throws.
+    proto::Handle add(OpenEvent* leader, const std::function<void(OpenEvent&)>& open);
+    void close(OpenEvent& closing);
+    /// Closes a whole group, so that nothing can start it again. Its handles stay, with their last counts.
+    void withdraw_group(OpenEvent& member, const Refusal& why);
+
+    std::unordered_map<std::int64_t, OpenEvent>& all() { return open_; }
+    /// Refuses with EBADF if the handle is not open.
+    OpenEvent& find(std::int64_t handle);
+    OpenEvents find_all(std::span<const std::int64_t> handles, Reach reach);
+
+    /// Tells the client of samples that it lost while it was not reading.
+    void report_losses();
+
+private:
+    friend class OpenEvent;
+
+    /// The samples of one event that its client has been neither sent nor told of.
+    struct Losses {
+        std::uint64_t unread = 0;
+        std::uint64_t throttled = 0;
+    };
+
+    OpenEvents group_of(OpenEvent& member);
+    void report_losses_of(std::int64_t handle);
+
+    Service& service_;
+    NotificationSink& sink_;
+    std::int64_t last_handle_ = 0;
+    std::unordered_map<std::int64_t, OpenEvent> open_;
+    /// Finds the entries of a group's members. Events that have always been alone are left out to save
+    /// memory.
+    std::unordered_map<const Event*, OpenEvent*> grouped_;
+    std::map<std::int64_t, Losses> losses_;
+};
+
+/// Gives `use` the index and the count of each event, and returns the time of the last reading. Timers run
+/// between the slices of a long list, but never within a group.
+Time read_counts(Service& service, const OpenEvents& events,
+                 const std::function<void(std::size_t, Count&&)>& use);
+
+/// These put one count into the protocol's terms.
 proto::Count describe(const OpenEvent& event, Count&& count);
 proto::PageCount describe_for_page(const OpenEvent& event, const Count& count);
 

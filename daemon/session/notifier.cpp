@@ -6,9 +6,10 @@
 
 namespace perfcore::daemon {
 
-Notifier::Notifier(Session& session, std::int64_t number, OpenEvents events, Duration interval)
-    : Subscription(session, number, std::move(events), interval) {
-    session.count(events_, [&](std::size_t /*index*/, Count&& count) { previous_.push_back(count.total); });
+Notifier::Notifier(Subscriber& subscriber, std::int64_t number, OpenEvents events, Duration interval)
+    : Subscription(subscriber, number, std::move(events), interval) {
+    read_counts(subscriber_.service, events_,
+                [&](std::size_t /*index*/, Count&& count) { previous_.push_back(count.total); });
 }
 
 bool Notifier::drop(const OpenEvent& event) {
@@ -30,19 +31,19 @@ bool Notifier::drop(const OpenEvent& event) {
 }
 
 void Notifier::deliver(Time now, Duration::rep beat) {
-    if (sink().congested()) return;
+    if (subscriber_.sink.congested()) return;
     const proto::Reading rest{
         .subscription = id(),
         .timestamp = now.time_since_epoch(),
         .missed = static_cast<std::uint64_t>(beat - std::exchange(beat_last_sent_, beat) - 1)};
     proto::CountsText text(events_.size());
-    session_.count(events_, [&](std::size_t i, Count&& count) {
+    read_counts(subscriber_.service, events_, [&](std::size_t i, Count&& count) {
         const Estimate part = count.since(std::exchange(previous_[i], count.total));
         proto::Count described = describe(*events_[i], std::move(count));
         described.interval = {part.value, part.enabled, part.running, part.scaled, part.margin};
         text.add(described);
     });
-    sink().notify("reading", std::move(text).finish(rest));
+    subscriber_.sink.notify("reading", std::move(text).finish(rest));
 }
 
 }  // namespace perfcore::daemon

@@ -9,7 +9,7 @@ namespace perfcore::daemon {
 /// A subscription that sends the notification `reading`, with estimates for the time since the last.
 class Notifier final : public Subscription {
 public:
-    Notifier(Session& session, std::int64_t number, OpenEvents events, Duration interval);
+    Notifier(Subscriber& subscriber, std::int64_t number, OpenEvents events, Duration interval);
 
     bool drop(const OpenEvent& event) override;
 

@@ -4,20 +4,20 @@
 
 namespace perfcore::daemon {
 
-Publisher::Publisher(Session& session, std::int64_t number, OpenEvents events, Duration interval)
-    : Subscription(session, number, std::move(events), interval),
-      as_page_(session.service().accounts().charge_page(session.peer(), session.account())),
+Publisher::Publisher(Subscriber& subscriber, std::int64_t number, OpenEvents events, Duration interval)
+    : Subscription(subscriber, number, std::move(events), interval),
+      as_page_(subscriber.service.accounts().charge_page(subscriber.peer, subscriber.account)),
       memory_(SealedMemory::make("perfcored-page", proto::PageView::bytes_for(events_.size()))),
       page_(memory_.mapping.data()),
       counts_(events_.size()) {
     Enclosure enclosure{.subscription = number,
                         .page = std::move(memory_.file),
                         .lifeline = lifeline(),
-                        .as_descriptor = session.service().accounts().charge_descriptors(
-                            session.peer(), session.account(), 1)};
+                        .as_descriptor = subscriber.service.accounts().charge_descriptors(
+                            subscriber.peer, subscriber.account, 1)};
     page_.begin(events_.size());
     publish();
-    sink().enclose(std::move(enclosure));
+    subscriber_.sink.enclose(std::move(enclosure));
 }
 
 bool Publisher::drop(const OpenEvent& event) {
@@ -32,7 +32,7 @@ bool Publisher::drop(const OpenEvent& event) {
 
 void Publisher::publish() {
     auto next = counts_.begin();
-    session_.count(events_, [&](std::size_t i, Count&& count) {
+    read_counts(subscriber_.service, events_, [&](std::size_t i, Count&& count) {
         next = std::ranges::find(next, counts_.end(), false, &proto::PageCount::closed);
         *next++ = describe_for_page(*events_[i], count);
     });

@@ -12,7 +12,7 @@ namespace perfcore::daemon {
 class Publisher final : public Subscription {
 public:
     /// Publishes at once, so that no reader ever finds the page empty.
-    Publisher(Session& session, std::int64_t number, OpenEvents events, Duration interval);
+    Publisher(Subscriber& subscriber, std::int64_t number, OpenEvents events, Duration interval);
     ~Publisher() override { page_.end(); }
 
     /// The event keeps its entry, so that those of the others stay where the client knows them to be.

@@ -1,6 +1,6 @@
-// What a session may name, how it holds a task, and how it loses the events that it may no longer have.
+// This part of Session decides what a client may name, holds the tasks that it counts, and withdraws the
+// events that it may no longer have.
 
-#include "core/scheduling/group.hpp"
 #include "daemon/session/session.hpp"
 #include "proto/events/encoding.hpp"
 #include "proto/events/syntax.hpp"
@@ -24,8 +24,8 @@ std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, Pid pid) {
     tasks.review(task.pid);
     auto claim = tasks.claim(task, peer_.is_trusted() ? nullptr : &*ptrace_check_,
                              [this](const TaskWatch::Claim& lapsed, const Refusal& why) {
-                                 for (const auto& [handle, open] : open_) {
-                                     if (open.claim.get() == &lapsed) withdraw_group(open, why);
+                                 for (auto& [handle, open] : handles_.all()) {
+                                     if (open.claim.get() == &lapsed) handles_.withdraw_group(open, why);
                                  }
                              });
     if (!ptrace_check_->means(pid, task.pid))
@@ -40,37 +40,15 @@ void Session::review_task(const OpenEvent& open) {
 void Session::review_rights() {
     if (peer_.is_trusted()) return;
     const Grants& grants = service_.grants();
-    for (const auto& [handle, open] : open_) {
+    for (auto& [handle, open] : handles_.all()) {
         const Event* event = open.event;
         if (event == nullptr) continue;
         const PmuInfo& pmu = event->pmu.info();
-        const Rights needed = rights_needed(pmu, event->attr, event->group->leader().attr);
-        if (const auto objection = grants.objection(peer_, pmu, needed)) withdraw_group(open, *objection);
+        const Rights needed = rights_needed(pmu, event->attr, leader_of(*event).attr);
+        if (const auto objection = grants.objection(peer_, pmu, needed))
+            handles_.withdraw_group(open, *objection);
     }
-    if (const auto objection = grants.objection(peer_)) sink_.dismiss(*objection);
-}
-
-// The events are closed, so that nothing can start them again, and their handles keep the last counts.
-void Session::withdraw_group(const OpenEvent& member, const Refusal& why) {
-    const OpenEvents group = group_of(member);
-    std::vector<Event*> events;
-    const auto handles = std::make_shared<std::vector<std::int64_t>>();
-    for (const OpenEvent* open : group) {
-        events.push_back(open->event);
-        handles->push_back(open->number());
-    }
-    std::vector<Count> counts = service_.core().read(events);
-    service_.core().close_all(events);
-
-    for (auto last = counts.begin(); OpenEvent * open : group) {
-        last->state = Count::State::error;
-        last->reason = fmt::format("Its group was stopped for good. {}", why.what());
-        open->remains = std::make_unique<OpenEvent::Remains>(OpenEvent::Remains{std::move(*last++), handles});
-        open->event = nullptr;
-        open->claim.reset();
-        open->as_event_of_pmu = {};
-        open->as_descriptors = {};
-    }
+    if (const auto objection = grants.objection(peer_)) subscriber_.sink.dismiss(*objection);
 }
 
 }  // namespace perfcore::daemon

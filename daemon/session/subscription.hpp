@@ -1,10 +1,22 @@
 #pragma once
 
-#include "daemon/session/session.hpp"
+#include <set>
+
+#include "daemon/session/handle_table.hpp"
 
 namespace perfcore::daemon {
 
-/// Readings of some events at whole multiples of an interval.
+/// The client that subscriptions belong to.
+struct Subscriber {
+    Service& service;
+    NotificationSink& sink;
+    const Peer& peer;
+    Account& account;
+    /// The deadlines and numbers of the subscriptions that wait for a turn to push a reading.
+    std::set<std::pair<Time, std::int64_t>> due;
+};
+
+/// Reads some events at whole multiples of an interval.
 ///
 /// On the real clock its timer only asks for a turn. Readings then share the loop with requests, so that
 /// too many of them are skipped and delay no tick.
@@ -12,23 +24,22 @@ class Subscription {
 public:
     virtual ~Subscription();
 
-    /// Leaves out an event that is being closed. False if that leaves none.
+    /// Leaves out an event that is being closed. Returns false if that leaves none.
     virtual bool drop(const OpenEvent& event) = 0;
     void push();
 
 protected:
     /// Refuses if it would take the user past a limit.
-    Subscription(Session& session, std::int64_t number, OpenEvents events, Duration interval);
+    Subscription(Subscriber& subscriber, std::int64_t number, OpenEvents events, Duration interval);
 
     /// `beat` is the number of whole intervals since the start.
     virtual void deliver(Time now, Duration::rep beat) = 0;
 
     proto::SubscriptionId id() const { return static_cast<proto::SubscriptionId>(number_); }
-    NotificationSink& sink() const { return session_.sink_; }
     Time due() const { return due_; }
     bool on_manual_clock() const;
 
-    Session& session_;
+    Subscriber& subscriber_;
     Charge as_events_;
     OpenEvents events_;
 
