@@ -7,8 +7,8 @@
 
 namespace perfcore::daemon {
 
-/// Whose turn it is. Users go round, so that a user gains nothing by having more connections. Within a user,
-/// those that ask little alternate with those that always have more.
+/// Decides whose turn it is. Users take turns, so a user gains nothing by having more connections. Among one
+/// user's connections, those that ask little alternate with those that always have more.
 template <typename Client>
 class FairQueue {
 public:

@@ -66,7 +66,7 @@ public:
     }
 
     void close() {
-        broken_ = in_turn_ = true;  // closing its events can still make samples
+        broken_ = in_turn_ = true;  // Closing its events can still make samples.
         channel_.reset();
         AsioError ignored;
         std::ignore = socket_.close(ignored);
@@ -138,7 +138,7 @@ private:
         }
     }
 
-    /// False if there is no more to do for now.
+    /// Returns false if there is no more to do for now.
     bool send_once() {
         if (broken_ || channel_->unsent().empty()) return false;
         const OutputQueue& output = channel_->output();
@@ -173,7 +173,7 @@ private:
     bool awaits_input_ = false;
     bool awaits_room_ = false;
     bool awaits_turn_ = false;
-    bool input_is_long_ = false;  // the last read filled the buffer
+    bool input_is_long_ = false;  // It is set if the last read filled the buffer.
     bool input_ended_ = false;
     bool broken_ = false;
     std::array<char, 4096> buffer_{};
@@ -240,7 +240,7 @@ void Server::admit(Socket socket) {
     }
 }
 
-// Only a few turns for each round of the loop, so that whoever has just become ready is soon seen.
+// Each round of the loop gives only a few turns, so that whoever has just become ready is soon seen.
 void Server::give_turns_soon() {
     if (std::exchange(giving_turns_, true)) return;
     asio::post(acceptor_.get_executor(), [this] {

@@ -17,7 +17,7 @@ public:
 
     void add(const Count& count);
 
-    /// The message, with the other members of `rest`.
+    /// Returns the message, with the other members of `rest`.
     std::string finish(const Counts& rest) &&;
     std::string finish(const Reading& rest) &&;
     std::string finish(const Sample& rest) &&;
@@ -27,7 +27,7 @@ private:
     void end_list();
 
     std::string text_;
-    std::map<std::string, std::string> quoted_;  // many counts have the same few reasons
+    std::map<std::string, std::string> quoted_;  // Many counts have the same few reasons.
     const std::pair<const std::string, std::string>* last_quoted_ = nullptr;
 };
 

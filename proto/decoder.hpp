@@ -44,8 +44,8 @@ public:
     /// `line` is an object, and must stay until the next is opened.
     void open(std::string_view line);
 
-    /// The value of `key`, or of `inner` within it. Nothing if there is no `key`. It is fastest to ask in the
-    /// order of the line. decoder.cpp lists the types that this is defined for.
+    /// Returns the value of `key`, or of `inner` within it, or nothing if there is no `key`. It is fastest to
+    /// ask in the order of the line. decoder.cpp lists the types that this is defined for.
     template <typename T>
     std::optional<T> find(std::string_view key, std::string_view inner = {});
 

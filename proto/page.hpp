@@ -32,7 +32,7 @@ public:
         : header_(reinterpret_cast<Header*>(page)),
           entries_(reinterpret_cast<Entry*>(page + sizeof(Header))) {}
 
-    // For the daemon, whose page starts as zeros.
+    // These are for the daemon, whose page starts as zeros.
 
     void begin(std::size_t events) const {
         header_->format.store(format_version, relaxed);
@@ -50,12 +50,12 @@ public:
 
     void end() const { header_->ended.store(1, relaxed); }
 
-    // For a client.
+    // These are for a client.
 
     std::uint64_t format() const { return header_->format.load(relaxed); }
     std::size_t events() const { return header_->events.load(relaxed); }
     bool ended() const { return header_->ended.load(relaxed) != 0; }
-    /// Zero on the manual clock.
+    /// This is zero on the manual clock.
     Nanoseconds next_due() const { return time_in(header_->next_due); }
 
     PageCount read(std::size_t index) const {

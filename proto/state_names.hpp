@@ -8,7 +8,7 @@
 
 namespace perfcore::proto {
 
-/// In the order of State.
+/// These are in the order of State.
 constexpr std::array<std::string_view, 4> state_names{"off", "inactive", "active", "error"};
 
 constexpr std::string_view name_of(State state) { return state_names.at(static_cast<std::size_t>(state)); }

@@ -27,7 +27,7 @@ Connection::Connection(std::string path, std::chrono::milliseconds patience)
 
 void Connection::ask(std::string_view method, std::span<const std::string> parameters) {
     constexpr std::size_t envelope_bytes = 96;
-    while (answered_ < sent_) next_answer<proto::Verbatim>();  // left over by a caller that threw
+    while (answered_ < sent_) next_answer<proto::Verbatim>();  // A caller that threw left these.
     std::string lines;
     for (std::uint64_t id = sent_; const std::string& each : parameters) {
         lines.reserve(lines.size() + each.size() + envelope_bytes);
@@ -60,7 +60,7 @@ std::optional<Notification> Connection::next_notification(std::chrono::milliseco
     return oldest;
 }
 
-// False for a notification, which is kept.
+// Returns false if the line is a notification, which is then queued.
 bool Connection::open_answer(std::string_view line) {
     decoder_.open(line);
     const auto id = decoder_.find<std::optional<std::uint64_t>>("id");

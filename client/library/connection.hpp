@@ -26,7 +26,7 @@ public:
     /// `method` is escaped already.
     void ask(std::string_view method, std::span<const std::string> parameters);
 
-    /// The result, or its member `key`; or else the refusal.
+    /// Returns the result, or its member `key`, or else the refusal.
     template <typename Result>
     std::variant<Result, Error> next_answer(std::string_view key = {}) {
         return guard([&]() -> std::variant<Result, Error> {

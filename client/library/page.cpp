@@ -65,7 +65,7 @@ bool PageReader::daemon_died() const {
 }
 
 const proto::PageView& PageReader::view_of(std::size_t first, std::size_t counts) const {
-    // Our clock first, or being descheduled between the two would look like the daemon's silence.
+    // Our clock is read first, or being descheduled between the two would look like the daemon's silence.
     const proto::Nanoseconds now = coarse_now();
     const proto::Nanoseconds due = view_.next_due();
     const bool is_overdue = due != proto::Nanoseconds::zero() && now - due > grace_;

@@ -7,7 +7,7 @@
 namespace perfcore::preload {
 
 struct Answer {
-    int error = 0;  ///< an errno, or not_an_event
+    int error = 0;  ///< This is an errno, or not_an_event.
     std::size_t size = 0;
 };
 

@@ -25,7 +25,7 @@ constexpr const char* types_variable = "PERFCORE_EXEC_TYPES";
 /// The daemon's own PMUs have types from here up. The kernel numbers its own from 0.
 constexpr std::uint32_t first_type = 1'000'000;
 
-/// In place of an errno: that pipe is not an event.
+/// The broker sends this instead of an errno if the pipe is not an event.
 constexpr int not_an_event = -1;
 
 struct PipeId {
@@ -36,7 +36,7 @@ struct PipeId {
     explicit operator bool() const { return inode != 0; }
 };
 
-/// False for any other kind of descriptor.
+/// Returns an id that tests false if the descriptor is not a pipe.
 inline PipeId pipe_behind(int fd) {
     struct stat status{};
     if (fstat(fd, &status) != 0 || !S_ISFIFO(status.st_mode)) return {};
@@ -58,10 +58,10 @@ struct Request {
     enum class Call { open, read, ioctl };
 
     Call call = Call::open;
-    PipeId event;                ///< for an open, the leader; the new event's pipe comes as SCM_RIGHTS
-    std::uint64_t room = 0;      ///< for the result, in bytes
-    std::uint32_t command = 0;   ///< of an ioctl
-    std::uint64_t argument = 0;  ///< likewise
+    PipeId event;               ///< An open names the leader here, and passes the new event's pipe.
+    std::uint64_t room = 0;     ///< The result may have this many bytes.
+    std::uint32_t command = 0;  ///< Only an ioctl has a command and an argument.
+    std::uint64_t argument = 0;
     Open open;
 };
 

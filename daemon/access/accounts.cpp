@@ -51,10 +51,10 @@ std::shared_ptr<Account> Accounts::of(const Peer& peer) {
 
 Charge Accounts::charge_descriptors(const Peer& peer, Account& account, std::size_t descriptors) {
     if (descriptors == 0 || peer.is_trusted()) return {};
-    const std::size_t held_by_guests = total_of(&Account::descriptors) + descriptors;
+    const std::size_t held_by_all = total_of(&Account::descriptors) + descriptors;
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
-    if (held_by_guests + account.descriptors + descriptors <= limit.rlim_cur / 4 * 3)
+    if (held_by_all + account.descriptors + descriptors <= limit.rlim_cur / 4 * 3)
         return {account.descriptors, descriptors};
     throw Refusal(EMFILE,
                   "User {} has its share of the daemon's {} file descriptors; close some events or "

@@ -70,8 +70,8 @@ public:
 
     std::shared_ptr<Account> of(const Peer& peer);
 
-    /// Guests together get three quarters of the daemon's descriptors, and none of them more than it leaves
-    /// for the others. Trusted users are not charged.
+    /// Unprivileged users together get three quarters of the daemon's descriptors, and none of them more than
+    /// it leaves for the others. Trusted users are not charged.
     Charge charge_descriptors(const Peer& peer, Account& account, std::size_t descriptors);
     Charge charge_page(const Peer& peer, Account& account);
 

@@ -59,7 +59,7 @@ Rights rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr
     return {.system_wide = !event.target.task || (event.code.config[0] & pmu.other_tasks_bits) != 0,
             .kernel = !event.exclude.kernel,
             .tracepoints = pmu.counts_tracepoints,
-            .pinned = leader.pinned,  // a leader on one PMU pins its members on another
+            .pinned = leader.pinned,  // A leader on one PMU pins its members on another.
             .exclusive = leader.exclusive};
 }
 

@@ -33,9 +33,9 @@ class Grants {
 public:
     void add(const Setting& table);
 
-    /// Why this peer may not even connect.
+    /// Says why this peer may not even connect, if it may not.
     std::optional<Refusal> objection(const Peer& peer) const;
-    /// Why it may not have such an event, naming the keys that the nearest entry lacks.
+    /// Says why it may not have such an event, naming the keys that the nearest entry lacks.
     std::optional<Refusal> objection(const Peer& peer, const PmuInfo& pmu, const Rights& needed) const;
     /// Whether it may count anything at all there.
     bool covers(const Peer& peer, const PmuInfo& pmu) const;

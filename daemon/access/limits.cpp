@@ -24,7 +24,7 @@ void Limits::read(const Setting& table) {
                       "max_events", "max_subscriptions", "max_subscribed_events", "max_pages",
                       "max_buffered_bytes"});
     read_size(table, "max_line_bytes", max_line_bytes, 1024, 16 * mebibyte);
-    read_size(table, "max_nesting", max_nesting, 4, 256);  // a read in a batch has 4 levels
+    read_size(table, "max_nesting", max_nesting, 4, 256);  // A read in a batch has 4 levels.
     if (const Setting* interval = table.find("min_interval"))
         min_interval = interval->duration(std::chrono::milliseconds{1}, std::chrono::hours{1});
     read_queued_bytes(table);

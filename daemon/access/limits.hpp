@@ -8,7 +8,7 @@
 
 namespace perfcore::daemon {
 
-/// Each is a mapping, and by default Linux allows a process 65,530.
+/// Each page is a mapping, and by default Linux allows a process 65,530.
 constexpr std::size_t most_pages_of_all_users = 32'768;
 
 /// The `[limits]` table.
@@ -21,13 +21,13 @@ struct Limits {
     /// By default it leaves room for several full queues.
     std::size_t buffered_bytes() const;
 
-    // For each message, subscription or connection.
+    // These apply to each message, subscription or connection.
     std::size_t max_line_bytes = std::size_t{1} << 20;
     std::size_t max_nesting = 32;
     Duration min_interval = std::chrono::milliseconds{1};
     std::size_t max_queued_bytes = std::size_t{4} << 20;
 
-    // For each user, over all of its connections.
+    // These apply to each user, over all of its connections.
     std::size_t max_connections = 2048;
     std::size_t max_events = 65'536;
     std::size_t max_subscriptions = 65'536;
@@ -36,7 +36,7 @@ struct Limits {
     std::optional<std::size_t> max_buffered_bytes;
 };
 
-/// "1 MiB", or "1000 bytes" for what is no whole number of them.
+/// Returns text like "1 MiB", or "1000 bytes" for a size that is not a whole number of them.
 std::string format_bytes(std::size_t bytes);
 
 }  // namespace perfcore::daemon

@@ -17,7 +17,7 @@ Peer Peer::of(int socket) {
     check(::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size));
 
     size = 0;
-    ::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);  // only to learn the size
+    ::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);  // This call only learns the size.
     std::vector<unsigned> groups(1 + size / sizeof(gid_t), credentials.gid);
     check(::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data() + 1, &size));
     return {credentials.pid, credentials.uid, std::move(groups)};

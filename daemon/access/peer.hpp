@@ -13,9 +13,9 @@ struct Peer {
     /// Root and the daemon's own user, who need no grant.
     bool is_trusted() const { return uid == 0 || uid == ::geteuid(); }
 
-    int pid = 0;  ///< 0 if it is outside the daemon's pid namespace
+    int pid = 0;  ///< This is 0 if the peer is outside the daemon's pid namespace
     unsigned uid = 0;
-    std::vector<unsigned> groups;  ///< the effective one first
+    std::vector<unsigned> groups;  ///< The effective group comes first.
 };
 
 }  // namespace perfcore::daemon

@@ -22,7 +22,7 @@ std::vector<Pid> pids_in(const std::filesystem::path& folder, int at = AT_FDCWD)
     for (const std::string& name : list_folder(folder, at)) {
         if (const auto pid = number_in<int>(name)) pids.push_back(Pid{*pid});
     }
-    std::ranges::sort(pids, std::greater{});  // the task to count is most often a new one
+    std::ranges::sort(pids, std::greater{});  // The task to count is most often a new one.
     return pids;
 }
 
@@ -93,7 +93,7 @@ std::optional<Pid> PtraceCheck::search(Pid pid, const std::function<void()>& kee
                 if (means(pid, thread)) return thread;
             }
         } catch (const Refusal& refusal) {
-            if (refusal.code() == EMFILE) throw;  // but one unreadable stranger must not end the search
+            if (refusal.code() == EMFILE) throw;  // Any other unreadable task is skipped.
         }
     }
     return std::nullopt;
@@ -105,7 +105,7 @@ bool PtraceCheck::means(Pid pid, Pid ours) const {
     return task && shares_pid_namespace(*task) && Pid{task->pids[pid_level_]} == pid;
 }
 
-/// True also of a task in a namespace below the client's.
+/// This is also true of a task in a namespace below the client's.
 bool PtraceCheck::shares_pid_namespace(const TaskFacts& task) const {
     if (task.pids.size() <= pid_level_) return false;
     auto space = task.pid_namespace();
@@ -148,7 +148,7 @@ bool PtraceCheck::is_capable_in(std::optional<Namespace> space) const {
     bool made_the_last = false;
     while (space && space != user_namespace_) {
         auto parent = space->parent();
-        if (!parent) return errno == EPERM && !user_namespace_ && made_the_last;  // this is the daemon's own
+        if (!parent) return errno == EPERM && !user_namespace_ && made_the_last;  // It is the daemon's own.
         made_the_last = space->owner() == peer_.uid;
         space = std::move(parent);
     }

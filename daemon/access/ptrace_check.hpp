@@ -28,7 +28,7 @@ public:
 
 private:
     void look_at_client(int socket);
-    /// A walk of /proc, which is all that there is before Linux 6.11.
+    /// Walks /proc, which is the only way before Linux 6.11.
     std::optional<Pid> search(Pid pid, const std::function<void()>& keep_time) const;
     bool shares_pid_namespace(const TaskFacts& task) const;
     bool is_capable_in(std::optional<Namespace> space) const;
@@ -39,9 +39,9 @@ private:
     std::optional<Refusal> blindness_;
 
     std::uint64_t birth_ = 0;
-    std::size_t pid_level_ = 0;  // how far its namespace is below the daemon's
+    std::size_t pid_level_ = 0;  // The client's namespace is this many levels below the daemon's.
     std::optional<Namespace> pid_namespace_;
-    std::optional<Namespace> user_namespace_;  // none for the daemon's own
+    std::optional<Namespace> user_namespace_;  // It is empty if it is the daemon's own.
     std::uint64_t permitted_capabilities_ = 0;
     bool traces_own_namespace_ = false;
     Pid last_found_{};

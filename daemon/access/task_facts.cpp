@@ -15,7 +15,7 @@
 namespace perfcore::daemon {
 namespace {
 
-/// For a call that has just failed, which is no surprise if its task has gone.
+/// Call this after a failed call. The failure is no surprise if the task has gone.
 std::nullopt_t gone_or_refuse(const char* what, const char* remedy) {
     const int code = errno;
     if (code == ENOENT || code == ESRCH) return std::nullopt;
@@ -75,7 +75,8 @@ std::optional<TaskFacts> TaskFacts::read(const std::filesystem::path& proc, Pid 
     struct stat file{};
     if (!status || ::fstatat(folder.get(), "status", &file, 0) != 0)
         return gone_or_refuse("status", show_proc);
-    const auto numbers = read_text("stat", folder.get());  // last, as an exit also changes the owner
+    // This is read last, because an exit also changes the owner of the files.
+    const auto numbers = read_text("stat", folder.get());
     if (!numbers) return gone_or_refuse("stat", show_proc);
 
     const auto life = host::TaskStat::parse(*numbers);
@@ -91,14 +92,14 @@ std::optional<TaskFacts> TaskFacts::read(const std::filesystem::path& proc, Pid 
         throw Refusal(EACCES,
                       "The daemon cannot tell from /proc whose a task is; it may have too many groups.");
     }
-    if (facts.pids.empty()) facts.pids = {format_as(pid)};  // a kernel without pid namespaces
+    if (facts.pids.empty()) facts.pids = {format_as(pid)};  // The kernel has no pid namespaces.
     facts.uids.resize(3);
     facts.gids.resize(3);
     facts.process = Pid{process.front()};
     facts.birth = life->birth;
     facts.permitted_capabilities = permitted.front();
     facts.effective_capabilities = effective.front();
-    facts.dumpable = file.st_uid == facts.uids[1];  // or its files would be root's
+    facts.dumpable = file.st_uid == facts.uids[1];  // Otherwise root owns its files.
     facts.exiting = life->exiting;
     facts.execed = life->execed;
     return facts;
@@ -112,7 +113,8 @@ std::optional<Namespace> TaskFacts::pid_namespace() const {
 
 std::optional<Namespace> TaskFacts::foreign_user_namespace() const {
     if (auto space = Namespace::of(folder, "user")) {
-        const bool is_ours = !space->parent() && errno == EPERM;  // and one above ours would not have opened
+        // A namespace whose parent is hidden is ours, since one above ours would not have opened.
+        const bool is_ours = !space->parent() && errno == EPERM;
         return is_ours ? std::nullopt : std::move(space);
     }
     // Only root can make another namespace that maps every user to itself.

@@ -26,24 +26,24 @@ struct TaskWatch::Task {
     TaskId id;
     bool exited = false;
     FileDescriptor pidfd;
-    bool pidfd_is_exact = false;  // or it is that of the whole process
+    bool pidfd_is_exact = false;  // If not, the pidfd is the whole process's.
     std::unique_ptr<Poller::Watch> exit_watch;
-    std::map<const PtraceCheck*, std::weak_ptr<Claim>> claims;  // the trusted clients share one
+    std::map<const PtraceCheck*, std::weak_ptr<Claim>> claims;  // Trusted clients share the null key.
 };
 
-TaskWatch::Claim::Claim(std::shared_ptr<Task> task, const PtraceCheck* guest, OnLapse on_lapse)
-    : task_(std::move(task)), guest_(guest), on_lapse_(std::move(on_lapse)) {}
+TaskWatch::Claim::Claim(std::shared_ptr<Task> task, const PtraceCheck* check, OnLapse on_lapse)
+    : task_(std::move(task)), check_(check), on_lapse_(std::move(on_lapse)) {}
 
-TaskWatch::Claim::~Claim() { task_->claims.erase(guest_); }
+TaskWatch::Claim::~Claim() { task_->claims.erase(check_); }
 
 TaskWatch::TaskWatch(const Machine& machine, std::filesystem::path proc, Poller& poller,
                      std::function<void(TaskId)> on_exit)
     : machine_(machine), proc_(std::move(proc)), poller_(poller), on_exit_(std::move(on_exit)) {}
 
-std::shared_ptr<TaskWatch::Claim> TaskWatch::claim(TaskId task, const PtraceCheck* guest, OnLapse on_lapse) {
+std::shared_ptr<TaskWatch::Claim> TaskWatch::claim(TaskId task, const PtraceCheck* check, OnLapse on_lapse) {
     auto held = find(task.pid);
     if (!held) held = hold(task);
-    if (guest != nullptr) {
+    if (check != nullptr) {
         if (!held->pidfd) {
             throw Refusal(EACCES,
                           "The daemon cannot hold on to a task; it needs Linux 5.3 or later, and leave to "
@@ -51,11 +51,11 @@ std::shared_ptr<TaskWatch::Claim> TaskWatch::claim(TaskId task, const PtraceChec
         }
         const auto facts = TaskFacts::read(proc_, task.pid);
         if (!facts || facts->exiting) refuse_exited_task();
-        guest->require_access(*facts);
+        check->require_access(*facts);
     }
     if (held->id != task || is_gone(*held)) refuse_exited_task();
-    auto claim = held->claims[guest].lock();
-    if (!claim) held->claims[guest] = claim = std::make_shared<Claim>(held, guest, std::move(on_lapse));
+    auto claim = held->claims[check].lock();
+    if (!claim) held->claims[check] = claim = std::make_shared<Claim>(held, check, std::move(on_lapse));
     return claim;
 }
 
@@ -65,12 +65,12 @@ std::shared_ptr<TaskWatch::Task> TaskWatch::find(Pid pid) const {
 }
 
 std::shared_ptr<TaskWatch::Task> TaskWatch::hold(TaskId id) {
-    constexpr unsigned of_thread = O_EXCL;  // PIDFD_THREAD, of Linux 6.9
+    constexpr unsigned of_thread = O_EXCL;  // This is PIDFD_THREAD of Linux 6.9.
     auto task = std::make_shared<Task>(*this, id);
     task->pidfd = open_pidfd(id.pid, of_thread);
     task->pidfd_is_exact = static_cast<bool>(task->pidfd);
     if (!task->pidfd) {
-        const auto facts = TaskFacts::read(proc_, id.pid);  // refuses if descriptors have run out
+        const auto facts = TaskFacts::read(proc_, id.pid);  // This refuses if descriptors have run out.
         if (facts) task->pidfd = open_pidfd(facts->process);
     }
     if (machine_.find_task(id.pid) != id) refuse_exited_task();
@@ -95,12 +95,12 @@ void TaskWatch::end(Task& task) {
 /// Refuses if it cannot tell, as when no descriptor is free.
 std::map<std::shared_ptr<TaskWatch::Claim>, Refusal> TaskWatch::lapsed_claims(const Task& task) const {
     std::map<std::shared_ptr<Claim>, Refusal> lapsed;
-    const bool has_guests = task.claims.size() > task.claims.count(nullptr);
-    const auto facts = has_guests ? TaskFacts::read(proc_, task.id.pid) : std::nullopt;
+    const bool has_unprivileged = task.claims.size() > task.claims.count(nullptr);
+    const auto facts = has_unprivileged ? TaskFacts::read(proc_, task.id.pid) : std::nullopt;
     if (!facts || facts->exiting) return lapsed;
-    for (const auto& [guest, claim] : task.claims) {
+    for (const auto& [check, claim] : task.claims) {
         try {
-            if (guest != nullptr) guest->require_access(*facts);
+            if (check != nullptr) check->require_access(*facts);
         } catch (const Refusal& refusal) {
             if (refusal.code() == EMFILE) throw;
             if (refusal.code() == EACCES) lapsed.emplace(claim.lock(), refusal);
@@ -116,7 +116,7 @@ void TaskWatch::review(Pid pid) {
         if (is_gone(*task)) return end(*task);
         for (const auto& [claim, why] : lapsed_claims(*task)) claim->on_lapse_(*claim, why);
     } catch (const Refusal&) {
-        return;  // for as long as there is no telling, `may_open` says no
+        return;  // Until the task can be checked, `may_open` says no.
     }
 }
 

@@ -15,9 +15,9 @@ class PtraceCheck;
 
 /// The real tasks that clients count, each held by a pidfd.
 ///
-/// The kernel checks a task once, at the open. The daemon opens a task again whenever a group changes its
-/// place, and with its own privileges, so it must check each time that the pid is still that task's, and
-/// that the task has not become one that its clients could not trace.
+/// The kernel checks a task once, at the open. The daemon opens a task again whenever a group moves to
+/// another SchedGroup, and with its own privileges, so it must check each time that the pid is still that
+/// task's, and that the task has not become one that its clients could not trace.
 class TaskWatch {
     struct Task;
 
@@ -28,7 +28,7 @@ public:
     /// One client's hold on one task, shared by its events there.
     class Claim {
     public:
-        Claim(std::shared_ptr<Task> task, const PtraceCheck* guest, OnLapse on_lapse);
+        Claim(std::shared_ptr<Task> task, const PtraceCheck* check, OnLapse on_lapse);
         Claim(const Claim&) = delete;
         Claim& operator=(const Claim&) = delete;
         ~Claim();
@@ -36,7 +36,7 @@ public:
     private:
         friend class TaskWatch;
         std::shared_ptr<Task> task_;
-        const PtraceCheck* guest_;
+        const PtraceCheck* check_;
         OnLapse on_lapse_;
     };
 
@@ -45,12 +45,13 @@ public:
 
     const std::filesystem::path& proc() const { return proc_; }
 
-    /// Refuses if the task has gone, or if `guest`, which is null for a trusted client, could not trace it.
+    /// Refuses if the task has gone, or if `check` finds that the client could not trace it. A trusted client
+    /// has no check.
     /// `on_lapse` must close the events that have the claim, and so end it.
-    std::shared_ptr<Claim> claim(TaskId task, const PtraceCheck* guest, OnLapse on_lapse);
+    std::shared_ptr<Claim> claim(TaskId task, const PtraceCheck* check, OnLapse on_lapse);
 
-    /// Acts on an exit that has not been heard of yet, and on claims that have lapsed. Not within an
-    /// operation of the core.
+    /// Acts on an exit that has not been heard of yet, and on claims that have lapsed. It must not be called
+    /// within an operation of the core.
     void review(Pid pid);
     void review_all();
     /// Whether `review` would find nothing. It changes nothing, so the backend can ask at any time.

@@ -10,7 +10,7 @@
 namespace perfcore::daemon {
 namespace {
 
-/// The first position outside strings at which `is_wanted(byte, depth after it)`.
+/// Finds the first position outside strings at which `is_wanted(byte, depth after it)`.
 template <typename Predicate>
 std::size_t find_structure(std::string_view text, Predicate is_wanted) {
     std::ptrdiff_t depth = 0;
@@ -30,7 +30,7 @@ std::size_t find_structure(std::string_view text, Predicate is_wanted) {
     return std::string_view::npos;
 }
 
-/// Feeds the parser, which has no other place where it could be paused.
+/// Feeds the parser and runs the timers on the way, since the parser cannot be paused otherwise.
 struct PacedCursor {
     using iterator_category = std::input_iterator_tag;
     using value_type = char;
@@ -77,7 +77,7 @@ std::optional<BatchText> BatchText::from(std::string_view line, const KeepTime& 
     const auto list = trimmed(line.substr(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
     if (!list.starts_with('[') || trimmed(list.substr(1)).starts_with(']')) return std::nullopt;
     if (Json::accept(PacedCursor{line.begin(), &keep_time}, PacedCursor{line.end()})) return BatchText(list);
-    parse_json(line, keep_time);  // to say what is wrong
+    parse_json(line, keep_time);  // This throws, and says what is wrong.
     return std::nullopt;
 }
 

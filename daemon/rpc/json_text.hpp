@@ -11,7 +11,7 @@
 
 namespace perfcore::daemon {
 
-/// Called now and then during long work.
+/// Long work calls this now and then, so that timers can run.
 using KeepTime = std::function<void()>;
 
 /// Looks only at brackets, so the text need not be valid.
@@ -22,7 +22,7 @@ Json parse_json(std::string_view text, const KeepTime& keep_time);
 /// A batch, kept as text because parsed it could take thirty times the memory.
 class BatchText {
 public:
-    /// Nothing unless `line` is a list with something in it. Throws an RpcError if that is not JSON.
+    /// Returns nothing unless `line` is a list with something in it. Throws an RpcError if that is not JSON.
     static std::optional<BatchText> from(std::string_view line, const KeepTime& keep_time);
 
     std::string_view next_request();

@@ -19,8 +19,8 @@ inline void compact(std::string& buffer, std::size_t& used) {
 class LineReader {
 public:
     struct Line {
-        std::string_view text;  ///< valid until the next `append` or `tidy`
-        bool too_long = false;  ///< reported as soon as it is known; the rest of the line is dropped
+        std::string_view text;  ///< It is valid until the next `append` or `tidy`
+        bool too_long = false;  ///< This is reported at once, and the rest of the line is dropped.
     };
 
     void append(std::string_view bytes) { buffer_ += bytes; }
@@ -46,7 +46,8 @@ public:
 private:
     std::string buffer_;
     std::size_t consumed_ = 0;
-    std::size_t searched_ = 0;  // of the rest, so that a line sent a byte at a time is scanned once
+    /// This many unconsumed bytes have no newline, so a line that is sent a byte at a time is scanned once.
+    std::size_t searched_ = 0;
     bool dropping_ = false;
 };
 

@@ -13,7 +13,7 @@ struct Method {
     std::vector<std::string> parameters;
     /// Returns null for a result with nothing in it.
     Json (*handle)(Session&, const Params&);
-    /// In place of `handle`, for a result that can be too large to build before it is written.
+    /// A method has this instead of `handle` if its result can be too large to build as a JSON tree.
     std::string (*handle_as_text)(Session&, const Params&) = nullptr;
 };
 using Methods = std::map<std::string, Method>;

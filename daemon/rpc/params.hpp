@@ -45,14 +45,14 @@ public:
     double number(const char* name, double least, double most) const;
     std::int64_t integer(const char* name, std::int64_t least, std::int64_t most) const;
     std::uint64_t count(const char* name) const;
-    /// A register's number or value: a whole number, or a string like "0xa8".
+    /// Reads a register's number or value, which is a whole number, or a string like "0xa8".
     std::uint64_t word(const char* name, unsigned bits) const;
-    /// A pid or a CPU.
+    /// Reads a pid or a CPU number, which may be -1.
     int id(const char* name) const;
-    /// Any whole number: one that is no handle is refused later, with EBADF.
+    /// Accepts any whole number. One that is no handle is refused later, with EBADF.
     std::int64_t handle(const char* name) const;
     std::vector<std::int64_t> handles(const char* name) const;
-    /// The index of the word, or of each word in a list.
+    /// Returns the index in `words` of the word, or of each word in a list.
     std::size_t choice(const char* name, const std::vector<std::string>& words) const;
     std::vector<std::size_t> choices(const char* name, const std::vector<std::string>& words) const;
 

@@ -52,7 +52,7 @@ proto::PmuStats stats_of(const ManagedPmu& pmu) {
             .deferred = pmu.stats.deferred};
 }
 
-// A guest learns that a counter is taken, and nothing of who has it or what for.
+// An unprivileged user learns that a counter is taken, and nothing of who has it or what for.
 proto::EventStatus status_of(const Occupancy::Entry& entry) {
     if (entry.openers.empty()) return {.event = "(another user's)", .counter = entry.counter};
     proto::EventStatus status{.event = entry.openers.front().event,

@@ -25,7 +25,7 @@ public:
     virtual bool congested() = 0;
     /// `params` is JSON.
     virtual void notify(const char* method, std::string_view params) = 0;
-    /// For the answer to the present request.
+    /// Attaches descriptors to the answer to the request that is being handled.
     virtual void enclose(Enclosure enclosure) = 0;
     /// Asks for a turn, in which to push the readings that are due.
     virtual void wake() = 0;

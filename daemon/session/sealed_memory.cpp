@@ -50,7 +50,7 @@ private:
 SealedMemory SealedMemory::make(const char* name, std::size_t bytes) {
     FileDescriptor file(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (!file) refuse_memory(errno);
-    // Allocated now, or a lack of memory would be a SIGBUS later.
+    // The memory is allocated now, or a lack of it would be a SIGBUS later.
     if (const int code = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes))) refuse_memory(code);
     SharedMapping mapping(file.get(), bytes, SharedMapping::Access::write);
     constexpr int seals = F_SEAL_FUTURE_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL;
@@ -59,7 +59,7 @@ SealedMemory SealedMemory::make(const char* name, std::size_t bytes) {
 }
 
 int lifeline() {
-    static const auto* const held = new Lifeline;  // never freed, since the kernel reads it after exit()
+    static const auto* const held = new Lifeline;  // The kernel reads it after exit(), so it is never freed.
     return held->fd();
 }
 
