@@ -19,7 +19,9 @@ public:
           uid_(peer.uid),
           channel_(
               std::in_place, server.service_, peer, [this] { on_unasked_work(); }, socket.native_handle()),
-          socket_(std::move(socket)) {}
+          socket_(std::move(socket)) {
+        channel_->wants_to_send = [this] { send_meanwhile(); };
+    }
 
     unsigned uid() const { return uid_; }
     std::size_t buffered_bytes() const { return channel_->buffered_bytes(); }

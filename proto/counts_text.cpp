@@ -42,6 +42,12 @@ const std::string& CountsText::quoted(const std::string& text) {
     return last_quoted_->second;
 }
 
+void CountsText::flush(const std::function<void(std::string_view)>& write) {
+    const std::size_t certain = text_.size() - 1;  // A last comma may have to go.
+    write(std::string_view(text_).substr(0, certain));
+    text_.erase(0, certain);
+}
+
 void CountsText::end_list() {
     if (text_.back() == ',') text_.pop_back();
     text_ += ']';

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "perfcore/messages.hpp"
 
@@ -16,6 +18,9 @@ public:
     CountsText& operator=(const CountsText&) = delete;
 
     void add(const Count& count);
+
+    /// Takes out what has been written so far, which is then no part of what `finish` returns.
+    void flush(const std::function<void(std::string_view)>& write);
 
     /// Returns the message, with the other members of `rest`.
     std::string finish(const Counts& rest) &&;

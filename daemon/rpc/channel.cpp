@@ -55,7 +55,7 @@ bool Channel::handle_next() {
     if (batch_) {
         answer(batch_->next_request());
         if (batch_->finished()) {
-            output_.end_batch();
+            output_.end_line();
             batch_.reset();
         }
     } else if (const auto line = input_.next(service_.limits().max_line_bytes)) {
@@ -88,13 +88,19 @@ void Channel::answer(std::string_view request_text) {
                 EINVAL,
                 R"(That is not a JSON-RPC request; send one like {{"jsonrpc":"2.0","id":1,"method":"hello"}}.)"));
         }
-        std::string result =
-            call_method(session_, request.method.get_ref<const std::string&>(), request.params);
+        std::string start = result_start(request.id);
+        const auto write_early = [&](std::string_view part) {
+            if (!request.wants_answer) return;
+            output_.add_part(std::exchange(start, {}));
+            output_.add_part(part);
+            wants_to_send();
+        };
+        const std::string rest =
+            call_method(session_, request.method.get_ref<const std::string&>(), request.params, write_early);
         std::optional<OutputQueue::Parcel> parcel;
         if (enclosure_)
             parcel = {*std::exchange(enclosure_, std::nullopt), error_text(request.id, too_many_in_flight())};
-        if (request.wants_answer)
-            output_.add_answer(result_text(request.id, std::move(result)), std::move(parcel));
+        if (request.wants_answer) output_.add_answer(start + rest + '}', std::move(parcel));
     } catch (const Refusal& refusal) {
         if (request.wants_answer) output_.add_answer(error_text(request.id, refusal));
     }
@@ -136,7 +142,7 @@ void Channel::notify(const char* method, std::string_view params) {
 
 void Channel::dismiss(const Refusal& why) {
     if (std::exchange(dismissed_, true)) return;
-    output_.end_batch();
+    output_.end_line();
     output_.add_answer(error_text(nullptr, why));
     wants_turn_();
 }

@@ -46,6 +46,9 @@ public:
     /// Refuses the next line if that is most of what is buffered here. Returns false if it is not.
     bool shed_line();
 
+    /// This is called between the parts of a long answer, and may send some output.
+    std::function<void()> wants_to_send = [] {};
+
 private:
     void handle_line(LineReader::Line line);
     void answer(std::string_view request_text);

@@ -31,7 +31,7 @@ std::pair<const Hardware::Entry&, emulator::Signal> signal_of(Session& session, 
 
 Json advance(Session& session, const Params& params) {
     constexpr Duration longest_step = std::chrono::hours{24};
-    constexpr Duration lifetime = longest_step * 365 * 50;  // far short of where the models' sums overflow
+    constexpr Duration lifetime = longest_step * 365 * 50;  // The models' sums overflow far later.
     auto* clock = dynamic_cast<ManualClock*>(&session.service().clock());
     if (clock == nullptr)
         throw Refusal(EINVAL, "Time passes by itself here; start perfcored with --clock manual.");

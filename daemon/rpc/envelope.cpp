@@ -24,9 +24,8 @@ Request::Request(const Json& message)
                      is_valid_id(member_of(message, "id"))),
       wants_answer(!is_well_formed || message.contains("id")) {}
 
-std::string result_text(const Json& id, std::string result) {
-    result.insert(0, R"({"jsonrpc":"2.0","id":)" + proto::text_of(id) + R"(,"result":)") += '}';
-    return result;
+std::string result_start(const Json& id) {
+    return R"({"jsonrpc":"2.0","id":)" + proto::text_of(id) + R"(,"result":)";
 }
 
 std::string error_text(const Json& id, const Refusal& refusal) {

@@ -21,8 +21,8 @@ struct Request {
     bool wants_answer;
 };
 
-/// `result` is JSON. It can be many megabytes long, so the answer is made in its buffer.
-std::string result_text(const Json& id, std::string result);
+/// Returns the start of an answer. The result and a closing brace must follow.
+std::string result_start(const Json& id);
 std::string error_text(const Json& id, const Refusal& refusal);
 
 }  // namespace perfcore::daemon

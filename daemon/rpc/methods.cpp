@@ -87,10 +87,13 @@ Json close_event(Session& session, const Params& params) {
     return {};
 }
 
-std::string read_events(Session& session, const Params& params) {
+// With one buffer for the whole of a long answer, page faults would cost more than writing the counts does.
+std::string read_events(Session& session, const Params& params, const WriteEarly& write_early) {
+    constexpr std::size_t counts_per_part = 128;
     const OpenEvents events = events_of(session, params);
-    proto::CountsText text(events.size());
+    proto::CountsText text(std::min(events.size(), counts_per_part));
     const Time read_at = read_counts(session.service(), events, [&](std::size_t i, Count&& count) {
+        if (i > 0 && i % counts_per_part == 0) text.flush(write_early);
         text.add(describe(*events[i], std::move(count)));
     });
     return std::move(text).finish(proto::Counts{.timestamp = read_at.time_since_epoch()});
@@ -195,7 +198,8 @@ const Methods& counting_methods() {
     return methods;
 }
 
-std::string call_method(Session& session, const std::string& method, const Json& params) {
+std::string call_method(Session& session, const std::string& method, const Json& params,
+                        const WriteEarly& write_early) {
     session.service().core().notice_changes();
     const bool is_for_emulator =
         method.starts_with("emulator.") && session.service().hardware().emulated() != nullptr;
@@ -211,7 +215,7 @@ std::string call_method(Session& session, const std::string& method, const Json&
 
     const Method& entry = found->second;
     const Params checked(method, params, entry.parameters);
-    if (entry.handle == nullptr) return entry.handle_as_text(session, checked);
+    if (entry.handle == nullptr) return entry.handle_as_text(session, checked, write_early);
     const Json result = entry.handle(session, checked);
     session.service().keep_time();
     return result.is_null() ? "{}" : proto::text_of(result);

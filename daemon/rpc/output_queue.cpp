@@ -6,15 +6,21 @@
 
 namespace perfcore::daemon {
 
-void OutputQueue::add_answer(std::string answer, std::optional<Parcel> parcel) {
-    if (in_batch_) append(std::exchange(line_begun_, true) ? "," : "[");
+void OutputQueue::add_part(std::string_view part) {
+    if (in_batch_ && !answer_begun_) append(line_begun_ ? "," : "[");
+    line_begun_ = answer_begun_ = true;
+    append(part);
+}
+
+void OutputQueue::add_answer(std::string_view answer, std::optional<Parcel> parcel) {
+    add_part(answer);
+    answer_begun_ = false;
     if (parcel) {
-        parcel->bytes_before = unsent().size();
+        parcel->bytes_before = unsent().size() - answer.size();
         parcel->bytes = answer.size();
         parcel_ = std::move(parcel);
     }
-    if (!in_batch_) answer += '\n';
-    append(std::move(answer));
+    if (!in_batch_) end_line();
 }
 
 void OutputQueue::add_notification(const char* method, std::string_view params) {
@@ -23,16 +29,14 @@ void OutputQueue::add_notification(const char* method, std::string_view params) 
         "}\n";
 }
 
-void OutputQueue::end_batch() {
+void OutputQueue::end_line() {
+    if (std::exchange(line_begun_, false)) append(in_batch_ ? "]\n" : "\n");
     in_batch_ = false;
-    if (std::exchange(line_begun_, false)) append("]\n");
     buffer_ += std::exchange(held_, {});
 }
 
-// An empty queue takes over the text's memory, since copying a long answer would delay a tick.
-void OutputQueue::append(std::string text) {
+void OutputQueue::append(std::string_view text) {
     answer_bytes_ += text.size();
-    if (buffer_.empty()) return buffer_.swap(text);
     buffer_ += text;
 }
 

@@ -11,7 +11,7 @@ namespace perfcore::daemon {
 
 /// The bytes and descriptors that wait to be sent to one client.
 ///
-/// Each message is a line, except that the answers to a batch share one. Notifications that arise while that
+/// Each message is a line, except that the answers to a batch share one. Notifications that arise while a
 /// line is unfinished are held back until it ends. At most one queued answer has descriptors.
 class OutputQueue {
 public:
@@ -23,11 +23,15 @@ public:
         std::size_t bytes = 0;
     };
 
-    void add_answer(std::string answer, std::optional<Parcel> parcel = {});
+    /// Adds a part of an answer whose end is still to come.
+    void add_part(std::string_view part);
+    /// Adds a whole answer, or the end of one that was begun with `add_part`.
+    void add_answer(std::string_view answer, std::optional<Parcel> parcel = {});
     /// `params` is JSON.
     void add_notification(const char* method, std::string_view params);
     void begin_batch() { in_batch_ = true; }
-    void end_batch();
+    /// Ends the line of a batch or an answer, if one was begun, and queues the notifications that waited.
+    void end_line();
 
     std::string_view unsent() const { return std::string_view(buffer_).substr(sent_); }
     /// The bytes that can go in the next call, which stop short of an answer that has descriptors.
@@ -47,7 +51,7 @@ public:
     std::size_t buffered_bytes() const { return buffer_.size() + held_.size(); }
 
 private:
-    void append(std::string text);
+    void append(std::string_view text);
 
     std::string buffer_;
     std::size_t sent_ = 0;
@@ -55,6 +59,7 @@ private:
     std::optional<Parcel> parcel_;
     bool in_batch_ = false;
     bool line_begun_ = false;
+    bool answer_begun_ = false;
     std::string held_;
 };
 

@@ -1,4 +1,4 @@
-// The answer to `read` is written straight into text, and timers run while a long one is made.
+// The answer to `read` is written straight into text, and a long one is sent in parts. Neither may show.
 
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"
@@ -46,7 +46,7 @@ TEST_CASE("A read is answered alike whether it is plain or in a batch") {
     }
 }
 
-TEST_CASE("Samples that fall due within a long read do not break its line") {
+TEST_CASE("Samples that fall due within a long read wait for the end of its line") {
     const TestDaemon daemon({.machine = "generic", .manual_clock = false});
     Wire wire = daemon.connect();
     const Handles handles(20'000, wire.open("cycles"));

@@ -39,10 +39,15 @@ private:
 };
 
 template <typename Message>
-void check_written_count_by_count(const Message& message) {
+void check_written_count_by_count(const Message& message, CountMaker& maker) {
+    std::string written;
     CountsText text(message.counts.size());
-    for (const Count& count : message.counts) text.add(count);
-    CHECK(std::move(text).finish(message) == text_of(message));
+    for (const Count& count : message.counts) {
+        text.add(count);
+        if (maker.below(2) == 0) text.flush([&](std::string_view part) { written += part; });
+    }
+    written += std::move(text).finish(message);
+    CHECK(written == text_of(message));
 }
 
 TEST_CASE("numbers are appended as the standard library writes them") {
@@ -67,11 +72,12 @@ TEST_CASE("counts written straight into text have the bytes of their tree") {
     CountMaker maker;
     for (int round = 0; round < 200; ++round) {
         const std::vector<Count> counts = maker.counts();
-        check_written_count_by_count(Counts{maker.time(), counts});
+        check_written_count_by_count(Counts{maker.time(), counts}, maker);
         check_written_count_by_count(
-            Reading{SubscriptionId{maker.number()}, maker.time(), maker.number(), counts});
+            Reading{SubscriptionId{maker.number()}, maker.time(), maker.number(), counts}, maker);
         check_written_count_by_count(
-            Sample{Handle{maker.number()}, maker.time(), -1, round, maker.number(), round % 2 == 0, counts});
+            Sample{Handle{maker.number()}, maker.time(), -1, round, maker.number(), round % 2 == 0, counts},
+            maker);
     }
 }
 
