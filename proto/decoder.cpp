@@ -67,13 +67,19 @@ void decode_members(ondemand::object object, std::string_view name, T& message) 
     });
 }
 
+// Most of a long read's time in the library is spent here, and inlining saves a fifth of the instructions.
+[[gnu::flatten]] void decode(ondemand::value json, std::string_view key, Count& count) {
+    decode_members(checked(json.get_object(), key), key, count);
+}
+
 template <typename T>
 void decode(ondemand::value json, std::string_view key, T& value) {
     if constexpr (Message<T>) {
         decode_members(checked(json.get_object(), key), key, value);
     } else if constexpr (is_list<T>) {
-        for (auto each : checked(json.get_array(), key))
-            decode(checked(each, key), key, value.emplace_back());
+        ondemand::array list = checked(json.get_array(), key);
+        value.reserve(checked(list.count_elements(), key));  // Growing a long list costs page faults.
+        for (auto each : list) decode(checked(each, key), key, value.emplace_back());
     } else if constexpr (requires { typename T::mapped_type; }) {
         for (auto each : checked(json.get_object(), key)) {
             const std::string name(checked(each.unescaped_key(), key));
