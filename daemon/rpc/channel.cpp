@@ -9,10 +9,6 @@
 namespace perfcore::daemon {
 namespace {
 
-[[noreturn]] void refuse_request(const Refusal& refusal) {
-    throw RpcError(RpcCode::invalid_request, refusal);
-}
-
 // Linux holds the descriptors that nobody has yet received against the sender's RLIMIT_NOFILE.
 Refusal too_many_in_flight() {
     return {
@@ -23,15 +19,16 @@ Refusal too_many_in_flight() {
 
 void check_line(LineReader::Line line, const Limits& limits) {
     if (line.too_long) {
-        refuse_request(Refusal(E2BIG,
-                               "A line may be at most {} long; split the request or the batch, or raise "
-                               "max_line_bytes in [limits].",
-                               format_bytes(limits.max_line_bytes)));
+        throw RpcError(RpcCode::invalid_request, E2BIG,
+                       "A line may be at most {} long; split the request or the batch, or raise "
+                       "max_line_bytes in [limits].",
+                       format_bytes(limits.max_line_bytes));
     }
     if (nests_deeper_than(limits.max_nesting, line.text)) {
-        refuse_request(Refusal(
-            E2BIG, "A message may nest at most {} levels deep; flatten it, or raise max_nesting in [limits].",
-            limits.max_nesting));
+        throw RpcError(
+            RpcCode::invalid_request, E2BIG,
+            "A message may nest at most {} levels deep; flatten it, or raise max_nesting in [limits].",
+            limits.max_nesting);
     }
 }
 
@@ -84,9 +81,9 @@ void Channel::answer(std::string_view request_text) {
     const Request request(message);
     try {
         if (!request.is_well_formed) {
-            refuse_request(Refusal(
-                EINVAL,
-                R"(That is not a JSON-RPC request; send one like {{"jsonrpc":"2.0","id":1,"method":"hello"}}.)"));
+            throw RpcError(
+                RpcCode::invalid_request, EINVAL,
+                R"(That is not a JSON-RPC request; send one like {{"jsonrpc":"2.0","id":1,"method":"hello"}}.)");
         }
         std::string start = result_start(request.id);
         const auto write_early = [&](std::string_view part) {
@@ -123,12 +120,12 @@ void Channel::count_buffers() {
 
 bool Channel::shed_line() {
     if (batch_ || input_.size() * 2 <= buffered_bytes() || !input_.next(0)) return false;
-    const Refusal refusal(
-        ENOBUFS,
+    const RpcError refusal(
+        RpcCode::invalid_request, ENOBUFS,
         "That line was dropped, as the connections of one user may have {} waiting in the daemon; finish "
         "their lines and read their replies, or raise max_buffered_bytes in [limits].",
         format_bytes(service_.limits().buffered_bytes()));
-    output_.add_answer(error_text(nullptr, RpcError(RpcCode::invalid_request, refusal)));
+    output_.add_answer(error_text(nullptr, refusal));
     input_.tidy();
     count_buffers();
     return true;

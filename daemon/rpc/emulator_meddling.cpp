@@ -11,9 +11,8 @@ namespace {
 
 emulator::Model& named_model(const Hardware& hardware, const Params& params) {
     if (params.has("model") == params.has("pmu")) {
-        throw RpcError(
-            RpcCode::invalid_params,
-            Refusal(EINVAL, "Name the device by one of 'pmu' and 'model', its key in [emulator.models]."));
+        throw RpcError(RpcCode::invalid_params, EINVAL,
+                       "Name the device by one of 'pmu' and 'model', its key in [emulator.models].");
     }
     return params.has("model") ? hardware.emulated()->model(params.text("model"))
                                : model_of(hardware.find(params.text("pmu")));
@@ -41,8 +40,8 @@ void stall(Clock& clock, const Params& params) {
 void take_only(const Params& params, std::initializer_list<std::string_view> taken) {
     for (const char* name : {"pmu", "model", "cpu", "ns"}) {
         if (!params.has(name) || std::ranges::count(taken, name) > 0) continue;
-        throw RpcError(RpcCode::invalid_params, Refusal(EINVAL, "The fault {} takes no {}; leave it out.",
-                                                        quote(params.text("kind")), quote(name)));
+        throw RpcError(RpcCode::invalid_params, EINVAL, "The fault {} takes no {}; leave it out.",
+                       quote(params.text("kind")), quote(name));
     }
 }
 

@@ -66,9 +66,9 @@ Json parse_json(std::string_view text, const KeepTime& keep_time) {
         return Json::parse(PacedCursor{text.begin(), &keep_time}, PacedCursor{text.end()});
     } catch (const Json::exception& error) {
         const std::string_view detail = error.what();
-        throw RpcError(RpcCode::parse_error,
-                       Refusal(EINVAL, "That line is not JSON ({}); send one whole message a line.",
-                               detail.substr(detail.find("] ") + 2, 200)));
+        throw RpcError(RpcCode::parse_error, EINVAL,
+                       "That line is not JSON ({}); send one whole message a line.",
+                       detail.substr(detail.find("] ") + 2, 200));
     }
 }
 

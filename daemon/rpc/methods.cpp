@@ -8,6 +8,8 @@
 #include "core/admission.hpp"
 #include "daemon/rpc/reports.hpp"
 #include "daemon/service/findings.hpp"
+#include "daemon/session/notifier.hpp"
+#include "daemon/session/publisher.hpp"
 #include "proto/counts_text.hpp"
 #include "proto/json.hpp"
 
@@ -115,20 +117,18 @@ Duration interval_of(const Session& session, const Params& params) {
     constexpr Duration longest = std::chrono::hours{24};
     const Duration interval{params.integer("interval", 0, longest.count())};
     if (const Duration shortest = session.service().limits().min_interval; interval < shortest) {
-        throw RpcError(
-            RpcCode::invalid_params,
-            Refusal(EINVAL,
-                    "The parameter 'interval' of {} must be at least {} ({} nanoseconds), which is "
-                    "min_interval in [limits].",
-                    params.method(), format_duration(shortest), shortest.count()));
+        throw RpcError(RpcCode::invalid_params, EINVAL,
+                       "The parameter 'interval' of {} must be at least {} ({} nanoseconds), which is "
+                       "min_interval in [limits].",
+                       params.method(), format_duration(shortest), shortest.count());
     }
     return interval;
 }
 
-template <auto Start>
+template <typename Kind>
 Json subscribe(Session& session, const Params& params) {
     const Duration interval = interval_of(session, params);
-    return {{"subscription", (session.*Start)(events_of(session, params), interval)}};
+    return {{"subscription", session.subscribe<Kind>(events_of(session, params), interval)}};
 }
 
 Json unsubscribe(Session& session, const Params& params) {
@@ -158,17 +158,15 @@ Json report_status(Session& session, const Params& /*params*/) {
 
 [[noreturn]] void refuse_method(const std::string& method) {
     if (emulator_methods().contains(method)) {
-        throw RpcError(
-            RpcCode::no_method,
-            Refusal(ENOSYS, "{} exists only on an emulated machine; start perfcored with --emulate.",
-                    method));
+        throw RpcError(RpcCode::no_method, ENOSYS,
+                       "{} exists only on an emulated machine; start perfcored with --emulate.", method);
     }
     std::vector<std::string> names;
     for (const Methods* methods : {&counting_methods(), &emulator_methods()}) {
         for (const auto& [name, entry] : *methods) names.push_back(name);
     }
-    throw RpcError(RpcCode::no_method,
-                   Refusal(ENOSYS, "There is no method {}.{}", quote(method), did_you_mean(method, names)));
+    throw RpcError(RpcCode::no_method, ENOSYS, "There is no method {}.{}", quote(method),
+                   did_you_mean(method, names));
 }
 
 }  // namespace
@@ -189,8 +187,8 @@ const Methods& counting_methods() {
         {"read", {{"handles", "group"}, nullptr, read_events}},
         {"set_period", {{"handle", "sample_period"}, set_period}},
         {"refresh", {{"handle", "overflows"}, refresh}},
-        {"subscribe", {{"handles", "interval", "group"}, subscribe<&Session::subscribe>}},
-        {"publish", {{"handles", "interval", "group"}, subscribe<&Session::publish>}},
+        {"subscribe", {{"handles", "interval", "group"}, subscribe<Notifier>}},
+        {"publish", {{"handles", "interval", "group"}, subscribe<Publisher>}},
         {"unsubscribe", {{"subscription"}, unsubscribe}},
         {"stats", {{}, report_pmus<list_stats>}},
         {"status", {{}, report_status}},

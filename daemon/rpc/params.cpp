@@ -30,21 +30,19 @@ std::optional<std::int64_t> whole_number(const Json& value) {
 Params::Params(const std::string& method, const Json& object, const std::vector<std::string>& known)
     : method_(method), object_(object) {
     if (!object.is_object() && !object.empty()) {
-        throw RpcError(RpcCode::invalid_params,
-                       Refusal(EINVAL, "Parameters go by name; make params an object."));
+        throw RpcError(RpcCode::invalid_params, EINVAL, "Parameters go by name; make params an object.");
     }
     for (const auto& [name, value] : object.items()) {
         if (std::ranges::count(known, name) > 0) continue;
-        throw RpcError(RpcCode::invalid_params,
-                       Refusal(EINVAL, "{} has no parameter {}; it takes {}.{}", method, quote(name),
-                               known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", ")),
-                               did_you_mean(name, known)));
+        throw RpcError(RpcCode::invalid_params, EINVAL, "{} has no parameter {}; it takes {}.{}", method,
+                       quote(name), known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", ")),
+                       did_you_mean(name, known));
     }
 }
 
 void Params::reject(const char* name, std::string_view expected) const {
-    throw RpcError(RpcCode::invalid_params,
-                   Refusal(EINVAL, "The parameter '{}' of {} must be {}.", name, method_, expected));
+    throw RpcError(RpcCode::invalid_params, EINVAL, "The parameter '{}' of {} must be {}.", name, method_,
+                   expected);
 }
 
 const Json* Params::find(const char* name) const {

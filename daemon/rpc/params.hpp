@@ -25,7 +25,9 @@ enum class RpcCode {
 /// A fault in the form of a request, as opposed to a refusal of what it asks for.
 class RpcError : public Refusal {
 public:
-    RpcError(RpcCode rpc_code, const Refusal& refusal) : Refusal(refusal), rpc_code_(rpc_code) {}
+    template <typename... Args>
+    RpcError(RpcCode rpc_code, int code, fmt::format_string<Args...> format, Args&&... args)
+        : Refusal(code, format, std::forward<Args>(args)...), rpc_code_(rpc_code) {}
     RpcCode rpc_code() const { return rpc_code_; }
 
 private:

@@ -1,8 +1,6 @@
 #include "daemon/session/session.hpp"
 
 #include "core/admission.hpp"
-#include "daemon/session/notifier.hpp"
-#include "daemon/session/publisher.hpp"
 
 namespace perfcore::daemon {
 
@@ -73,20 +71,6 @@ void Session::disable(std::int64_t handle, Reach reach) {
     const bool others_go_on = open.event != nullptr && reach == Reach::event && !open.is_leader();
     if (others_go_on) review_task(open);
     if (open.event != nullptr) service_.core().disable(*open.event, reach);
-}
-
-proto::SubscriptionId Session::subscribe(OpenEvents events, Duration interval) {
-    return keep(std::make_unique<Notifier>(subscriber_, last_subscription_ + 1, std::move(events), interval));
-}
-
-proto::SubscriptionId Session::publish(OpenEvents events, Duration interval) {
-    return keep(
-        std::make_unique<Publisher>(subscriber_, last_subscription_ + 1, std::move(events), interval));
-}
-
-proto::SubscriptionId Session::keep(std::unique_ptr<Subscription> subscription) {
-    subscriptions_.emplace(++last_subscription_, std::move(subscription));
-    return static_cast<proto::SubscriptionId>(last_subscription_);
 }
 
 void Session::unsubscribe(std::int64_t subscription) {

@@ -39,14 +39,19 @@ public:
     Event& event_to_regroup(std::int64_t handle);
     void disable(std::int64_t handle, Reach reach);
 
-    proto::SubscriptionId subscribe(OpenEvents events, Duration interval);
-    proto::SubscriptionId publish(OpenEvents events, Duration interval);
+    /// Starts a Subscription of that kind, and returns its number.
+    template <typename Kind>
+    std::int64_t subscribe(OpenEvents events, Duration interval) {
+        auto subscription =
+            std::make_unique<Kind>(subscriber_, last_subscription_ + 1, std::move(events), interval);
+        subscriptions_.emplace(++last_subscription_, std::move(subscription));
+        return last_subscription_;
+    }
     void unsubscribe(std::int64_t subscription);
     /// Returns false if no reading was due.
     bool push_due_reading();
 
 private:
-    proto::SubscriptionId keep(std::unique_ptr<Subscription> subscription);
     std::shared_ptr<TaskWatch::Claim> claim(TaskId task, Pid pid);
     void review_task(const OpenEvent& open);
     /// Withdraws what the grants no longer allow.
