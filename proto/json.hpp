@@ -14,6 +14,11 @@ inline std::string text_of(const nlohmann::json& json) {
     return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+// Without these, nlohmann::json would write each enumeration as a signed number.
+inline void to_json(nlohmann::json& json, Handle handle) { json = static_cast<std::uint64_t>(handle); }
+inline void to_json(nlohmann::json& json, SubscriptionId id) { json = static_cast<std::uint64_t>(id); }
+inline void to_json(nlohmann::json& json, State state) { json = name_of(state); }
+
 /// nlohmann::json finds this by its name, and so converts any message, or a list or map of them.
 template <Message T>
 void to_json(nlohmann::json& json, const T& message) {
@@ -24,8 +29,6 @@ void to_json(nlohmann::json& json, const T& message) {
                 json[key] = member ? nlohmann::json(*member) : nullptr;
         } else if constexpr (std::same_as<Member, Nanoseconds>) {
             json[key] = member.count();
-        } else if constexpr (std::same_as<Member, State>) {
-            json[key] = name_of(member);
         } else if (nlohmann::json value = member;
                    presence == Presence::always || value != nlohmann::json(Member{})) {
             json[key] = std::move(value);
