@@ -1,33 +1,15 @@
 #include "daemon/server.hpp"
 
 #include <array>
-#include <cstring>
 
-#include <sys/socket.h>
-
+#include <nlohmann/json.hpp>
 #include <spdlog/spdlog.h>
 
+#include "base/descriptor_passing.hpp"
 #include "daemon/rpc/channel.hpp"
+#include "daemon/rpc/envelope.hpp"
 
 namespace perfcore::daemon {
-namespace {
-
-// Asio cannot pass descriptors.
-ssize_t send_some(int socket, std::string_view bytes, const Enclosure* enclosure) {
-    if (enclosure == nullptr) return ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-
-    const std::array descriptors{enclosure->page.get(), enclosure->lifeline};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
-    iovec text{const_cast<char*>(bytes.data()), bytes.size()};
-    const msghdr message{
-        .msg_iov = &text, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-    cmsghdr* const rights = CMSG_FIRSTHDR(&message);
-    *rights = {.cmsg_len = CMSG_LEN(sizeof descriptors), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(rights), descriptors.data(), sizeof descriptors);
-    return ::sendmsg(socket, &message, MSG_NOSIGNAL);
-}
-
-}  // namespace
 
 class Server::Connection : public std::enable_shared_from_this<Connection> {
 public:
@@ -86,7 +68,7 @@ public:
     }
 
     void close() {
-        broken_ = in_turn_ = true;  // closing its events can still make samples
+        broken_ = in_turn_ = true;  // Closing its events can still make samples.
         channel_.reset();
         AsioError ignored;
         std::ignore = socket_.close(ignored);
@@ -147,9 +129,9 @@ private:
         take_turn();
     }
 
-    // To give up an enclosure ends its subscription, which must not happen in the middle of other work.
+    // Giving up descriptors ends their subscription, which must not happen in the middle of other work.
     void send_meanwhile() {
-        while (!broken_ && channel_->enclosure() == nullptr && send_once()) {
+        while (!broken_ && channel_->output().next_descriptors().empty() && send_once()) {
         }
     }
 
@@ -158,16 +140,18 @@ private:
         }
     }
 
-    /// False if there is no more to do for now.
+    /// Returns false if there is no more to do for now.
     bool send_once() {
         if (broken_ || channel_->unsent().empty()) return false;
-        const ssize_t size =
-            send_some(socket_.native_handle(), channel_->next_to_send(), channel_->enclosure());
+        const OutputQueue& output = channel_->output();
+        const std::string_view bytes = output.next_bytes();
+        const ssize_t size = send_with_descriptors(socket_.native_handle(), bytes.data(), bytes.size(),
+                                                   output.next_descriptors());
         if (size >= 0) {
             channel_->mark_sent(static_cast<std::size_t>(size));
         } else if (errno == ETOOMANYREFS) {
             spdlog::warn("Refused user {} a shared page, as clients have left too many unread.", uid_);
-            channel_->give_up_enclosure();
+            channel_->give_up_descriptors();
         } else {
             broken_ = errno != EAGAIN;
             return false;
@@ -191,7 +175,7 @@ private:
     bool awaits_input_ = false;
     bool awaits_room_ = false;
     bool awaits_turn_ = false;
-    bool input_is_long_ = false;  // the last read filled the buffer
+    bool input_is_long_ = false;  // It is set if the last read filled the buffer.
     bool input_ended_ = false;
     bool broken_ = false;
     std::array<char, 4096> buffer_{};
@@ -254,11 +238,11 @@ void Server::admit(Socket socket) {
     } catch (const Refusal& refusal) {
         spdlog::debug("Refused a client: {}", refusal.what());
         AsioError ignored;
-        socket.write_some(asio::buffer(Channel::refusal_line(refusal)), ignored);
+        socket.write_some(asio::buffer(error_text(nullptr, refusal) + '\n'), ignored);
     }
 }
 
-// Only a few turns for each round of the loop, so that whoever has just become ready is soon seen.
+// Each round of the loop gives only a few turns, so that whoever has just become ready is soon seen.
 void Server::give_turns_soon() {
     if (std::exchange(giving_turns_, true)) return;
     asio::post(acceptor_.get_executor(), [this] {

@@ -19,21 +19,20 @@ public:
 
     void add(const Count& count);
 
-    /// What has been written so far is then no part of what `finish` returns.
+    /// Takes out what has been written so far, which is then no part of what `finish` returns.
     void flush(const std::function<void(std::string_view)>& write);
 
-    /// The message, with the other members of `rest`.
+    /// Returns the message, with the other members of `rest`.
     std::string finish(const Counts& rest) &&;
     std::string finish(const Reading& rest) &&;
     std::string finish(const Sample& rest) &&;
 
 private:
-    void add_uncommon_start(const Count& count);
     const std::string& quoted(const std::string& text);
     void end_list();
 
     std::string text_;
-    std::map<std::string, std::string> quoted_;  // many counts have the same few reasons
+    std::map<std::string, std::string> quoted_;  // Many counts have the same few reasons.
     const std::pair<const std::string, std::string>* last_quoted_ = nullptr;
 };
 

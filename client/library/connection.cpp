@@ -2,7 +2,6 @@
 
 #include "base/text.hpp"
 #include "proto/append.hpp"
-#include "proto/plain_answer.hpp"
 
 namespace perfcore::client {
 namespace {
@@ -28,7 +27,7 @@ Connection::Connection(std::string path, std::chrono::milliseconds patience)
 
 void Connection::ask(std::string_view method, std::span<const std::string> parameters) {
     constexpr std::size_t envelope_bytes = 96;
-    while (answered_ < sent_) next_answer<proto::Verbatim>();  // left over by a caller that threw
+    while (answered_ < sent_) next_answer<proto::Verbatim>();  // A caller that threw left these.
     std::string lines;
     for (std::uint64_t id = sent_; const std::string& each : parameters) {
         lines.reserve(lines.size() + each.size() + envelope_bytes);
@@ -43,21 +42,7 @@ proto::Counts Connection::read(std::span<const proto::Handle> handles, Scope sco
     std::string parameters = scope == Scope::group ? R"({"group":true,"handles":[)" : R"({"handles":[)";
     for (const proto::Handle handle : handles) proto::append(parameters, handle, ",");
     if (!handles.empty()) parameters.pop_back();
-    ask("read", {&(parameters += "]}"), 1});
-
-    return guard([&] {
-        for (;;) {
-            proto::PlainAnswer plain(sent_, handles.size());
-            const auto line = stream_.next_line([&](std::string_view so_far) { plain.scan(so_far); });
-            if (auto counts = std::move(plain).finish(line)) {
-                ++answered_;
-                return std::move(*counts);
-            }
-            if (!open_answer(line)) continue;
-            if (auto counts = decoder_.find<proto::Counts>("result")) return std::move(*counts);
-            throw refusal();
-        }
-    });
+    return call<proto::Counts>("read", parameters += "]}");
 }
 
 std::optional<Notification> Connection::next_notification(std::chrono::milliseconds timeout) {
@@ -75,7 +60,7 @@ std::optional<Notification> Connection::next_notification(std::chrono::milliseco
     return oldest;
 }
 
-// False for a notification, which is kept.
+// Returns false if the line is a notification, which is then queued.
 bool Connection::open_answer(std::string_view line) {
     decoder_.open(line);
     const auto id = decoder_.find<std::optional<std::uint64_t>>("id");

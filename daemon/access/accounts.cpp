@@ -36,6 +36,12 @@ Charge Account::charge_subscribed_events(std::size_t more) {
                   uid_, limits_.max_subscribed_events);
 }
 
+// Once a user has half of what it may buffer, only those of its connections that are being read go on.
+std::size_t Account::queue_allowance() const {
+    constexpr std::size_t trickle = 4096;
+    return buffered_bytes * 2 > limits_.buffered_bytes() ? trickle : limits_.max_queued_bytes;
+}
+
 std::shared_ptr<Account> Accounts::of(const Peer& peer) {
     std::erase_if(by_uid_, [](const auto& entry) { return entry.second.expired(); });
     auto account = by_uid_[peer.uid].lock();
@@ -45,10 +51,10 @@ std::shared_ptr<Account> Accounts::of(const Peer& peer) {
 
 Charge Accounts::charge_descriptors(const Peer& peer, Account& account, std::size_t descriptors) {
     if (descriptors == 0 || peer.is_trusted()) return {};
-    const std::size_t held_by_guests = total_of(&Account::descriptors) + descriptors;
+    const std::size_t held_by_all = total_of(&Account::descriptors) + descriptors;
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
-    if (held_by_guests + account.descriptors + descriptors <= limit.rlim_cur / 4 * 3)
+    if (held_by_all + account.descriptors + descriptors <= limit.rlim_cur / 4 * 3)
         return {account.descriptors, descriptors};
     throw Refusal(EMFILE,
                   "User {} has its share of the daemon's {} file descriptors; close some events or "

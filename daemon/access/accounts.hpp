@@ -44,6 +44,9 @@ public:
     void require_room_for_event() const;
     Charge charge_subscription();
     Charge charge_subscribed_events(std::size_t more);
+    /// How many bytes may wait to be sent on each of the user's connections.
+    std::size_t queue_allowance() const;
+    bool buffers_too_much() const { return buffered_bytes > limits_.buffered_bytes(); }
 
     std::size_t buffered_bytes = 0;
     std::size_t descriptors = 0;
@@ -67,8 +70,8 @@ public:
 
     std::shared_ptr<Account> of(const Peer& peer);
 
-    /// Guests together get three quarters of the daemon's descriptors, and none of them more than it leaves
-    /// for the others. Trusted users are not charged.
+    /// Unprivileged users together get three quarters of the daemon's descriptors, and none of them more than
+    /// it leaves for the others. Trusted users are not charged.
     Charge charge_descriptors(const Peer& peer, Account& account, std::size_t descriptors);
     Charge charge_page(const Peer& peer, Account& account);
 

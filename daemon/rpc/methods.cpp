@@ -8,6 +8,9 @@
 #include "core/admission.hpp"
 #include "daemon/rpc/reports.hpp"
 #include "daemon/service/findings.hpp"
+#include "daemon/session/notifier.hpp"
+#include "daemon/session/publisher.hpp"
+#include "proto/counts_text.hpp"
 #include "proto/json.hpp"
 
 namespace perfcore::daemon {
@@ -15,6 +18,9 @@ namespace {
 
 Reach reach_of(const Params& params) { return params.flag("group") ? Reach::group : Reach::event; }
 Event& event_of(Session& session, const Params& params) { return session.event(params.handle("handle")); }
+OpenEvents events_of(Session& session, const Params& params) {
+    return session.handles().find_all(params.handles("handles"), reach_of(params));
+}
 
 Exclude with_listed_flags(Exclude exclude, const Params& params) {
     if (!params.has("exclude")) return exclude;
@@ -83,8 +89,16 @@ Json close_event(Session& session, const Params& params) {
     return {};
 }
 
-std::string read_events(Session& session, const Params& params) {
-    return session.read(session.events(params.handles("handles"), reach_of(params)));
+// With one buffer for the whole of a long answer, page faults would cost more than writing the counts does.
+std::string read_events(Session& session, const Params& params, const WriteEarly& write_early) {
+    constexpr std::size_t counts_per_part = 128;
+    const OpenEvents events = events_of(session, params);
+    proto::CountsText text(std::min(events.size(), counts_per_part));
+    const Time read_at = read_counts(session.service(), events, [&](std::size_t i, Count&& count) {
+        if (i > 0 && i % counts_per_part == 0) text.flush(write_early);
+        text.add(describe(*events[i], std::move(count)));
+    });
+    return std::move(text).finish(proto::Counts{.timestamp = read_at.time_since_epoch()});
 }
 
 Json set_period(Session& session, const Params& params) {
@@ -103,21 +117,18 @@ Duration interval_of(const Session& session, const Params& params) {
     constexpr Duration longest = std::chrono::hours{24};
     const Duration interval{params.integer("interval", 0, longest.count())};
     if (const Duration shortest = session.service().limits().min_interval; interval < shortest) {
-        throw RpcError(
-            RpcCode::invalid_params,
-            Refusal(EINVAL,
-                    "The parameter 'interval' of {} must be at least {} ({} nanoseconds), which is "
-                    "min_interval in [limits].",
-                    params.method(), format_duration(shortest), shortest.count()));
+        throw RpcError(RpcCode::invalid_params, EINVAL,
+                       "The parameter 'interval' of {} must be at least {} ({} nanoseconds), which is "
+                       "min_interval in [limits].",
+                       params.method(), format_duration(shortest), shortest.count());
     }
     return interval;
 }
 
-template <auto Start>
+template <typename Kind>
 Json subscribe(Session& session, const Params& params) {
     const Duration interval = interval_of(session, params);
-    return {{"subscription",
-             (session.*Start)(session.events(params.handles("handles"), reach_of(params)), interval)}};
+    return {{"subscription", session.subscribe<Kind>(events_of(session, params), interval)}};
 }
 
 Json unsubscribe(Session& session, const Params& params) {
@@ -147,17 +158,15 @@ Json report_status(Session& session, const Params& /*params*/) {
 
 [[noreturn]] void refuse_method(const std::string& method) {
     if (emulator_methods().contains(method)) {
-        throw RpcError(
-            RpcCode::no_method,
-            Refusal(ENOSYS, "{} exists only on an emulated machine; start perfcored with --emulate.",
-                    method));
+        throw RpcError(RpcCode::no_method, ENOSYS,
+                       "{} exists only on an emulated machine; start perfcored with --emulate.", method);
     }
     std::vector<std::string> names;
     for (const Methods* methods : {&counting_methods(), &emulator_methods()}) {
         for (const auto& [name, entry] : *methods) names.push_back(name);
     }
-    throw RpcError(RpcCode::no_method,
-                   Refusal(ENOSYS, "There is no method {}.{}", quote(method), did_you_mean(method, names)));
+    throw RpcError(RpcCode::no_method, ENOSYS, "There is no method {}.{}", quote(method),
+                   did_you_mean(method, names));
 }
 
 }  // namespace
@@ -178,8 +187,8 @@ const Methods& counting_methods() {
         {"read", {{"handles", "group"}, nullptr, read_events}},
         {"set_period", {{"handle", "sample_period"}, set_period}},
         {"refresh", {{"handle", "overflows"}, refresh}},
-        {"subscribe", {{"handles", "interval", "group"}, subscribe<&Session::subscribe>}},
-        {"publish", {{"handles", "interval", "group"}, subscribe<&Session::publish>}},
+        {"subscribe", {{"handles", "interval", "group"}, subscribe<Notifier>}},
+        {"publish", {{"handles", "interval", "group"}, subscribe<Publisher>}},
         {"unsubscribe", {{"subscription"}, unsubscribe}},
         {"stats", {{}, report_pmus<list_stats>}},
         {"status", {{}, report_status}},
@@ -187,7 +196,8 @@ const Methods& counting_methods() {
     return methods;
 }
 
-std::string call_method(Session& session, const std::string& method, const Json& params) {
+std::string call_method(Session& session, const std::string& method, const Json& params,
+                        const WriteEarly& write_early) {
     session.service().core().notice_changes();
     const bool is_for_emulator =
         method.starts_with("emulator.") && session.service().hardware().emulated() != nullptr;
@@ -203,7 +213,7 @@ std::string call_method(Session& session, const std::string& method, const Json&
 
     const Method& entry = found->second;
     const Params checked(method, params, entry.parameters);
-    if (entry.handle == nullptr) return entry.handle_as_text(session, checked);
+    if (entry.handle == nullptr) return entry.handle_as_text(session, checked, write_early);
     const Json result = entry.handle(session, checked);
     session.service().keep_time();
     return result.is_null() ? "{}" : proto::text_of(result);

@@ -30,21 +30,19 @@ std::optional<std::int64_t> whole_number(const Json& value) {
 Params::Params(const std::string& method, const Json& object, const std::vector<std::string>& known)
     : method_(method), object_(object) {
     if (!object.is_object() && !object.empty()) {
-        throw RpcError(RpcCode::invalid_params,
-                       Refusal(EINVAL, "Parameters go by name; make params an object."));
+        throw RpcError(RpcCode::invalid_params, EINVAL, "Parameters go by name; make params an object.");
     }
     for (const auto& [name, value] : object.items()) {
         if (std::ranges::count(known, name) > 0) continue;
-        throw RpcError(RpcCode::invalid_params,
-                       Refusal(EINVAL, "{} has no parameter {}; it takes {}.{}", method, quote(name),
-                               known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", ")),
-                               did_you_mean(name, known)));
+        throw RpcError(RpcCode::invalid_params, EINVAL, "{} has no parameter {}; it takes {}.{}", method,
+                       quote(name), known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", ")),
+                       did_you_mean(name, known));
     }
 }
 
 void Params::reject(const char* name, std::string_view expected) const {
-    throw RpcError(RpcCode::invalid_params,
-                   Refusal(EINVAL, "The parameter '{}' of {} must be {}.", name, method_, expected));
+    throw RpcError(RpcCode::invalid_params, EINVAL, "The parameter '{}' of {} must be {}.", name, method_,
+                   expected);
 }
 
 const Json* Params::find(const char* name) const {
@@ -113,11 +111,14 @@ std::int64_t Params::handle(const char* name) const {
 
 std::vector<std::int64_t> Params::handles(const char* name) const {
     const Json& list = at(name);
-    if (!list.is_array() ||
-        !std::ranges::all_of(list, [](const Json& each) { return whole_number(each).has_value(); })) {
-        reject(name, "a list of the numbers that open returned");
+    std::vector<std::int64_t> handles;
+    handles.reserve(list.size());
+    for (const Json& each : list) {
+        if (const auto handle = whole_number(each)) handles.push_back(*handle);
     }
-    return list.get<std::vector<std::int64_t>>();
+    if (!list.is_array() || handles.size() != list.size())
+        reject(name, "a list of the numbers that open returned");
+    return handles;
 }
 
 std::size_t Params::index_of(const char* name, const Json& word,

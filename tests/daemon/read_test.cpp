@@ -1,4 +1,4 @@
-// A plain `read` has a parser of its own and is sent in parts. Neither may show.
+// The answer to `read` is written straight into text, and a long one is sent in parts. Neither may show.
 
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"

@@ -24,7 +24,7 @@ TEST_CASE("perf obeys a limit on one of the kernel's PMUs, in a command and its 
     CHECK(rows[3].number() > 10);
     CHECK_THAT(finished.err, has_text("has not run"));
     CHECK(daemon.connect().stats("tracepoint")["adds"] >= 2);
-    CHECK(daemon.connect().stats("software")["adds"] == 1);  // by daemon_counts
+    CHECK(daemon.connect().stats("software")["adds"] == 1);  // by NEEDS_KERNEL
 }
 
 TEST_CASE("perf cannot sample on a limited PMU, and can on one that is not") {
@@ -39,11 +39,11 @@ TEST_CASE("perf cannot sample on a limited PMU, and can on one that is not") {
 
 TEST_CASE("A private daemon under exec counts by itself") {
     const TestDaemon outer({.config = "[[policy]]\npmu = 'software'\ncounters = 2\n"});
-    if (!daemon_counts(outer)) return;
+    NEEDS_KERNEL(outer)
     const Finished inner =
         exec_on(outer, built("perfcore") + " --config /dev/null stat -x';' -e page-faults true");
     CHECK(csv_rows(inner).at(0).number() > 10);
-    CHECK(outer.connect().stats("software")["adds"] == 1);  // by daemon_counts
+    CHECK(outer.connect().stats("software")["adds"] == 1);  // by NEEDS_KERNEL
 }
 
 TEST_CASE("Generic and raw events go to the limited CPU PMU that the kernel would choose") {
