@@ -2,7 +2,7 @@
 #include <array>
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/coresight/coresight.hpp"
 #include "backends/cxl/cxl.hpp"

@@ -9,7 +9,7 @@
 
 #include <fnmatch.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.hpp"
 

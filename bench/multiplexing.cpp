@@ -6,7 +6,7 @@
 #include <random>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "bench/replay.hpp"
 

@@ -6,7 +6,7 @@
 
 #include <simdjson.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proto/members.hpp"
 #include "proto/state_names.hpp"

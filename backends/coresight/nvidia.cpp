@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/coresight/vendor.hpp"
 #include "base/data/shipped.hpp"

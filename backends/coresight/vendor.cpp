@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/data/shipped.hpp"
 #include "proto/events/event_table.hpp"

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/discovery/apmt.hpp"
 #include "backends/discovery/searches.hpp"

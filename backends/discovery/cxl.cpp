@@ -1,7 +1,7 @@
 #include <set>
 #include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/cxl/locator.hpp"
 #include "backends/discovery/register_locator.hpp"

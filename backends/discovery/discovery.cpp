@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #ifdef __x86_64__
 #include <cpuid.h>

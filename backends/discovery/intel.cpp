@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backends/bus/kernel_holder.hpp"
 #include "backends/discovery/little_endian.hpp"

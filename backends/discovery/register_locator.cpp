@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/discovery/little_endian.hpp"
 #include "base/error.hpp"

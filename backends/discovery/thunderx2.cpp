@@ -2,7 +2,7 @@
 #include <set>
 #include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/discovery/searches.hpp"
 #include "base/error.hpp"

@@ -1,6 +1,6 @@
 #include "backends/intel_uncore/parts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace perfcore::intel_uncore {
 

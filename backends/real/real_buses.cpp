@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backends/bus/faults.hpp"
 #include "backends/real/cpu_files.hpp"

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdlib>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/descriptor_limit.hpp"
 #include "base/error.hpp"

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace perfcore::bench {
 namespace {

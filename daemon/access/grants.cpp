@@ -7,7 +7,7 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.hpp"
 #include "base/text_file.hpp"

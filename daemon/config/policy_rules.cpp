@@ -1,6 +1,6 @@
 #include "daemon/config/policy_rules.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"

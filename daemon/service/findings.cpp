@@ -7,7 +7,7 @@
 #include <linux/perf_event.h>
 #include <sys/resource.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "backends/bus/kernel_holder.hpp"

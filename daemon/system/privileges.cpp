@@ -10,7 +10,7 @@
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "base/error.hpp"

@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.hpp"
 #include "base/number.hpp"

@@ -4,7 +4,7 @@
 #include <bit>
 #include <charconv>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.hpp"
 #include "proto/events/generic_names.hpp"

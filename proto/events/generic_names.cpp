@@ -6,7 +6,7 @@
 
 #include <linux/perf_event.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace perfcore::events {
 namespace {

@@ -1,6 +1,6 @@
 // `perfcore` on an emulated ThunderX2. On the manual clock its numbers are exact.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "perfcore/client.hpp"

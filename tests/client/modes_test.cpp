@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "tests/client/programs.hpp"
 
 namespace perfcore::testing {

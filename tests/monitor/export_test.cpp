@@ -2,7 +2,7 @@
 
 #include <regex>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tests/monitor/guest.hpp"
 #include "tests/monitor/manual.hpp"

@@ -4,7 +4,7 @@
 #include <regex>
 #include <thread>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tests/monitor/guest.hpp"
 #include "tests/monitor/manual.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backends/described/description/bank.hpp"
 #include "backends/described/description/vocabulary.hpp"

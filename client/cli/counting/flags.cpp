@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <locale>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace perfcore::cli {
 

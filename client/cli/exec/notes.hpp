@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace perfcore::cli::exec {
 

@@ -7,7 +7,7 @@
 
 #include <sys/wait.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "client/cli/stat/meter.hpp"
 #include "client/cli/stat/printer.hpp"

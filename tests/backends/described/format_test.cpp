@@ -1,6 +1,6 @@
 // Each mistake in a description is refused by its line.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backends/described/description/description.hpp"
 #include "base/data/toml_file.hpp"

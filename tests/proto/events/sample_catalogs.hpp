@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "proto/events/generic_names.hpp"
 #include "proto/events/resolver.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
