@@ -81,6 +81,9 @@ def setUpModule() -> None:
     options = f"""-smp 4,sockets=2,cores=2 -acpitable file={table} -action watchdog=none
         -device intel-hda,addr=3 -device qemu-xhci,addr=4 -device edu,addr=5 -device i6300esb,addr=6
         -device pcie-root-port,addr=7,id=bay,chassis=1 -device intel-hda,bus=bay,id=plugged"""
+    # On waking, SeaBIOS starts the other CPUs at 0x10000 and takes its code away from there without waiting for
+    # them. They would run whatever is left, which can reset the machine, so each reset puts `cli; hlt; jmp` there.
+    options += " -device loader,addr=0x10000,data=0xfdebf4fa,data-len=4"
     # The TSC's rate would be measured at boot, and wrongly on a busy host.
     guest = unittest.enterModuleContext(
         Guest(
