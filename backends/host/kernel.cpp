@@ -4,9 +4,9 @@
 #include <cstring>
 #include <sstream>
 
+#include <linux/mount.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -95,9 +95,11 @@ public:
     }
 
     int mount_private_tracefs() override {
-        const FileDescriptor context(fsopen("tracefs", FSOPEN_CLOEXEC));
-        if (!context || fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) < 0) return -errno;
-        return or_errno(fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY));
+        // glibc has wrappers for these calls only since 2.36.
+        const FileDescriptor context(static_cast<int>(syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
+        if (!context || syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) < 0)
+            return -errno;
+        return or_errno(syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY));
     }
 
 private:

@@ -35,7 +35,10 @@ Printer::Printer(const StatOptions& options, std::vector<std::string> standing_n
     if (const int code = errno; !file_) {
         throw Refusal(code, "Cannot write to {}: {}.", quote(*options.output), errno_text(code));
     }
-    write(fmt::format("# started on {:%a %b %e %T %Y}\n\n", fmt::localtime(std::time(nullptr))));
+    const std::time_t now = std::time(nullptr);
+    std::tm local{};
+    ::localtime_r(&now, &local);
+    write(fmt::format("# started on {:%a %b %e %T %Y}\n\n", local));
 }
 
 void Printer::print_interval(const Table& table) {
