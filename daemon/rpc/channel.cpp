@@ -209,8 +209,11 @@ void Channel::give_up_enclosure() {
 }
 
 void Channel::mark_sent(std::size_t bytes) {
-    if (parcel_ && bytes > parcel_->bytes_before) parcel_.reset();
-    if (parcel_) parcel_->bytes_before -= bytes;
+    if (parcel_ && bytes <= parcel_->bytes_before) {
+        parcel_->bytes_before -= bytes;
+    } else {
+        parcel_.reset();
+    }
     reply_bytes_ahead_ -= std::min(reply_bytes_ahead_, bytes);
     sent_ += bytes;
     compact(output_, sent_);
