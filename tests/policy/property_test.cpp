@@ -1,6 +1,7 @@
 #include <random>
 
 #include "tests/policy/local_service.hpp"
+#include "tests/support/seeds.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -145,10 +146,10 @@ private:
     std::map<Event*, Totals> last_seen_;
 };
 
-// Catch's --rng-seed chooses other storms.
+// PERFCORE_SEEDS chooses other storms.
 TEST_CASE("No mix of causes exceeds a limit, miscounts, starves an event or outlasts shutdown", "[storm]") {
     const Subject subject = GENERATE(l3c, dmc, ccpi2, emu_cpu);
-    const unsigned seed = Catch::getCurrentContext().getConfig()->rngSeed() + GENERATE(range(0U, 50U));
+    const unsigned seed = GENERATE(from_range(seeds("0-49")));
     CAPTURE(subject.pmu, seed);
     Storm storm(subject, seed);
     for (int step = 0; step < 300; ++step) storm.act();

@@ -1,12 +1,12 @@
 // PERFCORE_SEEDS=17 replays one script, and PERFCORE_SEEDS=1000-1999 plays more of them.
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 
 #include "tests/model/properties/player.hpp"
 #include "tests/model/properties/shrink.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/seeds.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -34,10 +34,7 @@ std::string counterexample(const Property& property, std::uint64_t seed) {
 }
 
 void check_seeds(const Property& property) {
-    const char* chosen = std::getenv("PERFCORE_SEEDS");
-    const std::string range = chosen != nullptr ? chosen : "1-16";
-    const std::uint64_t last = std::stoull(range.substr(range.find('-') + 1));
-    for (std::uint64_t seed = std::stoull(range); seed <= last; ++seed) {
+    for (const unsigned seed : seeds("1-16")) {
         if (const std::string failure = counterexample(property, seed); !failure.empty()) FAIL(failure);
         SUCCEED();
     }
