@@ -1,13 +1,16 @@
-# What `cmake --install` installs, and the .deb. Only the systemd units name the prefix, so the rest can be moved.
+# What `cmake --install` installs, and the .debs. Only the systemd units name the prefix, so the rest can be moved.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 
 # perfcore looks for perfcored beside itself, and for the preload library in ../lib/perfcore.
 install(TARGETS perfcore perfcored)
 install(TARGETS perfcore_preload LIBRARY DESTINATION ${CMAKE_INSTALL_BINDIR}/../lib/perfcore)
 
 # The client library
-install(TARGETS perfcore_shared EXPORT perfcore INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME headers)
+install(TARGETS perfcore_shared EXPORT perfcore
+  LIBRARY COMPONENT library NAMELINK_COMPONENT headers INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ../client/include/ ../proto/include/ TYPE INCLUDE)
 install(EXPORT perfcore NAMESPACE perfcore:: FILE perfcore-targets.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/perfcore)
 write_basic_package_version_file(perfcore-config-version.cmake COMPATIBILITY AnyNewerVersion)
@@ -18,6 +21,7 @@ configure_file(perfcore.pc.in perfcore.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/perfcore.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 # systemd, and whatever else depends on the prefix that the installer is given
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 install(FILES ../systemd/perfcored.socket DESTINATION lib/systemd/system)
 install(FILES ../systemd/perfcored.sysusers DESTINATION lib/sysusers.d RENAME perfcored.conf)
 install(FILES ../config/prometheus/perfcore-export.sysusers DESTINATION lib/sysusers.d RENAME perfcore-export.conf)
@@ -61,22 +65,52 @@ endif()
 add_custom_target(perfcore_man_pages DEPENDS ${man_pages})
 add_dependencies(perfcore perfcore_man_pages perfcore_shared)
 
+# Each component is a Debian package.
+get_target_property(soversion perfcore_shared SOVERSION)
 set(CPACK_GENERATOR DEB)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENTS_ALL programs library headers)
 set(CPACK_SET_DESTDIR ON)
 set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The perfcored project <perfcored@example.invalid>")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "daemon that shares performance counters among clients")
-set(CPACK_PACKAGE_DESCRIPTION "\
-perfcored is Linux's perf_event core in user space, with a multiplexing policy
-and a limit on register writes for each PMU. This package has the daemon, the
-perfcore command, and the C++ client library with its headers.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_RELEASE 1)
+set(CPACK_DEBIAN_PACKAGE_SOURCE perfcored)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS procps)  # for the unit's /bin/kill
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, linux-perf")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
-list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
+set(version ${PROJECT_VERSION}-${CPACK_DEBIAN_PACKAGE_RELEASE})
+
+# debian_package(COMPONENT NAME SECTION CONTENTS [CONTROL_FILE]...)
+function(debian_package component name section contents)
+  string(TOUPPER ${component} key)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_BINARY_DIR}/debian/)
+  set(CPACK_DEBIAN_${key}_PACKAGE_NAME ${name} PARENT_SCOPE)
+  set(CPACK_DEBIAN_${key}_PACKAGE_SECTION ${section} PARENT_SCOPE)
+  set(CPACK_DEBIAN_${key}_PACKAGE_CONTROL_EXTRA ${ARGN} PARENT_SCOPE)
+  set(CPACK_DEBIAN_${key}_DESCRIPTION "\
+perfcored is Linux's perf_event core in user space, with a multiplexing policy
+and a limit on register writes for each PMU.
+This package has ${contents}." PARENT_SCOPE)
+  install(FILES debian/copyright ${CMAKE_CURRENT_BINARY_DIR}/debian/changelog.Debian.gz
+    DESTINATION share/doc/${name} COMPONENT ${component})
+endfunction()
+
+foreach(file changelog.Debian conffiles postinst postrm prerm shlibs triggers)
+  configure_file(debian/${file} debian/${file} @ONLY)
+endforeach()
+execute_process(COMMAND gzip --force --best --no-name ${CMAKE_CURRENT_BINARY_DIR}/debian/changelog.Debian
+  COMMAND_ERROR_IS_FATAL ANY)
+
+debian_package(programs perfcored admin "the daemon and the perfcore command" conffiles postinst postrm prerm)
+debian_package(library libperfcore${soversion} libs "the C++ client library" shlibs triggers)
+debian_package(headers libperfcore-dev libdevel "the headers of the C++ client library")
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS procps)  # for the unit's /bin/kill
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SUGGESTS "bash-completion, libperfcore-dev, linux-perf")
+set(CPACK_DEBIAN_HEADERS_PACKAGE_DEPENDS "libperfcore${soversion} (= ${version})")
+# Before 0.1.0-1, the package perfcored had the files of all three.
+foreach(field LIBRARY_PACKAGE_BREAKS LIBRARY_PACKAGE_REPLACES HEADERS_PACKAGE_BREAKS HEADERS_PACKAGE_REPLACES)
+  set(CPACK_DEBIAN_${field} "perfcored (<< 0.1.0-1)")
+endforeach()
 include(CPack)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The checks of scripts/test-install. It runs in a mount namespace of its own, in a folder that has the unpacked
-# package, the moved installation and the outside project. Its arguments are the folders to hide.
+# packages, the moved installation and the outside project. Its arguments are the folders to hide.
 set -euo pipefail
 
 fail() {
@@ -87,8 +87,14 @@ check_manuals() {
 
 check_package() {
     local file config=deb/etc/perfcored/perfcored.toml
-    grep -qx /etc/perfcored/perfcored.toml deb/DEBIAN/conffiles || fail "the configuration is no conffile"
-    grep -q '^Depends:.*libsystemd0' deb/DEBIAN/control || fail "the package does not depend on its libraries"
+    grep -qx /etc/perfcored/perfcored.toml perfcored.control/conffiles || fail "the configuration is no conffile"
+    grep -q '^Depends:.*libsystemd0' perfcored.control/control || fail "the package does not depend on its libraries"
+    grep -Eq '^libperfcore ([0-9.]+) libperfcore\1 ' libperfcore[0-9]*.control/shlibs || fail "shlibs is wrong"
+    grep -q ldconfig libperfcore[0-9]*.control/triggers || fail "the library does not trigger ldconfig"
+    for file in *.control; do
+        gzip --test "deb/usr/share/doc/${file%.control}/changelog.Debian.gz"
+        [[ -s deb/usr/share/doc/${file%.control}/copyright ]] || fail "${file%.control} has no copyright file"
+    done
     grep -qx ExecStart=/usr/bin/perfcored deb/usr/lib/systemd/system/perfcored.service || fail "the unit is wrong"
     for file in lib/systemd/system/perfcored.socket lib/sysusers.d/perfcored.conf \
         share/doc/perfcored/{proto/schema.json,config/policies/thunderx2-spread.toml}; do
@@ -112,4 +118,4 @@ for prefix in "$PWD/deb/usr" "$PWD/moved"; do
     check_programs "$prefix"
     check_library "$prefix"
 done
-echo "The package and the installation both work."
+echo "The packages and the installation work."
