@@ -1,6 +1,14 @@
 cmake_minimum_required(VERSION 3.22)
 project(perfcored VERSION 0.1.0 LANGUAGES CXX)
 
+# Older compilers lack parts of C++20 that the code uses.
+set(oldest_GNU 12)
+set(oldest_Clang 16)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_CXX_COMPILER_ID}}")
+  message(FATAL_ERROR "perfcored needs GCC ${oldest_GNU} or Clang ${oldest_Clang}, or later, and ${CMAKE_CXX_COMPILER} "
+    "is version ${CMAKE_CXX_COMPILER_VERSION}. Name another in CXX, and configure a new build folder.")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

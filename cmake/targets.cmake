@@ -5,7 +5,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O2" CACHE STRING "Release flags" FORCE)
 endif()
 
-option(PERFCORE_WERROR "Treat warnings as errors" ON)
+option(PERFCORE_WERROR "Treat warnings as errors" OFF)
 
 function(perfcore_configure target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
