@@ -3,8 +3,8 @@
 
 # Prints each spelling of each option of a command, and after it the kind of value that it takes, if any.
 _perfcore_options() {
-    "$@" --help 2>/dev/null | awk '/^ +-[-A-Za-z]/ && match($0, /[^ ]/) < 8 {
-        sub(/^ +/, ""); sub(/  .*/, ""); gsub(/, /, ","); gsub(/[{][^}]*[}]/, "", $1)
+    "$@" --help 2>/dev/null | awk '/^ +-[-A-Za-z]/ && match($0, /[^ ]/) < 12 {
+        sub(/^ +/, ""); gsub(/, +/, ","); sub(/  .*/, ""); gsub(/[{][^}]*[}]/, "", $1)
         value = $2 ~ /^[A-Z][^a-z]*(:.*)?$/ ? $2 : ""
         count = split($1, names, ",")
         for (i = 1; i <= count; ++i) print names[i], value
@@ -48,7 +48,7 @@ _perfcore() {
     elif [[ $word == -* || $1 == *perfcored ]]; then
         choices=$(cut -d' ' -f1 <<<"$options")
     elif ((${#command[@]} == 1)); then
-        choices=$("$1" --help | awk '/^Commands/ { listed = 1 } listed && /^  [a-z]/ { print $1 }')
+        choices=$("$1" --help | awk '/^Commands/ { listed = 1 } listed && /^ *[a-z]/ { print $1 }')
     elif [[ ${command[1]} == stat || ${command[1]} == exec ]]; then
         choices=$(compgen -c -- "$word")
     fi
