@@ -73,3 +73,4 @@ perfcore_test(system FOLDERS system PRIVATE perfcore_client perfcore_system perf
 perfcore_program(test-in-guest SOURCES qemu/in_guest.cpp PRIVATE perfcore_data perfcore_host perfcore_real Catch2::Catch2WithMain)
 
 add_subdirectory(fuzz)
+add_subdirectory(released)

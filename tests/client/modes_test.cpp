@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
 #include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {

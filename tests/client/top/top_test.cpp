@@ -4,7 +4,7 @@
 #include <regex>
 #include <thread>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tests/support/manual.hpp"
 #include "tests/support/needs.hpp"
