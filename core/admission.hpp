@@ -5,7 +5,6 @@
 // empty PMU. No check writes a register.
 
 #include <cstdint>
-#include <optional>
 
 #include "base/machine.hpp"
 #include "core/scheduling/event.hpp"

@@ -1,6 +1,5 @@
 #include "core/core.hpp"
 
-#include <algorithm>
 #include <unordered_set>
 
 #include "base/error.hpp"

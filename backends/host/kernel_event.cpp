@@ -1,6 +1,5 @@
 #include "backends/host/kernel_event.hpp"
 
-#include "base/error.hpp"
 
 namespace perfcore::host {
 namespace {

@@ -12,7 +12,6 @@
 // it.
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <vector>
 

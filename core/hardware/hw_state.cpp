@@ -1,7 +1,6 @@
 #include "core/hardware/hw_state.hpp"
 
 #include <algorithm>
-#include <map>
 #include <unordered_set>
 
 #include "base/error.hpp"

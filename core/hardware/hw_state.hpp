@@ -5,7 +5,6 @@
 // event is always stopped before it starts again.
 
 #include <map>
-#include <memory>
 #include <optional>
 #include <vector>
 

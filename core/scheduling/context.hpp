@@ -9,7 +9,6 @@
 
 #include <list>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 

@@ -3,7 +3,6 @@
 // What JSON-RPC 2.0 puts around a method's parameters and its result. No text here ends with a newline.
 
 #include <string>
-#include <string_view>
 
 #include "daemon/rpc/params.hpp"
 

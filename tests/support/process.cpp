@@ -1,7 +1,6 @@
 #include "tests/support/process.hpp"
 
 #include <csignal>
-#include <sstream>
 #include <stdexcept>
 #include <thread>
 

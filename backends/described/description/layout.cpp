@@ -1,6 +1,5 @@
 #include "backends/described/description/layout.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <limits>
 

@@ -2,7 +2,6 @@
 
 // The processes that decide how long `perfcore stat` counts.
 
-#include <optional>
 #include <string>
 #include <vector>
 
