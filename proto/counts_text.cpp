@@ -1,11 +1,23 @@
 #include "proto/counts_text.hpp"
 
-#include <nlohmann/json.hpp>
+#include <fmt/compile.h>
 
-#include "proto/append.hpp"
 #include "proto/json.hpp"
 
 namespace perfcore::proto {
+namespace {
+
+std::string or_null(std::optional<std::uint64_t> number) { return number ? fmt::to_string(*number) : "null"; }
+
+/// Formats on the stack first, so that the text grows once and not for each field.
+template <typename Format, typename... Fields>
+void append(std::string& text, const Format& format, const Fields&... fields) {
+    fmt::memory_buffer buffer;
+    fmt::format_to(fmt::appender(buffer), format, fields...);
+    text.append(buffer.data(), buffer.size());
+}
+
+}  // namespace
 
 CountsText::CountsText(std::size_t counts_to_come) {
     constexpr std::size_t usual_bytes_each = 224;
@@ -21,16 +33,21 @@ void CountsText::add(const Count& count) {
         end_list();
         text_ += ',';
     }
-    append(text_, R"("handle":)", count.handle);
+    append(text_, FMT_COMPILE(R"("handle":{})"), fmt::underlying(count.handle));
     if (const auto& part = count.interval) {
-        append(text_, R"(,"interval":{"margin":)", part->margin, R"(,"scaled":)", part->scaled,
-               R"(,"time_enabled":)", part->time_enabled, R"(,"time_running":)", part->time_running,
-               R"(,"value":)", part->value, "}");
+        append(
+            text_,
+            FMT_COMPILE(
+                R"(,"interval":{{"margin":{},"scaled":{},"time_enabled":{},"time_running":{},"value":{}}})"),
+            or_null(part->margin), or_null(part->scaled), part->time_enabled.count(),
+            part->time_running.count(), part->value);
     }
-    append(text_, R"(,"margin":)", count.margin);
+    text_.append(R"(,"margin":)") += or_null(count.margin);
     if (!count.reason.empty()) text_.append(R"(,"reason":)") += quoted(count.reason);
-    append(text_, R"(,"scaled":)", count.scaled, R"(,"state":")", count.state, R"(","time_enabled":)",
-           count.time_enabled, R"(,"time_running":)", count.time_running, R"(,"value":)", count.value, "},");
+    append(text_,
+           FMT_COMPILE(R"(,"scaled":{},"state":"{}","time_enabled":{},"time_running":{},"value":{}}},)"),
+           or_null(count.scaled), name_of(count.state), count.time_enabled.count(),
+           count.time_running.count(), count.value);
 }
 
 const std::string& CountsText::quoted(const std::string& text) {
@@ -55,24 +72,21 @@ void CountsText::end_list() {
 
 std::string CountsText::finish(const Counts& rest) && {
     end_list();
-    append(text_, R"(,"timestamp":)", rest.timestamp, "}");
-    return std::move(text_);
+    return std::move(text_) + fmt::format(R"(,"timestamp":{}}})", rest.timestamp.count());
 }
 
 std::string CountsText::finish(const Reading& rest) && {
     end_list();
-    append(text_, R"(,"missed":)", rest.missed, R"(,"subscription":)",
-           static_cast<std::uint64_t>(rest.subscription), R"(,"timestamp":)", rest.timestamp, "}");
-    return std::move(text_);
+    return std::move(text_) + fmt::format(R"(,"missed":{},"subscription":{},"timestamp":{}}})", rest.missed,
+                                          fmt::underlying(rest.subscription), rest.timestamp.count());
 }
 
 std::string CountsText::finish(const Sample& rest) && {
     end_list();
-    append(text_, R"(,"cpu":)", rest.cpu, R"(,"handle":)", rest.handle, R"(,"last":)");
-    text_ += rest.last ? "true" : "false";
-    append(text_, R"(,"period":)", rest.period, R"(,"pid":)", rest.pid, R"(,"timestamp":)", rest.timestamp,
-           "}");
-    return std::move(text_);
+    return std::move(text_) +
+           fmt::format(R"(,"cpu":{},"handle":{},"last":{},"period":{},"pid":{},"timestamp":{}}})", rest.cpu,
+                       fmt::underlying(rest.handle), rest.last, rest.period, rest.pid,
+                       rest.timestamp.count());
 }
 
 }  // namespace perfcore::proto

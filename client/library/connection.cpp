@@ -1,7 +1,8 @@
 #include "client/library/connection.hpp"
 
+#include <fmt/compile.h>
+
 #include "base/text.hpp"
-#include "proto/append.hpp"
 
 namespace perfcore::client {
 namespace {
@@ -26,21 +27,19 @@ Connection::Connection(std::string path, std::chrono::milliseconds patience)
     : path_(std::move(path)), stream_(path_, patience) {}
 
 void Connection::ask(std::string_view method, std::span<const std::string> parameters) {
-    constexpr std::size_t envelope_bytes = 96;
     while (answered_ < sent_) next_answer<proto::Verbatim>();  // A caller that threw left these.
     std::string lines;
-    for (std::uint64_t id = sent_; const std::string& each : parameters) {
-        lines.reserve(lines.size() + each.size() + envelope_bytes);
-        proto::append(lines, R"({"id":)", ++id, R"(,"jsonrpc":"2.0","method":")");
-        lines.append(method).append(R"(","params":)").append(each).append("}\n");
-    }
+    for (std::uint64_t id = sent_; const std::string& each : parameters)
+        lines += fmt::format(R"({{"id":{},"jsonrpc":"2.0","method":"{}","params":{}}}{})", ++id, method, each,
+                             '\n');
     guard([&] { stream_.send(lines); });
     sent_ += parameters.size();
 }
 
 proto::Counts Connection::read(std::span<const proto::Handle> handles, Scope scope) {
     std::string parameters = scope == Scope::group ? R"({"group":true,"handles":[)" : R"({"handles":[)";
-    for (const proto::Handle handle : handles) proto::append(parameters, handle, ",");
+    for (const proto::Handle handle : handles)
+        parameters += fmt::format(FMT_COMPILE("{},"), fmt::underlying(handle));
     if (!handles.empty()) parameters.pop_back();
     return call<proto::Counts>("read", parameters += "]}");
 }

@@ -6,7 +6,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/append.hpp"
 #include "proto/json.hpp"
 #include "tests/support/catch.hpp"
 
@@ -48,24 +47,6 @@ void check_written_count_by_count(const Message& message, CountMaker& maker) {
     }
     written += std::move(text).finish(message);
     CHECK(written == text_of(message));
-}
-
-TEST_CASE("numbers are appended as the standard library writes them") {
-    std::vector<std::uint64_t> numbers{~std::uint64_t{0}};
-    for (std::uint64_t four_digits = 0; four_digits < 10'000; ++four_digits) {
-        for (const std::uint64_t pattern : {1UL, 10'000UL, 10'001UL, 100'000'001UL, 1'000'100'010'001UL})
-            numbers.push_back(four_digits * pattern);
-    }
-    for (std::uint64_t power = 10; power <= ~std::uint64_t{0} / 10; power *= 10)
-        numbers.insert(numbers.end(), {power - 1, power, (power * 10) - 1});
-    const auto is_right = [](std::uint64_t number) {
-        std::string text;
-        append(text, number, "|", static_cast<std::int64_t>(number));
-        return text == std::to_string(number) + '|' + std::to_string(static_cast<std::int64_t>(number));
-    };
-    std::erase_if(numbers, is_right);
-    CAPTURE(numbers);
-    CHECK(numbers.empty());
 }
 
 TEST_CASE("counts written straight into text have the bytes of their tree") {
