@@ -172,7 +172,7 @@ void Core::update_groups_of(std::span<Event* const> events) {
 void Core::reset(Event& event, Reach reach) {
     const OperationQueue::Operation operation(operations_);
     for (Event* each : with_children(events_within(reach, event))) {
-        each->baselines.reset(each->baselines.attached() ? Reconciler::update(*each->group->sched)
+        each->baselines.reset(each->baselines.attached() ? Reconciler::update_totals(*each->group->sched)
                                                          : Duration::zero());
     }
 }

@@ -7,7 +7,7 @@ namespace {
 
 // Takes a reading, and returns how far short of now it falls.
 Duration update(const Event& event) {
-    return event.baselines.attached() ? Reconciler::update(*event.group->sched) : Duration::zero();
+    return event.baselines.attached() ? Reconciler::update_totals(*event.group->sched) : Duration::zero();
 }
 
 std::pair<Count::State, std::string> state_of(const Event& event) {

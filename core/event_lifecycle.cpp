@@ -38,7 +38,8 @@ std::unique_ptr<Sampler> EventLifecycle::make_sampler(Event& event) {
     };
     return std::make_unique<Sampler>(
         operations_, *event.shared, *event.sink,
-        Sampler::Actions{[&event] { Reconciler::update(*event.group->sched); }, request_alarm, disable},
+        Sampler::Actions{[&event] { Reconciler::update_totals(*event.group->sched); }, request_alarm,
+                         disable},
         event.attr.sample_period, max_samples_per_second_);
 }
 

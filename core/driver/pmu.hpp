@@ -119,8 +119,8 @@ public:
     virtual void begin_now() = 0;
 };
 
-/// A driver's side of one event, like Linux's hw_perf_event. It lives until the hardware has let go of it,
-/// which under a write limit can be after the client has closed it.
+/// A driver's side of one event, like the config and constraints in Linux's hw_perf_event. It lives until the
+/// hardware has let go of it, which under a write limit can be after the client has closed it.
 class PmuEvent {
 public:
     PmuEvent() = default;

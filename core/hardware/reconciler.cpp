@@ -51,7 +51,7 @@ void Reconciler::restart_all() {
     hw_.distrust_all();
 }
 
-Duration Reconciler::update(SchedGroup& group) {
+Duration Reconciler::update_totals(SchedGroup& group) {
     const SchedGroup::Members& members = group.members();
     if (members.empty() || members.front()->accounted_in == group.context().operations().current())
         return Duration::zero();

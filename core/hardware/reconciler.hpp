@@ -40,7 +40,7 @@ public:
 
     /// Brings the totals of any group up to now. Returns how far short they fall, if no reading could be paid
     /// for.
-    static Duration update(SchedGroup& group);
+    static Duration update_totals(SchedGroup& group);
     /// A member's sample period has a new end.
     static void request_alarm(SchedGroup& group);
 

@@ -40,7 +40,7 @@ bool must_be_pinned_anew(const Group& group) {
 }
 
 void join(Group& group, SchedGroup& sched) {
-    const Duration unread = Reconciler::update(sched);
+    const Duration unread = Reconciler::update_totals(sched);
     auto shared = sched.members().begin();
     for (const auto& member : group.members) {
         member->shared = group.is_live(*member) ? *shared++ : nullptr;
@@ -168,7 +168,7 @@ void GroupSharing::detach(Group& group) {
 
     const bool others_stay = !sched->groups.empty();
     if (!others_stay) Reconciler::withdraw(*sched);
-    const Duration unread = Reconciler::update(*sched);
+    const Duration unread = Reconciler::update_totals(*sched);
     for (const auto& member : group.members) {
         member->baselines.detach(unread);
         if (others_stay && !never_shares(member->attr)) member->shared.reset();

@@ -122,9 +122,9 @@ void Scheduler::tick() {
     }
     if (context_.cpu() || task_time() != task_time_at_tick_) {
         for (SchedGroup* group : reconciler_.running()) account_service(*group);
-        bool turned = false;
-        for (Queue* queue : overflowed_) turned = turn(*queue) || turned;
-        if (turned) ++pmu_.stats.rotations;
+        bool rotated = false;
+        for (Queue* queue : overflowed_) rotated = rotate(*queue) || rotated;
+        if (rotated) ++pmu_.stats.rotations;
         tick_.arm(Time::max());  // so that planning sees the ticks as running
         plan();
         task_time_at_tick_ = task_time();
@@ -143,7 +143,7 @@ void Scheduler::arm_tick(Time after) {
     tick_.arm(tick_due_);
 }
 
-bool Scheduler::turn(Queue& queue) {
+bool Scheduler::rotate(Queue& queue) {
     std::vector<SchedGroup*> planned;
     std::ranges::copy_if(planned_flexible_, std::back_inserter(planned),
                          [&](const SchedGroup* group) { return group->queue() == &queue; });

@@ -39,7 +39,7 @@ private:
     std::vector<SchedGroup*> incumbents() const;
     void tick();
     void arm_tick(Time after);
-    bool turn(Queue& queue);
+    bool rotate(Queue& queue);
     void account_service(SchedGroup& group);
     Duration task_time() const;
     bool is_kept_out_by_pinned(const SchedGroup& group) const;
