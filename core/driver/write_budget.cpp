@@ -21,7 +21,8 @@ bool WriteBudget::grant(Reservation& reservation, Writes writes, SharedWriteLog*
 
     if (queue_.begin()->second != &reservation) return false;
     if (!lock()) {
-        arm(clock_.now() + SharedWriteLog::until_next_try);
+        next_try_ = clock_.now() + SharedWriteLog::until_next_try;
+        arm();
         return false;
     }
     const Time has_room_at = history_.available_at(with_holds_of_others(reservation));
@@ -67,10 +68,10 @@ Writes WriteBudget::with_holds_of_others(const Reservation& reservation) const {
     return std::min(wanted, capacity_of(limits()));
 }
 
-void WriteBudget::arm(Time not_before) {
+void WriteBudget::arm() {
     if (queue_.empty()) return timer_.cancel();
     const Time has_room_at = history_.available_at(with_holds_of_others(*queue_.begin()->second));
-    timer_.arm(std::max({has_room_at, not_before, clock_.now()}));
+    timer_.arm(std::max({has_room_at, next_try_, clock_.now()}));
 }
 
 // The head stays in the queue while its holder looks at its needs, or another of them could overtake it.

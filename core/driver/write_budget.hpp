@@ -85,12 +85,13 @@ private:
     void take_over(Reservation& reservation);
     void dequeue(Reservation& reservation);
     Writes with_holds_of_others(const Reservation& reservation) const;
-    void arm(Time not_before = Time::min());
+    void arm();
     void wake_head();
 
     Clock& clock_;
     WriteHistory history_;
     std::unique_ptr<SharedWriteLog> log_;
+    Time next_try_ = Time::min();  // for a log that another daemon had locked
 
     std::map<Reservation::Order, Reservation*> queue_;
     Writes held_;

@@ -10,8 +10,10 @@ const WriteLimits& WriteMeter::limits() const {
 }
 
 void WriteMeter::charge_to(std::shared_ptr<WriteBudget> budget) {
-    if (std::exchange(budget_, budget) != budget && budget && last_write_)
-        budget->history_.fill(*last_write_);
+    const auto old = std::exchange(budget_, std::move(budget));
+    if (old == budget_) return;
+    if (old) last_write_ = std::max(last_write_, old->history_.last_write());  // It knows other daemons' too.
+    if (budget_ && last_write_) budget_->history_.fill(*last_write_);
 }
 
 bool WriteMeter::lock() {

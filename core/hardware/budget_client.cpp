@@ -14,14 +14,14 @@ bool BudgetClient::grant(const Price& price, Reservation& reservation) {
     const Price::Item* own = nullptr;
     for (const Price::Item& item : price.items()) {
         if (item.needed == Writes{}) continue;
-        if (instance_ != nullptr && item.meter == &instance_->meter()) own = &item;
+        if (instance_ != nullptr && item.budget == instance_->meter().budget()) own = &item;
         // Another daemon can keep a device for hours, so to wait for it in the queue would hold up other
         // PMUs.
-        if (!(own == &item ? item.meter->lock() : item.meter->has_room(item.needed)))
+        if (!(own == &item ? std::ranges::all_of(item.meters, &WriteMeter::lock) : item.has_room()))
             return retry_at(clock_.now() + SharedWriteLog::until_next_try, reservation);
     }
     if (own != nullptr)
-        return own->meter->budget()->grant(reservation, own->to_wait_for(), own->meter->shared_log.get());
+        return own->budget->grant(reservation, own->to_wait_for(), (*own->meters.begin())->shared_log.get());
     reservation.cancel();
     return true;
 }

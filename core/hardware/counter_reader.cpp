@@ -15,16 +15,28 @@ std::optional<Duration> shortest_wrap(const CounterShape& shape) {
     return Duration{static_cast<Duration::rep>(std::min<Uint128>(ns, nanoseconds(longest)))};
 }
 
+// A reading that costs writes may be refused just when its event is disabled, which loses the stretch since
+// the last one. So there is an age at which it is renewed. Others can always be had.
+std::optional<Duration> longest_age(const ProgrammedEvent& programmed) {
+    constexpr int windows = 4;
+    const WriteLimits& limits = programmed.instance->meter().limits();
+    if (limits.empty() || programmed.instance->read_cost() == Writes{}) return std::nullopt;
+    return windows * pace_of(limits, capacity_of(limits));
+}
+
 // A suspend or a fault loses what was counted since the last reading, and only a reading reveals either. So
-// real registers are read every second even if they cannot wrap, unless that spends a write budget.
+// real registers are read every second even if they cannot wrap, unless that spends a write budget. A
+// reconciler renews old readings whenever it writes, which is not enough if other PMUs can spend its budget.
 std::optional<Duration> poll_interval(const ProgrammedEvent& programmed) {
-    constexpr Duration most_to_lose = std::chrono::seconds{1};
     const ManagedPmu& pmu = programmed.shared->pmu();
-    const bool is_free = programmed.instance->read_cost() == Writes{} || pmu.policy.write_limits.empty();
-    const bool watched = pmu.real_device && pmu.info().has_registers && is_free;
+    std::optional<Duration> interval = longest_age(programmed);
+    if (!interval && pmu.real_device && pmu.info().has_registers) {
+        interval = std::chrono::seconds{1};
+    } else if (pmu.policy.budget.empty()) {
+        interval.reset();
+    }
     const auto wrap = shortest_wrap(programmed.shared->event().shape);
-    if (!wrap) return watched ? std::optional(most_to_lose) : std::nullopt;
-    return watched ? std::min(*wrap / 2, most_to_lose) : *wrap / 2;
+    return wrap ? std::min(*wrap / 2, interval.value_or(Duration::max())) : interval;
 }
 
 }  // namespace
@@ -133,13 +145,9 @@ bool CounterReader::is_current(const SchedGroup& group) const {
 }
 
 bool CounterReader::has_old_reading(const SchedGroup& group) const {
-    constexpr int windows_until_old = 4;
     return std::ranges::any_of(group.members(), [&](const auto& shared) {
         const ProgrammedEvent& programmed = hw_.at(*shared);
-        const WriteLimits& limits = programmed.instance->meter().limits();
-        return !limits.empty() && programmed.instance->read_cost() > Writes{} &&
-               operations_.now() - programmed.read_at >
-                   windows_until_old * pace_of(limits, capacity_of(limits));
+        return operations_.now() - programmed.read_at > longest_age(programmed).value_or(Duration::max());
     });
 }
 

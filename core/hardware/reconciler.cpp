@@ -43,6 +43,11 @@ void Reconciler::gather_starts() {
     gather_until_ = std::min(operations_.now() + 2ms, deferred_since_ + 20ms);
 }
 
+void Reconciler::policy_changed() {
+    budget_.forget_pace();
+    if (!overflow_pending_) budget_.expect_overflow(hw_.has_alarm());  // The budget may be another one now.
+}
+
 void Reconciler::restart_all() {
     for (SchedGroup* group : std::vector(running_)) {
         read(*group);

@@ -37,6 +37,7 @@ public:
     void resume();
     /// Has every event stopped, before those of the next plan are started.
     void restart_all();
+    void policy_changed();
 
     /// Brings the totals of any group up to now. Returns how far short they fall, if no reading could be paid
     /// for.
@@ -51,7 +52,7 @@ public:
     bool idle() const { return plan_.empty() && hw_.empty(); }
     /// Whether the plan is waiting for the write limit.
     bool deferred() const { return deferred_; }
-    BudgetClient& budget() { return budget_; }
+    const BudgetClient& budget() const { return budget_; }
 
     /// Called just before a group stops running.
     std::function<void(SchedGroup&)> on_stop;

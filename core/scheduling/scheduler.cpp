@@ -72,7 +72,7 @@ void Scheduler::policy_changed() {
     if (std::exchange(counters_, pmu_.counters()) > pmu_.counters() && pmu_.info().restarts_all())
         reconciler_.restart_all();
     tick_.cancel();
-    reconciler_.budget().forget_pace();
+    reconciler_.policy_changed();
     limit_binds_until_ = Time::min();
     replan();
 }

@@ -71,6 +71,42 @@ TEST_CASE("The pace of a change leaves room for whole changes only") {
     CHECK(pace_of({}, Writes{3}) == 0ns);
 }
 
+TEST_CASE("A budget tries a locked log at its own pace, and passes on what it has read there") {
+    struct RivalsLog : SharedWriteLog {
+        bool lock(WriteHistory& history, bool /*keep*/) override {
+            if (++tries < 10) return false;
+            history.fill(Time{40ms});
+            return true;
+        }
+        void wait_for_room(Time /*until*/) override {}
+        void append(Time /*time*/, Writes /*writes*/) override {}
+        std::optional<Pid> rival() const override { return Pid{1}; }
+        int tries = 0;
+    };
+    ManualClock clock;
+    auto log = std::make_unique<RivalsLog>();
+    const int& tries = log->tries;
+    const std::array budgets{std::make_shared<WriteBudget>(clock, std::move(log)),
+                             std::make_shared<WriteBudget>(clock)};
+    for (const auto& budget : budgets) budget->set_limits({{Writes{4}, 100ms}});
+    WriteMeter meter(clock);
+    meter.charge_to(budgets[0]);
+
+    std::function<void()> ask;
+    Reservation waiting(clock.now(), ask);
+    ask = [&] {
+        CHECK_FALSE(budgets[0]->grant(waiting, Writes{1}));
+        Reservation other(clock.now(), ask);
+        budgets[0]->hold(other, Writes{});
+    };
+    ask();
+    clock.advance(22ms);
+    CHECK(tries == 5);
+    clock.advance(100ms);
+    meter.charge_to(budgets[1]);
+    CHECK_FALSE(meter.has_room(Writes{1}));
+}
+
 TEST_CASE("While a reservation waits, no other is granted twice, and it waits a window for each at most") {
     const unsigned seed = GENERATE(range(0U, 20U));
     CAPTURE(seed);

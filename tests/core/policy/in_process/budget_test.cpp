@@ -58,10 +58,10 @@ TEST_CASE("A sampler pays for its own overflows, and a pinned event beside it ru
     const bool shares_budget = GENERATE(false, true);
     const Limits limits{{Writes{40}, 250ms}};
     LocalService power;
-    power.start({.machine = "power9"},
-                shares_budget ? one_budget("cpu", limits) : Subject{.pmu = "cpu"}.policy("rotate", limits));
+    power.start({.machine = "power9"}, Subject{.pmu = "cpu"}.policy("rotate", limits));
     Event& pinned = power.open("cpu/cycles/", {.pinned = true});
     Event& sampler = power.open("cpu/instructions/", {.sample_period = 1'000'000});
+    if (shares_budget) power.reload(one_budget("cpu", limits));
     for (int round = 0; round < 1000; ++round) {
         Event& elsewhere = power.open("cpu/branch-misses/", {.target = {.cpu = Cpu{1}}});
         power.clock.advance(10ms);
@@ -119,6 +119,32 @@ TEST_CASE("PMUs that name one budget share all of their limits, through a reload
     CHECK_THAT(daemon::describe_policies(service.service()), has_text("budget        'socket'"));
     CHECK(service.pmu("uncore_l3c_1").policy.write_limits == shipped_limit);
     CHECK_THROWS_WITH(service.reload("[[policy]]\npmu = '*'\nbudget = ' '"), has_text("give a name"));
+}
+
+TEST_CASE("A count whose reading costs writes stays recent while another PMU spends the budget") {
+    LocalService service(l3c, one_budget("uncore_*_0", shipped_limit));
+    for (int event = 1; event <= 6; ++event) service.open(l3c.event(event));
+    Event& link = service.open(ccpi2.event(1));
+    service.clock.advance(1min);
+    service.core().disable(link, Reach::event);
+    CHECK(service.read(link).total.running > 58s);
+}
+
+TEST_CASE("A group that a reload puts on one budget twice is stopped within it") {
+    LocalService host;
+    host.sysfs().add_tracepoint("sched", "sched_switch", 300);
+    host.start({}, Subject{.pmu = "tracepoint"}.policy("rotate", {{Writes{3}, 250ms}}));
+    for (const Cpu cpu : {Cpu{0}, Cpu{1}})
+        host.open("page-faults", {.target = {.cpu = cpu}},
+                  &host.open("sched:sched_switch", {.target = {.cpu = cpu}}));
+    host.clock.advance(1s);
+    const auto writes = [&] { return host.pmu("software").writes() + host.pmu("tracepoint").writes(); };
+    const Writes before = writes();
+    host.reload(one_budget("*", {{Writes{3}, 250ms}}));
+    host.clock.advance(400ms);
+    CHECK(writes() == before + Writes{2});
+    host.clock.advance(250ms);
+    CHECK(writes() == before + Writes{4});
 }
 
 // Each CPU's reconciler has one reservation for its steps, and one more for each sampler.
