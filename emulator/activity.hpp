@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <optional>
 
 #include "base/units.hpp"
+#include "emulator/flow.hpp"
 
 namespace perfcore::emulator {
 
@@ -19,6 +22,16 @@ constexpr ModeMix only(Mode mode) {
     ModeMix mix{};
     mix[mode] = quarters;
     return mix;
+}
+
+/// How long until `more` whole events have happened, or a day if that is sooner. `so_far` and `per_ns` are
+/// weighted by quarters, and so are four times the real ones. Nothing if no event is happening.
+inline std::optional<Duration> time_for_more(Flow::Amount so_far, Flow::Amount per_ns, std::uint64_t more) {
+    if (per_ns == 0) return std::nullopt;
+    constexpr Flow::Amount one_event = Flow::one_event * quarters;
+    constexpr Flow::Amount day = nanoseconds(std::chrono::hours{24});
+    const Flow::Amount missing = (more * one_event) - (so_far % one_event);
+    return Duration{static_cast<Duration::rep>(std::min((missing + per_ns - 1) / per_ns, day))};
 }
 
 /// What one CPU has spent its time on.

@@ -21,10 +21,11 @@ public:
     Amount amount(Duration elapsed) const { return before_ + (per_ns_ * nanoseconds(elapsed - changed_at_)); }
     Amount per_ns() const { return per_ns_; }
 
-    void set_rate(double per_second, Duration elapsed) {
+    void set_rate(double per_second, Duration elapsed) { set_per_ns(amount_per_ns(per_second), elapsed); }
+    void set_per_ns(Amount per_ns, Duration elapsed) {
         before_ = amount(elapsed);
         changed_at_ = elapsed;
-        per_ns_ = amount_per_ns(per_second);
+        per_ns_ = per_ns;
     }
 
     static std::uint64_t whole_events(Amount amount) {

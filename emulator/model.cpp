@@ -10,4 +10,25 @@ void Model::fault(const char* access, std::uint32_t address) {
                   access, address);
 }
 
+std::uint64_t Model::look_up(const RegisterValues& registers, const char* access, std::uint32_t address) {
+    if (!registers.contains(address)) fault(access, address);
+    return registers.at(address);
+}
+
+void check_rate(std::string_view who, double per_second, double fastest) {
+    if (per_second > fastest)
+        throw Refusal(EINVAL, "That is faster than {} can count; give at most {:.0f} a second.", who,
+                      fastest);
+}
+
+bool is_set(const Setting& table, std::string_view key) {
+    const Setting* value = table.find(key);
+    return value != nullptr && value->boolean();
+}
+
+std::uint32_t word_or(const Setting& table, std::string_view key, std::uint32_t otherwise) {
+    const Setting* value = table.find(key);
+    return value != nullptr ? static_cast<std::uint32_t>(value->integer(0, 0xFFFF'FFFF)) : otherwise;
+}
+
 }  // namespace perfcore::emulator

@@ -5,9 +5,11 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/event_code.hpp"
+#include "base/settings.hpp"
 #include "base/units.hpp"
 #include "core/driver/mmio.hpp"
 #include "core/driver/numbered.hpp"
@@ -29,8 +31,11 @@ private:
     std::deque<Time> times_;
 };
 
+/// By offset, or by the number of an MSR or SPR.
+using RegisterValues = std::map<std::uint32_t, std::uint64_t>;
+
 struct Inspection {
-    std::map<std::uint32_t, std::uint64_t> registers;
+    RegisterValues registers;
     std::vector<Time> write_times;
     bool locked_up = false;
     bool counting = false;  ///< some counter that can be stopped is enabled
@@ -75,6 +80,8 @@ public:
     /// Refuses an access, such as a "64-bit read", and remembers that there was one.
     [[noreturn]] void fault(const char* access, std::uint32_t address);
     std::uint64_t faults() const { return faults_; }
+    /// The register at `address`, for a model that lists all of its registers. Any other address is a fault.
+    std::uint64_t look_up(const RegisterValues& registers, const char* access, std::uint32_t address);
 
     Outage outage;
 
@@ -95,5 +102,13 @@ public:
 protected:
     Model& model_;
 };
+
+/// For `Model::set_rate`: refuses a rate above `fastest`, the most that the device named `who` can count.
+void check_rate(std::string_view who, double per_second, double fastest);
+
+/// Whether a table has this key, and it is true.
+bool is_set(const Setting& table, std::string_view key);
+/// The 32-bit number that a table has under this key, if it has the key.
+std::uint32_t word_or(const Setting& table, std::string_view key, std::uint32_t otherwise);
 
 }  // namespace perfcore::emulator

@@ -5,53 +5,46 @@
 namespace perfcore::emulator {
 namespace {
 
-class GuardedMmio final : public bus::Mmio {
+/// What every kind of bus does during an outage.
+template <typename Bus>
+class Guarded : public Bus {
 public:
-    GuardedMmio(bus::Mmio& registers, const Outage& outage) : registers_(registers), outage_(outage) {
+    Guarded(Bus& registers, const Outage& outage) : registers_(registers), outage_(outage) {
         outage_.check_write();
     }
+
+    InterruptLine* interrupt() override { return registers_.interrupt(); }
+
+protected:
+    Bus& for_reading() {
+        outage_.check_read();
+        return registers_;
+    }
+    Bus& for_writing() {
+        outage_.check_write();
+        return registers_;
+    }
+
+private:
+    Bus& registers_;
+    const Outage& outage_;
+};
+
+struct GuardedMmio final : Guarded<bus::Mmio> {
+    using Guarded::Guarded;
 
     std::uint32_t read(bus::Reg32 reg) override { return for_reading().read(reg); }
     std::uint64_t read(bus::Reg64 reg) override { return for_reading().read(reg); }
     void write(bus::Reg32 reg, std::uint32_t value) override { for_writing().write(reg, value); }
     void write(bus::Reg64 reg, std::uint64_t value) override { for_writing().write(reg, value); }
-    InterruptLine* interrupt() override { return registers_.interrupt(); }
-
-private:
-    bus::Mmio& for_reading() {
-        outage_.check_read();
-        return registers_;
-    }
-    bus::Mmio& for_writing() {
-        outage_.check_write();
-        return registers_;
-    }
-
-    bus::Mmio& registers_;
-    const Outage& outage_;
 };
 
 template <typename Number>
-class GuardedNumbered final : public bus::Numbered<Number> {
-public:
-    GuardedNumbered(bus::Numbered<Number>& registers, const Outage& outage)
-        : registers_(registers), outage_(outage) {
-        outage_.check_write();
-    }
+struct GuardedNumbered final : Guarded<bus::Numbered<Number>> {
+    using Guarded<bus::Numbered<Number>>::Guarded;
 
-    std::uint64_t read(Number reg) override {
-        outage_.check_read();
-        return registers_.read(reg);
-    }
-    void write(Number reg, std::uint64_t value) override {
-        outage_.check_write();
-        registers_.write(reg, value);
-    }
-    InterruptLine* interrupt() override { return registers_.interrupt(); }
-
-private:
-    bus::Numbered<Number>& registers_;
-    const Outage& outage_;
+    std::uint64_t read(Number reg) override { return this->for_reading().read(reg); }
+    void write(Number reg, std::uint64_t value) override { this->for_writing().write(reg, value); }
 };
 
 }  // namespace

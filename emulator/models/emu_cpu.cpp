@@ -36,12 +36,7 @@ public:
             if (modes[mode])
                 per_ns += flows_of(event)[mode].per_ns() * static_cast<unsigned>(activity_.mix()[mode]);
         }
-        if (per_ns == 0) return std::nullopt;
-        constexpr Flow::Amount one_event = Flow::one_event * quarters;
-        const Flow::Amount missing = (more * one_event) - (quadruple_amount(event, modes) % one_event);
-        const Flow::Amount ns = (missing + per_ns - 1) / per_ns;
-        return Duration{
-            static_cast<Duration::rep>(std::min<Flow::Amount>(ns, nanoseconds(std::chrono::hours{24})))};
+        return time_for_more(quadruple_amount(event, modes), per_ns, more);
     }
 
 private:
@@ -232,10 +227,7 @@ public:
 
     void set_rate(const Signal& signal, double per_second) override {
         constexpr double fastest = 0x1p35;
-        if (per_second > fastest) {
-            throw Refusal(EINVAL, "That is faster than emu_cpu can count; give at most {:.0f} a second.",
-                          fastest);
-        }
+        check_rate("emu_cpu", per_second, fastest);
         for (auto& [cpu, window] : windows_) {
             window.events.set_rate(event_of(signal), per_second);
             window.schedule_alarm();

@@ -18,10 +18,9 @@ using namespace std::chrono_literals;
 WriteBuffer write_buffer_of(const Setting& description) {
     const Setting* depth = description.find("write_buffer");
     const Setting* drain = description.find("drain_time");
-    const Setting* load = description.find("memory_load");
     const Duration under_load = drain != nullptr ? drain->duration(0ns, 1min) : 10ms;
     return {depth != nullptr ? static_cast<int>(depth->integer(1, 1'000'000)) : 32,
-            load != nullptr && load->boolean() ? under_load : 0ns};
+            is_set(description, "memory_load") ? under_load : 0ns};
 }
 
 struct Geometry {
@@ -51,10 +50,7 @@ public:
         const std::uint32_t id = id_of(signal);
         const double fastest =
             fastest_counter * geometry_.copies / units_per_event(id) / std::max(skew_, 1.0);
-        if (per_second > fastest) {
-            throw Refusal(EINVAL, "That is faster than {} can count; give at most {:.0f} a second.",
-                          signal.pmu, fastest);
-        }
+        check_rate(signal.pmu, per_second, fastest);
         Traffic& traffic = traffic_of(id);
         traffic.all_copies.set_rate(per_second, machine_.uptime());
         traffic.first_copy_if_all_were_like_it.set_rate(per_second * skew_, machine_.uptime());
@@ -81,10 +77,7 @@ public:
     using Mmio32::write;
 
     std::uint32_t read(bus::Reg32 reg) override {
-        const auto all = registers();
-        const auto found = all.find(reg.offset);
-        if (found == all.end()) fault("read", reg.offset);
-        return static_cast<std::uint32_t>(found->second);
+        return static_cast<std::uint32_t>(look_up(registers(), "read", reg.offset));
     }
 
     void write(bus::Reg32 reg, std::uint32_t value) override {
@@ -94,7 +87,7 @@ public:
     }
 
 protected:
-    virtual std::map<std::uint32_t, std::uint64_t> registers() = 0;
+    virtual RegisterValues registers() = 0;
     /// False if there is no writable register there.
     virtual bool store(std::uint32_t offset, std::uint32_t value) = 0;
     virtual std::uint32_t units_per_event(std::uint32_t /*id*/) const { return 1; }
@@ -175,8 +168,8 @@ private:
     static constexpr std::array<std::uint32_t, 4> control_at{0xA8, 0xB0, 0xB8, 0xC0};
     static constexpr std::array<std::uint32_t, 4> data_at{0xAC, 0xB4, 0xBC, 0xC4};
 
-    std::map<std::uint32_t, std::uint64_t> registers() override {
-        std::map<std::uint32_t, std::uint64_t> all;
+    RegisterValues registers() override {
+        RegisterValues all;
         for (unsigned n = 0; n < 4; ++n)
             all.insert({{control_at[n], control_[n]}, {data_at[n], count(n) & low_bits(32)}});
         return all;
@@ -213,8 +206,8 @@ private:
     // A 64-byte transfer is counted as four of 16 bytes.
     std::uint32_t units_per_event(std::uint32_t id) const override { return id == 0x0D ? 4 : 1; }
 
-    std::map<std::uint32_t, std::uint64_t> registers() override {
-        std::map<std::uint32_t, std::uint64_t> all{{control_at, control_}};
+    RegisterValues registers() override {
+        RegisterValues all{{control_at, control_}};
         for (unsigned n = 0; n < 4; ++n) all[data_at[n]] = count(n) & low_bits(32);
         return all;
     }
@@ -246,12 +239,12 @@ private:
     static constexpr std::uint32_t select_at = 0x12C;
 
     // The two halves are live and not latched, so a carry can fall between two reads.
-    std::map<std::uint32_t, std::uint64_t> registers() override {
+    RegisterValues registers() override {
         const std::uint64_t selected = (select_ & 8) != 0 ? count(select_ & 7) : 0;
-        std::map<std::uint32_t, std::uint64_t> all{{block_at, block_},
-                                                   {select_at, select_},
-                                                   {0x130, selected & low_bits(32)},
-                                                   {0x134, selected >> 32}};
+        RegisterValues all{{block_at, block_},
+                           {select_at, select_},
+                           {0x130, selected & low_bits(32)},
+                           {0x134, selected >> 32}};
         for (unsigned n = 0; n < 8; ++n) all[control_at[n]] = control_[n];
         return all;
     }

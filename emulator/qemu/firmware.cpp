@@ -13,16 +13,6 @@ namespace {
 using acpi::Bytes;
 using acpi::little_endian;
 
-std::uint32_t number_at(const Setting& device, std::string_view key) {
-    const Setting* number = device.find(key);
-    return number != nullptr ? static_cast<std::uint32_t>(number->integer(0, 0xFFFF'FFFF)) : 0;
-}
-
-bool has_atomic_counters(const Setting& device) {
-    const Setting* atomic = device.find("atomic");
-    return atomic != nullptr && atomic->boolean();
-}
-
 // The function hides from PCI enumeration, since Linux moves a BAR that overlaps the ranges of ACPI devices.
 // So nobody but this method gives it an address.
 Bytes switch_on(unsigned slot) {
@@ -53,10 +43,10 @@ Bytes coresight_device(const MappedDevice& pmu, std::uint32_t number) {
     const Bytes device_properties_uuid = "\x14\xD8\xFF\xDA\xBA\x6E\x8C\x4D\x8A\x91\xBC\x9B\xBF\x4A\xA3\x01";
     const Bytes properties = acpi::package({
         acpi::package({acpi::text("compatible"), acpi::text("arm,coresight-pmu")}),
-        acpi::package({acpi::text("reg-io-width"), acpi::integer(has_atomic_counters(pmu.device) ? 8 : 4)}),
+        acpi::package({acpi::text("reg-io-width"), acpi::integer(is_set(pmu.device, "atomic") ? 8 : 4)}),
     });
     std::vector<acpi::MemoryRange> pages{{pmu.address, AddressMap::page_bytes}};
-    if (const std::uint32_t page1 = number_at(pmu.device, "page1"))
+    if (const std::uint32_t page1 = word_or(pmu.device, "page1", 0))
         pages.push_back({pmu.address + page1, AddressMap::page_bytes});
     return acpi_device(
         'C', number, "PRP0001",
@@ -66,13 +56,14 @@ Bytes coresight_device(const MappedDevice& pmu, std::uint32_t number) {
 
 // It is a memory controller's, with no interrupt, and belongs to the CPU that has its socket's number.
 Bytes apmt_node(const MappedDevice& pmu, std::uint32_t number) {
-    const std::uint32_t page1 = number_at(pmu.device, "page1");
+    const std::uint32_t page1 = word_or(pmu.device, "page1", 0);
     const auto flags =
-        static_cast<std::uint8_t>((page1 != 0 ? 1 : 0) | (has_atomic_counters(pmu.device) ? 4 : 0));
+        static_cast<std::uint8_t>((page1 != 0 ? 1 : 0) | (is_set(pmu.device, "atomic") ? 4 : 0));
     return little_endian(std::uint16_t{56}) + little_endian(flags) + '\0' + little_endian(number) +
            Bytes(12, '\0') + little_endian(std::uint64_t{pmu.address}) +
            little_endian(std::uint64_t{page1 != 0 ? pmu.address + page1 : 0}) + Bytes(12, '\0') +
-           little_endian(number_at(pmu.device, "socket")) + little_endian(number_at(pmu.device, "identity"));
+           little_endian(word_or(pmu.device, "socket", 0)) +
+           little_endian(word_or(pmu.device, "identity", 0));
 }
 
 }  // namespace
@@ -83,7 +74,7 @@ std::vector<Bytes> firmware_tables(const AddressMap& map, unsigned slot) {
     Bytes apmt;
     for (std::uint32_t number = 0; const MappedDevice& each : map.devices()) {
         const std::string driver = lower_case(each.device.at("driver").text());
-        const std::uint32_t socket = number_at(each.device, "socket");
+        const std::uint32_t socket = word_or(each.device, "socket", 0);
         if (driver == "thunderx2") thunderx2_sockets[socket] += thunderx2_block(each, number);
         if (driver == "coresight") apmt += apmt_node(each, number);
         // Without the APMT Linux puts every one on the first socket, where a second socket's names would

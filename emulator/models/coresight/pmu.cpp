@@ -11,22 +11,12 @@
 namespace perfcore::emulator::coresight {
 namespace {
 
-std::uint32_t register_key(const Setting& description, const char* key, std::uint32_t otherwise) {
-    const Setting* value = description.find(key);
-    return value != nullptr ? static_cast<std::uint32_t>(value->integer(0, 0xFFFF'FFFF)) : otherwise;
-}
-
-bool is_set(const Setting& description, const char* key) {
-    const Setting* value = description.find(key);
-    return value != nullptr && value->boolean();
-}
-
 class PmuModel final : public Model, public bus::Mmio {
 public:
     PmuModel(const Setting& description, const EmulatedMachine& machine)
         : machine_(machine),
-          pmcfgr_(register_key(description, "pmcfgr", 0x5F04)),
-          identity_(register_key(description, "identity", 0x43B)),
+          pmcfgr_(word_or(description, "pmcfgr", 0x5F04)),
+          identity_(word_or(description, "identity", 0x43B)),
           pmiidr_(is_set(description, "pmiidr_reads_zero") ? 0 : identity_),
           page1_(is_set(description, "two_pages") ? page_size : 0),
           atomic_(is_set(description, "atomic")),

@@ -23,7 +23,6 @@ public:
     struct Selection {
         std::uint64_t event = 0;
         std::uint32_t filter = 0;
-        bool operator==(const Selection&) const = default;
     };
 
     explicit Traffic(std::uint32_t identity);

@@ -40,10 +40,7 @@ public:
     bus::Mmio* mmio(std::optional<Cpu> cpu) override { return cpu ? nullptr : static_cast<bus::Mmio*>(this); }
 
     void set_rate(const Signal& signal, double per_second) override {
-        if (per_second > design_.peak_per_second) {
-            throw Refusal(EINVAL, "That is faster than {} can count; give at most {:.0f} a second.",
-                          signal.pmu, design_.peak_per_second);
-        }
+        check_rate(signal.pmu, per_second, design_.peak_per_second);
         catch_up();
         traffic_.set_rate(selection_of(signal), per_second, block_.now());
         set_alarm();

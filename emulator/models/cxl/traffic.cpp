@@ -80,16 +80,10 @@ Duration Stream::time_of(Uint128 more, Duration from) const {
     constexpr Duration next{1};
     constexpr Duration never = std::chrono::hours{24 * 365 * 100};
     if (more == 0) return from + next;
-    if (per_ns_ == 0) return Duration::max();
+    if (per_ns() == 0) return Duration::max();
     const Amount missing = (more * Flow::one_event) - (amount(from) % Flow::one_event);
-    const Uint128 wait = (missing + per_ns_ - 1) / per_ns_;
+    const Uint128 wait = (missing + per_ns() - 1) / per_ns();
     return wait < nanoseconds(never) ? from + Duration{static_cast<Duration::rep>(wait)} : Duration::max();
-}
-
-void Stream::set_rate(Amount per_ns, Duration at) {
-    before_ = amount(at);
-    changed_at_ = at;
-    per_ns_ = per_ns;
 }
 
 Traffic::Followed& Traffic::followed(const Selection& selection) {
@@ -98,7 +92,7 @@ Traffic::Followed& Traffic::followed(const Selection& selection) {
     Stream stream(then.per_ns(selection));
     for (const RateChange& change : history_) {
         then.set(change.selection, change.per_ns);
-        stream.set_rate(then.per_ns(selection), change.at);
+        stream.set_per_ns(then.per_ns(selection), change.at);
     }
     return streams_.emplace(selection, Followed{stream}).first->second;
 }
@@ -107,7 +101,7 @@ void Traffic::set_rate(const Selection& selection, double per_second, Duration a
     const Amount per_ns = Flow(per_second).per_ns();
     if (selection.counts_cycles()) {
         Followed& cycles = followed(selection);
-        cycles.stream.set_rate(per_ns, at);
+        cycles.stream.set_per_ns(per_ns, at);
         cycles.dictated = true;
         return;
     }
@@ -115,7 +109,7 @@ void Traffic::set_rate(const Selection& selection, double per_second, Duration a
     rates_.set(selection, per_ns);
     for (auto& [other, each] : streams_) {
         if (other.group == selection.group && (other.events & selection.events) != 0) each.dictated = false;
-        if (!each.dictated) each.stream.set_rate(rates_.per_ns(other), at);
+        if (!each.dictated) each.stream.set_per_ns(rates_.per_ns(other), at);
     }
 }
 

@@ -43,21 +43,13 @@ private:
 };
 
 /// The running total of one selection.
-class Stream {
+class Stream : public Flow {
 public:
-    explicit Stream(Flow::Amount per_ns) : per_ns_(per_ns) {}
+    explicit Stream(Amount first_per_ns) : Flow(0) { set_per_ns(first_per_ns, {}); }
 
-    Uint128 events(Duration at) const { return amount(at) / Flow::one_event; }
+    Uint128 events(Duration at) const { return amount(at) / one_event; }
     /// The first nanosecond after `from` by which `more` events have come, or Duration::max().
     Duration time_of(Uint128 more, Duration from) const;
-    void set_rate(Flow::Amount per_ns, Duration at);
-
-private:
-    Flow::Amount amount(Duration at) const { return before_ + (per_ns_ * nanoseconds(at - changed_at_)); }
-
-    Flow::Amount per_ns_;
-    Flow::Amount before_ = 0;
-    Duration changed_at_{};
 };
 
 /// A stream for any selection, exact since the start however late it is first asked for.

@@ -223,9 +223,7 @@ std::uint64_t DescribedDevice::level_of(const Config& code) {
 }
 
 void DescribedDevice::set_rate(const Signal& signal, double per_second) {
-    if (const double peak = fastest(signal); per_second > peak)
-        throw Refusal(EINVAL, "That is faster than {} can count; give at most {:.0f} a second.", signal.pmu,
-                      peak);
+    check_rate(signal.pmu, per_second, fastest(signal));
     flow_of(signal.code.config).set_rate(per_second, machine_.uptime());
 }
 

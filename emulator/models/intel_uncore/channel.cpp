@@ -67,10 +67,9 @@ private:
     };
 
     // The two words of a counter are live and not latched, so a carry can fall between two reads.
-    std::map<std::uint32_t, std::uint64_t> registers() {
+    RegisterValues registers() {
         catch_up(machine_.uptime());
-        std::map<std::uint32_t, std::uint64_t> all{{0x00, (device_id_ << 16) | 0x8086},
-                                                   {control_at, control_}};
+        RegisterValues all{{0x00, (device_id_ << 16) | 0x8086}, {control_at, control_}};
         for (const Counter& counter : counters_) {
             all.insert({{counter.select_at, counter.select},
                         {counter.low_at, counter.value & low_bits(32)},
@@ -83,9 +82,7 @@ private:
     using Mmio32::write;
 
     std::uint32_t read(bus::Reg32 reg) override {
-        const auto all = registers();
-        if (!all.contains(reg.offset)) model_.fault("read", reg.offset);
-        return static_cast<std::uint32_t>(all.at(reg.offset));
+        return static_cast<std::uint32_t>(model_.look_up(registers(), "read", reg.offset));
     }
 
     void write(bus::Reg32 reg, std::uint32_t value) override {

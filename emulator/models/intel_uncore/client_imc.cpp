@@ -16,10 +16,7 @@ public:
 
     void set_rate(const Signal& signal, double per_second) override {
         constexpr double fastest = 0x1p32;
-        if (per_second > fastest) {
-            throw Refusal(EINVAL, "That is faster than {} can count; give at most {:.0f} a second.",
-                          signal.pmu, fastest);
-        }
+        check_rate(signal.pmu, per_second, fastest);
         flow_of(signal).set_rate(per_second, machine_.uptime());
     }
 
@@ -53,9 +50,9 @@ private:
         return Flow::whole_events(flow.amount(machine_.uptime()));
     }
 
-    std::map<std::uint32_t, std::uint64_t> registers() const {
+    RegisterValues registers() const {
         constexpr std::uint64_t at_start = 0xFFFF'C000;
-        std::map<std::uint32_t, std::uint64_t> all;
+        RegisterValues all;
         for (const auto& [event, counter] : counters_)
             all[counter.offset] = (at_start + so_far(counter.flow) - counter.before_power_on) & low_bits(32);
         return all;
@@ -65,9 +62,7 @@ private:
     using Mmio32::write;
 
     std::uint32_t read(bus::Reg32 reg) override {
-        const auto all = registers();
-        if (!all.contains(reg.offset)) fault("read", reg.offset);
-        return static_cast<std::uint32_t>(all.at(reg.offset));
+        return static_cast<std::uint32_t>(look_up(registers(), "read", reg.offset));
     }
 
     void write(bus::Reg32 reg, std::uint32_t /*value*/) override {

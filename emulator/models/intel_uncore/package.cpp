@@ -189,9 +189,9 @@ private:
         synced_ = now;
     }
 
-    std::map<std::uint32_t, std::uint64_t> registers() {
+    RegisterValues registers() {
         catch_up();
-        std::map<std::uint32_t, std::uint64_t> all;
+        RegisterValues all;
         if (layout_.global_at) all[*layout_.global_at] = global_;
         if (layout_.status_at) all[*layout_.status_at] = status_;
         if (layout_.most_cboxes > 0) all[0x396] = cboxes_ + 1;
@@ -201,10 +201,7 @@ private:
     }
 
     std::uint64_t read(bus::Msr msr) override {
-        const auto number = static_cast<std::uint32_t>(msr);
-        const auto all = registers();
-        if (!all.contains(number)) fault("MSR read", number);
-        return all.at(number);
+        return look_up(registers(), "MSR read", static_cast<std::uint32_t>(msr));
     }
 
     void write(bus::Msr msr, std::uint64_t value) override {

@@ -47,11 +47,6 @@ std::uint64_t in_a_second(Rate rate) { return Flow::whole_events(rate * 1'000'00
 
 }  // namespace
 
-Flow::Amount Traffic::amount(Source source, Duration uptime) {
-    const Stream& stream = stream_of(source);
-    return stream.before + (stream.per_ns * nanoseconds(uptime - stream.since));
-}
-
 void Traffic::set_rate(Source source, double per_second, Duration uptime) {
     const CycleTest test(source.select);
     const Rate wanted = Flow(per_second).per_ns();
@@ -78,15 +73,13 @@ const Traffic::Stream& Traffic::stream_of(Source source) {
     if (is_new) {
         stream.events_per_ns = Flow(typical_(source.raw())).per_ns();
         stream.cycles_per_ns = Flow(typical_(clock_source)).per_ns();
-        stream.per_ns = test.counted(stream.events_per_ns, stream.cycles_per_ns);
+        stream.counted.set_per_ns(test.counted(stream.events_per_ns, stream.cycles_per_ns), {});
     }
     for (; stream.changes_seen < changes_.size(); ++stream.changes_seen) {
         const RateChange& change = changes_[stream.changes_seen];
-        stream.before += stream.per_ns * nanoseconds(change.at - stream.since);
-        stream.since = change.at;
         if (change.raw == source.raw()) stream.events_per_ns = change.per_ns;
         if (change.raw == clock_source) stream.cycles_per_ns = change.per_ns;
-        stream.per_ns = test.counted(stream.events_per_ns, stream.cycles_per_ns);
+        stream.counted.set_per_ns(test.counted(stream.events_per_ns, stream.cycles_per_ns), change.at);
     }
     return stream;
 }

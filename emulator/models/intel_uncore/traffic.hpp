@@ -31,9 +31,9 @@ public:
     explicit Traffic(std::function<double(Source)> typical) : typical_(std::move(typical)) {}
 
     /// Since the start. `uptime` is not before the last `set_rate`.
-    Flow::Amount amount(Source source, Duration uptime);
+    Flow::Amount amount(Source source, Duration uptime) { return stream_of(source).counted.amount(uptime); }
     std::uint64_t count(Source source, Duration uptime) { return Flow::whole_events(amount(source, uptime)); }
-    Flow::Amount per_ns(Source source) { return stream_of(source).per_ns; }
+    Flow::Amount per_ns(Source source) { return stream_of(source).counted.per_ns(); }
 
     /// With a threshold or edge, gives the raw event a rate at which `source` grows by `per_second`.
     void set_rate(Source source, double per_second, Duration uptime);
@@ -47,9 +47,7 @@ private:
     struct Stream {
         Flow::Amount events_per_ns = 0;
         Flow::Amount cycles_per_ns = 0;
-        Flow::Amount per_ns = 0;
-        Flow::Amount before = 0;
-        Duration since{};
+        Flow counted{0};
         std::size_t changes_seen = 0;
     };
 

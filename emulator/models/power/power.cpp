@@ -33,11 +33,7 @@ public:
 
     void set_rate(const Signal& signal, double per_second) override {
         constexpr double fastest = 0x1p35;
-        if (per_second > fastest) {
-            throw Refusal(EINVAL,
-                          "That is faster than a POWER thread can count; give at most {:.0f} a second.",
-                          fastest);
-        }
+        check_rate("a POWER thread", per_second, fastest);
         for (const Tap& tap : taps_of(signal.code)) {
             if (tap.states.none()) continue;
             for (auto& [cpu, thread] : threads_) thread.set_rate(tap.happening, per_second);

@@ -80,12 +80,7 @@ std::optional<Duration> Workload::time_until(const Tap& tap, std::uint64_t more)
     for (std::size_t state = 0; state < state_count; ++state) {
         if (tap.states[state]) per_ns += flows[state].per_ns() * static_cast<unsigned>(quarters_in(state));
     }
-    if (per_ns == 0) return std::nullopt;
-    constexpr Flow::Amount one_event = Flow::one_event * quarters;
-    const Flow::Amount missing = (more * one_event) - (quadruple_amount(tap) % one_event);
-    const Flow::Amount ns = (missing + per_ns - 1) / per_ns;
-    return Duration{
-        static_cast<Duration::rep>(std::min<Flow::Amount>(ns, nanoseconds(std::chrono::hours{24})))};
+    return time_for_more(quadruple_amount(tap), per_ns, more);
 }
 
 int Workload::quarters_in(std::size_t state) const {
