@@ -105,8 +105,8 @@ void Counters::add(Binding binding) {
     mmio_.write(control::reg(counter), (mmio_.read(control::reg(counter)) & ~replaced) | wanted);
 }
 
-void Counters::disable(CounterIndex counter) {
-    const bus::Reg64 reg = control::reg(counter);
+void Counters::del(Binding binding) {
+    const bus::Reg64 reg = control::reg(binding.counter);
     mmio_.write(reg, mmio_.read(reg) & ~(control::enable.mask() | control::interrupt.mask()));
 }
 

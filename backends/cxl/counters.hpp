@@ -46,11 +46,10 @@ public:
 
 private:
     void add(Binding binding) override;
-    void del(Binding binding) override { disable(binding.counter); }
+    void del(Binding binding) override;
 
     Writes takeover_cost() const;
     void take_over();
-    void disable(CounterIndex counter);
     /// Clears those of these status bits that are set.
     void clear_status(std::uint64_t bits);
     std::uint64_t value_of(CounterIndex counter);

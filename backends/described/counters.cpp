@@ -46,7 +46,6 @@ Counters::Counters(std::shared_ptr<const Description> description, std::shared_p
     : PmuInstance(clock),
       description_(std::move(description)),
       clock_(clock),
-      limits_(meter()),
       registers_(*description_, std::move(window), meter()) {
     check_identity();
     find_leftovers();
@@ -181,7 +180,7 @@ void Counters::apply(const Change& change) {
 // A write limit is better spent on counting. Under one, a flag watches only until it is first set.
 bool Counters::clears_flags() const {
     const auto has_flag = [](const Counter& counter) { return counter.overflow.has_value(); };
-    return limits_.limits().empty() && std::ranges::any_of(description_->counters, has_flag);
+    return meter().limits().empty() && std::ranges::any_of(description_->counters, has_flag);
 }
 
 // A device that is reset or powered down shows a value that could also be a wrap's.
@@ -189,7 +188,7 @@ Reading Counters::read(Binding binding, OperationId /*operation*/) {
     const Counter& counter = counter_of(binding);
     WrapWatch& watch = watches_[binding.event];
     const std::uint64_t before = watch.last_value();
-    const std::uint64_t value = watch.read(counter, registers_, clock_, limits_.limits().empty());
+    const std::uint64_t value = watch.read(counter, registers_, clock_, meter().limits().empty());
     if (value < before || value == 0 || value == low_bits(counter.bank->width)) check_still_running(counter);
     return {value};
 }

@@ -64,7 +64,6 @@ private:
 
     std::shared_ptr<const Description> description_;
     const Clock& clock_;
-    const WriteMeter& limits_;
     Registers registers_;
     /// Free-running counters hear of no `kept` events, and of an event's next start perhaps before its stop.
     std::multiset<const PmuEvent*> running_;

@@ -1,6 +1,5 @@
 #include "backends/host/kernel_event.hpp"
 
-
 namespace perfcore::host {
 namespace {
 
@@ -19,9 +18,8 @@ std::string permission_advice(const OpenRequest& request, std::optional<int> par
                             : "counting one's own task in the kernel (leave that out with :u)";
     return fmt::format(
         "kernel.perf_event_paranoid is {}, and without CAP_PERFMON {} needs {} or less. Run the daemon as "
-        "root "
-        "or with CAP_PERFMON, or lower that setting; in a container, the seccomp profile must also allow "
-        "perf_event_open.",
+        "root or with CAP_PERFMON, or lower that setting; in a container, the seccomp profile must also "
+        "allow perf_event_open.",
         paranoia ? std::to_string(*paranoia) : "unknown", scope, needed);
 }
 
@@ -33,8 +31,7 @@ const char* invalid_advice(const EventSpec& spec, bool sibling) {
     }
     if (sibling) {
         return "The group may need more counters than the PMU has, or span two hardware PMUs; try the event "
-               "on "
-               "its own.";
+               "on its own.";
     }
     return "The PMU's driver does not accept this encoding or target; check the terms against 'perfcore "
            "list'.";
@@ -47,17 +44,14 @@ std::string open_advice(int code, const EventSpec& spec, bool sibling, Kernel& k
         case EINVAL: return invalid_advice(spec, sibling);
         case ENOSYS:
             return "There is no perf_event_open here; use a kernel built with CONFIG_PERF_EVENTS, outside "
-                   "any "
-                   "sandbox that hides the call.";
+                   "any sandbox that hides the call.";
         case EMFILE:
         case ENFILE:
             return "Each event takes a file descriptor; close some events, or raise the daemon's limit "
-                   "(ulimit "
-                   "-n, or LimitNOFILE= in its unit).";
+                   "(ulimit -n, or LimitNOFILE= in its unit).";
         case ENOENT:
             return "This machine does not have that event, as is common in a virtual one; choose another "
-                   "from "
-                   "'perfcore list'.";
+                   "from 'perfcore list'.";
         case ENODEV: return "The CPU is offline or lacks this feature; choose another CPU or event.";
         case EOPNOTSUPP: return "The hardware lacks a feature that it needs; try it without modifiers.";
         case EBUSY: return "Something else has the PMU to itself; stop that and try again.";

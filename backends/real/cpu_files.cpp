@@ -79,7 +79,7 @@ void MsrFiles::write(bus::Msr reg, std::uint64_t value) {
 
 std::vector<std::filesystem::path> MsrFiles::paths() const {
     std::vector<std::filesystem::path> all;
-    for (const File& file : files_) all.push_back(file.door.path);
+    for (const OpenFile& file : files_) all.push_back(file.door.path);
     return all;
 }
 
@@ -87,7 +87,7 @@ SprFiles::SprFiles(const Roots& roots, Cpu cpu, std::uint32_t pvr) : pvr_(pvr) {
     for (const auto& [reg, name] : spr_file_names) {
         const DeviceFile door{roots, roots.sysfs / fmt::format("devices/system/cpu/cpu{}", cpu) / name};
         if (std::filesystem::exists(door.path)) {
-            files_.emplace(reg, File{door, door.open(false)});
+            files_.emplace(reg, OpenFile{door, door.open(false)});
         } else if (reg != mmcr3_spr) {
             throw Refusal(ENOENT, "There is no {}; {}.", door.path.native(),
                           bus::host_backend_or(bus::kernel_pmu(roots.sysfs, {"cpu"}),
@@ -110,7 +110,7 @@ std::uint32_t SprFiles::read_pvr(const Roots& roots) {
 
 bool SprFiles::reaches(bus::Spr reg) const { return reg == pvr_spr || files_.contains(reg); }
 
-const SprFiles::File& SprFiles::file_of(bus::Spr reg) const {
+const OpenFile& SprFiles::file_of(bus::Spr reg) const {
     if (const auto found = files_.find(reg); found != files_.end()) return found->second;
     throw Refusal(EOPNOTSUPP, "The kernel has no file for SPR {}, yet the driver used it; report this.",
                   static_cast<std::uint32_t>(reg));

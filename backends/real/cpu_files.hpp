@@ -11,6 +11,11 @@
 
 namespace perfcore::real {
 
+struct OpenFile {
+    DeviceFile door;
+    FileDescriptor fd;
+};
+
 /// A package's MSRs, through /dev/cpu/N/msr of whichever of its CPUs is online.
 class MsrFiles final : public bus::Msrs {
 public:
@@ -21,15 +26,10 @@ public:
     std::vector<std::filesystem::path> paths() const;
 
 private:
-    struct File {
-        DeviceFile door;
-        FileDescriptor fd;
-    };
-
     template <typename Transfer>
     void transfer(bus::Msr reg, std::string_view action, Transfer through);
 
-    std::vector<File> files_;  ///< the one in use is first
+    std::vector<OpenFile> files_;  ///< the one in use is first
 };
 
 /// A POWER CPU's PMU registers, through the files that CONFIG_PMU_SYSFS gives it. There is none for MMCR2,
@@ -47,15 +47,10 @@ public:
     std::vector<std::filesystem::path> paths() const;
 
 private:
-    struct File {
-        DeviceFile door;
-        FileDescriptor fd;
-    };
-
-    const File& file_of(bus::Spr reg) const;
+    const OpenFile& file_of(bus::Spr reg) const;
 
     std::uint32_t pvr_;
-    std::map<bus::Spr, File> files_;
+    std::map<bus::Spr, OpenFile> files_;
 };
 
 }  // namespace perfcore::real
