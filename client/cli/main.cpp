@@ -37,11 +37,6 @@ Ending run(const DaemonOptions& where, const StatusOptions& options) {
     return print_result(describe_status(status.pmus) + (findings.empty() ? "" : '\n' + findings));
 }
 
-Ending run(const DaemonOptions& where, const StatOptions& options) {
-    const Daemon daemon(where);
-    return run_stat(daemon.socket(), options);
-}
-
 }  // namespace
 }  // namespace perfcore::cli
 

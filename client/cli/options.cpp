@@ -1,6 +1,7 @@
 #include "client/cli/options.hpp"
 
 #include <array>
+#include <functional>
 
 #include "base/text.hpp"
 #include "client/cli/common/arguments.hpp"
@@ -9,11 +10,6 @@ namespace perfcore::cli {
 namespace {
 
 using Action = decltype(Invocation::action);
-
-template <auto Parse>
-Action as_action(const Arguments& arguments) {
-    return Parse(arguments);
-}
 
 Action parse_list(const Arguments& arguments) {
     CLI::App app("Lists the PMUs and their events, or the metrics.", "perfcore list");
@@ -39,17 +35,17 @@ Action parse_status(const Arguments& arguments) {
 struct Subcommand {
     std::string_view name;
     std::string_view summary;
-    Action (*parse)(const Arguments&);
+    std::function<Action(const Arguments&)> parse;
 };
 
-constexpr std::array subcommands{
+const std::array subcommands{
     Subcommand{"list", "List the PMUs and their events, or the metrics", parse_list},
-    Subcommand{"stat", "Count events, as perf stat does", as_action<parse_stat>},
+    Subcommand{"stat", "Count events, as perf stat does", parse_stat},
     Subcommand{"status", "Show who holds each counter and who waits", parse_status},
-    Subcommand{"doctor", "Say what stands between this machine and right counts", as_action<parse_doctor>},
-    Subcommand{"top", "Watch rates, counters and write budgets", as_action<parse_top>},
-    Subcommand{"export", "Serve events and metrics to Prometheus", as_action<parse_export>},
-    Subcommand{"exec", "Run perf, or a program like it, on the daemon's PMUs", as_action<parse_exec>},
+    Subcommand{"doctor", "Say what stands between this machine and right counts", parse_doctor},
+    Subcommand{"top", "Watch rates, counters and write budgets", parse_top},
+    Subcommand{"export", "Serve events and metrics to Prometheus", parse_export},
+    Subcommand{"exec", "Run perf, or a program like it, on the daemon's PMUs", parse_exec},
 };
 
 Action with_metric_files(Action action, const Arguments& files) {
@@ -61,7 +57,9 @@ Action with_metric_files(Action action, const Arguments& files) {
     return action;
 }
 
-Invocation parse_invocation(const Arguments& arguments) {
+}  // namespace
+
+Invocation parse_command_line(const Arguments& arguments) try {
     CLI::App app("Counts hardware and software events through perfcored.", "perfcore");
     std::string footer = "Commands, which follow these options and have their own --help:";
     for (const auto& each : subcommands) footer += fmt::format("\n  {:<28}{}", each.name, each.summary);
@@ -91,16 +89,8 @@ Invocation parse_invocation(const Arguments& arguments) {
     }
     throw UsageError("There is no command {}.{} See 'perfcore --help'.", quote(rest.front()),
                      did_you_mean(rest.front(), names));
-}
-
-}  // namespace
-
-Invocation parse_command_line(const Arguments& arguments) {
-    try {
-        return parse_invocation(arguments);
-    } catch (const Help& help) {
-        return {.action = help};
-    }
+} catch (const Help& help) {
+    return {.action = help};
 }
 
 }  // namespace perfcore::cli

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
+#include "base/number.hpp"
 #include "base/text.hpp"
 
 namespace perfcore::events {
@@ -48,10 +48,7 @@ void check_length(std::string_view event) {
 
 std::uint64_t parse_number(std::string_view term, std::string_view text) {
     const bool hex = text.starts_with("0x");
-    const std::string_view digits = text.substr(hex ? 2 : 0);
-    std::uint64_t number = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, hex ? 16 : 10);
-    if (error == std::errc{} && end == digits.end()) return number;
+    if (const auto number = number_in<std::uint64_t>(text.substr(hex ? 2 : 0), hex ? 16 : 10)) return *number;
     throw Refusal(EINVAL, "The value {} of {} is not an unsigned 64-bit number; write it like 421 or 0x1a5.",
                   quote(text), quote(term));
 }

@@ -24,6 +24,14 @@ public:
         : Refusal(EINVAL, sentence, std::forward<Args>(args)...) {}
 };
 
+/// Calls `read` on something that the user typed, and passes a refusal on as a UsageError.
+template <typename Read>
+auto blaming_usage(Read read) try {
+    return read();
+} catch (const Refusal& refusal) {
+    throw UsageError("{}", refusal.what());
+}
+
 struct DaemonOptions {
     std::optional<std::string> socket;
     std::optional<std::string> emulate;

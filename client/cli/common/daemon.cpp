@@ -9,6 +9,7 @@
 
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "client/cli/common/interrupts.hpp"
 #include "client/preload/wire.hpp"
 #include "perfcore/client.hpp"
 
@@ -33,9 +34,7 @@ std::optional<std::string> reason_for_private_daemon(const DaemonOptions& option
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent) _exit(exit_failure);  // The parent died too early to cause that signal.
 
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
+    unblock_all_signals();
     std::signal(SIGTERM, SIG_DFL);
     unsetenv(preload::types_variable);  // Under `perfcore exec` it must still reach the kernel itself.
     dup2(output, STDOUT_FILENO);
@@ -59,15 +58,7 @@ Daemon::Daemon(const DaemonOptions& options) : socket_(options.socket.value_or(c
     const auto reason = reason_for_private_daemon(options, socket_);
     if (!reason) return;
     fmt::print(stderr, "# Starting a private perfcored {}.\n", *reason);
-    try {
-        start(options);
-    } catch (...) {
-        stop();
-        throw;
-    }
-}
 
-void Daemon::start(const DaemonOptions& options) {
     socket_ = folder_.emplace() / "sock";
 
     const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("perfcored");
@@ -81,8 +72,9 @@ void Daemon::start(const DaemonOptions& options) {
     if (pid_ == 0) become_daemon(parent, theirs.get(), words);
     theirs = {};
     output_ = std::move(ours);
-    if (!says_ready(output_.get()))
-        throw Refusal(ECHILD, "The private perfcored did not start; see above for why.");
+    if (says_ready(output_.get())) return;
+    stop();  // No destructor runs after a constructor has thrown.
+    throw Refusal(ECHILD, "The private perfcored did not start; see above for why.");
 }
 
 void Daemon::stop() noexcept {

@@ -22,7 +22,6 @@ public:
     const std::string& socket() const { return socket_; }
 
 private:
-    void start(const DaemonOptions& options);
     void stop() noexcept;
 
     std::string socket_;

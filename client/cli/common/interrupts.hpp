@@ -1,7 +1,9 @@
 #pragma once
 
 #include <csignal>
+#include <span>
 
+#include <poll.h>
 #include <sys/signalfd.h>
 
 #include "base/file_descriptor.hpp"
@@ -9,7 +11,24 @@
 
 namespace perfcore::cli {
 
-/// From its construction on, SIGINT and SIGTERM arrive on a file descriptor and do not end the process.
+inline sigset_t signal_set(std::initializer_list<int> numbers) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (const int number : numbers) sigaddset(&set, number);
+    return set;
+}
+
+inline void unblock_all_signals() {
+    const sigset_t none = signal_set({});
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+/// poll(2), for which being cut short by a signal is no failure.
+inline void wait_for_any(std::span<pollfd> watched, int timeout_ms, std::string_view doing = "wait") {
+    if (poll(watched.data(), watched.size(), timeout_ms) < 0 && errno != EINTR) checked(-1, doing);
+}
+
+/// From its construction on, the given signals arrive on a file descriptor and do not end the process.
 class Interrupts {
 public:
     struct Signal {
@@ -17,11 +36,7 @@ public:
         bool from_terminal = false;  ///< and so sent to the command as well
     };
 
-    Interrupts() {
-        sigset_t wanted;
-        sigemptyset(&wanted);
-        sigaddset(&wanted, SIGINT);
-        sigaddset(&wanted, SIGTERM);
+    explicit Interrupts(const sigset_t& wanted = signal_set({SIGINT, SIGTERM})) {
         sigprocmask(SIG_BLOCK, &wanted, nullptr);
         signals_ = FileDescriptor(checked(signalfd(-1, &wanted, SFD_CLOEXEC), "watch for signals"));
     }

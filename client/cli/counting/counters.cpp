@@ -12,25 +12,20 @@
 namespace perfcore::cli {
 namespace {
 
-std::optional<std::string> emulation_note(const std::vector<Selected>& selection) {
-    std::set<std::string> pmus;
-    for (const Selected& selected : selection) {
-        for (const auto& match : selected.matches) {
-            if (match.emulated) pmus.insert(match.pmu);
-        }
-    }
-    if (pmus.empty()) return std::nullopt;
-    return fmt::format("These counts are emulated, and no real hardware's: {}.", fmt::join(pmus, ", "));
-}
-
-std::set<std::string> warnings_of(const std::vector<Selected>& selection) {
+/// Adds the events' own warnings, each once, and then which PMUs are emulated.
+void add_caveats(std::vector<std::string>& notes, const std::vector<Selected>& selection) {
     std::set<std::string> warnings;
+    std::set<std::string> emulated;
     for (const Selected& selected : selection) {
         for (const auto& match : selected.matches) {
             if (!match.warning.empty()) warnings.insert(match.warning);
+            if (match.emulated) emulated.insert(match.pmu);
         }
     }
-    return warnings;
+    notes.insert(notes.end(), warnings.begin(), warnings.end());
+    if (emulated.empty()) return;
+    notes.push_back(
+        fmt::format("These counts are emulated, and no real hardware's: {}.", fmt::join(emulated, ", ")));
 }
 
 }  // namespace
@@ -48,8 +43,7 @@ Counters::Counters(client::Client client, std::vector<Selected> selection, const
     make_rows(selection_, target_, breakdown_, {}, {});  // If it refuses, it must be before the counting.
 
     notes_ = std::move(plan.notes);
-    std::ranges::copy(warnings_of(selection_), std::back_inserter(notes_));
-    if (auto note = emulation_note(selection_)) notes_.push_back(std::move(*note));
+    add_caveats(notes_, selection_);
 }
 
 bool Counters::try_to_open(const Plan& plan) {
@@ -76,7 +70,6 @@ bool Counters::try_to_open(const Plan& plan) {
     };
 
     std::vector<Part> firsts;
-    firsts.reserve(plan.groups.size());
     for (const auto& group : plan.groups) firsts.push_back(group.front());
     const auto handles = open_parts(firsts);
 

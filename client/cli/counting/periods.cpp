@@ -1,5 +1,7 @@
 #include "client/cli/counting/periods.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "proto/events/syntax.hpp"
@@ -15,17 +17,13 @@ std::chrono::milliseconds parse_period(std::string_view option, std::string_view
                      quote(text), shortest.count(), longest.count(), option);
 }
 
-void check_event_lists(const Arguments& lists) try {
+void check_event_lists(const Arguments& lists) {
     for (const auto& list : lists) {
-        for (const auto& group : events::parse_event_list(list)) {
-            for (const auto& event : group.events) {
-                if (event.head == "duration_time")
-                    throw Refusal(EINVAL, "Only 'perfcore stat' has duration_time. Leave it out.");
-            }
+        for (const auto& group : blaming_usage([&] { return events::parse_event_list(list); })) {
+            if (std::ranges::count(group.events, "duration_time", &events::EventSyntax::head) != 0)
+                throw UsageError("Only 'perfcore stat' has duration_time. Leave it out.");
         }
     }
-} catch (const Refusal& refusal) {
-    throw UsageError("{}", refusal.what());
 }
 
 }  // namespace perfcore::cli

@@ -23,18 +23,14 @@ std::string cpus_text(const std::set<int>& numbers) {
     return fmt::format("CPU{} {}", cpus.size() == 1 ? "" : "s", format_cpu_list(cpus));
 }
 
-std::vector<Part> parts_of(const proto::Match& match, const Target& target) {
-    std::vector<Part> parts;
-    const auto add = [&](proto::OpenRequest request, std::optional<int> socket) {
-        parts.push_back(
-            {.request = std::move(request), .scale = match.scale, .pmu = match.pmu, .socket = socket});
-    };
+std::vector<proto::OpenRequest> requests_of(const proto::Match& match, const Target& target) {
+    std::vector<proto::OpenRequest> requests;
     for (const int task : target.tasks)
-        add({.event = match.event, .pid = task, .inherit = target.inherit}, {});
-    if (!target.tasks.empty()) return parts;
+        requests.push_back({.event = match.event, .pid = task, .inherit = target.inherit});
+    if (!target.tasks.empty()) return requests;
     for (const Place& place : places_of(match, target))
-        add({.event = match.event, .cpu = place.cpu}, place.socket);
-    return parts;
+        requests.push_back({.event = match.event, .cpu = place.cpu});
+    return requests;
 }
 
 void check_reach(Selected& selected, const Target& target, std::vector<std::string>& notes) {
@@ -168,11 +164,8 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
         for (std::size_t nth = 0; nth < selected.matches.size(); ++nth) {
             const proto::Match& match = selected.matches[nth];
             const bool keeps_to_its_pmu = match.uncore || selected.matches.size() > 1;
-            for (Part& part : parts_of(match, target)) {
-                part.selected = index;
-                part.match = nth;
-                part.may_fall_back = !target.tasks.empty() || (target.cpus_may_fall_back && !match.uncore);
-                proto::OpenRequest& request = part.request;
+            const bool may_fall_back = !target.tasks.empty() || (target.cpus_may_fall_back && !match.uncore);
+            for (proto::OpenRequest& request : requests_of(match, target)) {
                 std::size_t group = plan.groups.size();
                 if (selected.group) {
                     const GroupKey key{*selected.group, keeps_to_its_pmu ? match.pmu : "", request.cpu,
@@ -185,7 +178,12 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
                     request.enable_on_exec = target.from_exec;
                 }
                 if (selected.user_only) request.exclude = {"kernel", "hv"};
-                plan.groups[group].push_back(std::move(part));
+                plan.groups[group].push_back({.selected = index,
+                                              .request = std::move(request),
+                                              .scale = match.scale,
+                                              .match = nth,
+                                              .pmu = match.pmu,
+                                              .may_fall_back = may_fall_back});
             }
         }
     }

@@ -27,7 +27,6 @@ struct Part {
     double scale = 1;
     std::size_t match = 0;  ///< an index into the selected event's matches
     std::string pmu;
-    std::optional<int> socket;   ///< of the request's CPU
     bool may_fall_back = false;  ///< to user mode, if kernel mode is refused
 };
 

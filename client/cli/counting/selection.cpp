@@ -45,10 +45,9 @@ bool share_a_row(const events::EventSyntax& event, const std::vector<proto::Matc
 /// As perf has it: the PMU takes the place of its pattern, or else follows in brackets.
 std::string label_on(const std::string& pmu, const events::EventSyntax& event) {
     if (event.label) return *event.label;
-    if (!event.terms) return fmt::format("{} [{}]", event.typed, pmu);
-    const bool head_is_event = !pmu.starts_with(event.head) && !is_pattern(event.head);
-    return head_is_event ? fmt::format("{} [{}]", event.typed, pmu)
-                         : pmu + event.typed.substr(event.typed.find('/'));
+    const bool head_is_pmu = event.terms && (pmu.starts_with(event.head) || is_pattern(event.head));
+    if (head_is_pmu) return pmu + event.typed.substr(event.typed.find('/'));
+    return fmt::format("{} [{}]", event.typed, pmu);
 }
 
 Selected merged(Selected selected, const events::EventSyntax& event, std::vector<proto::Match> matches) {

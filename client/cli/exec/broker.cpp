@@ -2,13 +2,13 @@
 
 #include <array>
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/descriptor_passing.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "client/cli/common/interrupts.hpp"
 
 namespace perfcore::cli::exec {
 namespace {
@@ -45,9 +45,7 @@ void Broker::serve_until(int fd) {
     for (;;) {
         std::vector<pollfd> watched{{fd, POLLIN}, {events_.fd(), POLLIN}, {listener_.get(), POLLIN}};
         for (const FileDescriptor& caller : callers_) watched.push_back({caller.get(), POLLIN});
-        if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR)
-            checked(-1, "wait for the command");
-
+        wait_for_any(watched, -1, "wait for the command");
         if (watched[awaited].revents != 0) return;
         if (watched[closed_events].revents != 0) events_.release_closed();
         for (std::size_t i = 0; i < callers_.size(); ++i) {

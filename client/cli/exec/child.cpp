@@ -2,7 +2,6 @@
 
 #include <spawn.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -24,13 +23,10 @@ Ending ending_like(int wait_status) {
 }  // namespace
 
 Child::Child() {
-    sigset_t taken;
-    sigemptyset(&taken);
-    for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD})
-        sigaddset(&taken, number);
-    signals_ = FileDescriptor(checked(signalfd(-1, &taken, SFD_CLOEXEC), "watch for signals"));
-    sigaddset(&taken, SIGPIPE);  // A note that nobody reads must not keep us from cleaning up.
-    sigprocmask(SIG_BLOCK, &taken, &original_mask_);
+    // A note that nobody reads must not keep us from cleaning up.
+    const sigset_t broken_pipe = signal_set({SIGPIPE});
+    sigprocmask(SIG_BLOCK, &broken_pipe, &original_mask_);
+    signals_.emplace(signal_set({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD}));
 }
 
 std::optional<Ending> Child::start(Arguments words) {
@@ -48,14 +44,12 @@ std::optional<Ending> Child::start(Arguments words) {
 }
 
 std::optional<Ending> Child::take_signal() const {
-    signalfd_siginfo info{};
-    checked(static_cast<int>(::read(signals_.get(), &info, sizeof info)), "read a signal");
-    const int number = static_cast<int>(info.ssi_signo);
+    const auto [number, from_terminal] = signals_->take();
     if (number == SIGCHLD) {
         int status = 0;
         return waitpid(pid_, &status, WNOHANG) == pid_ ? std::optional(ending_like(status)) : std::nullopt;
     }
-    const bool is_from_keyboard = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
+    const bool is_from_keyboard = from_terminal && (number == SIGINT || number == SIGQUIT);
     if (!is_from_keyboard) kill(pid_, number);  // The terminal sends its own to the command too.
     return std::nullopt;
 }

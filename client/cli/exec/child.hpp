@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
-#include "base/file_descriptor.hpp"
 #include "client/cli/common/command.hpp"
+#include "client/cli/common/interrupts.hpp"
 
 namespace perfcore::cli::exec {
 
@@ -19,13 +19,13 @@ public:
     std::optional<Ending> start(Arguments words);
 
     /// Readable when there is a signal to take.
-    int fd() const { return signals_.get(); }
+    int fd() const { return signals_->fd(); }
     /// Passes a signal on, or returns how the command ended.
     std::optional<Ending> take_signal() const;
 
 private:
     sigset_t original_mask_{};
-    FileDescriptor signals_;
+    std::optional<Interrupts> signals_;  ///< made once the original mask is saved
     pid_t pid_ = 0;
 };
 

@@ -20,7 +20,8 @@ EventTable::EventTable(client::Client daemon, Offer offer, Notes& notes)
 EventTable::Result EventTable::serve(const preload::Request& request, int caller, FileDescriptor pipe) {
     using Call = preload::Request::Call;
     release_closed();  // perf closes and reopens at once, and the old events must not compete with the new.
-    Entry* entry = find(request.event);
+    const auto found = std::ranges::find(entries_, request.event, &Entry::pipe_id);
+    Entry* entry = found != entries_.end() ? &*found : nullptr;
     if (entry == nullptr && (request.event || request.call != Call::open)) return {preload::not_an_event};
 
     const auto refuse = [&](const auto& refusal) {
@@ -49,11 +50,6 @@ void EventTable::release_closed() {
         }
         entries_.remove_if([&](const Entry& entry) { return entry.id == id; });
     }
-}
-
-EventTable::Entry* EventTable::find(preload::PipeId pipe) {
-    const auto found = std::ranges::find(entries_, pipe, &Entry::pipe_id);
-    return found != entries_.end() ? &*found : nullptr;
 }
 
 const OfferedPmu& EventTable::pmu_of(const perf_event_attr& attr, int cpu) const {

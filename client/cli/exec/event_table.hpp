@@ -47,7 +47,6 @@ private:
         bool has_run = false;  ///< as far as the command has been told
     };
 
-    Entry* find(preload::PipeId pipe);
     const OfferedPmu& pmu_of(const perf_event_attr& attr, int cpu) const;
     std::optional<int> daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event);
     void warn_if_borrowed(const OfferedPmu& offered, int asked);

@@ -5,9 +5,6 @@
 #include <csignal>
 #include <cstdio>
 
-#include <poll.h>
-
-#include "base/process.hpp"
 #include "base/text.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
@@ -27,11 +24,9 @@ constexpr Duration revival_pause = std::chrono::seconds{10};
 // Unlike fmt::print, this does not throw when the log has gone.
 void say(const std::string& sentence) { std::fprintf(stderr, "# %s\n", sentence.c_str()); }
 
-std::vector<metrics::Metric> wanted_metrics(const ExportOptions& options) try {
+std::vector<metrics::Metric> wanted_metrics(const ExportOptions& options) {
     if (options.metric_lists.empty() && options.metric_files.empty()) return {};
-    return metrics::Catalog(options.metric_files).select(options.metric_lists);
-} catch (const Refusal& refusal) {
-    throw UsageError("{}", refusal.what());
+    return blaming_usage([&] { return metrics::Catalog(options.metric_files).select(options.metric_lists); });
 }
 
 /// Keeps counting through whatever happens to the daemon. The first daemon that it reaches must accept what
@@ -177,8 +172,7 @@ Ending run(const DaemonOptions& where, const ExportOptions& options) {
         // A reading is due well within this. Without one, the next update finds out whether the daemon lives.
         const auto pause = source.connected() ? options.interval * 3 / 2 : Feed::reconnect_pause;
         std::array<pollfd, 2> watched{{{interrupts.fd(), POLLIN}, {source.fd(), POLLIN}}};
-        if (poll(watched.data(), watched.size(), static_cast<int>(pause.count())) < 0 && errno != EINTR)
-            checked(-1, "wait");
+        wait_for_any(watched, static_cast<int>(pause.count()));
         if (watched[0].revents != 0) return {};
     }
 }

@@ -99,7 +99,6 @@ std::string event_status(const proto::EventStatus& event) {
     if (event.pid && *event.pid >= 0) text += fmt::format(", counting pid {}", *event.pid);
     if (event.sharers > 1) text += fmt::format(", shared by {} events", event.sharers);
     std::vector<std::string> clients;
-    clients.reserve(event.clients.size());
     for (const auto& peer : event.clients)
         clients.push_back(fmt::format("pid {} (uid {})", peer.pid, peer.uid));
     if (!clients.empty()) text += fmt::format(", opened by {}", fmt::join(clients, ", "));

@@ -116,14 +116,11 @@ StatOptions parse_stat(const Arguments& arguments) {
         if (given == no_merge) options.breakdown.merge = false;
     }
     check_combination(options);
-    try {
-        for (const auto& list : options.event_lists) events::parse_event_list(list);
-        if (cpus) {
-            options.cpus_as_typed = *cpus;
-            for (const Cpu cpu : parse_cpu_list(*cpus)) options.cpus.push_back(static_cast<int>(cpu));
-        }
-    } catch (const Refusal& refusal) {
-        throw UsageError("{}", refusal.what());
+    for (const auto& list : options.event_lists) blaming_usage([&] { events::parse_event_list(list); });
+    if (cpus) {
+        options.cpus_as_typed = *cpus;
+        for (const Cpu cpu : blaming_usage([&] { return parse_cpu_list(*cpus); }))
+            options.cpus.push_back(static_cast<int>(cpu));
     }
     return options;
 }

@@ -22,10 +22,6 @@ std::string seconds_text(Duration time) {
     return fmt::format("{}.{:09}", time.count() / second, time.count() % second);
 }
 
-std::string_view placeholder(Outcome outcome) {
-    return outcome == Outcome::not_supported ? "<not supported>" : "<not counted>";
-}
-
 // Not fmt, whose version 9 drops a decimal from a long double that rounds up to a power of ten.
 std::string fixed_text(long double value, int decimals, const std::locale& locale = std::locale::classic()) {
     std::ostringstream text;
@@ -35,7 +31,8 @@ std::string fixed_text(long double value, int decimals, const std::locale& local
 }
 
 std::string value_text(const Row& row, int decimals, const std::locale& locale = std::locale::classic()) {
-    if (row.outcome != Outcome::counted) return std::string(placeholder(row.outcome));
+    if (row.outcome == Outcome::not_supported) return "<not supported>";
+    if (row.outcome == Outcome::not_counted) return "<not counted>";
     return fixed_text(row.value, decimals, locale);
 }
 
@@ -235,7 +232,6 @@ std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style
     }
 
     std::vector<std::string> notes;
-    notes.reserve(remarks.size());
     for (const auto& [text, labels] : remarks)
         notes.push_back(fmt::format("{}: {}", fmt::join(labels, ", "), text));
     return notes;

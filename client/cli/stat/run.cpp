@@ -9,6 +9,8 @@
 
 #include <fmt/ranges.h>
 
+#include "client/cli/common/daemon.hpp"
+#include "client/cli/common/interrupts.hpp"
 #include "client/cli/stat/meter.hpp"
 #include "client/cli/stat/printer.hpp"
 #include "client/cli/stat/repeat.hpp"
@@ -40,12 +42,8 @@ std::vector<Selected> select_all(client::Client& client, const StatOptions& opti
     auto selection = select_events(client, options.event_lists);
     if (options.metric_lists.empty()) return selection;
 
-    std::vector<metrics::Metric> wanted;
-    try {
-        wanted = metrics::Catalog(options.metric_files).select(options.metric_lists);
-    } catch (const Refusal& refusal) {
-        throw UsageError("{}", refusal.what());
-    }
+    const auto wanted =
+        blaming_usage([&] { return metrics::Catalog(options.metric_files).select(options.metric_lists); });
     append_metrics(selection, client, wanted);
     return selection;
 }
@@ -73,8 +71,8 @@ void blame_the_delay(std::vector<Table>& tables) {
 /// The runs of one `perfcore stat`. Each has a connection of its own, whose end closes all of its events.
 class Stat {
 public:
-    Stat(std::string socket, const StatOptions& options) : socket_(std::move(socket)), options_(options) {
-        client::Client client(socket_);
+    Stat(const DaemonOptions& where, const StatOptions& options) : daemon_(where), options_(options) {
+        client::Client client(daemon_.socket());
         emulated_ = client.hello().emulated;
         subject_ = subject_asked_for(options, emulated_);
         selection_ = select_all(client, options, subject_ == Subject::cpus, emulated_);
@@ -101,8 +99,8 @@ private:
         std::vector<FileDescriptor> processes;
         const Target target = target_for(command, processes);
 
-        auto counters =
-            std::make_unique<Counters>(client::Client(socket_), selection_, target, options_.breakdown);
+        auto counters = std::make_unique<Counters>(client::Client(daemon_.socket()), selection_, target,
+                                                   options_.breakdown);
         if (!printer_) printer_ = std::make_unique<Printer>(options_, counters->notes());
         StopCondition stop_condition(command, std::move(processes));
         std::optional<Meter> meter;
@@ -195,7 +193,7 @@ private:
         }
     }
 
-    std::string socket_;
+    Daemon daemon_;
     const StatOptions& options_;
     bool emulated_ = false;
     Subject subject_ = Subject::cpus;
@@ -207,14 +205,12 @@ private:
 
 }  // namespace
 
-Ending run_stat(const std::string& socket, const StatOptions& options) { return Stat(socket, options).run(); }
+Ending run(const DaemonOptions& where, const StatOptions& options) { return Stat(where, options).run(); }
 
 void die_of(int signal) {
     std::signal(signal, SIG_DFL);
     std::raise(signal);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
+    unblock_all_signals();
 }
 
 }  // namespace perfcore::cli

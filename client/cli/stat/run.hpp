@@ -4,7 +4,7 @@
 
 namespace perfcore::cli {
 
-Ending run_stat(const std::string& socket, const StatOptions& options);
+Ending run(const DaemonOptions& where, const StatOptions& options);
 
 /// Ends the process by a signal that it has been holding back.
 void die_of(int signal);

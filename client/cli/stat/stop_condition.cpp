@@ -2,10 +2,7 @@
 
 #include <csignal>
 
-#include <poll.h>
 #include <sys/wait.h>
-
-#include "base/process.hpp"
 
 namespace perfcore::cli {
 
@@ -25,7 +22,7 @@ void StopCondition::wait(int other, int timeout_ms) {
     // All must end, so it is enough to watch one at a time.
     watched.push_back({processes_.empty() ? -1 : processes_.back().get(), POLLIN});
     watched.push_back({other, POLLIN});
-    if (poll(watched.data(), watched.size(), timeout_ms) < 0 && errno != EINTR) checked(-1, "wait");
+    wait_for_any(watched, timeout_ms);
 
     if (watched[0].revents != 0) on_signal(interrupts_.take());
     if (watched[1].revents != 0) {

@@ -6,6 +6,7 @@
 #include "base/pidfd.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "client/cli/common/interrupts.hpp"
 #include "client/cli/stat/options.hpp"
 
 namespace perfcore::cli {
@@ -18,9 +19,7 @@ namespace {
     const auto arguments = argument_vector(words);
     if (char go = 0; recv(channel, &go, 1, 0) == 1) {
         // Not sooner, or a Ctrl-C between two runs of -r would look like a failure to start.
-        sigset_t none;
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, nullptr);
+        unblock_all_signals();
         execvp(arguments.front(), arguments.data());
         const int code = errno;
         send(channel, &code, sizeof code, MSG_NOSIGNAL);

@@ -5,10 +5,8 @@
 #include <csignal>
 #include <limits>
 
-#include <poll.h>
 #include <unistd.h>
 
-#include "base/process.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
 #include "client/cli/common/interrupts.hpp"
@@ -90,7 +88,7 @@ Ending show(Follower& follower) {
         const auto timeout = static_cast<int>(std::clamp(left, {}, longest_sleep).count());
         std::array<pollfd, 3> watched{
             {{interrupts.fd(), POLLIN}, {STDIN_FILENO, POLLIN}, {follower.fd(), POLLIN}}};
-        if (poll(watched.data(), watched.size(), timeout) < 0 && errno != EINTR) checked(-1, "wait");
+        wait_for_any(watched, timeout);
         if (watched[0].revents != 0) return {.signal = interrupts.take().number};
         if ((watched[1].revents & ~POLLIN) != 0) return {.status = exit_failure};  // The terminal has gone.
 
