@@ -61,20 +61,19 @@ TEST_CASE("A refused reload is shown until one succeeds") {
 }
 
 TEST_CASE("doctor names a process that holds perf events, and not the daemon") {
-    const TestDaemon daemon({});
-    Wire wire = daemon.connect();
-    if (!needs(wire.outcome("open", {{"event", "cpu-clock"}}) == "ok",
+    Connected rig({});
+    if (!needs(rig.outcome("open", {{"event", "cpu-clock"}}) == "ok",
                "a kernel that lets the daemon count.")) {
-        CHECK_THAT(problems_of(daemon), Catch::Matchers::VectorContains(std::string("paranoia ")));
+        CHECK_THAT(problems_of(rig), Catch::Matchers::VectorContains(std::string("paranoia ")));
         return;
     }
     Process perf(
         {"perf", "stat", "-e", "task-clock,page-faults", "sh", "-c", "echo counting; exec sleep 600"});
     perf.await("counting");
     using Catch::Matchers::VectorContains;
-    CHECK_THAT(problems_of(daemon), VectorContains(fmt::format("perf_user {}", perf.pid())) &&
-                                        !VectorContains(fmt::format("perf_user {}", daemon.pid())));
-    CHECK_THAT(run(daemon.perfcore({"doctor"})).out,
+    CHECK_THAT(problems_of(rig), VectorContains(fmt::format("perf_user {}", perf.pid())) &&
+                                     !VectorContains(fmt::format("perf_user {}", rig.pid())));
+    CHECK_THAT(run(rig.perfcore({"doctor"})).out,
                has_text(fmt::format("'perf' (process {}) holds 2", perf.pid())));
 }
 

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "perfcore/client.hpp"
-#include "tests/support/perfcore_runs.hpp"
+#include "tests/support/manual.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -18,22 +18,20 @@ TEST_CASE("six events on four counters run two thirds of the time and scale to t
     for (const auto& event : split(six_events, ',')) set_rate(daemon, event, 16'000'000);
     const std::string list = GENERATE(as<std::string>{}, six_events, "{" + six_events + "}:W");
 
-    const auto rows =
-        rows_in(ManualStat(daemon, {"-x;", "-e", list}).interrupt_after(std::chrono::seconds(6)).err);
+    const auto rows = rows_in(stat_for(daemon, {"-x;", "-e", list}, 6s));
     REQUIRE(rows.size() == 6);
     for (const auto& row : rows) {
         CHECK(std::stod(row.at(0)) == Approx(96e6).epsilon(0.01));
         CHECK(row.at(4) == "66.00");
     }
-    CHECK_THAT(ManualStat(daemon, {"-e", list}).interrupt_after(std::chrono::seconds(6)).err,
-               has_text("'system wide'") && has_text("(66.67%)  +- ") &&
-                   has_text("6.000000000 seconds time elapsed") && has_text("emulated"));
+    CHECK_THAT(stat_for(daemon, {"-e", list}, 6s), has_text("'system wide'") && has_text("(66.67%)  +- ") &&
+                                                       has_text("6.000000000 seconds time elapsed") &&
+                                                       has_text("emulated"));
 }
 
 TEST_CASE("a withdrawn event is warned of once, however many PMUs count it") {
     const TestDaemon daemon({"grace"});
-    const std::string err =
-        ManualStat(daemon, {"-x;", "-e", "ocu_prb_data"}).interrupt_after(std::chrono::milliseconds(1)).err;
+    const std::string err = stat_for(daemon, {"-x;", "-e", "ocu_prb_data"}, 1ms);
     const std::string warning = "# The vendor has withdrawn ocu_prb_data";
     CHECK_THAT(err, has_text(warning));
     CHECK(err.find(warning) == err.rfind(warning));
@@ -75,8 +73,7 @@ TEST_CASE("with mux off the extra events are not counted, and say why") {
                                                      has_text("(0.00%)") &&
                                                      has_text("read_hit/: not counted: ") && has_text("mux"));
     }
-    const auto lines =
-        rows_in(ManualStat(daemon, {"-j", "-e", six_events}).interrupt_after(std::chrono::seconds(2)).err);
+    const auto lines = rows_in(stat_for(daemon, {"-j", "-e", six_events}, 2s));
     REQUIRE(lines.size() == 6);
     const auto last = nlohmann::json::parse(fmt::format("{}", fmt::join(lines.back(), ";")));
     CHECK(last.at("counter-value").get<std::string>() == "<not counted>");
@@ -91,8 +88,7 @@ TEST_CASE("a stale final reading is retried, and flagged if it stays so") {
     const Words options{"-x;", "-e", "uncore_ccpi2_0/req_pktsent/,uncore_ccpi2_0/data_pktsent/"};
     {
         const TestDaemon frozen({"thunderx2", config});
-        CHECK_THAT(ManualStat(frozen, options).interrupt_after(std::chrono::milliseconds(1)).err,
-                   has_text("warning (stale)"));
+        CHECK_THAT(stat_for(frozen, options, 1ms), has_text("warning (stale)"));
     }
     const TestDaemon daemon(real_time_thunderx2(config));
     const auto stat = run(daemon.perfcore(Words{"stat"} + options + Words{"true"}));
@@ -125,8 +121,7 @@ TEST_CASE("eight CCPI2 events get a fresh final reading under the default write 
 
 TEST_CASE("a group that is too big is not counted") {
     const TestDaemon daemon({"thunderx2", rotate_freely});
-    const auto rows =
-        rows_in(run(daemon.perfcore({"stat", "-x;", "-e", "{" + six_events + "}", "true"})).err);
+    const auto rows = stat_rows(daemon, {"-e", "{" + six_events + "}", "true"});
     REQUIRE(rows.size() == 6);
     CHECK(rows[0][0] == "<not counted>");
     CHECK(rows[4][0] == "<not supported>");
@@ -140,7 +135,7 @@ TEST_CASE("sockets are summed under the label as typed, and each is counted once
         {{"-a", "48000"}, {"-C0-255", "48000"}, {"-C0", "16000"}, {"-C1,2", "16000"}, {"-C3,5", "48000"}}));
     const Words options{cpus, "-x;", "-e",
                         "uncore_l3c/read_hit/,uncore_l3c_0/read_hit,name=mine/,duration_time"};
-    const auto rows = rows_in(ManualStat(daemon, options).interrupt_after(std::chrono::seconds(1)).err);
+    const auto rows = rows_in(stat_for(daemon, options, 1s));
     REQUIRE(rows.size() == 3);
     CHECK(Words{rows[0][0], rows[0][2]} == Words{total, "uncore_l3c/read_hit/"});
     CHECK(Words{rows[1][0], rows[1][2]} == Words{"16000", "mine"});
@@ -150,19 +145,17 @@ TEST_CASE("sockets are summed under the label as typed, and each is counted once
 TEST_CASE("intervals do not drift, and end with a partial one") {
     const TestDaemon daemon({"thunderx2", rotate_freely});
     set_rate(daemon, "uncore_l3c_0/read_hit/", 16000);
-    CHECK(rows_in(ManualStat(daemon, {"-x;", "-I100", "-e", "uncore_l3c_0/read_hit/"})
-                      .interrupt_after(std::chrono::milliseconds(250))
-                      .err) == rows_in("     0.100000000;1600;;uncore_l3c_0/read_hit/;100000000;100.00;;\n"
-                                       "     0.200000000;1600;;uncore_l3c_0/read_hit/;100000000;100.00;;\n"
-                                       "     0.250000000;800;;uncore_l3c_0/read_hit/;50000000;100.00;;\n"));
+    CHECK(rows_in(stat_for(daemon, {"-x;", "-I100", "-e", "uncore_l3c_0/read_hit/"}, 250ms)) ==
+          rows_in("     0.100000000;1600;;uncore_l3c_0/read_hit/;100000000;100.00;;\n"
+                  "     0.200000000;1600;;uncore_l3c_0/read_hit/;100000000;100.00;;\n"
+                  "     0.250000000;800;;uncore_l3c_0/read_hit/;50000000;100.00;;\n"));
 }
 
 TEST_CASE("intervals come even when no event is open") {
     const TestDaemon daemon(real_time_thunderx2());
     Process stat(daemon.perfcore({"stat", "-x;", "-I10", "-e", "duration_time"}));
     CHECK_NOTHROW(wait_until([&] { return rows_in(stat.err()).size() >= 3; }, "three rows"));
-    kill(stat.pid(), SIGINT);
-    CHECK(stat.finish().status == -SIGINT);
+    CHECK(stat.stop(SIGINT).status == -SIGINT);
 }
 
 TEST_CASE("the exit status is the command's, as a shell would report it") {
@@ -215,15 +208,13 @@ TEST_CASE("a daemon that dies mid-count is an error") {
 }
 
 TEST_CASE("the examples in docs/perfcore.md run") {
-    int examples = 0;
-    for (const auto& line : split(contents(PERFCORE_SOURCE_DIR "/docs/perfcore.md"), '\n')) {
-        if (!line.starts_with("perfcore --emulate ")) continue;
+    const Words examples = lines_in("perfcore.md", {"perfcore --emulate "});
+    for (const auto& line : examples) {
         const auto example = run(split(built(line), ' '));
         CHECK(example.status == 0);
         CHECK_THAT(example.out + example.err, has_text("uncore_l3c_0"));
-        ++examples;
     }
-    CHECK(examples == 4);
+    CHECK(examples.size() == 4);
 }
 
 }  // namespace

@@ -182,8 +182,7 @@ TEST_CASE("a command is counted again in each run, not before the delay, and not
 TEST_CASE("--no-inherit leaves the children out") {
     if (!kernel_counts()) return;
     const TestDaemon daemon({});
-    const auto rows =
-        rows_in(run(daemon.perfcore(Words{"stat", "-x;", "-i", "-e", "faults"} + children)).err);
+    const auto rows = stat_rows(daemon, Words{"-i", "-e", "faults"} + children);
     CHECK(std::stod(rows.at(0).at(0)) > 0);
     CHECK(std::stod(rows.at(0).at(0)) < 2000);
 }
@@ -213,8 +212,7 @@ TEST_CASE("-p counts every thread until the process ends, and the intervals add 
 TEST_CASE("a tracepoint glob gives a row for each") {
     if (!kernel_counts() || !kernel_traces_system_calls()) return;
     const TestDaemon daemon({});
-    const auto rows =
-        rows_in(run(daemon.perfcore({"stat", "-x;", "-e", "syscalls:sys_e*_getppid", "true"})).err);
+    const auto rows = stat_rows(daemon, {"-e", "syscalls:sys_e*_getppid", "true"});
     REQUIRE(rows.size() == 2);
     CHECK(std::set{rows[0].at(2), rows[1].at(2)} ==
           std::set<std::string>{"syscalls:sys_enter_getppid", "syscalls:sys_exit_getppid"});
@@ -224,9 +222,7 @@ TEST_CASE("with counters = 2 the daemon multiplexes the kernel's events") {
     if (!kernel_counts(-1, 0)) return;
     const TestDaemon daemon({.config = "[[policy]]\npmu = \"software\"\ncounters = 2\n"});
     const auto rows =
-        rows_in(run(daemon.perfcore({"stat", "-x;", "-C0", "-e",
-                                     "cpu-clock,faults,cs,migrations,duration_time", "sleep", "1"}))
-                    .err);
+        stat_rows(daemon, {"-C0", "-e", "cpu-clock,faults,cs,migrations,duration_time", "sleep", "1"});
     REQUIRE(rows.size() == 5);
     const double elapsed = std::stod(rows[4][0]);
     double running = 0;

@@ -7,18 +7,11 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
 using client::Client;
 using client::Event;
 using client::Scope;
 
 constexpr const char* read_hit = "uncore_l3c_0/read_hit/";
-
-std::uint64_t open_events(Client& client) {
-    std::uint64_t total = 0;
-    for (const auto& pmu : client.status()) total += pmu.open_events;
-    return total;
-}
 
 TEST_CASE("the library counts, resets and disables") {
     const TestDaemon daemon({"thunderx2", rotate_freely});

@@ -1,7 +1,5 @@
 // How `perfcore stat` divides its rows, repeats and ends.
 
-#include <algorithm>
-
 #include <fmt/ranges.h>
 
 #include "tests/support/perfcore_runs.hpp"
@@ -12,8 +10,7 @@ namespace {
 /// The first `count` fields of each row of one second.
 Words starts_of_rows(const TestDaemon& daemon, const Words& options, std::size_t count) {
     Words starts;
-    for (Words row :
-         rows_in(ManualStat(daemon, Words{"-x;"} + options).interrupt_after(std::chrono::seconds(1)).err)) {
+    for (Words row : rows_in(stat_for(daemon, Words{"-x;"} + options, 1s))) {
         row.resize(count);
         starts.push_back(fmt::format("{}", fmt::join(row, ";")));
     }
@@ -46,9 +43,7 @@ TEST_CASE("PMUs that span the sockets are summed on each, in their unit") {
 TEST_CASE("human rows and headings have perf's columns for CPUs and sockets") {
     const TestDaemon daemon({"generic"});
     const auto output = [&](const std::string& mode) {
-        return ManualStat(daemon, {mode, "-I1000", "-e", "cpu-clock"})
-            .interrupt_after(std::chrono::seconds(1))
-            .err;
+        return stat_for(daemon, {mode, "-I1000", "-e", "cpu-clock"}, 1s);
     };
     CHECK_THAT(output("-A"), has_text("#           time CPU                    counts unit events\n"
                                       "     1.000000000 CPU0                  1000.00 msec cpu-clock") &&
@@ -63,16 +58,11 @@ TEST_CASE("--interval-count prints just so many, and then frees the counters and
     Process stat(daemon.perfcore({"stat", "-x;", "-I100", "--interval-count=2", "-e", "read_hit", "sh", "-c",
                                   "echo counting; exec sleep 600"}));
     stat.await("counting");
-    daemon.connect().advance(std::chrono::milliseconds(450));
+    daemon.connect().advance(450ms);
     client::Client client(daemon.socket());
-    wait_until(
-        [&] {
-            return std::ranges::all_of(client.status(), [](const auto& pmu) { return pmu.open_events == 0; });
-        },
-        "the events to close");
+    wait_until([&] { return open_events(client) == 0; }, "the events to close");
     CHECK_FALSE(stat.has_ended());
-    kill(stat.pid(), SIGTERM);
-    const auto finished = stat.finish();
+    const auto finished = stat.stop(SIGTERM);
     CHECK(finished.status == 128 + SIGTERM);
     CHECK(rows_in(finished.err).size() == 2);
 }
@@ -95,8 +85,7 @@ TEST_CASE("-r runs the command so many times, or with 0 until it is interrupted"
 
     Process endless(daemon.perfcore({"stat", "-x;", "-r0", "-e", "cycles", "true"}));
     wait_until([&] { return rows_in(endless.err()).size() >= 3; }, "three runs");
-    kill(endless.pid(), SIGTERM);
-    CHECK(rows_in(endless.finish().err).front().size() == 7);
+    CHECK(rows_in(endless.stop(SIGTERM).err).front().size() == 7);
 
     const Scratch scratch;
     const std::string third_hangs =

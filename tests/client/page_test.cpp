@@ -17,25 +17,21 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
-struct PageRig {
+struct PageRig : Connected {
     explicit PageRig(const DaemonSetup& setup = {"generic"},
                      std::chrono::milliseconds client_patience = patience)
-        : daemon(setup), client(daemon.socket(), client_patience) {}
+        : Connected(setup), client(socket(), client_patience) {}
 
     /// Event number n counts n a microsecond.
     client::Events open(std::size_t count) {
         while (events.size() < count) {
             const std::string name = fmt::format("emu_cpu/event={}/", events.size() + 1);
-            wire.set_rate(name, static_cast<double>(events.size() + 1) * 1e6);
+            set_rate(name, static_cast<double>(events.size() + 1) * 1e6);
             events.push_back(client.open({.event = name}));
         }
         return {events.begin(), events.end()};
     }
 
-    TestDaemon daemon;
-    Wire wire = daemon.connect();
     std::vector<client::Event> events;
     client::Client client;
 };
@@ -62,13 +58,13 @@ void check_same(const proto::PageCount& published, const proto::Count& read) {
 TEST_CASE("A page is written at once, and then at each interval") {
     PageRig rig;
     const client::Events events = rig.open(2);
-    rig.wire.advance(3ms);
+    rig.advance(3ms);
     const client::Page page = rig.client.publish(events, 10ms);
     REQUIRE(page.size() == 2);
-    rig.wire.advance(10ms - 1ns);
+    rig.advance(10ms - 1ns);
     CHECK(page.read(1) ==
           proto::PageCount{3ms, proto::Handle{2}, proto::State::active, 6000, 3ms, 3ms, 6000, 0});
-    rig.wire.advance(1ns);
+    rig.advance(1ns);
     CHECK(page.read(1) ==
           proto::PageCount{13ms, proto::Handle{2}, proto::State::active, 26000, 13ms, 13ms, 26000, 0});
     CHECK_FALSE(rig.client.next_notification(0ms));
@@ -91,13 +87,13 @@ TEST_CASE("A page says what read says, of counts that never ran, rotate or are f
     CHECK_FALSE(published.back().scaled);
 
     rig.events[3].disable();
-    rig.wire.advance(1001ms);
+    rig.advance(1001ms);
     compare();
     CHECK(published.back().margin > 0U);
 
-    rig.wire.call("emulator.fault", {{"kind", "stall"}, {"ns", 500'000'000}});
-    rig.wire.call("emulator.fault", {{"kind", "suspend"}});
-    rig.wire.advance(501ms);
+    rig.call("emulator.fault", {{"kind", "stall"}, {"ns", 500'000'000}});
+    rig.call("emulator.fault", {{"kind", "suspend"}});
+    rig.advance(501ms);
     compare();
     CHECK(std::ranges::any_of(published, &proto::PageCount::late_poll));
     CHECK(std::ranges::any_of(published, &proto::PageCount::gap));
@@ -107,11 +103,11 @@ TEST_CASE("Publishing keeps to the write limit, and flags the readings that it c
     PageRig rig({"thunderx2", "[[policy]]\npmu = '*'\nwrite_limit = { writes = 8, per = '1s' }\n"});
     const client::Event event = rig.client.open({.event = "uncore_ccpi2_0/req_pktsent/"});
     const client::Page page = rig.client.publish({event}, 1ms);
-    rig.wire.advance(900ms);
+    rig.advance(900ms);
     CHECK(page.read(0).stale);
     CHECK(page.read(0).time_enabled == 900ms);
     CHECK(page.read(0).time_running < 900ms);
-    CHECK(rig.wire.inspect("uncore_ccpi2_0")["write_times"].size() <= 8);
+    CHECK(rig.inspect("uncore_ccpi2_0")["write_times"].size() <= 8);
 }
 
 TEST_CASE("A closed event keeps its place in a page, and the page ends with the last") {
@@ -119,9 +115,9 @@ TEST_CASE("A closed event keeps its place in a page, and the page ends with the 
     client::Event leader = rig.client.open({.event = "cpu-clock"});
     client::Event member = rig.client.open({.event = "task-clock", .leader = leader.handle()});
     client::Page page = rig.client.publish({member}, 1ms, client::Scope::group);
-    rig.wire.advance(1ms);
+    rig.advance(1ms);
     leader.close();
-    rig.wire.advance(2ms);
+    rig.advance(2ms);
     CHECK(page.read(0) == proto::PageCount{1ms, leader.handle(), proto::State::error, 1'000'000, 1ms, 1ms,
                                            1'000'000, 0, false, false, false, /*closed=*/true});
     CHECK(page.read(1).handle == member.handle());
@@ -145,16 +141,16 @@ TEST_CASE("A reader notices that the daemon has gone, however it went") {
     PageRig rig;
     const client::Page page = rig.client.publish(rig.open(1), 1h);
     CHECK(fate_of(page) == "accepted");
-    rig.daemon.stop(GENERATE(SIGKILL, SIGTERM));
+    rig.stop(GENERATE(SIGKILL, SIGTERM));
     CHECK_THAT(fate_of(page), has_text("ECONNRESET") && has_text("is no longer running"));
-    rig.daemon.start();
+    rig.start();
     CHECK_THAT(fate_of(page), has_text("ECONNRESET"));
 }
 
 TEST_CASE("A page ends with its connection") {
     PageRig rig;
     const client::Page page = rig.client.publish(rig.open(1), 1h);
-    rig.client = client::Client(rig.daemon.socket());
+    rig.client = client::Client(rig.socket());
     wait_until([&] { return fate_of(page) != "accepted"; }, "the page to end");
     CHECK_THAT(fate_of(page), has_text("has ended this page"));
 }
@@ -162,12 +158,12 @@ TEST_CASE("A page ends with its connection") {
 TEST_CASE("A reader notices a daemon that is stopped, and goes on when it does") {
     PageRig rig({.machine = "generic", .manual_clock = false}, 2s);
     const client::Page page = rig.client.publish(rig.open(1), 1ms);
-    ::kill(rig.daemon.pid(), SIGSTOP);
+    ::kill(rig.pid(), SIGSTOP);
     wait_until([&] { return fate_of(page) != "accepted"; }, "the reader to give up");
     CHECK_THAT(fate_of(page), has_text("ETIMEDOUT"));
 
     const Duration woken = std::chrono::steady_clock::now().time_since_epoch();
-    ::kill(rig.daemon.pid(), SIGCONT);
+    ::kill(rig.pid(), SIGCONT);
     wait_until([&] { return fate_of(page) == "accepted" && page.read(0).timestamp > woken; },
                "a new reading");
 }
@@ -234,12 +230,12 @@ TEST_CASE("Readers never see a torn reading while the daemon publishes as fast a
             if (std::exchange(last, time) != time) ++publications_seen;
         }
     };
-    rig.wire.advance(1ms);
+    rig.advance(1ms);
     {
         // More readers than a small machine has CPUs, so that they are also descheduled in mid-read.
         const std::array readers{std::jthread(watch, 0, 48), std::jthread(watch, 0, 48),
                                  std::jthread(watch, 7, 30), std::jthread(watch, 47, 1)};
-        while (publications_seen < 30'000) rig.wire.advance(1s);
+        while (publications_seen < 30'000) rig.advance(1s);
     }
     CHECK(torn == 0);
 }

@@ -27,9 +27,8 @@ TEST_CASE("the private daemon ends and cleans up when its parent is killed") {
     stat.await("uncore_l3c_0/");
     client::Client witness(fs::directory_iterator(stat.temporary())->path() / "sock");
 
-    kill(stat.pid(), SIGKILL);
-    CHECK(stat.finish().status == -SIGKILL);
-    CHECK_THROWS_WITH(witness.next_notification(std::chrono::seconds(60)), has_text("closed the connection"));
+    CHECK(stat.stop(SIGKILL).status == -SIGKILL);
+    CHECK_THROWS_WITH(witness.next_notification(60s), has_text("closed the connection"));
     CHECK_NOTHROW(wait_until([&] { return fs::is_empty(stat.temporary()); }, "the folder to go"));
 }
 

@@ -17,9 +17,7 @@ struct Spelling {
 void check_spellings(const TestDaemon& daemon, const std::vector<Spelling>& spellings) {
     for (const auto& [list, counts, label] : spellings) {
         CAPTURE(list);
-        const auto rows = rows_in(ManualStat(daemon, {"-x;", "-C0,4", "-e", list})
-                                      .interrupt_after(std::chrono::milliseconds(10))
-                                      .err);
+        const auto rows = rows_in(stat_for(daemon, {"-x;", "-C0,4", "-e", list}, 10ms));
         Words seen;
         for (const Words& row : rows) seen.push_back(row.at(0));
         CHECK(seen == counts);
@@ -110,9 +108,7 @@ TEST_CASE("every spelling of a CPU's event counts what it says") {
                                 {"faults", {"<not supported>"}},
                                 {"L1-dcache-load-misses", {"<not supported>"}},
                             });
-    const auto repeated = ManualStat(daemon, {"-x;", "-e", "cycles", "-e", "instructions"})
-                              .interrupt_after(std::chrono::milliseconds(1));
-    CHECK(rows_in(repeated.err).size() == 2);
+    CHECK(rows_in(stat_for(daemon, {"-x;", "-e", "cycles", "-e", "instructions"}, 1ms)).size() == 2);
 }
 
 TEST_CASE("every spelling that perf refuses is refused") {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "tests/support/manual.hpp"
 #include "tests/support/needs.hpp"
 #include "tests/support/other_users.hpp"
-#include "tests/support/perfcore_runs.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -13,8 +13,7 @@ namespace {
 /// The rows of -j that carry a metric.
 std::vector<Json> metric_rows(const TestDaemon& daemon, const Words& options, const Words& before = {}) {
     std::vector<Json> rows;
-    const auto stat =
-        ManualStat(daemon, Words{"-j"} + options, before).interrupt_after(std::chrono::seconds(2));
+    const auto stat = ManualStat(daemon, Words{"-j"} + options, before).interrupt_after(2s);
     for (const std::string& line : split(stat.err, '\n')) {
         if (!line.starts_with('{')) continue;
         const Json row = Json::parse(line);
@@ -112,19 +111,17 @@ TEST_CASE("a ratio is weighted over sockets, and divided as the rows are") {
 TEST_CASE("a bandwidth is not summed over runs") {
     const TestDaemon daemon({"skylake", "", false});
     set_rate(daemon, "data_reads", 1e9);
-    const auto stat =
-        run(daemon.perfcore({"stat", "-x;", "-r3", "-M", "memory_read_bandwidth", "sleep", "0.01"}));
-    CHECK(std::stod(rows_in(stat.err).at(0).at(6)) == Approx(64).epsilon(0.2));
+    const auto rows = stat_rows(daemon, {"-r3", "-M", "memory_read_bandwidth", "sleep", "0.01"});
+    CHECK(std::stod(rows.at(0).at(6)) == Approx(64).epsilon(0.2));
 }
 
 TEST_CASE("a metric that cannot be computed says why, and has no number") {
     const auto why = [](const TestDaemon& daemon, const Words& options) {
-        const auto stat = ManualStat(daemon, Words{"-x;"} + options + Words{"-M", "l3_hit_rate"})
-                              .interrupt_after(std::chrono::seconds(2));
-        const auto rows = rows_in(stat.err);
+        const std::string err = stat_for(daemon, Words{"-x;"} + options + Words{"-M", "l3_hit_rate"}, 2s);
+        const auto rows = rows_in(err);
         CHECK(Words{rows.at(rows.size() - 2).at(5), rows.at(rows.size() - 2).at(6)} ==
               Words{"", "%  l3_hit_rate"});
-        return stat.err.substr(stat.err.find("# l3_hit_rate: unavailable: "));
+        return err.substr(err.find("# l3_hit_rate: unavailable: "));
     };
     const TestDaemon daemon({"thunderx2"});
     // One counter is left, and half a group does not take it.
@@ -153,9 +150,7 @@ TEST_CASE("a total that would leave out a PMU is unavailable, and --no-merge sho
 TEST_CASE("an unconfirmed formula is marked in every output") {
     const TestDaemon daemon({"cxl"});
     const auto output = [&](const std::string& style) {
-        return ManualStat(daemon, {style, "-M", "memory_bandwidth"})
-            .interrupt_after(std::chrono::seconds(1))
-            .err;
+        return stat_for(daemon, {style, "-M", "memory_bandwidth"}, 1s);
     };
     CHECK_THAT(output("-a"), has_text("GB/s  memory_bandwidth (unconfirmed)"));
     CHECK_THAT(output("-x,"), has_text("# memory_bandwidth: unconfirmed formula: It takes"));
@@ -170,7 +165,7 @@ TEST_CASE("a metric carries the flags of its terms in every output") {
     const auto output = [&](const std::string& style) {
         ManualStat stat(daemon, {style, "-M", "l3_hit_rate"});
         daemon.connect().call("emulator.fault", {{"kind", "suspend"}});
-        return stat.interrupt_after(std::chrono::seconds(1)).err;
+        return stat.interrupt_after(1s).err;
     };
     const std::string note =
         "l3_hit_rate: warning (gap): One of its counts is in doubt, so it may be wrong in either direction.";
@@ -223,17 +218,15 @@ TEST_CASE("the examples in docs/metrics.md run") {
     const Scratch scratch;
     const std::string file =
         scratch.write("mine.toml", manual.substr(start, manual.find("```", start) - start));
-    int examples = 0;
-    for (const auto& line : split(manual, '\n')) {
-        if (!line.starts_with("perfcore --emulate ")) continue;
+    const Words examples = lines_in("metrics.md", {"perfcore --emulate "});
+    for (const auto& line : examples) {
         Words words = split(built(line), ' ');
         std::ranges::replace(words, std::string("mine.toml"), file);
         const auto example = run(words);
         CHECK(example.status == 0);
         CHECK_THAT(example.output(), (has_text("GB/s") || has_text("%  ")) && !has_text("unavailable"));
-        ++examples;
     }
-    CHECK(examples == 3);
+    CHECK(examples.size() == 3);
 }
 
 }  // namespace

@@ -4,8 +4,6 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
 Finished check_thunderx2(const std::string& config) {
     const Scratch folder;
     return run_perfcored(
@@ -103,15 +101,14 @@ TEST_CASE("A user's own machine file runs") {
         [[device]]
         driver = "emu_cpu"
         bus = { type = "emulator", model = "core" })");
-    TestDaemon daemon({machine});
-    Wire wire = daemon.connect();
-    const Json pmu = wire.call("list")["pmus"][0];
+    Connected rig({machine});
+    const Json pmu = rig.call("list")["pmus"][0];
     CHECK(pmu["cpus"] == Json{2, 5, 6});
     CHECK(pmu["counters"] == 2);
-    CHECK(wire.outcome("open", {{"event", "cycles"}, {"cpu", 3}}) == "ENODEV");
-    const Handle handle = wire.open("cycles");
-    wire.advance(1s);
-    CHECK(wire.read(handle)["value"] == 2'000'000'000);
+    CHECK(rig.outcome("open", {{"event", "cycles"}, {"cpu", 3}}) == "ENODEV");
+    const Handle handle = rig.open("cycles");
+    rig.advance(1s);
+    CHECK(rig.read(handle)["value"] == 2'000'000'000);
 }
 
 TEST_CASE("A bad command line is explained") {

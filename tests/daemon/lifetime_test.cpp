@@ -8,8 +8,6 @@
 
 namespace perfcore::testing {
 
-using namespace std::chrono_literals;
-
 TEST_CASE("A client that is killed frees its counters") {
     TestDaemon daemon({"thunderx2"});
     std::optional<Wire> doomed = daemon.connect();
@@ -36,16 +34,15 @@ TEST_CASE("A client that is killed frees its counters") {
 
 TEST_CASE("SIGTERM and SIGINT end the daemon cleanly, with events open and the write limit spent") {
     const int signal = GENERATE(SIGTERM, SIGINT);
-    TestDaemon daemon({.machine = "thunderx2", .manual_clock = GENERATE(true, false)});
-    Wire wire = daemon.connect();
-    for (int round = 0; round < 20; ++round) wire.close(wire.open("uncore_l3c_0/read_hit/"));
-    wire.open("uncore_l3c_0/inv_hit/");
-    wire.open("uncore_ccpi2_0/req_pktsent/");
+    Connected rig({.machine = "thunderx2", .manual_clock = GENERATE(true, false)});
+    for (int round = 0; round < 20; ++round) rig.close(rig.open("uncore_l3c_0/read_hit/"));
+    rig.open("uncore_l3c_0/inv_hit/");
+    rig.open("uncore_ccpi2_0/req_pktsent/");
 
-    CHECK(daemon.stop(signal) == 0);
-    CHECK(wire.receive().is_null());
-    CHECK_FALSE(std::filesystem::exists(daemon.socket()));
-    CHECK_THAT(daemon.log(), has_text("Stopped."));
+    CHECK(rig.stop(signal) == 0);
+    CHECK(rig.receive().is_null());
+    CHECK_FALSE(std::filesystem::exists(rig.socket()));
+    CHECK_THAT(rig.log(), has_text("Stopped."));
 }
 
 TEST_CASE("A second daemon leaves the first one's socket alone") {

@@ -12,8 +12,6 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
 std::string publish_line(const Handles& handles, bool with_id = true) {
     Json request{{"jsonrpc", "2.0"},
                  {"method", "publish"},
@@ -58,30 +56,28 @@ std::ptrdiff_t open_descriptors(const TestDaemon& daemon) {
 
 TEST_CASE("A page has the layout that the manual gives") {
     using Row = std::vector<std::uint64_t>;
-    const TestDaemon daemon({"generic"});
-    Wire wire = daemon.connect();
-    wire.send(publish_line({wire.open("cpu-clock"), wire.open("cycles", {{"disabled", true}})}));
-    const auto passed = descriptors_of_next_line(wire);
+    Connected rig({"generic"});
+    rig.send(publish_line({rig.open("cpu-clock"), rig.open("cycles", {{"disabled", true}})}));
+    const auto passed = descriptors_of_next_line(rig);
     REQUIRE(passed.size() == 2);
     const FileDescriptor& page = passed[0];
     CHECK(::lseek(page.get(), 0, SEEK_END) == 64 + (2 * 2 * 64));
 
-    wire.advance(2ms);
+    rig.advance(2ms);
     CHECK(words_of(page, 0, 8) == Row{1, 2, 3, 0, 0, 0, 0, 0});
     CHECK(words_of(page, 8, 8) == Row{1'000'000, 1, 0x302, 1'000'000, 1'000'000, 1'000'000, 1'000'000, 0});
     CHECK(words_of(page, 24, 8) == Row{2'000'000, 1, 0x302, 2'000'000, 2'000'000, 2'000'000, 2'000'000, 0});
     CHECK(words_of(page, 32, 8) == Row{2'000'000, 2, 0, 0, 0, 0, 0, 0});
 
-    wire.call("unsubscribe", {{"subscription", 1}});
-    wire.advance(2ms);
+    rig.call("unsubscribe", {{"subscription", 1}});
+    rig.advance(2ms);
     CHECK(words_of(page, 0, 5) == Row{1, 2, 3, 0, 1});
 }
 
 TEST_CASE("A client can neither write nor resize a page or the lifeline") {
-    const TestDaemon daemon({"generic"});
-    Wire wire = daemon.connect();
-    wire.send(publish_line({wire.open("cpu-clock")}));
-    const auto passed = descriptors_of_next_line(wire);
+    Connected rig({"generic"});
+    rig.send(publish_line({rig.open("cpu-clock")}));
+    const auto passed = descriptors_of_next_line(rig);
     REQUIRE(passed.size() == 2);
     for (const FileDescriptor& file : passed) {
         const SharedMapping readable(file.get(), 4, SharedMapping::Access::read);
@@ -96,21 +92,20 @@ TEST_CASE("A client can neither write nor resize a page or the lifeline") {
 }
 
 TEST_CASE("Each pipelined publish brings its own page, and the daemon keeps no descriptor for it") {
-    const TestDaemon daemon({"generic"});
-    Wire wire = daemon.connect();
-    const Handle handle = wire.open("cpu-clock");
-    wire.send(publish_line({handle}));
-    descriptors_of_next_line(wire);
-    wire.call("hello");
-    const auto before = open_descriptors(daemon);
+    Connected rig({"generic"});
+    const Handle handle = rig.open("cpu-clock");
+    rig.send(publish_line({handle}));
+    descriptors_of_next_line(rig);
+    rig.call("hello");
+    const auto before = open_descriptors(rig);
 
-    wire.send(publish_line({handle}) + publish_line({handle}, /*with_id=*/false) +
-              publish_line({handle + 1}) + publish_line({handle, handle, handle}));
-    CHECK(words_of(descriptors_of_next_line(wire).at(0), 1, 1).front() == 1);
-    CHECK(descriptors_of_next_line(wire).empty());
-    CHECK(words_of(descriptors_of_next_line(wire).at(0), 1, 1).front() == 3);
-    wire.call("hello");
-    CHECK(open_descriptors(daemon) == before);
+    rig.send(publish_line({handle}) + publish_line({handle}, /*with_id=*/false) + publish_line({handle + 1}) +
+             publish_line({handle, handle, handle}));
+    CHECK(words_of(descriptors_of_next_line(rig).at(0), 1, 1).front() == 1);
+    CHECK(descriptors_of_next_line(rig).empty());
+    CHECK(words_of(descriptors_of_next_line(rig).at(0), 1, 1).front() == 3);
+    rig.call("hello");
+    CHECK(open_descriptors(rig) == before);
 }
 
 TEST_CASE("A client that publishes and never reads leaves at most one descriptor in the daemon") {

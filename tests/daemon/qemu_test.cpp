@@ -27,8 +27,7 @@ TEST_CASE_METHOD(StandInForQemu, "--qemu adds the device and its tables, and end
 TEST_CASE_METHOD(StandInForQemu, "A signal to the daemon ends QEMU too") {
     Process daemon(serving("thunderx2", {"sh", "-c", "exec sleep 600"}));
     daemon.await("Serving");
-    ::kill(daemon.pid(), SIGTERM);
-    CHECK(daemon.finish().status == 128 + SIGTERM);
+    CHECK(daemon.stop(SIGTERM).status == 128 + SIGTERM);
 }
 
 TEST_CASE_METHOD(StandInForQemu, "--qemu says what it lacks") {

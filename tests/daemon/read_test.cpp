@@ -6,12 +6,10 @@
 namespace perfcore::testing {
 
 TEST_CASE("A read is answered alike whether it is plain or in a batch") {
-    using namespace std::chrono_literals;
-    const TestDaemon daemon({"generic"});
-    Wire wire = daemon.connect();
-    wire.open("instructions", {{"leader", wire.open("cycles")}});
-    for (int event = 1; event <= 8; ++event) wire.open(fmt::format("emu_cpu/event={}/", event));
-    wire.advance(1s);
+    Connected rig({"generic"});
+    rig.open("instructions", {{"leader", rig.open("cycles")}});
+    for (int event = 1; event <= 8; ++event) rig.open(fmt::format("emu_cpu/event={}/", event));
+    rig.advance(1s);
 
     const auto with_params = [](const std::string& params) {
         return fmt::format(R"({{"jsonrpc":"2.0","id":7,"method":"read","params":{}}})", params);
@@ -40,23 +38,22 @@ TEST_CASE("A read is answered alike whether it is plain or in a batch") {
 
     for (const std::string& request : requests) {
         CAPTURE(request.substr(0, 100));
-        wire.send(fmt::format("{0}\n[{0}]\n", request));
-        const Json plain = wire.receive();
-        CHECK(plain.dump() == wire.receive().at(0).dump());
+        rig.send(fmt::format("{0}\n[{0}]\n", request));
+        const Json plain = rig.receive();
+        CHECK(plain.dump() == rig.receive().at(0).dump());
     }
 }
 
 TEST_CASE("Samples that fall due within a long read wait for the end of its line") {
-    const TestDaemon daemon({.machine = "generic", .manual_clock = false});
-    Wire wire = daemon.connect();
-    const Handles handles(20'000, wire.open("cycles"));
-    const Handle sampler = wire.open("cpu-clock", {{"sample_period", 1'000'000}});
-    CHECK(wire.read(handles).size() == handles.size());
-    wire.call("disable", {{"handle", sampler}});
+    Connected rig({.machine = "generic", .manual_clock = false});
+    const Handles handles(20'000, rig.open("cycles"));
+    const Handle sampler = rig.open("cpu-clock", {{"sample_period", 1'000'000}});
+    CHECK(rig.read(handles).size() == handles.size());
+    rig.call("disable", {{"handle", sampler}});
 
-    const std::uint64_t periods = wire.read(sampler)["value"].get<std::uint64_t>() / 1'000'000;
+    const std::uint64_t periods = rig.read(sampler)["value"].get<std::uint64_t>() / 1'000'000;
     std::uint64_t reported = 0;
-    for (const Json& message : wire.notifications) reported += message["params"].value("samples", 1U);
+    for (const Json& message : rig.notifications) reported += message["params"].value("samples", 1U);
     CHECK(periods > 1);
     CHECK(reported == periods);
 }

@@ -4,8 +4,6 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
 std::string hello(int id) { return fmt::format(R"({{"jsonrpc":"2.0","id":{},"method":"hello"}})", id); }
 
 }  // namespace
@@ -20,9 +18,8 @@ TEST_CASE("hello names the protocol, and an instance that is new at each start")
 }
 
 TEST_CASE("A bad line gets a JSON-RPC error and the connection lives on") {
-    TestDaemon daemon({"generic"});
-    Wire wire = daemon.connect();
-    const Handle handle = wire.open("cpu-clock");
+    Connected rig({"generic"});
+    const Handle handle = rig.open("cpu-clock");
     const std::vector<std::tuple<std::string, int, std::string>> bad_lines{
         {"{\"jsonrpc\":", -32700, "not JSON"},
         {"hello", -32700, "not JSON"},
@@ -52,63 +49,61 @@ TEST_CASE("A bad line gets a JSON-RPC error and the connection lives on") {
     };
     for (const auto& [line, code, words] : bad_lines) {
         CAPTURE(line.substr(0, 100));
-        wire.send(line + '\n');
-        const Json error = wire.receive()["error"];
+        rig.send(line + '\n');
+        const Json error = rig.receive()["error"];
         CHECK(error["code"] == code);
         CHECK_THAT(error["message"], has_text(words));
         CHECK(error["data"]["errno"].is_string());
-        CHECK(wire.read(handle)["state"] == "active");
+        CHECK(rig.read(handle)["state"] == "active");
     }
 }
 
 TEST_CASE("Requests are answered in order, however they are cut up") {
-    TestDaemon daemon({"generic"});
-    Wire wire = daemon.connect();
+    Connected rig({"generic"});
     SECTION("pipelined") {
         std::string lines;
         for (int id = 0; id < 5000; ++id) lines += hello(id) + '\n';
-        wire.send(lines);
-        for (int id = 0; id < 5000; ++id) REQUIRE(wire.receive()["id"] == id);
+        rig.send(lines);
+        for (int id = 0; id < 5000; ++id) REQUIRE(rig.receive()["id"] == id);
     }
     SECTION("a byte at a time, with a byte-order mark, CRLF and blank lines") {
         for (const char byte : "\xEF\xBB\xBF" + hello(1) + "\r\n\r\n  \n" + hello(2) + "\r\n")
-            wire.send({&byte, 1});
-        CHECK(wire.receive()["id"] == 1);
-        CHECK(wire.receive()["id"] == 2);
+            rig.send({&byte, 1});
+        CHECK(rig.receive()["id"] == 1);
+        CHECK(rig.receive()["id"] == 2);
     }
     SECTION("with no last newline, from a client that has stopped sending") {
-        wire.send(hello(1) + '\n' + hello(2));
-        wire.stop_sending();
-        CHECK(wire.receive()["id"] == 1);
-        CHECK(wire.receive()["id"] == 2);
-        CHECK(wire.receive().is_null());
+        rig.send(hello(1) + '\n' + hello(2));
+        rig.stop_sending();
+        CHECK(rig.receive()["id"] == 1);
+        CHECK(rig.receive()["id"] == 2);
+        CHECK(rig.receive().is_null());
     }
     SECTION("with brackets in a string, which are no nesting") {
-        wire.send(fmt::format(R"({{"jsonrpc":"2.0","id":"\"{}","method":"hello"}})", std::string(99, '[')) +
-                  '\n');
-        CHECK(wire.receive().contains("result"));
+        rig.send(fmt::format(R"({{"jsonrpc":"2.0","id":"\"{}","method":"hello"}})", std::string(99, '[')) +
+                 '\n');
+        CHECK(rig.receive().contains("result"));
     }
 }
 
 TEST_CASE("A batch gets one line, with no entry for a request without an id") {
-    TestDaemon daemon({"generic"});
-    Wire wire = daemon.connect();
-    wire.send(R"([{"jsonrpc":"2.0","id":"a","method":"open","params":{"event":"cpu-clock"}},)"
-              R"({"jsonrpc":"2.0","method":"subscribe","params":{"handles":[1],"interval":1000000}},)"
-              R"({"jsonrpc":"2.0","method":"emulator.advance","params":{"ns":1e6}}, 5,)"
-              R"({"jsonrpc":"2.0","id":"b","method":"read","params":{"handles":[1]}}])"
-              "\n");
-    const Json replies = wire.receive();
+    Connected rig({"generic"});
+    rig.send(R"([{"jsonrpc":"2.0","id":"a","method":"open","params":{"event":"cpu-clock"}},)"
+             R"({"jsonrpc":"2.0","method":"subscribe","params":{"handles":[1],"interval":1000000}},)"
+             R"({"jsonrpc":"2.0","method":"emulator.advance","params":{"ns":1e6}}, 5,)"
+             R"({"jsonrpc":"2.0","id":"b","method":"read","params":{"handles":[1]}}])"
+             "\n");
+    const Json replies = rig.receive();
     REQUIRE(replies.size() == 3);
     CHECK(replies[0]["result"]["handle"] == 1);
     CHECK(replies[1]["error"]["code"] == -32600);
     CHECK(replies[2]["result"]["counts"][0]["value"] == 1'000'000);
-    CHECK(wire.receive()["method"] == "reading");  // held back until the batch's line had ended
+    CHECK(rig.receive()["method"] == "reading");  // held back until the batch's line had ended
 
-    wire.send(R"([{"jsonrpc":"2.0","method":"nothing"}])"
-              "\n" +
-              hello(9) + '\n');
-    CHECK(wire.receive()["id"] == 9);
+    rig.send(R"([{"jsonrpc":"2.0","method":"nothing"}])"
+             "\n" +
+             hello(9) + '\n');
+    CHECK(rig.receive()["id"] == 9);
 }
 
 TEST_CASE("A client that does not read holds up nobody, and loses no reply") {
@@ -138,25 +133,23 @@ TEST_CASE("Handles belong to their connection") {
 }
 
 TEST_CASE("A count beyond a double's precision arrives exact") {
-    TestDaemon daemon({"thunderx2"});
-    Wire wire = daemon.connect();
-    wire.set_rate("uncore_ccpi2_0/req_pktsent/", 4'000'000'001);
-    const Handle handle = wire.open("uncore_ccpi2_0/req_pktsent/");
-    for (int day = 0; day < 30; ++day) wire.advance(24h);
-    wire.advance(1s);
-    CHECK(wire.read(handle)["value"].get<std::uint64_t>() == 4'000'000'001ULL * (30 * 86'400 + 1));
+    Connected rig({"thunderx2"});
+    rig.set_rate("uncore_ccpi2_0/req_pktsent/", 4'000'000'001);
+    const Handle handle = rig.open("uncore_ccpi2_0/req_pktsent/");
+    for (int day = 0; day < 30; ++day) rig.advance(24h);
+    rig.advance(1s);
+    CHECK(rig.read(handle)["value"].get<std::uint64_t>() == 4'000'000'001ULL * (30 * 86'400 + 1));
 }
 
 TEST_CASE("A mistyped or ambiguous event is explained") {
-    TestDaemon daemon({"thunderx2"});
-    Wire wire = daemon.connect();
-    const auto error_of = [&](const char* event) { return wire.ask("open", {{"event", event}})["error"]; };
+    Connected rig({"thunderx2"});
+    const auto error_of = [&](const char* event) { return rig.ask("open", {{"event", event}})["error"]; };
     CHECK_THAT(error_of("uncore_l3c_0/read_hti/")["message"], has_text("read_hit"));
     CHECK(error_of("uncore_l3c_0/read_hti/")["data"] == Json{{"errno", "ENOENT"}});
     CHECK_THAT(error_of("uncore_l3_0/read_hit/")["message"], has_text("uncore_l3c_0"));
     CHECK_THAT(error_of("read_hit")["message"], has_text("stands for 2 events"));
     CHECK(error_of("cycles")["data"]["unsupported"] == true);
-    CHECK(wire.call("resolve", {{"event", "read_hit"}})["matches"][1]["pmu"] == "uncore_l3c_1");
+    CHECK(rig.call("resolve", {{"event", "read_hit"}})["matches"][1]["pmu"] == "uncore_l3c_1");
 }
 
 TEST_CASE("The emulator's methods say when they do not apply") {

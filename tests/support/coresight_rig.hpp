@@ -7,8 +7,6 @@
 
 namespace perfcore::testing {
 
-using namespace std::chrono_literals;
-
 /// A machine file with one CoreSight PMU. `model` is keys for an inline table, and `device` is lines.
 inline std::string coresight_machine(const std::string& model, const std::string& device = "",
                                      bool junk = false) {

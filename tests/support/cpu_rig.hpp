@@ -8,8 +8,6 @@
 
 namespace perfcore::testing {
 
-using namespace std::chrono_literals;
-
 constexpr std::int64_t ms = 1'000'000;  ///< in nanoseconds, and in events at one a nanosecond
 
 /// The part of a count that Linux has too.

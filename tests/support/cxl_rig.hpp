@@ -7,8 +7,6 @@
 
 namespace perfcore::testing {
 
-using namespace std::chrono_literals;
-
 inline std::string cpmu_event(const std::string& terms) { return "cxl_pmu_mem0.0/" + terms + "/"; }
 
 /// Lines of TOML that change the shipped `cxl` machine.
@@ -29,33 +27,28 @@ struct CpmuVariant {
 };
 
 /// A daemon with one CPMU, and a client. Events are given by their terms.
-class CpmuRig {
-    TestDaemon daemon_;
-
+class CpmuRig : public Connected {
 public:
-    CpmuRig() : daemon_({"cxl"}) {}
+    CpmuRig() : Connected({"cxl"}) {}
     explicit CpmuRig(const CpmuVariant& variant)
-        : daemon_({variant.toml(), "[[policy]]\npmu = 'cxl_*'\n" + variant.policy}) {}
+        : Connected({variant.toml(), "[[policy]]\npmu = 'cxl_*'\n" + variant.policy}) {}
 
     Handle open(const std::string& terms, const Json& options = Json::object()) {
-        return wire.open(cpmu_event(terms), options);
+        return Wire::open(cpmu_event(terms), options);
     }
     Handle open_at(const std::string& terms, double per_second) {
         set_rate(terms, per_second);
         return open(terms);
     }
     std::string refusal(const std::string& terms, const Json& options = Json::object()) {
-        return try_open(wire, cpmu_event(terms), options);
+        return try_open(*this, cpmu_event(terms), options);
     }
     void set_rate(const std::string& terms, double per_second) {
-        wire.set_rate(cpmu_event(terms), per_second);
+        Wire::set_rate(cpmu_event(terms), per_second);
     }
-    std::uint64_t truth(const std::string& terms) { return wire.truth(cpmu_event(terms)); }
-    std::uint64_t value(Handle handle) { return wire.value(handle); }
-    Json inspect() { return wire.inspect("cxl_pmu_mem0.0"); }
+    std::uint64_t truth(const std::string& terms) { return Wire::truth(cpmu_event(terms)); }
+    Json inspect() { return Wire::inspect("cxl_pmu_mem0.0"); }
     std::uint64_t peek(std::uint32_t offset) { return register_at(inspect(), offset); }
-
-    Wire wire = daemon_.connect();
 };
 
 }  // namespace perfcore::testing

@@ -5,8 +5,8 @@
 
 #include "backends/described/described.hpp"
 #include "base/data/toml_file.hpp"
-#include "emulator/models/models.hpp"
 #include "proto/events/resolver.hpp"
+#include "tests/support/bare_machine.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/tapped_bus.hpp"
 
@@ -28,16 +28,16 @@ class DescribedBench final : public TappedBus {
 public:
     /// From a shipped name, or the text of a description.
     explicit DescribedBench(const std::string& description, bool junk = false)
-        : config_(data::parse_toml(fmt::format("[emulator]\nsockets = ['0']\njunk = {}\n{}", junk,
-                                               described_device("dut", named(description))),
-                                   "bench")),
-          machine_(config_.at("emulator"), clock, emulator::make_model) {}
+        : bare_(data::parse_toml(fmt::format("[emulator]\nsockets = ['0']\njunk = {}\n{}", junk,
+                                             described_device("dut", named(description))),
+                                 "bench")) {
+        attach(*model().mmio(std::nullopt));
+    }
 
-    void probe() { pmus_ = described::probe({device(), *this, machine_, clock}); }
+    void probe() { pmus_ = described::probe({bare_.device(), *this, bare_.machine, clock}); }
     NamedPmu& pmu() { return *pmus_.front(); }
     PmuInstance& instance() { return pmu().instance(Cpu{0}); }
-    emulator::Model& model() { return machine_.model(device().at("bus").at("model")); }
-    bus::Mmio& window() override { return *model().mmio(std::nullopt); }
+    emulator::Model& model() { return bare_.model(); }
     emulator::Inspection inspection() { return model().inspect("dut", Cpu{0}); }
 
     EventCode code_of(const std::string& terms) {
@@ -55,20 +55,19 @@ public:
     }
     std::uint64_t raw(Binding binding) { return instance().read(binding, {}).raw; }
 
-    ManualClock clock;
-
 private:
     std::string named(const std::string& description) const {
         if (description.find('\n') == std::string::npos) return description;
         return folder_.write("dut.toml", description);
     }
-    const Setting& device() const { return config_.tables("device").front(); }
 
     Scratch folder_;
-    Setting config_;
-    emulator::EmulatedMachine machine_;
+    BareMachine bare_;
     DevicePmus pmus_;
     std::vector<std::unique_ptr<PmuEvent>> events_;
+
+public:
+    ManualClock& clock = bare_.clock;
 };
 
 }  // namespace perfcore::testing

@@ -81,4 +81,11 @@ private:
     host::HostMachine machine_;
 };
 
+/// The prose of a report, which is checked to offer no device.
+inline std::string why_no_devices(const FakeFirmware& firmware) {
+    const Report report(firmware);
+    CHECK(report.devices().empty());
+    return report.prose();
+}
+
 }  // namespace perfcore::testing

@@ -21,6 +21,16 @@ inline Words examples_in(const std::string& page, const std::string& language) {
     return lines;
 }
 
+/// The lines of a page that start with one of these.
+inline Words lines_in(const std::string& page, const Words& starts) {
+    Words lines = lines_of(contents(PERFCORE_SOURCE_DIR "/docs/" + page));
+    std::erase_if(lines, [&](const std::string& line) {
+        return std::ranges::none_of(starts,
+                                    [&](const std::string& start) { return line.starts_with(start); });
+    });
+    return lines;
+}
+
 inline const std::string our_programs_first = "PATH=" PERFCORE_BIN_DIR ":/usr/bin:/bin";
 
 }  // namespace perfcore::testing

@@ -9,7 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 
 namespace perfcore::testing {
@@ -88,12 +87,7 @@ Plug::Plug(const TestDaemon& daemon)
                                  std::filesystem::perm_options::add);
 }
 
-void Plug::connect() const {
-    sockaddr_un address{.sun_family = AF_UNIX};
-    path_.copy(address.sun_path, sizeof address.sun_path - 1);
-    must(::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0,
-         "connect");
-}
+void Plug::connect() const { connect_socket(socket_, path_); }
 
 UserClient::UserClient(const TestDaemon& daemon, const Puppet::Step& prepare, int namespaces)
     : plug_(daemon),

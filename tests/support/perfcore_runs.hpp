@@ -40,6 +40,22 @@ private:
     Process stat_;
 };
 
+/// What `perfcore stat` prints when it is interrupted after this long on the manual clock.
+inline std::string stat_for(const TestDaemon& daemon, const Words& options, Duration time) {
+    return ManualStat(daemon, options).interrupt_after(time).err;
+}
+
+/// The rows of `perfcore stat -x';'`, on the real clock or for a command that needs no time.
+inline std::vector<Words> stat_rows(const TestDaemon& daemon, const Words& arguments) {
+    return rows_in(run(daemon.perfcore(Words{"stat", "-x;"} + arguments)).err);
+}
+
+inline std::uint64_t open_events(client::Client& client) {
+    std::uint64_t total = 0;
+    for (const auto& pmu : client.status()) total += pmu.open_events;
+    return total;
+}
+
 inline void set_rate(const TestDaemon& daemon, const std::string& event, double per_second) {
     daemon.connect().set_rate(event, per_second);
 }

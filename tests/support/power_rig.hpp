@@ -7,8 +7,6 @@
 
 namespace perfcore::testing {
 
-using namespace std::chrono_literals;
-
 constexpr std::uint32_t power8_pvr = 0x004D'0200;
 constexpr std::uint32_t power9_pvr = 0x004E'1200;
 constexpr std::uint32_t power10_pvr = 0x0080'0200;
@@ -55,7 +53,6 @@ public:
     void run(int pid, const char* mode) {
         call("emulator.run_task", {{"pid", pid}, {"cpu", 0}, {"mode", mode}});
     }
-    std::string try_open(const std::string& event) { return outcome("open", {{"event", event}}); }
 
     /// Of CPU 0. A register that the processor lacks is 0.
     std::uint64_t peek(std::uint32_t number) {

@@ -78,4 +78,9 @@ Finished Process::finish() {
     return {*status_, out(), err()};
 }
 
+Finished Process::stop(int signal) {
+    ::kill(pid_, signal);
+    return finish();
+}
+
 }  // namespace perfcore::testing

@@ -15,6 +15,8 @@
 
 namespace perfcore::testing {
 
+using namespace std::chrono_literals;
+
 using Words = std::vector<std::string>;
 
 inline Words operator+(Words first, const Words& second) {
@@ -79,6 +81,8 @@ public:
     /// Waits for the program to print this.
     void await(const std::string& text);
     Finished finish();
+    /// Sends it a signal, and waits for its end.
+    Finished stop(int signal);
 
 private:
     Scratch folder_;

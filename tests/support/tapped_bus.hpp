@@ -11,7 +11,7 @@
 namespace perfcore::testing {
 
 /// Gives a driver one window of registers, and records each access to it.
-class TappedBus : public Buses, private bus::Mmio {
+class TappedBus : public Buses, public bus::Mmio {
 public:
     struct Access {
         std::uint32_t offset = 0;
@@ -25,8 +25,22 @@ public:
     };
     using Accesses = std::vector<Access>;
 
+    /// Must be called before the first access.
+    void attach(bus::Mmio& registers) { window_ = &registers; }
     /// The registers themselves, whose use is not recorded.
-    virtual bus::Mmio& window() = 0;
+    bus::Mmio& window() { return *window_; }
+    InterruptLine* interrupt() override { return window().interrupt(); }
+
+    std::uint32_t read(bus::Reg32 reg) override { return tap<std::uint32_t>(reg, 32); }
+    std::uint64_t read(bus::Reg64 reg) override { return tap<std::uint64_t>(reg, 64); }
+    void write(bus::Reg32 reg, std::uint32_t value) override {
+        writes.push_back({reg.offset, value, 32});
+        window().write(reg, value);
+    }
+    void write(bus::Reg64 reg, std::uint64_t value) override {
+        writes.push_back({reg.offset, value, 64});
+        window().write(reg, value);
+    }
 
     Window asked;
     Accesses reads;
@@ -41,23 +55,15 @@ private:
     std::shared_ptr<bus::Msrs> open_msrs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
     std::shared_ptr<bus::Sprs> open_sprs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
 
-    template <typename Reg>
-    auto tap(Reg reg, unsigned bits) {
+    template <typename Value, typename Reg>
+    Value tap(Reg reg, unsigned bits) {
         if (before_read) before_read(reg.offset);
         const auto value = window().read(reg);
         reads.push_back({reg.offset, value, bits});
         return value;
     }
-    std::uint32_t read(bus::Reg32 reg) override { return tap(reg, 32); }
-    std::uint64_t read(bus::Reg64 reg) override { return tap(reg, 64); }
-    void write(bus::Reg32 reg, std::uint32_t value) override {
-        writes.push_back({reg.offset, value, 32});
-        window().write(reg, value);
-    }
-    void write(bus::Reg64 reg, std::uint64_t value) override {
-        writes.push_back({reg.offset, value, 64});
-        window().write(reg, value);
-    }
+
+    bus::Mmio* window_ = nullptr;
 };
 
 }  // namespace perfcore::testing

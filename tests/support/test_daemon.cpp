@@ -38,8 +38,14 @@ bool TestDaemon::reload(const std::optional<std::string>& config) {
 
 int TestDaemon::stop(int signal) {
     stopped_ = true;
-    ::kill(process_->pid(), signal);
-    return process_->finish().status;
+    return process_->stop(signal).status;
+}
+
+void connect_socket(const FileDescriptor& socket, const std::string& path) {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    path.copy(address.sun_path, sizeof address.sun_path - 1);
+    if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+        throw std::system_error(errno, std::generic_category(), "connect");
 }
 
 Wire::Wire(FileDescriptor socket) : socket_(std::move(socket)) {
@@ -50,11 +56,7 @@ Wire::Wire(FileDescriptor socket) : socket_(std::move(socket)) {
 
 Wire::Wire(const std::filesystem::path& socket)
     : Wire(FileDescriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0))) {
-    sockaddr_un address{.sun_family = AF_UNIX};
-    socket.native().copy(address.sun_path, sizeof address.sun_path - 1);
-    if (::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-        throw std::system_error(errno, std::generic_category(), "connect");
-    }
+    connect_socket(socket_, socket);
 }
 
 void Wire::send(std::string_view bytes) {
@@ -114,6 +116,11 @@ std::string Wire::outcome(const std::string& method, const Json& params) {
 Handle Wire::open(const std::string& event, Json options) {
     options["event"] = event;
     return call("open", options)["handle"];
+}
+
+std::string Wire::open_outcome(const std::string& event, Json options) {
+    options["event"] = event;
+    return outcome("open", options);
 }
 
 void Wire::set_rate(const std::string& event, double per_second) {

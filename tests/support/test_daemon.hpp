@@ -23,6 +23,9 @@ using Json = nlohmann::json;
 using Handle = std::int64_t;
 using Handles = std::vector<Handle>;
 
+/// Connects a Unix socket, or throws.
+void connect_socket(const FileDescriptor& socket, const std::string& path);
+
 class Wire {
 public:
     explicit Wire(const std::filesystem::path& socket);
@@ -37,6 +40,8 @@ public:
     std::string outcome(const std::string& method, const Json& params = Json::object());
 
     Handle open(const std::string& event, Json options = Json::object());
+    /// "ok", or the name of the errno.
+    std::string open_outcome(const std::string& event, Json options = Json::object());
     Json read(Handle handle) { return read(Handles{handle})[0]; }
     Json read(const Handles& handles) { return call("read", {{"handles", handles}})["counts"]; }
     std::uint64_t value(Handle handle) { return read(handle).at("value"); }

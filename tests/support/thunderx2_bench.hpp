@@ -5,26 +5,25 @@
 
 #include "base/data/shipped.hpp"
 #include "core/core.hpp"
-#include "emulator/models/models.hpp"
 #include "proto/events/resolver.hpp"
+#include "tests/support/bare_machine.hpp"
 #include "tests/support/tapped_bus.hpp"
 
 namespace perfcore::testing {
 
 /// One ThunderX2 block on the bench: the core, the driver and the model, with a tap on the bus between them.
-class BlockBench final : public TappedBus {
+class BlockBench final : public BareMachine, public TappedBus {
 public:
     /// `junk` is left in the registers before the driver probes them.
     explicit BlockBench(const std::string& block, const Accesses& junk = {})
-        : description_(data::shipped_file("machines/thunderx2.toml")),
-          machine_(description_.at("emulator"), clock, emulator::make_model),
-          core(clock, machine_) {
-        const auto& devices = description_.tables("device");
+        : BareMachine(data::shipped_file("machines/thunderx2.toml")) {
+        const auto& devices = file.tables("device");
         const Setting& device =
             *std::ranges::find(devices, block, [](const Setting& each) { return each.at("block").text(); });
-        model_ = &machine_.model(device.at("bus").at("model"));
+        model_ = &machine.model(device.at("bus").at("model"));
+        attach(*model_->mmio(std::nullopt));
         for (const Access& left : junk) poke(left.offset, static_cast<std::uint32_t>(left.value));
-        pmus_ = probe_device({device, *this, machine_, clock});
+        pmus_ = probe_device({device, *this, machine, clock});
         core.add_pmu(*pmus_.front(), {}, false);
     }
 
@@ -42,20 +41,15 @@ public:
     void set_rate(const std::string& event, double per_second) {
         model_->set_rate({.code = code_of(event)}, per_second);
     }
-    bus::Mmio& window() override { return *model_->mmio(std::nullopt); }
     std::uint64_t peek(std::uint32_t offset) { return model_->inspect("", Cpu{0}).registers.at(offset); }
     void poke(std::uint32_t offset, std::uint32_t value) { window().write(bus::Reg32{offset}, value); }
 
-    ManualClock clock;
-
 private:
-    Setting description_;
-    emulator::EmulatedMachine machine_;
     emulator::Model* model_ = nullptr;
     DevicePmus pmus_;
 
 public:
-    Core core;  // last, so that it goes before the driver
+    Core core{clock, machine};  // last, so that it goes before the driver
 };
 
 }  // namespace perfcore::testing

@@ -91,8 +91,7 @@ TEST_CASE("The journal gets priorities and no timestamps, and only the journal d
     SECTION("while serving") {
         Process journalled(under_journal + command);
         journalled.await("Serving");
-        ::kill(journalled.pid(), SIGTERM);
-        CHECK(std::regex_match(journalled.finish().err,
+        CHECK(std::regex_match(journalled.stop(SIGTERM).err,
                                std::regex("<6>Running as .*\n<6>Serving .*\n<6>Stopped.\n")));
     }
     SECTION("when it cannot start") {

@@ -1,6 +1,5 @@
 #include <csignal>
 #include <set>
-#include <sstream>
 
 #include <linux/capability.h>
 
@@ -17,8 +16,7 @@ namespace fs = std::filesystem;
 std::set<std::string> status_of(int pid, const std::string& key) {
     std::set<std::string> values;
     for (const auto& thread : fs::directory_iterator(fmt::format("/proc/{}/task", pid))) {
-        std::istringstream lines(contents(thread.path() / "status"));
-        for (std::string line; std::getline(lines, line);) {
+        for (const std::string& line : lines_of(contents(thread.path() / "status"))) {
             if (line.starts_with(key + ":\t")) values.insert(line.substr(key.size() + 2));
         }
     }
@@ -103,8 +101,7 @@ TEST_CASE_METHOD(ConfinedDaemon,
     if (foreign) REQUIRE(::chown(folder.root().c_str(), 65534, 65534) == 0);
     start({"--emulate", "generic"});
     CHECK(status("CapPrm") == only(foreign ? capability(CAP_DAC_OVERRIDE) : 0));
-    ::kill(process->pid(), SIGTERM);
-    CHECK(process->finish().status == 0);
+    CHECK(process->stop(SIGTERM).status == 0);
     CHECK_FALSE(fs::exists(socket));
 }
 

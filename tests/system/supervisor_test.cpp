@@ -100,7 +100,6 @@ TEST_CASE_METHOD(FakeSystemd, "A daemon that waits for the write limit at exit i
 }
 
 TEST_CASE_METHOD(FakeSystemd, "The supervisor arms a timer only for what systemd asks") {
-    using namespace std::chrono_literals;
     const bool watched = GENERATE(false, true);
     ::setenv("NOTIFY_SOCKET", notify_path.c_str(), 1);
     if (watched) ::setenv("WATCHDOG_USEC", "90000000", 1);
@@ -119,8 +118,7 @@ TEST_CASE_METHOD(FakeSystemd, "The supervisor arms a timer only for what systemd
 TEST_CASE_METHOD(FakeSystemd, "A private daemon does not speak for the service that runs perfcore") {
     Process daemon(daemon_with({"WATCHDOG_USEC=1000"}) + Words{"--private"});
     daemon.await("ready");
-    ::kill(daemon.pid(), SIGTERM);
-    CHECK(daemon.finish().status == 0);
+    CHECK(daemon.stop(SIGTERM).status == 0);
     CHECK(take().empty());
 }
 
@@ -137,8 +135,7 @@ TEST_CASE("An activated socket serves the client that woke the daemon, and stays
 
     CHECK(Wire(socket).call("hello")["protocol"] == 1);
     CHECK_THAT(daemon.err(), has_text(fmt::format("machine on '{}'", socket)));
-    ::kill(daemon.pid(), SIGTERM);
-    CHECK(daemon.finish().status == 0);
+    CHECK(daemon.stop(SIGTERM).status == 0);
     CHECK(std::filesystem::is_socket(socket));
 }
 

@@ -2,9 +2,10 @@
 
 #include "backends/coresight/counters.hpp"
 #include "base/data/toml_file.hpp"
-#include "emulator/models/models.hpp"
+#include "tests/support/bare_machine.hpp"
 #include "tests/support/coresight_rig.hpp"
 #include "tests/support/refusal.hpp"
+#include "tests/support/tapped_bus.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -12,33 +13,16 @@ namespace {
 using bus::Reg32;
 using bus::Reg64;
 
-/// A model, behind a tap that can act before each 32-bit read.
-struct TappedModel final : bus::Mmio {
+/// A model, behind a tap that can act before each read.
+struct TappedModel final : BareMachine, TappedBus {
     explicit TappedModel(const std::string& keys, bool junk = false)
-        : file(data::parse_toml(coresight_machine(keys, "", junk), "machine")),
-          machine(file.at("emulator"), clock, emulator::make_model),
-          model(machine.model(file.tables("device").front().at("bus").at("model"))),
-          regs(*model.mmio(std::nullopt)) {}
-
-    std::uint32_t read(Reg32 reg) override {
-        if (before_read) before_read();
-        return regs.read(reg);
+        : BareMachine(data::parse_toml(coresight_machine(keys, "", junk), "machine")) {
+        attach(*model().mmio(std::nullopt));
     }
-    std::uint64_t read(Reg64 reg) override { return regs.read(reg); }
-    void write(Reg32 reg, std::uint32_t value) override { regs.write(reg, value); }
-    void write(Reg64 reg, std::uint64_t value) override { regs.write(reg, value); }
-    InterruptLine* interrupt() override { return regs.interrupt(); }
 
     coresight::Counters driver() {
         return {{std::shared_ptr<void>(), this}, coresight::Layout::read(*this, 0, false), clock};
     }
-
-    ManualClock clock;
-    Setting file;
-    emulator::EmulatedMachine machine;
-    emulator::Model& model;
-    bus::Mmio& regs;
-    std::function<void()> before_read;
 };
 
 }  // namespace
@@ -55,7 +39,7 @@ TEST_CASE("The model faults on the wrong page, width, alignment or counter") {
         CHECK(faults(Reg32{offset}));
     }
     CHECK(faults(Reg64{0x1000}));
-    CHECK(device.model.faults() == 20);
+    CHECK(device.model().faults() == 20);
     CHECK_THAT(refusal_of([&] { device.write(Reg32{0xE00}, 0); }), has_text("EIO"));
     CHECK(device.read(Reg32{0x10F8}) == 0);
 
@@ -92,7 +76,7 @@ TEST_CASE("A carry between the halves of a wide counter does not tear a reading"
     TappedModel device("pmcfgr = 0x7f04");
     coresight::Counters driver = device.driver();
     std::deque<std::uint64_t> values{0x1'FFFFFFFF, 0x2'00000005, 0x2'00000007, 0x2'00000009};
-    device.before_read = [&] {
+    device.before_read = [&](std::uint32_t) {
         device.write(Reg32{0x0}, static_cast<std::uint32_t>(values.front()));
         device.write(Reg32{0x4}, static_cast<std::uint32_t>(values.front() >> 32));
         if (values.size() > 1) values.pop_front();
@@ -100,7 +84,7 @@ TEST_CASE("A carry between the halves of a wide counter does not tear a reading"
     CHECK(driver.read({}, OperationId{}).raw == 0x2'00000009);
 
     std::uint32_t high = 0;
-    device.before_read = [&] { device.write(Reg32{0x4}, ++high); };
+    device.before_read = [&](std::uint32_t) { device.write(Reg32{0x4}, ++high); };
     CHECK_THAT(refusal_of([&] { driver.read({}, OperationId{}); }), has_text("EIO"));
 }
 

@@ -26,15 +26,15 @@ TEST_CASE("Threshold, invert and edge count cycles") {
         CAPTURE(terms);
         const Handle handle = rig.open(terms);
         const std::uint64_t before = rig.truth(terms);
-        rig.wire.advance(1ms);
+        rig.advance(1ms);
         CHECK(rig.value(handle) == expected);
         CHECK(rig.truth(terms) - before == expected);
-        rig.wire.close(handle);
+        rig.close(handle);
     }
     CHECK(rig.truth("ddr_act,threshold=3") == 12ULL * 250);
 
     const Handle dictated = rig.open_at("ddr_act,threshold=9", 5000);
-    rig.wire.advance(1ms);
+    rig.advance(1ms);
     CHECK(rig.value(dictated) == 5);
 }
 
@@ -45,14 +45,14 @@ TEST_CASE("A mask adds events up, and the HDM filter passes one decoder's") {
     const Handle both = rig.open("vid=0x1e98,gid=0x8000,mask=0xc");
     const Handle first = rig.open("ddr_casrd,hdm_filter_en=1,hdm=0");
     const Handle third = rig.open("ddr_casrd,hdm_filter_en=1,hdm=2");
-    rig.wire.advance(1s);
+    rig.advance(1s);
     CHECK(rig.value(both) == 1500);
     CHECK(rig.value(first) == 400);
     CHECK(rig.value(third) == 200);
     CHECK(rig.truth("ddr_casrd,hdm_filter_en=1,hdm=9") == 0);
 
     rig.set_rate("ddr_casrd,hdm_filter_en=1,hdm=2", 7);
-    rig.wire.advance(1s);
+    rig.advance(1s);
     CHECK(rig.value(both) == 1500 + 1307);
     CHECK(rig.value(first) == 800);
     CHECK(rig.value(third) == 207);
@@ -65,18 +65,18 @@ TEST_CASE("A CPMU that lacks any part of overflow handling is polled through its
     const Handle handle = rig.open_at("ddr_act", 10'000);
     CHECK(rig.peek(0x208) == 0x1000000001000102);
     const Json writes = rig.inspect()["write_times"];
-    rig.wire.advance(3s);
+    rig.advance(3s);
     CHECK(rig.value(handle) == 30'000);
-    CHECK_FALSE(rig.wire.read(handle).contains("flags"));
+    CHECK_FALSE(rig.read(handle).contains("flags"));
     CHECK(rig.inspect()["write_times"] == writes);
 }
 
 TEST_CASE("Polling cannot see two wraps, so the peak rate must be true") {
     CpmuRig rig({.model = "bits = 8", .device = "polled = true\npeak_per_second = 100"});
     const Handle handle = rig.open_at("ddr_act", 1e6);
-    rig.wire.advance(10us);
+    rig.advance(10us);
     CHECK(rig.value(handle) == 10);
-    rig.wire.advance(600us);
+    rig.advance(600us);
     CHECK(rig.peek(0xC08) == 98);
     CHECK(rig.value(handle) == 10 + 88);
 }
@@ -84,7 +84,7 @@ TEST_CASE("Polling cannot see two wraps, so the peak rate must be true") {
 TEST_CASE("An earlier owner's channel filter is switched off") {
     CpmuRig rig({.model = "filters = 3", .junk = true});
     const Handle handle = rig.open_at("ddr_act", 1000);
-    rig.wire.advance(1s);
+    rig.advance(1s);
     CHECK(rig.peek(0x424) == 0xFFFFFFFF);
     CHECK(rig.value(handle) == 1000);
 }
@@ -92,11 +92,11 @@ TEST_CASE("An earlier owner's channel filter is switched off") {
 TEST_CASE("A removed CXL device ends its events, and its all-ones are never a count") {
     CpmuRig rig({.model = "removed_after = '2s'", .device = GENERATE("polled = false", "polled = true")});
     const Handle handle = rig.open_at("ddr_act", 1000);
-    rig.wire.advance(1s);
+    rig.advance(1s);
     CHECK(rig.value(handle) == 1000);
-    rig.wire.advance(2s);
-    rig.wire.read(handle);
-    const Json count = rig.wire.read(handle);
+    rig.advance(2s);
+    rig.read(handle);
+    const Json count = rig.read(handle);
     CHECK(count["state"] == "error");
     CHECK(count["value"] == 1000);
     CHECK_THAT(count["reason"].get<std::string>(), has_text("removed"));

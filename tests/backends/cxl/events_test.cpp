@@ -18,7 +18,7 @@ TEST_CASE("The cxl machine is the reference CPMU, and probing it writes nothing"
     CHECK(rig.peek(0x118) == 0xABCD0001000000FF);
     CHECK(rig.inspect()["write_times"].empty());
 
-    const Json pmu = rig.wire.call("list")["pmus"][0];
+    const Json pmu = rig.call("list")["pmus"][0];
     CHECK(pmu["name"] == "cxl_pmu_mem0.0");
     CHECK(pmu["counters"] == 4);
     CHECK(pmu["events"].size() == 1 + 8 + 7);
@@ -50,7 +50,7 @@ TEST_CASE("A CPMU event is programmed exactly, over junk too, and polling leaves
         CHECK(rig.peek(0x400 + (32 * row.counter)) == row.filter);
         CHECK(rig.peek(0x010) == 0);
         CHECK(rig.peek(0x018) == 0);
-        rig.wire.close(handle);
+        rig.close(handle);
         CHECK(rig.peek(0x200 + (8 * row.counter)) == (running & ~std::uint64_t{0x300}));
         CHECK(rig.inspect()["counting"] == false);
     }
@@ -59,7 +59,7 @@ TEST_CASE("A CPMU event is programmed exactly, over junk too, and polling leaves
 
 TEST_CASE("A CPMU refuses what it cannot count, and says why") {
     CpmuRig rig;
-    rig.wire.call("emulator.run_task", {{"pid", 7}, {"cpu", 0}});
+    rig.call("emulator.run_task", {{"pid", 7}, {"cpu", 0}});
     CHECK_THAT(rig.refusal("ddr_act", {{"sample_period", 1000}}), has_text("EOPNOTSUPP"));
     CHECK_THAT(rig.refusal("ddr_act", {{"pid", 7}}), has_text("EOPNOTSUPP"));
     for (const char* flag : {"user", "kernel", "hv", "idle"})
@@ -81,7 +81,7 @@ TEST_CASE("A CPMU refuses what it cannot count, and says why") {
 
 TEST_CASE("A CPMU without an HDM filter neither lists nor accepts its terms") {
     CpmuRig rig({.model = "filters = 0"});
-    CHECK_THAT(rig.wire.call("list")["pmus"][0]["formats"].dump(), !has_text("hdm"));
+    CHECK_THAT(rig.call("list")["pmus"][0]["formats"].dump(), !has_text("hdm"));
     CHECK_THAT(rig.refusal("ddr_act,hdm_filter_en=1"), has_text("EINVAL"));
     CHECK_THAT(rig.refusal("ddr_act,config1=0x40000"), has_text("EINVAL: cxl_pmu_mem0.0 has no HDM"));
     rig.open("ddr_act");
@@ -91,8 +91,8 @@ TEST_CASE("A CPMU without an HDM filter neither lists nor accepts its terms") {
 TEST_CASE("Two unshared clock_ticks take turns on the fixed counter") {
     CpmuRig rig({.policy = "share = false"});
     const Handles handles{rig.open("clock_ticks"), rig.open("clock_ticks")};
-    rig.wire.advance(80ms);
-    for (const Json& count : rig.wire.read(handles)) {
+    rig.advance(80ms);
+    for (const Json& count : rig.read(handles)) {
         CHECK(count["time_running"] == 40'000'000);
         CHECK(count["scaled"] == rig.truth("clock_ticks"));
     }
@@ -119,7 +119,7 @@ TEST_CASE("A free fixed counter is preferred, and otherwise the last capability 
     CHECK(rig.peek(0x210) == 0x0800000002000702);
     rig.open("m2s_req_memrddata");
     CHECK(rig.peek(0x218) == 0x0000000004000702);
-    rig.wire.advance(1s);
+    rig.advance(1s);
     CHECK(rig.value(first) == rig.truth("m2s_req_memrd"));
     CHECK(rig.value(second) == rig.truth("m2s_req_memrd"));
 }

@@ -53,10 +53,10 @@ TEST_CASE("An overflow gives the right delta, whether or not a reading comes bef
     CAPTURE(overflow, previous, reads_early);
     CpmuRig rig({.model = eight_bits(overflow, 10)});
     const Handle handle = rig.open_at("ddr_act", one_per_us);
-    rig.wire.advance(previous * 1us);
+    rig.advance(previous * 1us);
     if (previous != 0) CHECK(rig.value(handle) == previous);
 
-    rig.wire.advance((delta + 5) * 1us);
+    rig.advance((delta + 5) * 1us);
     CHECK(rig.peek(0xC08) == next);
     CHECK(rig.peek(0x010) == 0x2);
     CHECK(rig.peek(0x018) == 0xF);
@@ -66,23 +66,23 @@ TEST_CASE("An overflow gives the right delta, whether or not a reading comes bef
         CHECK(rig.inspect()["write_times"] == writes);
     }
 
-    rig.wire.advance(5us);
+    rig.advance(5us);
     CHECK(rig.peek(0xC08) == next % 255);
     CHECK(rig.peek(0x010) == 0);
     CHECK(rig.peek(0x018) == 0);
     CHECK(rig.value(handle) == previous + delta);
-    rig.wire.advance(20us);
+    rig.advance(20us);
     CHECK(rig.value(handle) == previous + delta + 20);
 }
 
 TEST_CASE("A bystander frozen by another's overflow gains no wrap") {
     CpmuRig rig({.model = eight_bits(wraps, 10)});
     rig.open_at("ddr_act", one_per_us);
-    rig.wire.advance(166us);
+    rig.advance(166us);
     const Handle bystander = rig.open_at("ddr_pre", one_per_us);
-    rig.wire.advance(10us);
+    rig.advance(10us);
     CHECK(rig.value(bystander) == 10);
-    rig.wire.advance(90us);
+    rig.advance(90us);
     CHECK(rig.peek(0xC10) == 90);
     CHECK(rig.value(bystander) == 10 + 80);
 }
@@ -90,21 +90,21 @@ TEST_CASE("A bystander frozen by another's overflow gains no wrap") {
 TEST_CASE("Counting goes on after an overflow") {
     CpmuRig rig({.model = eight_bits(GENERATE(wraps, leaves_three, stops), 0)});
     const Handle handle = rig.open_at("ddr_act", one_per_us);
-    rig.wire.advance(1256us);
+    rig.advance(1256us);
     CHECK(rig.value(handle) == 1256);
 
     // Several events in the nanosecond of an overflow are not lost either.
     rig.set_rate("ddr_act", 7e9);
-    rig.wire.advance(1000ns);
+    rig.advance(1000ns);
     CHECK(rig.value(handle) == 1256 + 7000);
 }
 
 TEST_CASE("A 48-bit counter read at 0xffffffffff00, and then at 5 with its status bit, gained 261") {
     CpmuRig rig({.model = "overflow = 'residual'\nresidual = 5\ninterrupt_latency = '1s'"});
     const Handle handle = rig.open_at("ddr_act", 256e9);
-    rig.wire.advance(Duration{0xFF'FFFF'FFFF});
+    rig.advance(Duration{0xFF'FFFF'FFFF});
     CHECK(rig.value(handle) == 0xFFFF'FFFF'FF00);
-    rig.wire.advance(1ms);
+    rig.advance(1ms);
     CHECK(rig.peek(0xC08) == 5);
     CHECK(rig.peek(0x010) == 0x2);
     CHECK(rig.value(handle) == 0xFFFF'FFFF'FF00 + 261);
@@ -113,9 +113,9 @@ TEST_CASE("A 48-bit counter read at 0xffffffffff00, and then at 5 with its statu
 TEST_CASE("A 64-bit counter's overflow wraps the arithmetic") {
     CpmuRig rig({.model = std::string("bits = 64\n") + GENERATE(wraps, leaves_three, stops)});
     const Handle handle = rig.open_at("ddr_act", 1e13);
-    for (int day = 0; day < 21; ++day) rig.wire.advance(24h);
-    rig.wire.call("reset", {{"handle", handle}});
-    rig.wire.advance(24h);
+    for (int day = 0; day < 21; ++day) rig.advance(24h);
+    rig.call("reset", {{"handle", handle}});
+    rig.advance(24h);
     CHECK(rig.peek(0xC08) < 864'000'000'000'000'000);
     CHECK(rig.value(handle) == 864'000'000'000'000'000);
 }
@@ -133,14 +133,14 @@ TEST_CASE("10,000 overflows lose only the events that fall within a freeze") {
 
     const Reckoning expected(10'000, residual, latency_us);
     for (std::int64_t left = expected.elapsed_us; left > 0; left -= 9973) {
-        rig.wire.advance(std::min<std::int64_t>(left, 9973) * 1us);
-        rig.wire.read({busy, bystander});
+        rig.advance(std::min<std::int64_t>(left, 9973) * 1us);
+        rig.read({busy, bystander});
     }
     CHECK(rig.value(busy) == expected.outside_freezes[0]);
     CHECK(rig.value(bystander) == expected.outside_freezes[1]);
     CHECK(rig.value(busy) >= 10'000ULL * 256);
-    CHECK(rig.wire.read(bystander)["flags"] == Json{"gap"});  // the daemon cannot know the latency
-    CHECK(rig.wire.read(bystander)["margin"].is_null());
+    CHECK(rig.read(bystander)["flags"] == Json{"gap"});  // the daemon cannot know the latency
+    CHECK(rig.read(bystander)["margin"].is_null());
     CHECK((rig.value(busy) == rig.truth("ddr_act")) == (latency_us == 0));
     CHECK((rig.value(bystander) == rig.truth("ddr_pre")) == (latency_us == 0));
 }
@@ -150,10 +150,10 @@ TEST_CASE("Starting another event while an overflow is pending neither loses nor
     CpmuRig rig({.model = eight_bits(GENERATE(wraps, stops), 10) +
                           fmt::format("\nfreezes_disabled_counters = {}", holds)});
     const Handle kept = rig.open_at("ddr_act", one_per_us);
-    rig.wire.advance(260us);
+    rig.advance(260us);
     const Handle newcomer = rig.open_at("ddr_pre", one_per_us);
     CHECK(rig.peek(0x010) == 0x2);
-    rig.wire.advance(26us);
+    rig.advance(26us);
     CHECK(rig.value(kept) == 256 + 20);
     CHECK(rig.value(newcomer) == (holds ? 20 : 26));
 }
@@ -163,11 +163,11 @@ TEST_CASE(
     "event") {
     CpmuRig rig({.model = eight_bits(GENERATE(wraps, stops), 10)});
     const Handle old = rig.open_at("ddr_act", one_per_us);
-    rig.wire.advance(260us);
-    rig.wire.call("disable", {{"handle", old}});
+    rig.advance(260us);
+    rig.call("disable", {{"handle", old}});
     const Handle next = rig.open_at("ddr_pre", one_per_us);
     CHECK(rig.peek(0x208) == 0x1000000002000702);
-    rig.wire.advance(26us);
+    rig.advance(26us);
     CHECK(rig.value(old) == 256);
     CHECK(rig.value(next) == 20);
 }
@@ -176,8 +176,8 @@ TEST_CASE("A freeze that a write limit prolongs is not running time, so the esti
     CpmuRig rig({.model = eight_bits(GENERATE(wraps, stops), 0),
                  .policy = "write_limit = { writes = 12, per = '20ms' }"});
     const Handle handle = rig.open_at("ddr_act", one_per_us);
-    rig.wire.advance(1s);
-    const Json count = rig.wire.read(handle);
+    rig.advance(1s);
+    const Json count = rig.read(handle);
     CHECK(count["value"] > 10'000);
     CHECK(count["time_running"] < 100'000'000);
     // Each run of 256 events starts somewhere between two of them, so its length is off by less than one.

@@ -3,45 +3,24 @@
 #include "backends/cxl/counters.hpp"
 #include "backends/cxl/locator.hpp"
 #include "base/data/toml_file.hpp"
-#include "emulator/models/models.hpp"
+#include "tests/support/bare_machine.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/cxl_rig.hpp"
 #include "tests/support/refusal.hpp"
+#include "tests/support/tapped_bus.hpp"
 
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
 using bus::Reg32;
 using bus::Reg64;
 
 // A model with no driver. Counter 0 counts the clock, which ticks each nanosecond.
-struct BareCpmu {
+struct BareCpmu : BareMachine {
     explicit BareCpmu(const std::string& keys)
-        : machine(data::parse_toml("sockets = ['0']\n[models.cpmu]\ntype = 'cxl_cpmu'\n" + keys, "test"),
-                  clock, emulator::make_model) {}
+        : BareMachine(data::parse_toml(CpmuVariant{keys}.toml(), "test")) {}
 
-    ManualClock clock;
-    emulator::EmulatedMachine machine;
-    emulator::Model& model = machine.model(Setting("model", "test", std::string("cpmu")));
-    bus::Mmio& mmio = *model.mmio(std::nullopt);
-};
-
-// A bus on which every read takes a nanosecond.
-class SlowBus final : public bus::Mmio {
-public:
-    explicit SlowBus(BareCpmu& cpmu) : cpmu_(cpmu) {}
-
-    std::uint32_t read(Reg32 reg) override { return cpmu_.mmio.read(reg); }
-    std::uint64_t read(Reg64 reg) override {
-        cpmu_.clock.stall(1ns);
-        return cpmu_.mmio.read(reg);
-    }
-    void write(Reg32 reg, std::uint32_t value) override { cpmu_.mmio.write(reg, value); }
-    void write(Reg64 reg, std::uint64_t value) override { cpmu_.mmio.write(reg, value); }
-    InterruptLine* interrupt() override { return cpmu_.mmio.interrupt(); }
-
-private:
-    BareCpmu& cpmu_;
+    bus::Mmio& mmio = *model().mmio(std::nullopt);
 };
 
 }  // namespace
@@ -68,7 +47,7 @@ TEST_CASE("The CPMU model faults on a wrong width, alignment or register") {
         CHECK_THAT(refusal_of([&] { cpmu.mmio.read(Reg32{offset}); }), has_text("EIO"));
         CHECK_THAT(refusal_of([&] { cpmu.mmio.write(Reg32{offset}, 0); }), has_text("EIO"));
     }
-    CHECK(cpmu.model.faults() == 24);
+    CHECK(cpmu.model().faults() == 24);
 }
 
 TEST_CASE("The CPMU model's read-only fields ignore writes") {
@@ -106,7 +85,9 @@ TEST_CASE("The CPMU model interrupts on the nanosecond, and stays frozen until i
 TEST_CASE("A wrap between the reads of a value and its status bit does not tear the reading") {
     const Duration head_start{GENERATE(range(250, 258))};
     BareCpmu cpmu("bits = 8");
-    const auto bus = std::make_shared<SlowBus>(cpmu);
+    const auto bus = std::make_shared<TappedBus>();
+    bus->attach(cpmu.mmio);
+    bus->before_read = [&](std::uint32_t) { cpmu.clock.stall(1ns); };
     cxl::Counters counters(bus, cpmu.clock, cxl::Layout(*bus), cxl::Mode::interrupt);
     cxl::CpmuEvent event;
     event.fixed_counters.set(0);

@@ -9,8 +9,6 @@
 
 namespace perfcore::testing {
 
-using namespace std::chrono_literals;
-
 namespace {
 
 std::string hha_event(int number) { return fmt::format("hisi_hha_0/event={}/", number); }
@@ -34,92 +32,87 @@ TEST_CASE("Each shipped description counts exactly through many wraps") {
                                                        {"hpet/ticks/", 1e8, 32, 100}}));
     const bool junk = GENERATE(false, true);
     CAPTURE(event, junk);
-    TestDaemon daemon({"described", fmt::format("emulator.junk = {}", junk)});
-    Wire wire = daemon.connect();
-    wire.set_rate(event, per_second);
-    const Handle handle = wire.open(event);
+    Connected rig({"described", fmt::format("emulator.junk = {}", junk)});
+    rig.set_rate(event, per_second);
+    const Handle handle = rig.open(event);
     const std::chrono::seconds wrap{std::llround(std::ceil(std::ldexp(1, bits) / per_second))};
-    for (int i = 0; i < wraps; ++i) wire.advance(wrap);
+    for (int i = 0; i < wraps; ++i) rig.advance(wrap);
 
-    const Json count = wire.read(handle);
+    const Json count = rig.read(handle);
     CHECK(count["value"].get<double>() >= std::ldexp(wraps, bits));
-    CHECK(count["value"] == wire.truth(event));
+    CHECK(count["value"] == rig.truth(event));
     CHECK(count["time_running"] == count["time_enabled"]);
     CHECK_FALSE(count.contains("flags"));
-    CHECK(daemon.stop(SIGTERM) == 0);
+    CHECK(rig.stop(SIGTERM) == 0);
 }
 
 TEST_CASE("Any number of events read one free-running counter, and it runs until the last is closed") {
-    TestDaemon daemon({"described", "[[policy]]\npmu = '*'\nshare = false"});
-    Wire wire = daemon.connect();
-    const Handle early = wire.open("xhci_0/microframes/");
-    wire.advance(3s);
-    const Handle late = wire.open("xhci_0/microframes/");
-    wire.advance(3s);
-    CHECK(wire.read(early)["value"] == 48'000);
-    wire.close(early);
-    wire.advance(3s);
-    CHECK(wire.read(late)["value"] == 48'000);
-    wire.close(late);
-    CHECK(wire.inspect("xhci_0")["counting"] == false);
-    CHECK(wire.inspect("xhci_0")["write_times"].size() == 2);
+    Connected rig({"described", "[[policy]]\npmu = '*'\nshare = false"});
+    const Handle early = rig.open("xhci_0/microframes/");
+    rig.advance(3s);
+    const Handle late = rig.open("xhci_0/microframes/");
+    rig.advance(3s);
+    CHECK(rig.read(early)["value"] == 48'000);
+    rig.close(early);
+    rig.advance(3s);
+    CHECK(rig.read(late)["value"] == 48'000);
+    rig.close(late);
+    CHECK(rig.inspect("xhci_0")["counting"] == false);
+    CHECK(rig.inspect("xhci_0")["write_times"].size() == 2);
 }
 
 TEST_CASE("Groups on a described PMU are multiplexed whole") {
-    TestDaemon daemon({"described", "[[policy]]\npmu = 'hisi_hha_0'\nmux = 'rotate'\nmux_interval = '4ms'"});
-    Wire wire = daemon.connect();
+    Connected rig({"described", "[[policy]]\npmu = 'hisi_hha_0'\nmux = 'rotate'\nmux_interval = '4ms'"});
     Handles handles;
     for (int event = 0; event < 24; ++event) {
-        wire.set_rate(hha_event(event), 1e6 * (event + 1));
+        rig.set_rate(hha_event(event), 1e6 * (event + 1));
         const Json group =
             event % 8 == 0 ? Json::object() : Json{{"leader", handles.at(handles.size() / 8 * 8)}};
-        handles.push_back(wire.open(hha_event(event), group));
+        handles.push_back(rig.open(hha_event(event), group));
     }
-    wire.advance(1200ms);
+    rig.advance(1200ms);
     int event = 0;
-    for (const Json& count : wire.read(handles)) {
+    for (const Json& count : rig.read(handles)) {
         CHECK(count["time_running"] == 800'000'000);
-        CHECK(count["scaled"] == wire.truth(hha_event(event++)));
+        CHECK(count["scaled"] == rig.truth(hha_event(event++)));
     }
 
-    for (event = 24; event < 32; ++event) wire.open(hha_event(event), {{"leader", handles[0]}});
-    CHECK(wire.outcome("open", {{"event", hha_event(32)}, {"leader", handles[0]}}) == "EINVAL");
+    for (event = 24; event < 32; ++event) rig.open(hha_event(event), {{"leader", handles[0]}});
+    CHECK(rig.outcome("open", {{"event", hha_event(32)}, {"leader", handles[0]}}) == "EINVAL");
     for (const char* refused : {"hisi_hha_0/rx_outer/u", "hisi_hha_0/rx_outer,period=9/",
                                 "hisi_hha_0/config1=1/", "hisi_hha_0/config=0x100/", "hpet_0/event=1/"})
-        CHECK(wire.outcome("open", {{"event", refused}}) == "EINVAL");
+        CHECK(rig.outcome("open", {{"event", refused}}) == "EINVAL");
 }
 
 TEST_CASE("Rotation keeps to the write limit by the model's own log") {
-    TestDaemon daemon({"described",
-                       "emulator.junk = true\n[[policy]]\npmu = 'hisi_hha_0'\nmux = 'rotate'\n"
-                       "write_limit = { writes = 8, per = '50ms' }"});
-    Wire wire = daemon.connect();
+    Connected rig({"described",
+                   "emulator.junk = true\n[[policy]]\npmu = 'hisi_hha_0'\nmux = 'rotate'\n"
+                   "write_limit = { writes = 8, per = '50ms' }"});
     Handles handles;
     for (int event = 0; event < 20; ++event) {
-        wire.set_rate(hha_event(event), 1e9);
-        handles.push_back(wire.open(hha_event(event)));
+        rig.set_rate(hha_event(event), 1e9);
+        handles.push_back(rig.open(hha_event(event)));
     }
-    wire.advance(5s);
-    for (const Json& count : wire.read(handles)) {
+    rig.advance(5s);
+    for (const Json& count : rig.read(handles)) {
         CHECK(count["time_running"] > 2'000'000'000);
         CHECK(count["value"] == count["time_running"]);
     }
-    const auto times = wire.inspect("hisi_hha_0")["write_times"].get<std::vector<std::int64_t>>();
+    const auto times = rig.inspect("hisi_hha_0")["write_times"].get<std::vector<std::int64_t>>();
     CHECK(times.size() > 200);
     for (std::size_t i = 8; i < times.size(); ++i) REQUIRE(times[i] - times[i - 8] > 50'000'000);
 }
 
 TEST_CASE("After a suspend a described PMU is set up again, and its reset is not taken for a count") {
     const std::string event = GENERATE("hisi_hha_0/rx_outer/", "xhci_0/microframes/", "hpet_0/ticks/");
-    TestDaemon daemon({"described"});
-    Wire wire = daemon.connect();
-    wire.set_rate(event, 8000);
-    const Handle handle = wire.open(event);
-    wire.advance(3s);
-    CHECK(wire.read(handle)["value"] == 24'000);
-    wire.call("emulator.fault", {{"kind", "suspend"}});
-    wire.advance(3s);
-    const Json count = wire.read(handle);
+    Connected rig({"described"});
+    rig.set_rate(event, 8000);
+    const Handle handle = rig.open(event);
+    rig.advance(3s);
+    CHECK(rig.read(handle)["value"] == 24'000);
+    rig.call("emulator.fault", {{"kind", "suspend"}});
+    rig.advance(3s);
+    const Json count = rig.read(handle);
     CHECK(count["value"] == 48'000);
     CHECK(count["flags"] == Json{"gap"});
 }
@@ -146,22 +139,21 @@ TEST_CASE("An event goes only on the counters that its description allows") {
         select = [{ term = "event", offset = 0x20, bits = "0-7", off = 0 }, { term = "port", offset = 0x30 }]
         constraint = { terms = "event=7", counters = [2] }
     )");
-    TestDaemon daemon({"generic", described_device("mixed", file)});
-    Wire wire = daemon.connect();
-    const Handle leader = wire.open("mixed/event=1/");
+    Connected rig({"generic", described_device("mixed", file)});
+    const Handle leader = rig.open("mixed/event=1/");
     const std::vector<std::string> members{"mixed/bytes,port=5/", "mixed/cycles/", "mixed/event=2/"};
     Handles handles;
-    for (const std::string& event : members) handles.push_back(wire.open(event, {{"leader", leader}}));
-    wire.advance(10s);
+    for (const std::string& event : members) handles.push_back(rig.open(event, {{"leader", leader}}));
+    rig.advance(10s);
     for (std::size_t i = 0; i < members.size(); ++i)
-        CHECK(wire.read(handles[i])["value"] == wire.truth(members[i]));
-    const Json registers = wire.inspect("mixed")["registers"];
+        CHECK(rig.read(handles[i])["value"] == rig.truth(members[i]));
+    const Json registers = rig.inspect("mixed")["registers"];
     CHECK(registers["0x28"] == "0x7");
     CHECK(registers["0x38"] == "0x5");
 
-    CHECK(wire.outcome("open", {{"event", "mixed/event=7/"}, {"leader", wire.open("mixed/bytes,port=1/")}}) ==
+    CHECK(rig.outcome("open", {{"event", "mixed/event=7/"}, {"leader", rig.open("mixed/bytes,port=1/")}}) ==
           "EINVAL");
-    CHECK(wire.outcome("open", {{"event", "mixed/event=0/"}}) == "EINVAL");
+    CHECK(rig.outcome("open", {{"event", "mixed/event=0/"}}) == "EINVAL");
 }
 
 TEST_CASE("A counter that outruns its described peak rate is put in error, not believed") {
@@ -170,18 +162,17 @@ TEST_CASE("A counter that outruns its described peak rate is put in error, not b
     const auto [per_second, more, complaint] = GENERATE_COPY(table<double, std::string, std::string>(
         {{120'000, "", "jumped by more than"}, {140'000, flag, "flagged a wrap"}}));
     const Scratch folder;
-    TestDaemon daemon(
+    Connected rig(
         {"generic", described_device("narrow", folder.write("said.toml", narrow_counter(65536, more)),
                                      folder.write("true.toml", narrow_counter(1e6, more)))});
-    Wire wire = daemon.connect();
-    wire.set_rate("narrow/ticks/", 65536);
-    const Handle handle = wire.open("narrow/ticks/");
-    wire.advance(10s);
-    CHECK(wire.read(handle)["value"] == 655'360);
+    rig.set_rate("narrow/ticks/", 65536);
+    const Handle handle = rig.open("narrow/ticks/");
+    rig.advance(10s);
+    CHECK(rig.read(handle)["value"] == 655'360);
 
-    wire.set_rate("narrow/ticks/", per_second);
-    wire.advance(10s);
-    const Json count = wire.read(handle);
+    rig.set_rate("narrow/ticks/", per_second);
+    rig.advance(10s);
+    const Json count = rig.read(handle);
     CHECK(count["state"] == "error");
     CHECK(count["value"] == 655'360);
     CHECK_THAT(count.dump(), has_text(complaint) && has_text("said.toml:5"));

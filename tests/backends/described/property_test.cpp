@@ -9,8 +9,6 @@
 
 namespace perfcore::testing {
 
-using namespace std::chrono_literals;
-
 namespace {
 
 /// Stops some of the running events, and starts some others on counters that are then free.
@@ -102,30 +100,29 @@ TEST_CASE("On any device the daemon's counts are true under rotation, churn and 
     const std::size_t allowed = std::max<std::size_t>(1, bench.pmu().info().one_turn.count);
 
     const Scratch folder;
-    TestDaemon daemon(
+    Connected rig(
         {"generic",
          fmt::format("emulator.junk = {}\n{}[[policy]]\npmu = 'dut'\nmux = 'rotate'\nshare = false\n"
                      "mux_interval = '20ms'\nwrite_limit = {}\n",
                      seed % 4 < 2, described_device("dut", folder.write("dut.toml", invention.text)),
                      limited ? fmt::format("{{ writes = {}, per = '10ms' }}", allowed) : "false")});
-    Wire wire = daemon.connect();
     const auto spelling = [](const Invention::Event& event) { return fmt::format("dut/{}/", event.name); };
     Handles handles;
     for (const Invention::Event& event : invention.events) {
-        wire.set_rate(spelling(event), static_cast<double>(event.per_second));
-        handles.push_back(wire.open(spelling(event)));
+        rig.set_rate(spelling(event), static_cast<double>(event.per_second));
+        handles.push_back(rig.open(spelling(event)));
     }
     std::mt19937 random(seed);
     for (int step = 0; step < 10; ++step) {
-        const Handle visitor = wire.open(spelling(invention.events[random() % handles.size()]));
-        wire.advance(std::chrono::milliseconds{random() % 200});
-        wire.close(visitor);
+        const Handle visitor = rig.open(spelling(invention.events[random() % handles.size()]));
+        rig.advance(std::chrono::milliseconds{random() % 200});
+        rig.close(visitor);
     }
-    wire.advance(1s);
+    rig.advance(1s);
 
     // Under a limit a slice can end between two milliseconds, and so be rounded by one event.
-    const double slices = limited ? wire.stats("dut")["adds"].get<double>() : 0;
-    const Json counts = wire.read(handles);
+    const double slices = limited ? rig.stats("dut")["adds"].get<double>() : 0;
+    const Json counts = rig.read(handles);
     for (std::size_t i = 0; i < handles.size(); ++i) {
         CAPTURE(invention.events[i].name, counts[i].dump());
         const auto running = counts[i]["time_running"].get<std::uint64_t>();
@@ -134,12 +131,12 @@ TEST_CASE("On any device the daemon's counts are true under rotation, churn and 
         CHECK(counts[i]["state"] != "error");
         CHECK(std::abs(counts[i]["value"].get<double>() - static_cast<double>(expected)) <= slices);
     }
-    const Json inspection = wire.inspect("dut");
+    const Json inspection = rig.inspect("dut");
     CHECK(inspection["faults"] == 0);
     const auto times = inspection["write_times"].get<std::vector<std::int64_t>>();
     for (std::size_t i = allowed; limited && i < times.size(); ++i)
         REQUIRE(times[i] - times[i - allowed] > 10'000'000);
-    CHECK(daemon.stop(SIGTERM) == 0);
+    CHECK(rig.stop(SIGTERM) == 0);
 }
 
 }  // namespace perfcore::testing

@@ -7,7 +7,6 @@
 
 namespace perfcore::testing {
 
-using namespace std::chrono_literals;
 using Accesses = DescribedBench::Accesses;
 
 // From Linux's drivers/perf/hisilicon/hisi_uncore_hha_pmu.c.

@@ -54,10 +54,9 @@ struct ArmServer : FakeFirmware {
 };
 
 TEST_CASE("A machine with nothing to find gives an empty configuration that says so") {
-    const Report report(FakeFirmware("0", {{0, 0}}));
-    CHECK(report.devices().empty());
-    CHECK_THAT(report.prose(), has_text("no ACPI table APMT") && has_text("no CXL memory device") &&
-                                   has_text("not an x86-64 machine") && has_text("ACPI device CAV901C"));
+    CHECK_THAT(why_no_devices(FakeFirmware("0", {{0, 0}})),
+               has_text("no ACPI table APMT") && has_text("no CXL memory device") &&
+                   has_text("not an x86-64 machine") && has_text("ACPI device CAV901C"));
 }
 
 TEST_CASE_METHOD(ArmServer, "Every field of an APMT node reaches its table") {
@@ -153,11 +152,9 @@ TEST_CASE_METHOD(ArmServer, "A damaged APMT is refused, and hides neither its fi
     }));
     set_apmt(bytes);
     add_cxl_device("0000:0d:00.0", std::string(4096, '\0'));
-    const Report report(*this);
-    CHECK(report.devices().empty());
-    CHECK_THAT(report.prose(), has_text("The APMT is refused: " + damage) &&
-                                   has_text("address = 0x6a000000") &&
-                                   has_text("0000:0d:00.0 lists no CPMU"));
+    CHECK_THAT(why_no_devices(*this), has_text("The APMT is refused: " + damage) &&
+                                          has_text("address = 0x6a000000") &&
+                                          has_text("0000:0d:00.0 lists no CPMU"));
 }
 
 TEST_CASE_METHOD(ArmServer, "An APMT that is cut anywhere, or is some other table, is refused") {
@@ -184,10 +181,8 @@ TEST_CASE_METHOD(ArmServer, "CoreSight PMUs that the kernel drives are commented
     add_kernel_pmu("nvidia_scf_pmu_0");
     load_module("arm_cspmu_module");
     link("sys/module/arm_cspmu_module/holders/nvidia_cspmu", "sys/module/nvidia_cspmu");
-    const Report report(*this);
-    CHECK(report.devices().empty());
-    CHECK_THAT(report.prose(), has_text("'nvidia_scf_pmu_0'") &&
-                                   has_text("unload the module arm_cspmu_module after nvidia_cspmu"));
+    CHECK_THAT(why_no_devices(*this), has_text("'nvidia_scf_pmu_0'") &&
+                                          has_text("unload the module arm_cspmu_module after nvidia_cspmu"));
 }
 
 TEST_CASE_METHOD(ArmServer, "An APMT that only root can read gives the remedy") {

@@ -51,9 +51,7 @@ TEST_CASE_METHOD(Skylake, "Nothing is offered under a hypervisor, or on a proces
         {discovery::Cpuid{"GenuineIntel", 0x106A5}, "does not know CPU model 0x1a"},
     }));
     cpuid = processor;
-    const Report report(*this);
-    CHECK(report.devices().empty());
-    CHECK_THAT(report.prose(), has_text(reason));
+    CHECK_THAT(why_no_devices(*this), has_text(reason));
 }
 
 TEST_CASE_METHOD(Skylake, "Alder Lake has only its clock") {
@@ -83,9 +81,7 @@ TEST_CASE_METHOD(Skylake, "Each block that the kernel drives is commented out") 
     CHECK_THAT(Report(*this).prose(),
                has_text("host backend, which has 'uncore_imc'") && !has_text("unload"));
     load_module("intel_uncore");
-    const Report report(*this);
-    CHECK(report.devices().empty());
-    CHECK_THAT(report.prose(), has_text("unload the module intel_uncore"));
+    CHECK_THAT(why_no_devices(*this), has_text("unload the module intel_uncore"));
 }
 
 TEST_CASE_METHOD(Skylake, "An unknown model is sent to the host backend only if that has an uncore PMU") {
@@ -129,9 +125,7 @@ TEST_CASE_METHOD(SandyBridgeEp, "The order of a server's channels is never guess
         {0xFFFFU, "No one function is known to be socket 2's"},
     }));
     add_intel_function(*this, "0000:3f:0b.0", id, std::string(64, '\0'));
-    const Report report(*this);
-    CHECK(report.devices().empty());
-    CHECK_THAT(report.prose(), has_text(reason) && has_text("devices = [?]"));
+    CHECK_THAT(why_no_devices(*this), has_text(reason) && has_text("devices = [?]"));
 }
 
 }  // namespace

@@ -56,9 +56,7 @@ bus = { type = "devmem", address = 0x402510000 })") &&
 
     add_kernel_pmu("uncore_l3c_0");
     load_module("thunderx2_pmu");
-    const Report held(*this);
-    CHECK(held.devices().empty());
-    CHECK_THAT(held.prose(), has_text("unload the module thunderx2_pmu"));
+    CHECK_THAT(why_no_devices(*this), has_text("unload the module thunderx2_pmu"));
 }
 
 TEST_CASE_METHOD(Thunderx2, "A parent that shows its node decides, as it does for Linux") {
@@ -77,16 +75,12 @@ TEST_CASE("A ThunderX2 block with no node is on a machine's only socket, and is 
     CHECK(report.pmus(thunderx2_models) == (second_socket == 36 ? Names{"uncore_l3c_36 on 1"} : Names{}));
 
     firmware.add_kernel_pmu("uncore_l3c_-1");  // Linux's name for it
-    const Report held(firmware);
-    CHECK(held.devices().empty());
-    CHECK_THAT(held.prose(), has_text("host backend, which has 'uncore_l3c_-1'"));
+    CHECK_THAT(why_no_devices(firmware), has_text("host backend, which has 'uncore_l3c_-1'"));
 }
 
 TEST_CASE_METHOD(Thunderx2, "The zeros that iomem shows to ordinary users are not addresses") {
     write("proc", {{"iomem", "00000000-00000000 : CAV901D:00\n"}});
-    const Report report(*this);
-    CHECK(report.devices().empty());
-    CHECK_THAT(report.prose(), has_text("hides its addresses; run perfcored --discover as root"));
+    CHECK_THAT(why_no_devices(*this), has_text("hides its addresses; run perfcored --discover as root"));
 }
 
 }  // namespace

@@ -2,22 +2,18 @@
 
 #include "base/data/shipped.hpp"
 #include "core/driver/probe.hpp"
-#include "emulator/models/models.hpp"
+#include "tests/support/bare_machine.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/refusal.hpp"
+#include "tests/support/tapped_bus.hpp"
 
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
-struct IntelModels {
+struct IntelModels : BareMachine {
     explicit IntelModels(const std::string& name = "skylake")
-        : description(data::shipped_file("machines/" + name + ".toml")),
-          machine(description.at("emulator"), clock, emulator::make_model) {}
+        : BareMachine(data::shipped_file("machines/" + name + ".toml")) {}
 
-    const Setting& device(std::size_t n) const { return description.tables("device").at(n); }
-    emulator::Model& model(std::size_t n = 0) const { return machine.model(device(n).at("bus").at("model")); }
     std::uint64_t read(std::uint32_t msr) const { return model().msrs(Cpu{0})->read(bus::Msr{msr}); }
     void write(std::uint32_t msr, std::uint64_t value) const {
         model().msrs(Cpu{0})->write(bus::Msr{msr}, value);
@@ -28,33 +24,6 @@ struct IntelModels {
     std::uint64_t truth(const std::string& pmu, std::uint64_t config) const {
         return model().truth({pmu, {.config = {config}}}, Cpu{0});
     }
-
-    ManualClock clock;
-    Setting description;
-    emulator::EmulatedMachine machine;
-};
-
-// A channel on which every read takes a nanosecond.
-class SlowChannel final : public Buses, private emulator::Mmio32 {
-public:
-    explicit SlowChannel(IntelModels& models) : Mmio32(models.model()), clock_(models.clock) {}
-
-private:
-    std::shared_ptr<bus::Mmio> open_mmio(const Setting& /*bus*/, const Window& /*window*/) override {
-        return {std::shared_ptr<void>(), static_cast<bus::Mmio*>(this)};
-    }
-    std::shared_ptr<bus::Msrs> open_msrs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
-    std::shared_ptr<bus::Sprs> open_sprs(const Setting& /*bus*/, Cpu /*cpu*/) override { return nullptr; }
-
-    using Mmio32::read;
-    using Mmio32::write;
-    std::uint32_t read(bus::Reg32 reg) override {
-        clock_.advance(1ns);
-        return model_.mmio(Cpu{0})->read(reg);
-    }
-    void write(bus::Reg32 reg, std::uint32_t value) override { model_.mmio(Cpu{0})->write(reg, value); }
-
-    ManualClock& clock_;
 };
 
 }  // namespace
@@ -178,7 +147,9 @@ TEST_CASE("A carry between a server counter's two words does not tear a reading"
     constexpr std::uint64_t carry = 1ULL << 32;
     const std::uint64_t start = carry - GENERATE(1U, 2U, 3U, 4U);
     IntelModels server("sandybridge-ep");
-    SlowChannel buses(server);
+    TappedBus buses;
+    buses.attach(*server.model().mmio(Cpu{0}));
+    buses.before_read = [&](std::uint32_t) { server.clock.advance(1ns); };
     const DevicePmus pmus = probe_device({server.device(0), buses, server.machine, server.clock});
     const auto event = pmus[0]->event_init({.code = {.config = {0xFF}}}, nullptr);
     const Binding binding{event.get(), 4};

@@ -1,5 +1,5 @@
 #include "base/data/toml_file.hpp"
-#include "emulator/models/models.hpp"
+#include "tests/support/bare_machine.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/power_rig.hpp"
 #include "tests/support/refusal.hpp"
@@ -8,20 +8,17 @@ namespace perfcore::testing {
 namespace {
 
 /// The model with no driver. Cycles happen once a nanosecond, and PMC1 selects them.
-class BareThread {
-public:
+struct BareThread : BareMachine {
     explicit BareThread(std::uint32_t pvr = power9_pvr)
-        : description_(data::parse_toml(PowerVariant{pvr}.toml(), "machine.toml")),
-          machine(description_.at("emulator"), clock, emulator::make_model),
-          model(machine.model(description_.tables("device").front().at("bus").at("model"))) {
-        model.set_rate({.code = {.config = {0x1E}}}, 1e9);
-        model.sprs(Cpu{0})->interrupt()->connect([this] { ++interrupts; });
+        : BareMachine(data::parse_toml(PowerVariant{pvr}.toml(), "machine.toml")) {
+        model().set_rate({.code = {.config = {0x1E}}}, 1e9);
+        model().sprs(Cpu{0})->interrupt()->connect([this] { ++interrupts; });
         write(spr::mmcr1, 0x1E00'0000);
     }
 
-    std::uint64_t read(std::uint32_t number) { return model.sprs(Cpu{0})->read(bus::Spr{number}); }
+    std::uint64_t read(std::uint32_t number) { return model().sprs(Cpu{0})->read(bus::Spr{number}); }
     void write(std::uint32_t number, std::uint64_t value) {
-        model.sprs(Cpu{0})->write(bus::Spr{number}, value);
+        model().sprs(Cpu{0})->write(bus::Spr{number}, value);
     }
     bool read_faults(std::uint32_t number) {
         return refusal_of([&] { read(number); }).starts_with("EIO");
@@ -30,13 +27,6 @@ public:
         return refusal_of([&] { write(number, 0); }).starts_with("EIO");
     }
 
-private:
-    Setting description_;
-
-public:
-    ManualClock clock;
-    emulator::EmulatedMachine machine;
-    emulator::Model& model;
     int interrupts = 0;
 };
 
@@ -51,7 +41,7 @@ TEST_CASE("the model faults on a register that the processor lacks") {
     CHECK(thread.write_faults(spr::mmcr3));
     CHECK(thread.read_faults(spr::pmc(7)));
     CHECK(thread.write_faults(287));
-    CHECK(thread.model.faults() == 4);
+    CHECK(thread.model().faults() == 4);
     CHECK_FALSE(BareThread(power10_pvr).write_faults(spr::mmcr3));
 }
 

@@ -143,7 +143,7 @@ TEST_CASE("a generic name that the processor lacks is refused with Linux's errno
         {power8_pvr, "cycles:G", "EOPNOTSUPP"},
     }));
     CAPTURE(pvr, event);
-    CHECK(PowerRig(PowerVariant{pvr}).try_open(event) == outcome);
+    CHECK(PowerRig(PowerVariant{pvr}).open_outcome(event) == outcome);
 }
 
 TEST_CASE("an unknown processor is refused at the start") {

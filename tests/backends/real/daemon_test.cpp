@@ -35,26 +35,24 @@ public:
 TEST_CASE_METHOD(FileDevices, "A truncated file fails its PMU, which keeps its count, and no other") {
     const std::uintmax_t left = GENERATE(0U, 0x10U);
     const auto other = folder.write("dmc", std::string(0x1000, '\0'));
-    TestDaemon daemon(
-        {.config = device() + fmt::format("[[device]]\ndriver = 'thunderx2'\nblock = 'dmc'\n"
-                                          "socket = 0\nbus = {{ type = 'file', path = '{}' }}\n",
-                                          other.native())});
-    Wire wire = daemon.connect();
-    const Handle event = start_counting(wire);
-    const Handle bystander = wire.open("uncore_dmc_0/read_txns/");
-    wait_until([&] { return wire.read(bystander)["state"] == "active"; }, "the other event to start");
+    Connected rig({.config = device() + fmt::format("[[device]]\ndriver = 'thunderx2'\nblock = 'dmc'\n"
+                                                    "socket = 0\nbus = {{ type = 'file', path = '{}' }}\n",
+                                                    other.native())});
+    const Handle event = start_counting(rig);
+    const Handle bystander = rig.open("uncore_dmc_0/read_txns/");
+    wait_until([&] { return rig.read(bystander)["state"] == "active"; }, "the other event to start");
     poke(registers, l3c_count, 1234);
     constexpr int counted = 1234 * 16;  // the driver scales one tile up to all
-    CHECK(wire.read(event)["value"] == counted);
+    CHECK(rig.read(event)["value"] == counted);
 
     std::filesystem::resize_file(registers, left);
-    const Json count = wire.read(event);
+    const Json count = rig.read(event);
     CHECK(count["state"] == "error");
     CHECK(count["value"] == counted);
     CHECK_THAT(count["reason"].get<std::string>(),
                has_text(left == 0 ? "raised SIGBUS" : "has been removed"));
-    CHECK(wire.read(bystander)["state"] == "active");
-    CHECK(daemon.stop(SIGTERM) == 0);
+    CHECK(rig.read(bystander)["state"] == "active");
+    CHECK(rig.stop(SIGTERM) == 0);
 }
 
 TEST_CASE("A described device that is reset or loses power gives no phantom count") {
@@ -75,26 +73,23 @@ TEST_CASE("A described device that is reset or loses power gives no phantom coun
                     bank, more));
     poke(registers, 0, 7);
     poke(registers, 8, 0xF000'0000);
-    TestDaemon daemon(
-        {.config = fmt::format("[[device]]\ndriver = 'described'\ndescription = '{}'\nsocket = 0\n"
-                               "bus = {{ type = 'file', path = '{}' }}",
-                               description.native(), registers.native())});
-    Wire wire = daemon.connect();
-    const Handle event = wire.open("clock_0/ticks/");
+    Connected rig({.config = fmt::format("[[device]]\ndriver = 'described'\ndescription = '{}'\nsocket = 0\n"
+                                         "bus = {{ type = 'file', path = '{}' }}",
+                                         description.native(), registers.native())});
+    const Handle event = rig.open("clock_0/ticks/");
     poke(registers, 8, 0xF000'1000);
-    CHECK(wire.read(event)["value"] == 0x1000);
+    CHECK(rig.read(event)["value"] == 0x1000);
 
     for (const std::uint32_t offset : {0U, 4U, 12U, 8U}) poke(registers, offset, fill);
-    const Json count = wire.read(event);
+    const Json count = rig.read(event);
     CHECK(count["state"] == "error");
     CHECK(count["value"] == 0x1000);
     CHECK_THAT(count.dump(), has_text(complaint));
 }
 
 TEST_CASE_METHOD(FileDevices, "A second daemon is refused, and --check beside the first still works") {
-    TestDaemon daemon({.config = device()});
-    Wire wire = daemon.connect();
-    start_counting(wire);
+    Connected rig({.config = device()});
+    start_counting(rig);
 
     const Finished second = run_another(device());
     CHECK(second.status == 1);
@@ -109,18 +104,17 @@ TEST_CASE_METHOD(FileDevices, "A second daemon is refused, and --check beside th
 }
 
 TEST_CASE_METHOD(FileDevices, "Leftovers are ours after a crash, and another's after a clean exit") {
-    TestDaemon daemon({.config = device()});
-    Wire wire = daemon.connect();
-    start_counting(wire);
-    daemon.stop(SIGKILL);
+    Connected rig({.config = device()});
+    start_counting(rig);
+    rig.stop(SIGKILL);
     REQUIRE(is_counting());
 
     // Neither a check nor a start that fails may lose the mark.
     CHECK(run_another(device(), {"--check"}).status == 0);
     CHECK_THAT(run_another(device() + "[[device]]\ndriver = 'none'").err, has_text("'none'"));
-    daemon.start();
-    CHECK_THAT(daemon.log(), has_text("An earlier perfcored left counters running"));
-    CHECK(daemon.stop(SIGTERM) == 0);
+    rig.start();
+    CHECK_THAT(rig.log(), has_text("An earlier perfcored left counters running"));
+    CHECK(rig.stop(SIGTERM) == 0);
     CHECK_FALSE(is_counting());
 
     poke(registers, l3c_control, 0x68);

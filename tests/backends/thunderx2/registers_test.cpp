@@ -6,7 +6,6 @@
 
 namespace perfcore::testing {
 
-using namespace std::chrono_literals;
 using BusWrites = std::vector<BlockBench::Access>;
 
 TEST_CASE("L3C events take the lowest free counter") {

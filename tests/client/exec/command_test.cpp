@@ -45,8 +45,7 @@ TEST_CASE("exec passes signals on") {
             fmt::format("trap 'exit 7' {}; echo ready; while sleep 0.01; do :; done", number);
         Process perfcore(Words{"env", "--default-signal"} + daemon.perfcore(Words{"exec"} + shell(script)));
         perfcore.await("ready");
-        ::kill(perfcore.pid(), number);
-        CHECK(perfcore.finish().status == 7);
+        CHECK(perfcore.stop(number).status == 7);
         CHECK(std::filesystem::is_empty(perfcore.temporary()));
     }
 }
@@ -57,8 +56,7 @@ TEST_CASE("Ctrl-C makes perf print its counts") {
         daemon.perfcore({"exec", "perf", "stat", "-a", "-e", as_offered("nvidia_scf_pmu") + "_0/cycles/"}));
     Wire wire = daemon.connect();
     wait_until([&] { return wire.stats("nvidia_scf_pmu_0")["adds"] > 0; }, "perf to start counting");
-    ::kill(perfcore.pid(), SIGINT);
-    const Finished interrupted = perfcore.finish();
+    const Finished interrupted = perfcore.stop(SIGINT);
     CHECK(interrupted.status == -SIGINT);
     CHECK_THAT(interrupted.err, has_text("seconds time elapsed") && !has_text("<not"));
 }

@@ -60,7 +60,7 @@ const std::string add_split_pmu =
 class Encodings {
 public:
     Encodings() {
-        const Json pmus = wire_.call("list")["pmus"];
+        const Json pmus = rig_.call("list")["pmus"];
         for (const Json& pmu : pmus) {
             if (pmu["driver"] == "software") continue;
             std::vector<events::Format> formats;
@@ -77,14 +77,14 @@ public:
                                   std::vector{events::Format::parse("field", "config:32-33,36-37")},
                                   std::vector<events::Alias>{})}};
         const std::string listing = "cd $SYSFS_PATH/bus/event_source/devices; grep . */type | tr /: '  '";
-        std::istringstream lines(exec_on(daemon_, listing).out);
+        std::istringstream lines(exec_on(rig_, listing).out);
         for (std::string pmu, file; lines >> pmu >> file;) lines >> types_[pmu];
         types_["cpu"] = PERF_TYPE_RAW;
         types_["split"] = 99999;
     }
 
     Finished perf(const std::string& list) const {
-        return run(daemon_.perfcore(
+        return run(rig_.perfcore(
             {"exec", "sh", "-c", add_split_pmu + R"(exec perf stat -vv -a -e "$0" true)", list}));
     }
 
@@ -93,7 +93,7 @@ public:
         Opens opens;
         for (const events::GroupSyntax& group : events::parse_event_list(list)) {
             for (const events::EventSyntax& event : group.events) {
-                const Json matches = wire_.call("resolve", {{"event", event.spelling()}})["matches"];
+                const Json matches = rig_.call("resolve", {{"event", event.spelling()}})["matches"];
                 for (const Json& match : matches) add_resolved(opens, match["event"], daemons_);
             }
         }
@@ -127,8 +127,7 @@ private:
         }
     }
 
-    TestDaemon daemon_{{"grace", cpu_pmu_config}};
-    Wire wire_ = daemon_.connect();
+    Connected rig_{{"grace", cpu_pmu_config}};
     std::deque<events::Catalog> catalogs_;
     std::vector<events::NamedCatalog> daemons_;
     std::vector<events::NamedCatalog> kernels_;

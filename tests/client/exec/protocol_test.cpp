@@ -5,20 +5,11 @@
 #include <set>
 
 #include "daemon/rpc/methods.hpp"
+#include "tests/support/manual.hpp"
 #include "tests/support/perf_runs.hpp"
 
 namespace perfcore::testing {
 namespace {
-
-/// The lines of docs/protocol.md that start with one of these.
-Words reference_lines(const Words& starts) {
-    Words lines = lines_of(contents(PERFCORE_SOURCE_DIR "/docs/protocol.md"));
-    std::erase_if(lines, [&](const std::string& line) {
-        return std::ranges::none_of(starts,
-                                    [&](const std::string& start) { return line.starts_with(start); });
-    });
-    return lines;
-}
 
 Finished run_client(const TestDaemon& served_by, const Words& command) {
     return run(Words{"env", "PERFCORE_SOCKET=" + served_by.socket()} + command);
@@ -57,7 +48,7 @@ TEST_CASE("Real messages are those of the schema") {
 TEST_CASE("The reference's conversations are the daemon's") {
     const TestDaemon machine({.machine = "generic"});
     Wire wire = machine.connect();
-    const Words lines = reference_lines({"--> ", "<-- "});
+    const Words lines = lines_in("protocol.md", {"--> ", "<-- "});
     REQUIRE(lines.size() > 10);
     for (const std::string& line : lines) {
         if (line.starts_with("-->")) {
@@ -71,7 +62,8 @@ TEST_CASE("The reference's conversations are the daemon's") {
 TEST_CASE("The example clients count, as the reference runs them") {
     const TestDaemon machine({"thunderx2", "", false});
     machine.connect().set_rate("uncore_dmc_0/data_transfers/", 1e6);
-    const Words commands = reference_lines({"    build/bin/example-count ", "    examples/count.py "});
+    const Words commands =
+        lines_in("protocol.md", {"    build/bin/example-count ", "    examples/count.py "});
     REQUIRE(commands.size() == 2);
     for (const std::string& line : commands) {
         Words command = split(line.substr(4), ' ');

@@ -11,13 +11,24 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
 const Words paused_workload = shell("echo counting; until [ -e $TMPDIR/end ]; do sleep 0.01; done");
 
 Finished resume(Process& paused) {
     std::ofstream(paused.temporary() / "end").close();
     return paused.finish();
+}
+
+/// Reads an event every second until the write limit makes it stale. Returns how many seconds that took.
+double spend_write_budget(Wire& wire, Handle event) {
+    double seconds = 0;
+    wait_until(
+        [&] {
+            wire.advance(1s);
+            ++seconds;
+            return wire.read(event).contains("flags");
+        },
+        "the write budget to run out");
+    return seconds;
 }
 
 struct ManualGrace {
@@ -147,12 +158,7 @@ TEST_CASE("A stale count is shown as an estimate") {
     Process perf(
         daemon.perfcore(Words{"exec", "perf", "stat", "-x;", "-a", "-e", packets} + paused_workload));
     perf.await("counting");
-    wait_until(
-        [&] {
-            rival.advance(1s);
-            return rival.read(same).contains("flags");
-        },
-        "the write budget to run out");
+    spend_write_budget(rival, same);
     CHECK(csv_rows(resume(perf)).at(0).percent < 100);
 
     Process watcher(daemon.perfcore({"exec", "perf", "stat", "-I", "10", "-a", "-e", packets}));
@@ -171,14 +177,7 @@ TEST_CASE("The interval after a stale one has the count and the time that were h
     Process perf(daemon.perfcore(Words{"exec", "perf", "stat", "-x;", "-I", "20", "-a", "-e", packets} +
                                  paused_workload));
     perf.await("counting");
-    double seconds = 0;
-    wait_until(
-        [&] {
-            rival.advance(1s);
-            ++seconds;
-            return rival.read(same).contains("flags");
-        },
-        "the write budget to run out");
+    const double seconds = spend_write_budget(rival, same);
     perf.await("(stale)");
     rival.advance(200s);
     perf.await(";201000;");

@@ -11,8 +11,6 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
 const std::string shipped = PERFCORE_SOURCE_DIR "/config/prometheus/";
 
 void require_success(const Words& command) {

@@ -13,8 +13,6 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
 /// An 80x24 terminal in which a shell runs one command, and then reports on it.
 class Tmux {
 public:
@@ -78,15 +76,14 @@ std::string top_on(const TestDaemon& daemon, const std::string& options = "") {
 }
 
 TEST_CASE("top shows rates at 80x24 and after a resize, and restores the terminal") {
-    const TestDaemon daemon({"thunderx2"});
-    Wire wire = daemon.connect();
-    wire.set_rate("uncore_l3c_0/read_request/", 16e6);
-    const Tmux tmux(top_on(daemon));
+    Connected rig({"thunderx2"});
+    rig.set_rate("uncore_l3c_0/read_request/", 16e6);
+    const Tmux tmux(top_on(rig));
     tmux.await({R"(uncore_l3c_0/read_request/ +\.\.\.)", "uncore_ccpi2_1 +2/8"});
 
-    wire.advance(100ms);
-    wire.set_rate("uncore_l3c_0/read_request/", 32e6);
-    wire.advance(100ms);
+    rig.advance(100ms);
+    rig.set_rate("uncore_l3c_0/read_request/", 32e6);
+    rig.advance(100ms);
     const std::string row = R"(uncore_l3c_0/read_request/ +32\.0M/s +100% +▄▇\n)";
     const std::string screen = tmux.await(
         {"^EMULATED", row, R"(uncore_l3c_0 +2/4 \[####\.{4}\] +0 +2/16 in 250ms \[#\.{7}\])", "q quit.*\n$"});
@@ -131,58 +128,54 @@ TEST_CASE("top says why an event is not counted, and outlives its daemon") {
 }
 
 TEST_CASE("top shows the share and margin of multiplexed events") {
-    const TestDaemon daemon({"generic", "[[policy]]\npmu = \"emu_cpu\"\ncounters = 1\n"});
-    Wire wire = daemon.connect();
-    wire.set_rate("emu_cpu/event=1/", 1e6);
-    const Tmux tmux(top_on(daemon, "-I 400 -e emu_cpu/event=1/,emu_cpu/event=2/"));
+    Connected rig({"generic", "[[policy]]\npmu = \"emu_cpu\"\ncounters = 1\n"});
+    rig.set_rate("emu_cpu/event=1/", 1e6);
+    const Tmux tmux(top_on(rig, "-I 400 -e emu_cpu/event=1/,emu_cpu/event=2/"));
     tmux.await({"emu_cpu +1/1"});
-    wire.advance(400ms);
+    rig.advance(400ms);
     tmux.await({R"(event=1/ +2\.00M/s +50% +0\.1%)"});
 }
 
 TEST_CASE("top's default events give way to another client, and spare the hardware") {
-    const TestDaemon daemon({"thunderx2", GENERATE(std::string(), rotate_freely)});
-    Wire wire = daemon.connect();
-    const Tmux tmux(top_on(daemon));
+    Connected rig({"thunderx2", GENERATE(std::string(), rotate_freely)});
+    const Tmux tmux(top_on(rig));
     tmux.await({"uncore_l3c_0 +2/4"});
-    wire.advance(1s);
-    CHECK(wire.stats("uncore_l3c_0")["writes"] == 2);
+    rig.advance(1s);
+    CHECK(rig.stats("uncore_l3c_0")["writes"] == 2);
 
     Handles theirs;
     for (int event = 1; event <= 4; ++event)
-        theirs.push_back(wire.open(fmt::format("uncore_l3c_0/event={}/", event)));
+        theirs.push_back(rig.open(fmt::format("uncore_l3c_0/event={}/", event)));
     tmux.await({"uncore_l3c_0/read_request/ +<yielded>", "uncore_l3c_1/read_request/ .*/s"});
-    wire.advance(1s);
-    for (const Json& count : wire.read(theirs)) CHECK(count["time_running"] == count["time_enabled"]);
-    CHECK(wire.inspect("uncore_l3c_0")["locked_up"] == false);
+    rig.advance(1s);
+    for (const Json& count : rig.read(theirs)) CHECK(count["time_running"] == count["time_enabled"]);
+    CHECK(rig.inspect("uncore_l3c_0")["locked_up"] == false);
 }
 
 TEST_CASE("an unprivileged user's top counts what it may, and gives way to users that it cannot see") {
     NEEDS_ROOT();
-    const TestDaemon daemon(
+    Connected rig(
         {"thunderx2",
          "[[access]]\nusers = [60001]\npmus = [\"uncore_l3c_0\"]\nsystem_wide = true\nkernel = true\n"});
-    Wire wire = daemon.connect();
-    const Tmux tmux(fmt::format("{} top -I 100", fmt::join(unprivileged_perfcore(daemon), " ")));
+    const Tmux tmux(fmt::format("{} top -I 100", fmt::join(unprivileged_perfcore(rig), " ")));
     CHECK_THAT(tmux.await({"uncore_l3c_0 +2/4", "60001 may not"}), !has_text("uncore_dmc"));
-    for (int event = 1; event <= 3; ++event) wire.open(fmt::format("uncore_l3c_0/event={}/", event));
+    for (int event = 1; event <= 3; ++event) rig.open(fmt::format("uncore_l3c_0/event={}/", event));
     tmux.await({"read_request/ +<yielded>", R"(uncore_l3c_0 +3/4 \S+ +0 )"});
 }
 
 TEST_CASE("top flags a late poll for one interval, and follows a CPU that goes") {
-    const TestDaemon daemon({"thunderx2"});
-    Wire wire = daemon.connect();
-    const Tmux tmux(top_on(daemon, "-e cpu-clock,uncore_l3c_0/read_hit/"));
+    Connected rig({"thunderx2"});
+    const Tmux tmux(top_on(rig, "-e cpu-clock,uncore_l3c_0/read_hit/"));
     tmux.await({"uncore_l3c_0 +1/4"});
-    wire.call("emulator.fault", {{"kind", "stall"}, {"ns", 2'000'000'000}});
-    wire.advance(1ms);
+    rig.call("emulator.fault", {{"kind", "stall"}, {"ns", 2'000'000'000}});
+    rig.advance(1ms);
     tmux.await({"read_hit/.*\n  late_poll: "});
-    wire.advance(100ms);
+    rig.advance(100ms);
     tmux.await({"read_hit/.*\n\n", R"(cpu-clock +8\.00k msec/s)"});
 
-    wire.call("emulator.fault", {{"kind", "offline"}, {"cpu", 7}});
+    rig.call("emulator.fault", {{"kind", "offline"}, {"cpu", 7}});
     tmux.await({R"(cpu-clock +\.\.\.)"});
-    wire.advance(100ms);
+    rig.advance(100ms);
     tmux.await({R"(cpu-clock +7\.00k msec/s)"});
 }
 

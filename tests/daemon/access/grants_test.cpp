@@ -4,8 +4,6 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
 std::string for_alice(const std::string& keys) { return "[[access]]\nusers = [60001]\n" + keys + '\n'; }
 
 constexpr const char* all_of_emu_cpu = "pmus = 'emu_*'\nsystem_wide = true\nkernel = true\n";

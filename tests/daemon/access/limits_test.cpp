@@ -19,12 +19,10 @@ std::string try_subscribe(Wire& wire, const Handles& handles, std::int64_t inter
 }  // namespace
 
 TEST_CASE("The limits on a message can be set, and each refusal names its key") {
-    const TestDaemon daemon(
-        {"generic", with_limits("max_line_bytes = 2000\nmax_nesting = 4\nmin_interval = '10ms'")});
-    Wire wire = daemon.connect();
+    Connected rig({"generic", with_limits("max_line_bytes = 2000\nmax_nesting = 4\nmin_interval = '10ms'")});
     const auto verdict_on = [&](const std::string& line) {
-        wire.send(line);
-        return verdict_of(wire.receive());
+        rig.send(line);
+        return verdict_of(rig.receive());
     };
     const std::string hello = request_line("hello");
     CHECK(verdict_on(std::string(2001 - hello.size(), ' ') + hello) == "ok");
@@ -32,20 +30,19 @@ TEST_CASE("The limits on a message can be set, and each refusal names its key") 
                has_text("E2BIG") && has_text("2000 bytes") && has_text("max_line_bytes"));
     CHECK_THAT(verdict_on("[[[[]]]]\n"), !has_text("max_nesting"));
     CHECK_THAT(verdict_on("[[[[[]]]]]\n"), has_text("E2BIG") && has_text("max_nesting"));
-    const Handles handles{wire.open("cycles")};
-    CHECK(try_subscribe(wire, handles, 10'000'000) == "ok");
-    CHECK_THAT(try_subscribe(wire, handles, 9'999'999), has_text("EINVAL") && has_text("min_interval"));
+    const Handles handles{rig.open("cycles")};
+    CHECK(try_subscribe(rig, handles, 10'000'000) == "ok");
+    CHECK_THAT(try_subscribe(rig, handles, 9'999'999), has_text("EINVAL") && has_text("min_interval"));
 }
 
 TEST_CASE("A batch is cut at its own commas, and none of a broken one is run") {
-    const TestDaemon daemon({"generic"});
-    Wire wire = daemon.connect();
+    Connected rig({"generic"});
     const std::string open =
         R"({"jsonrpc":"2.0","id":"],\",[\\","method":"open","params":{"event":"dummy"}})";
-    wire.send("[" + open + ",]\n");
-    CHECK(wire.receive()["error"]["code"] == -32700);
-    wire.send("\xEF\xBB\xBF [ " + open + " , [1,2] ," + open + " ] \r\n");
-    const Json replies = wire.receive();
+    rig.send("[" + open + ",]\n");
+    CHECK(rig.receive()["error"]["code"] == -32700);
+    rig.send("\xEF\xBB\xBF [ " + open + " , [1,2] ," + open + " ] \r\n");
+    const Json replies = rig.receive();
     REQUIRE(replies.size() == 3);
     CHECK(replies[0]["id"] == "],\",[\\");
     CHECK(replies[1]["error"]["code"] == -32600);
@@ -85,18 +82,17 @@ TEST_CASE("Quotas are a user's over all of its connections, and leave other user
 }
 
 TEST_CASE("Pages have a quota of their own, and count as subscriptions too") {
-    const TestDaemon daemon({"generic", with_limits("max_pages = 2\nmax_subscribed_events = 5")});
-    Wire wire = daemon.connect();
-    const Handles two{wire.open("cycles"), wire.open("dummy")};
+    Connected rig({"generic", with_limits("max_pages = 2\nmax_subscribed_events = 5")});
+    const Handles two{rig.open("cycles"), rig.open("dummy")};
     const auto try_publish = [&](const Handles& handles) {
-        return verdict_of(wire.ask("publish", {{"handles", handles}, {"interval", 1'000'000}}));
+        return verdict_of(rig.ask("publish", {{"handles", handles}, {"interval", 1'000'000}}));
     };
     CHECK(try_publish(two) == "ok");
     CHECK(try_publish(two) == "ok");
     CHECK_THAT(try_publish({two[0]}), has_text("ENOSPC") && has_text("max_pages"));
-    wire.close(two[1]);  // whose entries stay
-    CHECK_THAT(try_subscribe(wire, {two[0], two[0]}), has_text("max_subscribed_events"));
-    wire.call("unsubscribe", {{"subscription", 1}});
+    rig.close(two[1]);  // whose entries stay
+    CHECK_THAT(try_subscribe(rig, {two[0], two[0]}), has_text("max_subscribed_events"));
+    rig.call("unsubscribe", {{"subscription", 1}});
     CHECK(try_publish({two[0], two[0], two[0]}) == "ok");
 }
 
@@ -127,7 +123,7 @@ TEST_CASE("An unprivileged user cannot take the descriptors that others need") {
     NEEDS_ROOT()
     const TestDaemon daemon({.config = open_to_all + std::string("[[policy]]\npmu = '*'\nshare = false\n"),
                              .launcher = {"prlimit", "--nofile=200"}});
-    NEEDS(kernel_counts(daemon), "a kernel that lets the daemon count.")
+    NEEDS_KERNEL(daemon)
     std::deque<UserClient> user_clients;
     for (const User& user : {alice, bob}) {
         UserClient& unprivileged = user_clients.emplace_back(daemon, user);

@@ -14,8 +14,6 @@
 namespace perfcore::testing {
 namespace {
 
-using namespace std::chrono_literals;
-
 #ifdef PERFCORE_SANITIZED
 constexpr bool memory_is_real = false;
 #else
@@ -132,26 +130,24 @@ TEST_CASE("Running out of descriptors stops neither counting nor later accepts")
 #endif
 
 TEST_CASE("A 100 MiB line and 100,000 brackets are refused under a cap of 256 MiB") {
-    const TestDaemon daemon({.machine = "generic", .launcher = capped_at_256_mib()});
-    Wire wire = daemon.connect();
-    wire.call("hello");
-    const std::size_t before = kibibytes(daemon, "VmHWM");
+    Connected rig({.machine = "generic", .launcher = capped_at_256_mib()});
+    rig.call("hello");
+    const std::size_t before = kibibytes(rig, "VmHWM");
 
     const std::string mebibyte(1 << 20, 'x');
-    wire.send(mebibyte + 'x');
-    CHECK_THAT(verdict_of(wire.receive()), has_text("1 MiB"));  // with no wait for the rest
-    for (std::size_t rest = sized(100) - 1; rest > 0; --rest) wire.send(mebibyte);
-    wire.send('\n' + std::string(100'000, '[') + std::string(100'000, ']') + '\n');
-    CHECK_THAT(verdict_of(wire.receive()), has_text("32 levels"));
-    CHECK(wire.outcome("hello") == "ok");
-    if (memory_is_real) CHECK(kibibytes(daemon, "VmHWM") - before < 8 << 10);
+    rig.send(mebibyte + 'x');
+    CHECK_THAT(verdict_of(rig.receive()), has_text("1 MiB"));  // with no wait for the rest
+    for (std::size_t rest = sized(100) - 1; rest > 0; --rest) rig.send(mebibyte);
+    rig.send('\n' + std::string(100'000, '[') + std::string(100'000, ']') + '\n');
+    CHECK_THAT(verdict_of(rig.receive()), has_text("32 levels"));
+    CHECK(rig.outcome("hello") == "ok");
+    if (memory_is_real) CHECK(kibibytes(rig, "VmHWM") - before < 8 << 10);
 }
 
 TEST_CASE("A million opens and closes leave memory flat") {
     constexpr std::size_t pairs_at_once = 1000;
     const std::size_t pairs = sized(1'000'000);
-    const TestDaemon daemon({"generic"});
-    Wire wire = daemon.connect();
+    Connected rig({"generic"});
     std::size_t warm = 0;
     for (std::size_t done = 0; done < pairs;) {
         std::string lines;
@@ -163,30 +159,27 @@ TEST_CASE("A million opens and closes leave memory flat") {
                             "\n",
                             done % 60'000 + 1, done + 1);
         }
-        wire.send(lines);
+        rig.send(lines);
         // By now the emulator's log of the last 100,000 writes is full.
-        if (done == pairs / 5) warm = wire.outcome("hello") == "ok" ? kibibytes(daemon, "VmRSS") : 0;
+        if (done == pairs / 5) warm = rig.outcome("hello") == "ok" ? kibibytes(rig, "VmRSS") : 0;
     }
-    CHECK(wire.open("cycles") == static_cast<Handle>(pairs + 1));
-    CHECK(wire.call("status")["pmus"][0]["open_events"] == 1);
-    if (pairs == 1'000'000) CHECK(kibibytes(daemon, "VmRSS") < warm + 1024);
+    CHECK(rig.open("cycles") == static_cast<Handle>(pairs + 1));
+    CHECK(rig.call("status")["pmus"][0]["open_events"] == 1);
+    if (pairs == 1'000'000) CHECK(kibibytes(rig, "VmRSS") < warm + 1024);
 }
 
 TEST_CASE("Ticks go on within a long read, and each group is still read at one instant") {
-    const TestDaemon daemon({"generic", "[[policy]]\npmu = 'emu_cpu'\nmux_interval = '1ms'\n", false});
-    Wire wire = daemon.connect();
-    for (int event = 1; event <= 7; ++event) wire.open(fmt::format("emu_cpu/event={}/", event));
-    const Handle leader = wire.open("cpu-clock");
-    for (int member = 0; member < 2; ++member) wire.open("cpu-clock", {{"leader", leader}});
+    Connected rig({"generic", "[[policy]]\npmu = 'emu_cpu'\nmux_interval = '1ms'\n", false});
+    for (int event = 1; event <= 7; ++event) rig.open(fmt::format("emu_cpu/event={}/", event));
+    const Handle leader = rig.open("cpu-clock");
+    for (int member = 0; member < 2; ++member) rig.open("cpu-clock", {{"leader", leader}});
 
     // Were timers run only between requests, these three would see two rotations at most.
     const std::string stats = request_line("stats");
-    wire.send(stats + request_line("read", {{"handles", Handles(20'000, leader)}, {"group", true}}) + stats);
-    const auto rotations = [&] {
-        return wire.receive()["result"]["pmus"]["emu_cpu"]["rotations"].get<int>();
-    };
+    rig.send(stats + request_line("read", {{"handles", Handles(20'000, leader)}, {"group", true}}) + stats);
+    const auto rotations = [&] { return rig.receive()["result"]["pmus"]["emu_cpu"]["rotations"].get<int>(); };
     const int before = rotations();
-    const Json counts = wire.receive()["result"]["counts"];
+    const Json counts = rig.receive()["result"]["counts"];
     CHECK(rotations() - before > 4);
 
     const auto lead_at = [&](std::size_t i) {
@@ -199,13 +192,12 @@ TEST_CASE("Ticks go on within a long read, and each group is still read at one i
 }
 
 TEST_CASE("A long request is answered among samples, and readings that are always due") {
-    const TestDaemon daemon({"generic", "[limits]\nmax_queued_bytes = 4096\n", false});
-    Wire wire = daemon.connect();
-    const Handle handle = wire.open("cpu-clock");
-    wire.open("instructions", {{"sample_period", 60'000'000}});
-    wire.call("subscribe", {{"handles", Handles(500, handle)}, {"interval", 1'000'000}});
-    wire.send(std::string(100'000, ' '));
-    CHECK(wire.read(handle)["state"] == "active");
+    Connected rig({"generic", "[limits]\nmax_queued_bytes = 4096\n", false});
+    const Handle handle = rig.open("cpu-clock");
+    rig.open("instructions", {{"sample_period", 60'000'000}});
+    rig.call("subscribe", {{"handles", Handles(500, handle)}, {"interval", 1'000'000}});
+    rig.send(std::string(100'000, ' '));
+    CHECK(rig.read(handle)["state"] == "active");
 }
 
 TEST_CASE("On the real clock every subscription gets its readings, however many fall due together") {

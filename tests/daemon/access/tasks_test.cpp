@@ -157,11 +157,8 @@ TEST_CASE("perfcore stat falls back to user mode for an unprivileged user who ma
     NEEDS_ROOT()
     const TestDaemon daemon({"", own_tasks});
     NEEDS_KERNEL(daemon)
-    const Plug reachable(daemon);
-    const auto copy = daemon.folder().root() / "perfcore";  // the build may be in root's home
-    std::filesystem::copy_file(built("perfcore"), copy);
-    const Finished stat = run({"setpriv", "--reuid=60001", "--regid=60001", "--clear-groups", copy,
-                               "--socket", daemon.socket(), "stat", "-x,", "-e", "page-faults", "/bin/true"});
+    const Finished stat =
+        run(unprivileged_perfcore(daemon) + Words{"stat", "-x,", "-e", "page-faults", "/bin/true"});
     CAPTURE(stat.err);
     CHECK(stat.status == 0);
     CHECK_THAT(stat.err, has_text(",page-faults:u,") && !has_text("<not"));
