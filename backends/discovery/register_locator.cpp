@@ -2,7 +2,6 @@
 
 #include <set>
 
-
 #include "backends/discovery/little_endian.hpp"
 #include "base/error.hpp"
 
