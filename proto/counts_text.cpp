@@ -1,20 +1,30 @@
 #include "proto/counts_text.hpp"
 
-#include <fmt/compile.h>
+#include <charconv>
+
+#include <fmt/format.h>
 
 #include "proto/json.hpp"
 
 namespace perfcore::proto {
 namespace {
 
-std::string or_null(std::optional<std::uint64_t> number) { return number ? fmt::to_string(*number) : "null"; }
+constexpr std::size_t longest_word = 20;  // a 64-bit number, or a state's name
 
-/// Formats on the stack first, so that the text grows once and not for each field.
-template <typename Format, typename... Fields>
-void append(std::string& text, const Format& format, const Fields&... fields) {
-    fmt::memory_buffer buffer;
-    fmt::format_to(fmt::appender(buffer), format, fields...);
-    text.append(buffer.data(), buffer.size());
+char* put(char* at, std::string_view text) { return std::ranges::copy(text, at).out; }
+char* put(char* at, std::integral auto number) { return std::to_chars(at, at + longest_word, number).ptr; }
+char* put(char* at, Nanoseconds time) { return put(at, time.count()); }
+char* put(char* at, std::optional<std::uint64_t> number) {
+    return number ? put(at, *number) : put(at, "null");
+}
+
+/// Appends string literals and words. This is the hottest code of a long read, and fmt is slower at it.
+template <typename... Parts>
+[[gnu::flatten]] void append(std::string& text, const Parts&... parts) {
+    std::array<char, (std::max(sizeof(Parts), longest_word) + ...)> buffer;
+    char* end = buffer.data();
+    ((end = put(end, parts)), ...);
+    text.append(buffer.data(), static_cast<std::size_t>(end - buffer.data()));
 }
 
 }  // namespace
@@ -33,21 +43,17 @@ void CountsText::add(const Count& count) {
         end_list();
         text_ += ',';
     }
-    append(text_, FMT_COMPILE(R"("handle":{})"), fmt::underlying(count.handle));
+    append(text_, R"("handle":)", static_cast<std::uint64_t>(count.handle));
     if (const auto& part = count.interval) {
-        append(
-            text_,
-            FMT_COMPILE(
-                R"(,"interval":{{"margin":{},"scaled":{},"time_enabled":{},"time_running":{},"value":{}}})"),
-            or_null(part->margin), or_null(part->scaled), part->time_enabled.count(),
-            part->time_running.count(), part->value);
+        append(text_, R"(,"interval":{"margin":)", part->margin, R"(,"scaled":)", part->scaled,
+               R"(,"time_enabled":)", part->time_enabled, R"(,"time_running":)", part->time_running,
+               R"(,"value":)", part->value, "}");
     }
-    text_.append(R"(,"margin":)") += or_null(count.margin);
+    append(text_, R"(,"margin":)", count.margin);
     if (!count.reason.empty()) text_.append(R"(,"reason":)") += quoted(count.reason);
-    append(text_,
-           FMT_COMPILE(R"(,"scaled":{},"state":"{}","time_enabled":{},"time_running":{},"value":{}}},)"),
-           or_null(count.scaled), name_of(count.state), count.time_enabled.count(),
-           count.time_running.count(), count.value);
+    append(text_, R"(,"scaled":)", count.scaled, R"(,"state":")", name_of(count.state),
+           R"(","time_enabled":)", count.time_enabled, R"(,"time_running":)", count.time_running,
+           R"(,"value":)", count.value, "},");
 }
 
 const std::string& CountsText::quoted(const std::string& text) {
