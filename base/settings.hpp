@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -57,6 +58,15 @@ public:
     const Setting* find(std::string_view key) const;
     /// Refuses a table without this key.
     const Setting& at(std::string_view key) const;
+    /// The value of a key that may be absent.
+    bool flag(std::string_view key, bool otherwise = false) const {
+        return find(key) != nullptr ? at(key).boolean() : otherwise;
+    }
+    template <std::integral T>
+    T integer_or(std::string_view key, T otherwise, std::int64_t least = 0,
+                 std::int64_t most = std::numeric_limits<T>::max()) const {
+        return find(key) != nullptr ? static_cast<T>(at(key).integer(least, most)) : otherwise;
+    }
     /// The tables of `[[key]]`, which may be absent.
     const List& tables(std::string_view key) const;
 

@@ -21,14 +21,4 @@ void check_rate(std::string_view who, double per_second, double fastest) {
                       fastest);
 }
 
-bool is_set(const Setting& table, std::string_view key) {
-    const Setting* value = table.find(key);
-    return value != nullptr && value->boolean();
-}
-
-std::uint32_t word_or(const Setting& table, std::string_view key, std::uint32_t otherwise) {
-    const Setting* value = table.find(key);
-    return value != nullptr ? static_cast<std::uint32_t>(value->integer(0, 0xFFFF'FFFF)) : otherwise;
-}
-
 }  // namespace perfcore::emulator

@@ -106,9 +106,4 @@ protected:
 /// For `Model::set_rate`: refuses a rate above `fastest`, the most that the device named `who` can count.
 void check_rate(std::string_view who, double per_second, double fastest);
 
-/// Whether a table has this key, and it is true.
-bool is_set(const Setting& table, std::string_view key);
-/// The 32-bit number that a table has under this key, if it has the key.
-std::uint32_t word_or(const Setting& table, std::string_view key, std::uint32_t otherwise);
-
 }  // namespace perfcore::emulator

@@ -92,14 +92,8 @@ std::uint32_t page1_of(const Setting& device) {
     return page1;
 }
 
-Layout layout_of(const Setting& device, bus::Mmio& regs) {
-    const Setting* atomic = device.find("atomic");
-    return Layout::read(regs, page1_of(device), atomic != nullptr && atomic->boolean());
-}
-
 std::uint32_t identity_of(const Setting& device, bus::Mmio& regs) {
-    const Setting* given = device.find("identity");
-    const auto identity = static_cast<std::uint32_t>(given != nullptr ? given->integer(0, 0xFFFF'FFFF) : 0);
+    const std::uint32_t identity = device.integer_or("identity", 0U);
     return identity != 0 ? identity : read_identity(regs);
 }
 
@@ -145,7 +139,7 @@ DevicePmus probe(const Probe& probe) {
                              "index", "peak_rate"});
     const auto window =
         probe.buses.open_mmio(probe.device.at("bus"), {.bytes = page1_of(probe.device) + page_bytes});
-    Device device{.layout = layout_of(probe.device, *window),
+    Device device{.layout = Layout::read(*window, page1_of(probe.device), probe.device.flag("atomic")),
                   .identity = identity_of(probe.device, *window),
                   .associated_cpus = associated_cpus(probe)};
     device.vendor = vendor_of(probe, device.identity);
@@ -164,9 +158,7 @@ DevicePmus probe(const Probe& probe) {
     const Cpu owner = device.associated_cpus.front();
     auto pmu = std::make_unique<CoresightPmu>(std::move(info), std::move(device));
     pmu->add_instance(owner, std::move(counters));
-    DevicePmus pmus;
-    pmus.push_back(std::move(pmu));
-    return pmus;
+    return only(std::move(pmu));
 }
 
 }  // namespace perfcore::coresight

@@ -130,15 +130,10 @@ private:
 DevicePmus probe(const Probe& probe) {
     const Setting& device = probe.device;
     device.allow_only({"driver", "bus", "socket", "memdev", "index", "polled", "peak_per_second"});
-    const auto number = [&](const char* key) {
-        const Setting* setting = device.find(key);
-        return setting != nullptr ? setting->integer(0, 65'535) : 0;
-    };
     // Occupancy events add a queue's length in every cycle, so the default is far above any clock rate.
     const Setting* peak = device.find("peak_per_second");
     const auto peak_per_second = static_cast<std::uint64_t>(peak != nullptr ? peak->number(1, 1e15) : 1e11);
-    const Setting* polled = device.find("polled");
-    const bool must_poll = polled != nullptr && polled->boolean();
+    const bool must_poll = device.flag("polled");
 
     const auto window = probe.buses.open_mmio(device.at("bus"), {.bytes = 0x1000});
     const Layout layout(*window);
@@ -151,7 +146,8 @@ DevicePmus probe(const Probe& probe) {
         std::make_unique<Counters>(window, probe.clock, layout, interrupts ? Mode::interrupt : Mode::polled);
 
     auto pmu = std::make_unique<Cpmu>(
-        PmuInfo{.name = fmt::format("cxl_pmu_mem{}.{}", number("memdev"), number("index")),
+        PmuInfo{.name = fmt::format("cxl_pmu_mem{}.{}", device.integer_or("memdev", 0, 0, 65'535),
+                                    device.integer_or("index", 0, 0, 65'535)),
                 .driver = "cxl",
                 .socket = probe.socket(),
                 .uncore = true,
@@ -161,9 +157,7 @@ DevicePmus probe(const Probe& probe) {
                 .one_swap = counters->one_swap()},
         layout, shape);
     pmu->add_instance(probe.first_cpu_of_socket(), std::move(counters));
-    DevicePmus pmus;
-    pmus.push_back(std::move(pmu));
-    return pmus;
+    return only(std::move(pmu));
 }
 
 }  // namespace perfcore::cxl

@@ -78,9 +78,7 @@ DevicePmus probe(const Probe& probe) {
 
     auto pmu = std::make_unique<DescribedPmu>(std::move(info), description);
     pmu->add_instance(cpu, std::move(counters));
-    DevicePmus pmus;
-    pmus.push_back(std::move(pmu));
-    return pmus;
+    return only(std::move(pmu));
 }
 
 }  // namespace perfcore::described

@@ -136,9 +136,7 @@ DevicePmus probe(const Probe& probe) {
         if (!pmu) pmu = std::make_unique<CpuPmu>(window->read(cap) & 0xFF);
         pmu->add_instance(cpu, std::make_unique<CpuCounters>(std::move(window), probe.clock));
     }
-    DevicePmus pmus;
-    pmus.push_back(std::move(pmu));
-    return pmus;
+    return only(std::move(pmu));
 }
 
 }  // namespace perfcore::emu_cpu

@@ -108,9 +108,7 @@ DevicePmus probe_channel(const Probe& probe) {
             std::make_unique<ChannelCounters>(
                 probe.buses.open_mmio(probe.device.at("bus"), {.bytes = 0x100, .cpu = cpu}), probe.clock));
     }
-    DevicePmus pmus;
-    pmus.push_back(std::move(pmu));
-    return pmus;
+    return only(std::move(pmu));
 }
 
 }  // namespace perfcore::intel_uncore

@@ -60,9 +60,7 @@ DevicePmus probe_client_imc(const Probe& probe) {
     auto window = probe.buses.open_mmio(probe.device.at("bus"), {.bytes = 0x6000, .read_only = true});
     pmu->add_instance(probe.first_cpu_of_socket(),
                       std::make_unique<FreeRunningCounters>(std::move(window), probe.clock));
-    DevicePmus pmus;
-    pmus.push_back(std::move(pmu));
-    return pmus;
+    return only(std::move(pmu));
 }
 
 }  // namespace perfcore::intel_uncore

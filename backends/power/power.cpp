@@ -144,9 +144,8 @@ private:
 };
 
 Processor identify(const Setting& device, bus::Sprs& sprs) {
-    const Setting* bare_metal = device.find("bare_metal");
     const auto pvr = static_cast<std::uint32_t>(sprs.read(spr_pvr));
-    const auto processor = Processor::from_pvr(pvr, bare_metal != nullptr && bare_metal->boolean());
+    const auto processor = Processor::from_pvr(pvr, device.flag("bare_metal"));
     if (!processor) {
         device.at("bus").reject(
             fmt::format("its PVR is {:#010x}, and this driver knows only POWER8 to Power11.", pvr));
@@ -169,9 +168,7 @@ DevicePmus probe(const Probe& probe) {
         }
         pmu->add_instance(cpu, std::make_unique<ThreadCounters>(processor, std::move(sprs), probe.clock));
     }
-    DevicePmus pmus;
-    pmus.push_back(std::move(pmu));
-    return pmus;
+    return only(std::move(pmu));
 }
 
 }  // namespace perfcore::power

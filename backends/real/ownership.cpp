@@ -100,9 +100,7 @@ void Ownership::contest(const Setting& bus, const bus::KernelHolder& holder) {
 
 void Ownership::refuse_unless_taken(const Setting& bus, const std::string& holder,
                                     std::string_view remedies) {
-    const Setting* take = bus.find("take");
-    if (take == nullptr || !take->boolean())
-        throw Refusal(EBUSY, "The device is held by {}; {}.", holder, remedies);
+    if (!bus.flag("take")) throw Refusal(EBUSY, "The device is held by {}; {}.", holder, remedies);
     warn(bus, fmt::format("Taking the device from {}. While both use it, counts can be wrong.", holder));
 }
 

@@ -229,9 +229,7 @@ DevicePmus probe(const Probe& probe) {
     const Cpu cpu = probe.first_cpu_of_socket();
     pmu->add_instance(
         cpu, block.make(probe.buses.open_mmio(probe.device.at("bus"), {.bytes = block.bytes}), probe.clock));
-    DevicePmus pmus;
-    pmus.push_back(std::move(pmu));
-    return pmus;
+    return only(std::move(pmu));
 }
 
 }  // namespace perfcore::thunderx2

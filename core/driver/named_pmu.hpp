@@ -29,4 +29,10 @@ public:
 /// them.
 using DevicePmus = std::vector<std::unique_ptr<NamedPmu>>;
 
+inline DevicePmus only(std::unique_ptr<NamedPmu> pmu) {
+    DevicePmus pmus;
+    pmus.push_back(std::move(pmu));
+    return pmus;
+}
+
 }  // namespace perfcore

@@ -16,11 +16,10 @@ using namespace std::chrono_literals;
 
 // Erratum 221: the block has few write buffers, and under memory load they drain slowly.
 WriteBuffer write_buffer_of(const Setting& description) {
-    const Setting* depth = description.find("write_buffer");
     const Setting* drain = description.find("drain_time");
     const Duration under_load = drain != nullptr ? drain->duration(0ns, 1min) : 10ms;
-    return {depth != nullptr ? static_cast<int>(depth->integer(1, 1'000'000)) : 32,
-            is_set(description, "memory_load") ? under_load : 0ns};
+    return {description.integer_or("write_buffer", 32, 1, 1'000'000),
+            description.flag("memory_load") ? under_load : 0ns};
 }
 
 struct Geometry {

@@ -43,10 +43,10 @@ Bytes coresight_device(const MappedDevice& pmu, std::uint32_t number) {
     const Bytes device_properties_uuid = "\x14\xD8\xFF\xDA\xBA\x6E\x8C\x4D\x8A\x91\xBC\x9B\xBF\x4A\xA3\x01";
     const Bytes properties = acpi::package({
         acpi::package({acpi::text("compatible"), acpi::text("arm,coresight-pmu")}),
-        acpi::package({acpi::text("reg-io-width"), acpi::integer(is_set(pmu.device, "atomic") ? 8 : 4)}),
+        acpi::package({acpi::text("reg-io-width"), acpi::integer(pmu.device.flag("atomic") ? 8 : 4)}),
     });
     std::vector<acpi::MemoryRange> pages{{pmu.address, AddressMap::page_bytes}};
-    if (const std::uint32_t page1 = word_or(pmu.device, "page1", 0))
+    if (const std::uint32_t page1 = pmu.device.integer_or("page1", 0U))
         pages.push_back({pmu.address + page1, AddressMap::page_bytes});
     return acpi_device(
         'C', number, "PRP0001",
@@ -56,14 +56,13 @@ Bytes coresight_device(const MappedDevice& pmu, std::uint32_t number) {
 
 // It is a memory controller's, with no interrupt, and belongs to the CPU that has its socket's number.
 Bytes apmt_node(const MappedDevice& pmu, std::uint32_t number) {
-    const std::uint32_t page1 = word_or(pmu.device, "page1", 0);
-    const auto flags =
-        static_cast<std::uint8_t>((page1 != 0 ? 1 : 0) | (is_set(pmu.device, "atomic") ? 4 : 0));
+    const std::uint32_t page1 = pmu.device.integer_or("page1", 0U);
+    const auto flags = static_cast<std::uint8_t>((page1 != 0 ? 1 : 0) | (pmu.device.flag("atomic") ? 4 : 0));
     return little_endian(std::uint16_t{56}) + little_endian(flags) + '\0' + little_endian(number) +
            Bytes(12, '\0') + little_endian(std::uint64_t{pmu.address}) +
            little_endian(std::uint64_t{page1 != 0 ? pmu.address + page1 : 0}) + Bytes(12, '\0') +
-           little_endian(word_or(pmu.device, "socket", 0)) +
-           little_endian(word_or(pmu.device, "identity", 0));
+           little_endian(pmu.device.integer_or("socket", 0U)) +
+           little_endian(pmu.device.integer_or("identity", 0U));
 }
 
 }  // namespace
@@ -74,7 +73,7 @@ std::vector<Bytes> firmware_tables(const AddressMap& map, unsigned slot) {
     Bytes apmt;
     for (std::uint32_t number = 0; const MappedDevice& each : map.devices()) {
         const std::string driver = lower_case(each.device.at("driver").text());
-        const std::uint32_t socket = word_or(each.device, "socket", 0);
+        const std::uint32_t socket = each.device.integer_or("socket", 0U);
         if (driver == "thunderx2") thunderx2_sockets[socket] += thunderx2_block(each, number);
         if (driver == "coresight") apmt += apmt_node(each, number);
         // Without the APMT Linux puts every one on the first socket, where a second socket's names would

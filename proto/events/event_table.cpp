@@ -28,7 +28,7 @@ events::Alias alias_from(const Setting& entry) {
     if (const Setting* unit = entry.find("unit")) alias.unit = unit->text();
     if (const Setting* scale = entry.find("scale")) alias.scale = scale->number(1e-30, 1e30);
     if (const Setting* listed = entry.find("listed")) alias.listed = listed->boolean();
-    if (const Setting* withdrawn = entry.find("withdrawn"); withdrawn != nullptr && withdrawn->boolean()) {
+    if (entry.flag("withdrawn")) {
         alias.listed = false;
         alias.warning = fmt::format(
             "The vendor has withdrawn {} as unsupported, so its count may mean nothing; choose an event from "

@@ -26,11 +26,6 @@ void forbid(const Setting& table, std::string_view key, std::string_view why) {
     if (const Setting* setting = table.find(key)) setting->reject(why);
 }
 
-bool says_yes(const Setting& table, std::string_view key) {
-    const Setting* answer = table.find(key);
-    return answer != nullptr && answer->boolean();
-}
-
 unsigned width_of(const Setting& bank, unsigned access) {
     const Setting& given = bank.at("width");
     const auto width = static_cast<unsigned>(given.integer(1, 64));
@@ -74,7 +69,7 @@ Bank::Constraint constraint_from(const Setting& table, unsigned count, const eve
 Bank bank_from(const Setting& table, unsigned count, const Layout& layout, const events::Catalog& catalog) {
     Bank bank{.origin = table.origin(), .width = width_of(table, layout.access_of(table))};
     bank.peak_per_second = peak_of(table, bank.width);
-    bank.counts_down = says_yes(table, "counts_down");
+    bank.counts_down = table.flag("counts_down");
     if (const Setting* only = table.find("only")) bank.only = pattern_from(*only, catalog);
     for (const Setting* constraint : tables_of(table, "constraint", most_constraints))
         bank.constraints.push_back(constraint_from(*constraint, count, catalog));
@@ -173,7 +168,7 @@ void read_bank(const Setting& table, Layout& layout, Description& description) {
             allow_field_and(*overflow, {"clear"});
             counter.overflow = layout.claim_flag(*overflow, n);
         }
-        counter.stops_to_select = !says_yes(table, "live_select") && !counter.selects.empty();
+        counter.stops_to_select = !table.flag("live_select") && !counter.selects.empty();
         description.counters.push_back(std::move(counter));
     }
 }

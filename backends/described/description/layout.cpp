@@ -11,11 +11,6 @@ namespace {
 
 constexpr std::int64_t largest_window = 1 << 30;
 
-unsigned number_or(const Setting& table, std::string_view key, unsigned usual, std::int64_t most) {
-    const Setting* number = table.find(key);
-    return number != nullptr ? static_cast<unsigned>(number->integer(1, most)) : usual;
-}
-
 /// `bits = 3` or `bits = "8-15"`.
 Field bits_from(const Setting& bits) {
     if (!bits.is<std::string>()) return {.shift = static_cast<unsigned>(bits.integer(0, 63)), .width = 1};
@@ -76,7 +71,7 @@ Offset Layout::offset_of(const Setting& table, std::string_view key, unsigned st
                          unsigned usual_stride) const {
     const Setting& first = table.at(key);
     const unsigned bytes = access_of(table) / 8;
-    const std::uint64_t stride = number_or(table, "stride", usual_stride, largest_window);
+    const std::uint64_t stride = table.integer_or("stride", usual_stride, 1, largest_window);
     const std::uint64_t offset = value_from(first, 64) + (step * stride);
     if (offset + bytes > window_bytes_) {
         first.reject(
@@ -96,8 +91,8 @@ Field Layout::locate(const Setting& table, std::string_view key, unsigned n) con
     const unsigned access = access_of(table);
     const Setting* bits = table.find("bits");
     Field field = bits != nullptr ? bits_from(*bits) : Field{.width = access};
-    const unsigned per_register = number_or(table, "per_register", 1, 64);
-    field.shift += (n % per_register) * number_or(table, "spacing", field.width, 63);
+    const unsigned per_register = table.integer_or("per_register", 1U, 1, 64);
+    field.shift += (n % per_register) * table.integer_or("spacing", field.width, 1, 63);
     if (field.shift + field.width > access) {
         (bits != nullptr ? *bits : table)
             .reject(fmt::format("the field reaches bit {} of a {}-bit register; correct bits, per_register, "

@@ -15,12 +15,12 @@ class PmuModel final : public Model, public bus::Mmio {
 public:
     PmuModel(const Setting& description, const EmulatedMachine& machine)
         : machine_(machine),
-          pmcfgr_(word_or(description, "pmcfgr", 0x5F04)),
-          identity_(word_or(description, "identity", 0x43B)),
-          pmiidr_(is_set(description, "pmiidr_reads_zero") ? 0 : identity_),
-          page1_(is_set(description, "two_pages") ? page_size : 0),
-          atomic_(is_set(description, "atomic")),
-          wired_(is_set(description, "interrupt")),
+          pmcfgr_(description.integer_or("pmcfgr", 0x5F04U)),
+          identity_(description.integer_or("identity", 0x43BU)),
+          pmiidr_(description.flag("pmiidr_reads_zero") ? 0 : identity_),
+          page1_(description.flag("two_pages") ? page_size : 0),
+          atomic_(description.flag("atomic")),
+          wired_(description.flag("interrupt")),
           traffic_(identity_),
           timer_(machine.clock(), [this] { signal(); }) {
         const unsigned total = (pmcfgr_ & 0xFF) + 1;

@@ -42,12 +42,6 @@ Design::Design(const Setting& description) {
                             "writable_while_frozen", "freeze", "interrupt", "overflow", "residual",
                             "interrupt_latency", "freezes_disabled_counters", "removed_after",
                             "peak_per_second"});
-    const auto read_number = [&](const char* key, unsigned& into, std::uint32_t most) {
-        if (const Setting* setting = description.find(key)) into = up_to(*setting, most);
-    };
-    const auto read_flag = [&](const char* key, bool& into) {
-        if (const Setting* setting = description.find(key)) into = setting->boolean();
-    };
     const auto read_list = [&](const char* key, auto& into, std::size_t most, auto entry_from) {
         const Setting* setting = description.find(key);
         if (setting == nullptr) return;
@@ -56,14 +50,14 @@ Design::Design(const Setting& description) {
     };
     read_list("capabilities", capabilities, 32, capability_from);
     read_list("counters", counters, 64, counter_from);
-    read_number("bits", bits, 255);  // also widths that a driver must refuse
-    read_number("filters", filters, 0xFF);
-    read_number("vector", vector, 15);
-    read_number("version", version, 15);
-    read_flag("writable_while_frozen", writable_while_frozen);
-    read_flag("freeze", freeze);
-    read_flag("interrupt", interrupt);
-    read_flag("freezes_disabled_counters", freezes_disabled_counters);
+    bits = description.integer_or("bits", bits, 0, 255);  // also widths that a driver must refuse
+    filters = description.integer_or("filters", filters, 0, 0xFF);
+    vector = description.integer_or("vector", vector, 0, 15);
+    version = description.integer_or("version", version, 0, 15);
+    writable_while_frozen = description.flag("writable_while_frozen", writable_while_frozen);
+    freeze = description.flag("freeze", freeze);
+    interrupt = description.flag("interrupt", interrupt);
+    freezes_disabled_counters = description.flag("freezes_disabled_counters", freezes_disabled_counters);
 
     if (const Setting* kind = description.find("overflow"))
         overflow = static_cast<Overflow>(kind->choice({"wrap", "residual", "stop"}));

@@ -16,7 +16,7 @@ struct Layout {
     std::optional<std::uint32_t> global_at;  // without one, nothing but its own control stops the clock
     std::optional<std::uint32_t> status_at;
     std::uint32_t clock_control_at;  // the counter follows it
-    std::int64_t most_cboxes;        // 0 if only the clock is modelled
+    unsigned most_cboxes;            // 0 if only the clock is modelled
 };
 
 constexpr std::array layouts{
@@ -36,12 +36,9 @@ public:
     PackageModel(const Setting& description, const EmulatedMachine& machine)
         : machine_(machine), layout_(layout_of(description.at("generation"))), synced_(machine.uptime()) {
         description.allow_only({"type", "generation", "cboxes", "clock_bits"});
-        const Setting* boxes = description.find("cboxes");
-        cboxes_ = static_cast<unsigned>(boxes != nullptr ? boxes->integer(0, layout_.most_cboxes)
-                                                         : std::min<std::int64_t>(4, layout_.most_cboxes));
-        const Setting* width = description.find("clock_bits");
-        const auto clock_bits = static_cast<unsigned>(width != nullptr ? width->integer(44, 48) : 48);
-        if (clock_bits != 44 && clock_bits != 48) width->reject("give 44 or 48.");
+        cboxes_ = description.integer_or("cboxes", std::min(4U, layout_.most_cboxes), 0, layout_.most_cboxes);
+        const unsigned clock_bits = description.integer_or("clock_bits", 48U, 44, 48);
+        if (clock_bits != 44 && clock_bits != 48) description.at("clock_bits").reject("give 44 or 48.");
 
         constexpr std::array<std::uint32_t, 8> cbox_at{0x700, 0x710, 0x720, 0x730,
                                                        0x740, 0x750, 0x760, 0xF70};

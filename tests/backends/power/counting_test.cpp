@@ -152,16 +152,27 @@ TEST_CASE("without an interrupt nothing freezes, counters are polled and samplin
     CHECK(rig.outcome("open", {{"event", "cycles"}, {"sample_period", 1000}}) == "EOPNOTSUPP");
 }
 
-TEST_CASE("under the smallest write limit, time spent frozen is not running time") {
+TEST_CASE("under the smallest write limit, a sampler never leaves the counters frozen") {
     PowerRig rig("power10", "[[policy]]\npmu = 'cpu'\nwrite_limit = { writes = 26, per = '1s' }\n");
     rig.set_rate("cycles", 1e9);
     const Handle sampler = rig.open("cycles", {{"sample_period", 10'000'000}});
     rig.advance(5s);
     const Json count = rig.read(sampler);
     CHECK(count["value"].get<std::int64_t>() == count["time_running"].get<std::int64_t>());
-    CHECK(count["time_running"].get<std::int64_t>() < 5'000'000'000);
+    CHECK(count["time_running"].get<std::int64_t>() == 5'000'000'000);
     CHECK(samples_of(rig, sampler).size() == count["value"].get<std::size_t>() / 10'000'000);
     CHECK(samples_of(rig, sampler).size() > 10);
+}
+
+TEST_CASE("when the write limit cannot pay for a counter's wrap, time spent frozen is not running time") {
+    PowerRig rig("power10", "[[policy]]\npmu = 'cpu'\nwrite_limit = { writes = 26, per = '1min' }\n");
+    rig.set_rate("cycles", 4e9);
+    const Handle cycles = rig.open("cycles");
+    rig.advance(50s);
+    const Json count = rig.read(cycles);
+    const auto running = count["time_running"].get<double>();
+    CHECK(count["value"].get<double>() == Approx(4 * running));
+    CHECK((running > 0.5e9 && running < 25e9));
 }
 
 TEST_CASE("the PMU boots, stops and wakes with the values that Linux boots with") {
