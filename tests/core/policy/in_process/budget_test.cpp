@@ -141,9 +141,9 @@ TEST_CASE("A group that a reload puts on one budget twice is stopped within it")
     const auto writes = [&] { return host.pmu("software").writes() + host.pmu("tracepoint").writes(); };
     const Writes before = writes();
     host.reload(one_budget("*", {{Writes{3}, 250ms}}));
-    host.clock.advance(400ms);
-    CHECK(writes() == before + Writes{2});
     host.clock.advance(250ms);
+    CHECK(writes() == before + Writes{2});
+    host.clock.advance(1ms);
     CHECK(writes() == before + Writes{4});
 }
 
