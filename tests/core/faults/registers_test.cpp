@@ -11,13 +11,12 @@ namespace {
 using namespace std::chrono_literals;
 
 TEST_CASE("A model with no driver can be programmed by hand") {
-    TestDaemon daemon({.machine = "generic", .config = "emulator.models.spare = { type = 'thunderx2_l3c' }"});
-    Wire wire = daemon.connect();
-    wire.call("emulator.access", {{"model", "spare"}, {"register", "0xa8"}, {"value", 0x0D << 3}});
-    wire.advance(1s);
-    CHECK(wire.call("emulator.access", {{"model", "spare"}, {"register", 0xA8}})["value"] == "0x68");
+    Connected rig({.machine = "generic", .config = "emulator.models.spare = { type = 'thunderx2_l3c' }"});
+    rig.call("emulator.access", {{"model", "spare"}, {"register", "0xa8"}, {"value", 0x0D << 3}});
+    rig.advance(1s);
+    CHECK(rig.call("emulator.access", {{"model", "spare"}, {"register", 0xA8}})["value"] == "0x68");
     // A sixteenth of 8e8 read requests.
-    CHECK(wire.call("emulator.access", {{"model", "spare"}, {"register", "0xAC"}})["value"] == "0x2faf080");
+    CHECK(rig.call("emulator.access", {{"model", "spare"}, {"register", "0xAC"}})["value"] == "0x2faf080");
 }
 
 TEST_CASE("Each kind of register can be reached") {
@@ -27,29 +26,27 @@ TEST_CASE("Each kind of register can be reached") {
         {"skylake", {{"pmu", "uncore_clock"}, {"register", "0x395"}}, "0x123456789a"},
         {"power9", {{"pmu", "cpu"}, {"cpu", 1}, {"register", 798}}, "0xfedcba9876543210"},
     }));
-    TestDaemon daemon({.machine = machine});
-    Wire wire = daemon.connect();
+    Connected rig({.machine = machine});
     Json write = params;
     write["value"] = value;
-    CHECK(wire.call("emulator.access", write) == Json::object());
-    CHECK(wire.call("emulator.access", params)["value"] == value);
+    CHECK(rig.call("emulator.access", write) == Json::object());
+    CHECK(rig.call("emulator.access", params)["value"] == value);
 }
 
 TEST_CASE("An access has the side effects of a real one, and is logged") {
-    TestDaemon daemon({.machine = "generic"});
-    Wire wire = daemon.connect();
-    wire.call("emulator.access", {{"pmu", "emu_cpu"}, {"register", "0x104"}, {"value", 7}});
-    CHECK(wire.inspect("emu_cpu")["write_times"].size() == 1);
-    CHECK(wire.inspect("emu_cpu")["registers"]["0x104"] == "0x7");
-    CHECK(wire.stats("emu_cpu")["writes"] == 0);
+    Connected rig({.machine = "generic"});
+    rig.call("emulator.access", {{"pmu", "emu_cpu"}, {"register", "0x104"}, {"value", 7}});
+    CHECK(rig.inspect("emu_cpu")["write_times"].size() == 1);
+    CHECK(rig.inspect("emu_cpu")["registers"]["0x104"] == "0x7");
+    CHECK(rig.stats("emu_cpu")["writes"] == 0);
 
     const auto outcome = [&](Json params) {
         params["pmu"] = "emu_cpu";
-        return wire.outcome("emulator.access", params);
+        return rig.outcome("emulator.access", params);
     };
     CHECK(outcome({{"register", "0x8"}}) == "EIO");
     CHECK(outcome({{"register", "0x104"}, {"width", 64}}) == "EIO");
-    CHECK(wire.inspect("emu_cpu")["faults"] == 2);
+    CHECK(rig.inspect("emu_cpu")["faults"] == 2);
     CHECK(outcome({{"register", "0x104"}, {"width", 16}}) == "EINVAL");
     CHECK(outcome({{"register", "104"}}) == "EINVAL");
     CHECK(outcome({{"register", "0x104"}, {"value", "0x100000000"}}) == "EINVAL");
@@ -57,8 +54,7 @@ TEST_CASE("An access has the side effects of a real one, and is logged") {
 }
 
 TEST_CASE("The exchanges in docs/testing.md happen as printed") {
-    TestDaemon daemon({.machine = "thunderx2"});
-    Wire wire = daemon.connect();
+    Connected rig({.machine = "thunderx2"});
     std::istringstream guide(contents(PERFCORE_SOURCE_DIR "/docs/testing.md"));
     Json result;
     int compared = 0;
@@ -66,7 +62,7 @@ TEST_CASE("The exchanges in docs/testing.md happen as printed") {
         CAPTURE(line);
         if (line.starts_with("> ")) {
             const std::size_t gap = line.find(' ', 2);
-            result = wire.call(line.substr(2, gap - 2), Json::parse(line.substr(gap)));
+            result = rig.call(line.substr(2, gap - 2), Json::parse(line.substr(gap)));
         } else if (line.starts_with("< ")) {
             const Json printed = Json::parse(line.substr(2)).flatten();
             for (const auto& [path, value] : printed.items())

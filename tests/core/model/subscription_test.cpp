@@ -132,16 +132,15 @@ TEST_CASE("a subscription needs open handles and an interval of at least a milli
 }
 
 TEST_CASE("on the real clock no reading is early, and the intervals add up to the totals") {
-    const TestDaemon daemon({.machine = "generic", .manual_clock = false});
-    Wire wire = daemon.connect();
-    const Handles events{wire.open("instructions")};
-    const std::int64_t before = wire.call("read", {{"handles", events}})["timestamp"];
-    subscribe(wire, events, 2ms);
+    Connected rig({.machine = "generic", .manual_clock = false});
+    const Handles events{rig.open("instructions")};
+    const std::int64_t before = rig.call("read", {{"handles", events}})["timestamp"];
+    subscribe(rig, events, 2ms);
 
     std::int64_t beats = 0;
     std::optional<Totals> previous;
     for (int i = 0; i < 20; ++i) {
-        const Json reading = wire.receive().at("params");
+        const Json reading = rig.receive().at("params");
         beats += 1 + reading["missed"].get<std::int64_t>();
         CHECK(reading["timestamp"].get<std::int64_t>() >= before + (beats * 2 * ms));
         const Totals totals = Totals::of(reading["counts"][0]);

@@ -1,14 +1,10 @@
-#include <sstream>
-
 #include "tests/support/policy_rig.hpp"
 
 namespace perfcore::testing {
 namespace {
 
 std::string shipped_spread_policy() {
-    std::ostringstream text;
-    text << std::ifstream(PERFCORE_SOURCE_DIR "/config/policies/thunderx2-spread.toml").rdbuf();
-    return text.str();
+    return contents(PERFCORE_SOURCE_DIR "/config/policies/thunderx2-spread.toml");
 }
 
 // Every way that a client has of causing a write, once a millisecond for a second.
