@@ -23,10 +23,6 @@ void expect_type(const Setting& bus, const std::vector<std::string>& usable) {
     if (const Setting* take = bus.find("take")) take->boolean();
 }
 
-unsigned index_from(const Setting* setting, std::int64_t most) {
-    return setting != nullptr ? static_cast<unsigned>(setting->integer(0, most)) : 0;
-}
-
 /// The window, if it starts where `start` says.
 Range window_from(const Setting* start, const Window& window) {
     const auto first = start != nullptr ? static_cast<std::uint64_t>(start->integer(0, 1LL << 62)) : 0;
@@ -100,7 +96,7 @@ std::vector<std::string> RealBuses::finish_device(const Setting& bus, const Devi
 std::shared_ptr<bus::Mmio> RealBuses::open_bar(const Setting& bus, const Window& window) {
     bus.allow_only({"type", "device", "bar", "offset", "take"});
     const PciFunction function = PciFunction::named(roots_, bus.at("device"));
-    const unsigned index = index_from(bus.find("bar"), 5);
+    const unsigned index = bus.integer_or("bar", 0U, 0, 5);
     const auto bars = function.memory_bars();
     const auto bar = std::ranges::find(bars, index, &PciFunction::Bar::index);
     if (bar == bars.end()) {
@@ -138,7 +134,7 @@ std::shared_ptr<bus::Mmio> RealBuses::open_devmem(const Setting& bus, const Wind
 std::shared_ptr<bus::Mmio> RealBuses::open_uio(const Setting& bus, const Window& window) {
     bus.allow_only({"type", "device", "map", "offset", "take"});
     const std::string node = uio_node_named(roots_, bus.at("device"));
-    const unsigned index = index_from(bus.find("map"), 4);
+    const unsigned index = bus.integer_or("map", 0U, 0, 4);
     const UioMap uio = uio_map(roots_, node, index, bus);
     const Range within = window_from(bus.find("offset"), window);
     expect_room(bus, within, uio.registers.bytes(), fmt::format("map {}", index));

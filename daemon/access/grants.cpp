@@ -9,8 +9,8 @@
 
 #include <fmt/ranges.h>
 
+#include "base/number.hpp"
 #include "base/text.hpp"
-#include "base/text_file.hpp"
 #include "core/driver/pmu.hpp"
 
 namespace perfcore::daemon {
@@ -80,9 +80,7 @@ void Grants::add(const Setting& table) {
     for (const Setting& name : values_of(table.find("groups")))
         entry.groups.push_back(read_id(name, ::getgrnam, &group::gr_gid, "group"));
     for (const Setting& glob : values_of(&table.at("pmus"))) entry.pmus.emplace_back(trimmed(glob.text()));
-    for (const RightKey& key : right_keys) {
-        if (const Setting* setting = table.find(key.key)) entry.rights.*key.right = setting->boolean();
-    }
+    for (const RightKey& key : right_keys) entry.rights.*key.right = table.flag(key.key);
     entries_.push_back(std::move(entry));
 }
 

@@ -78,9 +78,8 @@ void read_daemon_table(const Setting& table, DaemonSettings& daemon) {
         const std::vector<std::string> levels{"debug", "info", "warning", "error"};
         daemon.log_level = levels[level->choice(levels)];
     }
-    if (const Setting* rate = table.find("max_sample_rate")) {
-        daemon.max_samples_per_second = static_cast<std::uint64_t>(rate->integer(250, 1'000'000));
-    }
+    daemon.max_samples_per_second =
+        table.integer_or("max_sample_rate", daemon.max_samples_per_second, 250, 1'000'000);
 }
 
 void add_policies(const Setting& file, bool for_every_machine, Configuration& configuration) {

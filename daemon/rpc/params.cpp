@@ -1,13 +1,13 @@
 #include "daemon/rpc/params.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include "base/number.hpp"
 #include "base/text.hpp"
 
 namespace perfcore::daemon {
@@ -91,8 +91,7 @@ std::uint64_t Params::word(const char* name, unsigned bits) const {
     if (!at(name).is_string()) {
         word = count(name);
     } else if (const std::string_view hex = text(name); hex.starts_with("0x")) {
-        const auto [end, error] = std::from_chars(hex.begin() + 2, hex.end(), word.emplace(), 16);
-        if (error != std::errc{} || end != hex.end()) word.reset();
+        word = number_in<std::uint64_t>(hex.substr(2), 16);
     }
     if (!word || *word > low_bits(bits))
         reject(name, fmt::format("a number of at most {} bits, like 168 or \"0xa8\"", bits));

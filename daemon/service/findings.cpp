@@ -12,7 +12,6 @@
 
 #include "backends/bus/kernel_holder.hpp"
 #include "backends/host/host_pmu.hpp"
-#include "base/text.hpp"
 #include "base/text_file.hpp"
 
 namespace perfcore::daemon {
