@@ -57,12 +57,9 @@ void CountsText::add(const Count& count) {
 }
 
 const std::string& CountsText::quoted(const std::string& text) {
-    if (last_quoted_ == nullptr || last_quoted_->first != text) {
-        const auto [entry, is_new] = quoted_.try_emplace(text);
-        if (is_new) entry->second = text_of(text);
-        last_quoted_ = &*entry;
-    }
-    return last_quoted_->second;
+    const auto [entry, is_new] = quoted_.try_emplace(text);
+    if (is_new) entry->second = text_of(text);
+    return entry->second;
 }
 
 void CountsText::flush(const std::function<void(std::string_view)>& write) {

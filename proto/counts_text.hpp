@@ -10,12 +10,11 @@
 namespace perfcore::proto {
 
 /// Writes a message count by count, straight into text. The bytes are those that json.hpp's tree would give,
-/// with no tree to build.
+/// with no tree to build. Released libraries cut a long answer at `},{"handle":`, so a count must never hold
+/// that.
 class CountsText {
 public:
     explicit CountsText(std::size_t counts_to_come);
-    CountsText(const CountsText&) = delete;
-    CountsText& operator=(const CountsText&) = delete;
 
     void add(const Count& count);
 
@@ -33,7 +32,6 @@ private:
 
     std::string text_;
     std::map<std::string, std::string> quoted_;  // Many counts have the same few reasons.
-    const std::pair<const std::string, std::string>* last_quoted_ = nullptr;
 };
 
 }  // namespace perfcore::proto

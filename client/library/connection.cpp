@@ -21,6 +21,15 @@ T required(proto::Decoder& decoder, std::string_view key) {
     return std::move(*value);
 }
 
+/// The first counts of an unfinished answer to `read`, each with its comma. A quote in a string is escaped,
+/// so no reason can look like the start of a count.
+std::string_view whole_counts_in(std::string_view unfinished) {
+    constexpr std::string_view opening = R"("result":{"counts":[)";
+    const std::size_t start = unfinished.substr(0, 80).find(opening);
+    const std::size_t end = start != std::string_view::npos ? unfinished.rfind(R"(},{"handle":)") : start;
+    return end != std::string_view::npos ? unfinished.substr(0, end + 2).substr(start + opening.size()) : "";
+}
+
 }  // namespace
 
 Connection::Connection(std::string path, std::chrono::milliseconds patience)
@@ -41,7 +50,23 @@ proto::Counts Connection::read(std::span<const proto::Handle> handles, Scope sco
     for (const proto::Handle handle : handles)
         parameters += fmt::format(FMT_COMPILE("{},"), fmt::underlying(handle));
     if (!handles.empty()) parameters.pop_back();
-    return call<proto::Counts>("read", parameters += "]}");
+
+    // The daemon sends a long answer in parts, so each is decoded while it writes the next.
+    std::vector<proto::Count> early;
+    const auto take_counts = [&](std::string_view unfinished) {
+        const std::string_view text = whole_counts_in(unfinished);
+        if (text.empty()) return text;
+        std::string part = fmt::format(R"({{"counts":[{}]}})", text.substr(0, text.size() - 1));
+        part.reserve(part.size() + proto::Decoder::padding);
+        decoder_.open(part);
+        early.reserve(handles.size());
+        std::ranges::move(required<std::vector<proto::Count>>(decoder_, "counts"), std::back_inserter(early));
+        return text;
+    };
+    auto answer = call<proto::Counts>("read", parameters += "]}", {}, take_counts);
+    if (!early.empty())
+        std::ranges::move(std::exchange(answer.counts, std::move(early)), std::back_inserter(answer.counts));
+    return answer;
 }
 
 std::optional<Notification> Connection::next_notification(std::chrono::milliseconds timeout) {

@@ -28,9 +28,10 @@ public:
 
     /// Returns the result, or its member `key`, or else the refusal.
     template <typename Result>
-    std::variant<Result, Error> next_answer(std::string_view key = {}) {
+    std::variant<Result, Error> next_answer(std::string_view key = {},
+                                            const Stream::TakePart& take_part = {}) {
         return guard([&]() -> std::variant<Result, Error> {
-            while (!open_answer(stream_.next_line())) {
+            while (!open_answer(stream_.next_line(take_part))) {
             }
             if (auto result = decoder_.find<Result>("result", key)) return std::move(*result);
             return refusal();
@@ -38,9 +39,10 @@ public:
     }
 
     template <typename Result = proto::Verbatim>
-    Result call(std::string_view method, const std::string& parameters = "{}", std::string_view key = {}) {
+    Result call(std::string_view method, const std::string& parameters = "{}", std::string_view key = {},
+                const Stream::TakePart& take_part = {}) {
         ask(method, {&parameters, 1});
-        auto answer = next_answer<Result>(key);
+        auto answer = next_answer<Result>(key, take_part);
         if (const auto* refusal = std::get_if<Error>(&answer)) throw *refusal;
         return std::get<Result>(std::move(answer));
     }

@@ -84,9 +84,14 @@ void Stream::send(std::string_view bytes) {
     }
 }
 
-std::string_view Stream::next_line() {
+std::string_view Stream::next_line(const TakePart& take_part) {
     for (;;) {
         if (const auto line = buffered_line()) return *line;
+        const std::string_view unfinished(buffer_.data() + begin_, end_ - begin_);
+        if (const auto taken = take_part ? take_part(unfinished) : ""; !taken.empty()) {
+            std::copy(taken.end(), unfinished.end(), buffer_.begin() + (taken.data() - buffer_.data()));
+            searched_ = end_ -= taken.size();
+        }
         // Blocking in the receive saves a poll, but a signal cuts it short, and so does O_NONBLOCK on fd().
         const Deadline deadline = steady_clock::now() + patience_;
         Arrival arrival = receive(0);

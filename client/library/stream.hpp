@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@ namespace perfcore::client {
 class Stream {
 public:
     using Deadline = std::chrono::steady_clock::time_point;
+    using TakePart = std::function<std::string_view(std::string_view unfinished)>;
 
     /// Throws an Error if it cannot connect.
     Stream(const std::string& path, std::chrono::milliseconds patience);
@@ -25,7 +27,8 @@ public:
     void send(std::string_view bytes);
     /// Waits for as long as the daemon is not silent for `patience`. A line is valid until the next call,
     /// and has the padding that a Decoder needs.
-    std::string_view next_line();
+    /// Meanwhile `take_part` is shown the unfinished line, and may return a part to be cut out of it.
+    std::string_view next_line(const TakePart& take_part);
     std::optional<std::string_view> next_line(Deadline deadline);
     static Deadline deadline_after(std::chrono::milliseconds timeout);
     /// Descriptors that are passed between these two calls are kept. The kernel closes any others.

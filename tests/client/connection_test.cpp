@@ -6,10 +6,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/file_descriptor.hpp"
 #include "perfcore/client.hpp"
+#include "proto/json.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/error_of.hpp"
 #include "tests/support/scratch.hpp"
@@ -114,6 +113,24 @@ TEST_CASE("a pipeline far larger than the socket's buffers does not deadlock") {
     outcomes = client.open_all(std::vector<proto::OpenRequest>(500, {.event = bulk}));
     REQUIRE(outcomes.size() == 500);
     CHECK(std::get<Event>(outcomes.back()).handle() == proto::Handle{501});
+}
+
+TEST_CASE("a long read is the same in parts as it is whole, whatever its reasons say") {
+    proto::Reading sent;
+    for (std::uint64_t n = 0; n < 2000; ++n) {
+        const std::array reasons{"", "},{", R"(},{"handle":)", R"("result":{"counts":[)"};
+        sent.counts.push_back({.handle = proto::Handle{n}, .value = n * n, .reason = reasons.at(n % 4)});
+        if (n % 7 == 0) sent.counts.back().flags = {"stale"};
+    }
+    const ScriptedServer server([&](const json& request) {
+        if (request["method"] != "read") return agreeable(request);
+        return json{{"method", "reading"}, {"params", sent}}.dump() + '\n' +
+               json{{"id", request["id"]}, {"result", proto::Counts{.counts = sent.counts}}}.dump() + '\n';
+    });
+    Client client(server.path());
+    const Event event = client.open({.event = "cycles"});
+    CHECK(json(client.read({event}).counts) == json(sent.counts));
+    CHECK(json(std::get<proto::Reading>(client.next_notification(0ms).value())) == json(sent));
 }
 
 TEST_CASE("notifications that come during a call are kept, and unknown ones skipped") {

@@ -7,7 +7,6 @@
 #include <fmt/ranges.h>
 
 #include "base/descriptor_limit.hpp"
-#include "base/process.hpp"
 #include "base/text.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"

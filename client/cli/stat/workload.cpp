@@ -7,7 +7,6 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "client/cli/common/interrupts.hpp"
-#include "client/cli/stat/options.hpp"
 
 namespace perfcore::cli {
 namespace {
