@@ -70,8 +70,8 @@ void Core::set_policies(std::span<const Policy> policies) {
         const bool was_limited = pmu.limited();
         if (std::exchange(pmu.policy, policies[i]) == policies[i]) continue;
         changed.push_back(&pmu);
-        if (was_limited)
-            budgets_.follow_policy(pmu);  // first, since regrouping takes readings, which can cost writes
+        // This comes first, since regrouping takes readings, which can cost writes.
+        if (was_limited) budgets_.follow_policy(pmu);
     }
     if (changed.empty()) return;
 
@@ -106,8 +106,8 @@ Event& Core::open(ManagedPmu& pmu, EventAttr attr, Event* leader, Opener opener,
         try {
             check_sibling(*event, *leader);
         } catch (const Refusal&) {
-            GroupSharing::make_shared_event(*event,
-                                            nullptr);  // in Linux a fault of the event itself comes first
+            // In Linux a fault of the event itself comes first.
+            GroupSharing::make_shared_event(*event, nullptr);
             throw;
         }
         GroupSharing::prepare_members(*group);

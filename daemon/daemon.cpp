@@ -71,8 +71,8 @@ public:
             stop_devices();
         }
         std::error_code ignored;
-        if (options_.sources.is_private)
-            std::filesystem::remove(path.parent_path(), ignored);  // only if empty
+        // The folder goes only if it is empty.
+        if (options_.sources.is_private) std::filesystem::remove(path.parent_path(), ignored);
         spdlog::info("Stopped.");
         return status;
     }

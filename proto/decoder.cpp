@@ -151,6 +151,7 @@ template std::optional<Failure> Decoder::find(std::string_view, std::string_view
 template std::optional<Hello> Decoder::find(std::string_view, std::string_view);
 template std::optional<OpenRequest> Decoder::find(std::string_view, std::string_view);
 template std::optional<Counts> Decoder::find(std::string_view, std::string_view);
+template std::optional<std::vector<Count>> Decoder::find(std::string_view, std::string_view);
 template std::optional<Reading> Decoder::find(std::string_view, std::string_view);
 template std::optional<Sample> Decoder::find(std::string_view, std::string_view);
 template std::optional<Lost> Decoder::find(std::string_view, std::string_view);

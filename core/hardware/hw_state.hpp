@@ -28,8 +28,8 @@ struct ProgrammedEvent {
     Time read_at{};
     OperationId read_in{};
     Duration standstill{};  ///< for how long the kernel's times have not moved
-    std::optional<std::uint64_t>
-        alarm_at;  ///< the shared event's `due_at` that the driver's alarm is set for
+    /// The shared event's `due_at` that the driver's alarm is set for.
+    std::optional<std::uint64_t> alarm_at;
 
     Binding binding() const { return {&shared->event(), counter}; }
 };

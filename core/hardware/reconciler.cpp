@@ -302,11 +302,8 @@ void Reconciler::arm_poll() {
         const bool already_waits = deadline <= operations_.now() && std::ranges::count(to_read_, group) > 0;
         if (!already_waits) earliest = std::min(earliest, deadline);
     }
-    if (earliest == Time::max()) {
-        poll_.cancel();
-    } else {
-        poll_.arm(earliest);
-    }
+    if (earliest == Time::max()) return poll_.cancel();
+    poll_.arm(earliest);
 }
 
 }  // namespace perfcore

@@ -129,8 +129,7 @@ Price StepChooser::price_of(const Step& step) const {
 void refuse_unpayable(SchedGroup& group) {
     group.fail(
         fmt::format("Starting or reading this group takes more writes at once than the write limit of {} "
-                    "allows; make the "
-                    "group smaller or raise write_limit.",
+                    "allows; make the group smaller or raise write_limit.",
                     group.limited_pmu() != nullptr ? group.limited_pmu()->name() : "its PMU"));
 }
 

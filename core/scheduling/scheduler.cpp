@@ -82,8 +82,7 @@ void Scheduler::plan() {
     for (SchedGroup* group : decision.refused) {
         group->fail(
             fmt::format("A pinned group must always run, and other pinned or exclusive groups left it no "
-                        "room on {}; enable "
-                        "it again once they have gone, or do not pin it.",
+                        "room on {}; enable it again once they have gone, or do not pin it.",
                         pmu_.describe_counters()));
     }
     planned_flexible_.clear();

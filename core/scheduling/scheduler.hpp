@@ -52,8 +52,8 @@ private:
     std::function<RankedQueues()> queues_;
     Reconciler reconciler_;
 
-    std::vector<SchedGroup*>
-        planned_flexible_;  // Those of the last plan. Any that have changed since come last.
+    // These are from the last plan. Any that have changed since come last.
+    std::vector<SchedGroup*> planned_flexible_;
     std::vector<Queue*> overflowed_;
     bool claimed_ = false;
     std::optional<unsigned> counters_ = pmu_.counters();  // as of the last change of policy

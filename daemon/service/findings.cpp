@@ -52,8 +52,7 @@ void check_limit(const Service& service, const PmuInfo& pmu, const Policy& polic
     if (limit_costs_counters(pmu, policy)) {
         add("fewer_counters", false,
             fmt::format("{} uses {} of its {} counters. To start an event the kernel restarts all, with {} "
-                        "writes for "
-                        "each, and the write limit allows {} at once.",
+                        "writes for each, and the write limit allows {} at once.",
                         pmu.name, *usable_counters(pmu, policy), *pmu.counters, pmu.one_restart.count,
                         capacity_of(policy.write_limits).count),
             "perfcored's own driver can use them all; 'perfcored --discover' finds the device.");

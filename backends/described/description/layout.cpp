@@ -162,8 +162,7 @@ void Layout::take(const Field& field, unsigned access, Role role, const Setting&
         const auto other = registers_.find(offset);
         if (other == registers_.end() || other->second.bits == access) continue;
         by.reject(fmt::format(
-            "the {}-bit register at {:#x} overlaps the {}-bit one at {:#x} of {}; give them the "
-            "same access.",
+            "the {}-bit register at {:#x} overlaps the {}-bit one at {:#x} of {}; give them the same access.",
             access, field.offset, other->second.bits, offset, claims_.at(offset).front().by->origin()));
     }
     std::vector<Claim>& claims = claims_[field.offset];

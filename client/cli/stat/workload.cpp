@@ -6,6 +6,7 @@
 #include "base/pidfd.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "client/cli/common/command.hpp"
 #include "client/cli/common/interrupts.hpp"
 
 namespace perfcore::cli {
