@@ -1,6 +1,7 @@
 #pragma once
 
 // Boost 1.74's coroutine support uses std::exchange without including this.
+#include <utility>
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
