@@ -33,6 +33,7 @@ public:
     explicit CpmuRig(const CpmuVariant& variant)
         : Connected({variant.toml(), "[[policy]]\npmu = 'cxl_*'\n" + variant.policy}) {}
 
+    // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): these take terms in place of an event
     Handle open(const std::string& terms, const Json& options = Json::object()) {
         return Wire::open(cpmu_event(terms), options);
     }
@@ -46,6 +47,7 @@ public:
     void set_rate(const std::string& terms, double per_second) {
         Wire::set_rate(cpmu_event(terms), per_second);
     }
+    // NOLINTEND(bugprone-derived-method-shadowing-base-method)
     std::uint64_t truth(const std::string& terms) { return Wire::truth(cpmu_event(terms)); }
     Json inspect() { return Wire::inspect("cxl_pmu_mem0.0"); }
     std::uint64_t peek(std::uint32_t offset) { return register_at(inspect(), offset); }

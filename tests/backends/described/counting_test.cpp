@@ -25,7 +25,7 @@ std::string narrow_counter(double peak, const std::string& more = "") {
 }  // namespace
 
 TEST_CASE("Each shipped description counts exactly through many wraps") {
-    const auto [event, per_second, bits, wraps] =
+    const auto [event, per_second, bits, wrap_count] =
         GENERATE(table<std::string, double, int, int>({{"xhci_0/microframes/", 8000, 14, 300},
                                                        {"intel_hda_0/wall_clock/", 24e6, 32, 100},
                                                        {"hisi_hha_0/sdir-hit/", 1e10, 48, 20},
@@ -36,10 +36,10 @@ TEST_CASE("Each shipped description counts exactly through many wraps") {
     rig.set_rate(event, per_second);
     const Handle handle = rig.open(event);
     const std::chrono::seconds wrap{std::llround(std::ceil(std::ldexp(1, bits) / per_second))};
-    for (int i = 0; i < wraps; ++i) rig.advance(wrap);
+    for (int i = 0; i < wrap_count; ++i) rig.advance(wrap);
 
     const Json count = rig.read(handle);
-    CHECK(count["value"].get<double>() >= std::ldexp(wraps, bits));
+    CHECK(count["value"].get<double>() >= std::ldexp(wrap_count, bits));
     CHECK(count["value"] == rig.truth(event));
     CHECK(count["time_running"] == count["time_enabled"]);
     CHECK_FALSE(count.contains("flags"));
