@@ -112,6 +112,8 @@ TEST_CASE("a mistake on the command line is named") {
         {{"stat", "-p", "0"}, "process ids"},
         {{"stat", "-C", "3-1"}, "3-1"},
         {{"stat", "-C", ""}, "CPU"},
+        {{"stat", "-p", ""}, "process ids"},
+        {{"stat", "-I", ""}, "milliseconds"},
     }));
     CHECK_THROWS_AS(parse_command_line(words), UsageError);
     CHECK_THROWS_WITH(parse_command_line(words), has_text(text));

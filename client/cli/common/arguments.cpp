@@ -19,15 +19,10 @@ Arguments parse_options(CLI::App& app, const Arguments& arguments) {
 
     Arguments rest = app.remaining();
     if (rest.empty() || !rest.front().starts_with('-')) return rest;
-    if (rest.front() != "--") {
+    if (rest.front() != "--")
         throw UsageError("There is no option {}. See '{} --help'.", quote(rest.front()), app.get_name());
-    }
     rest.erase(rest.begin());
     return rest;
-}
-
-CLI::Option* add_repeatable(CLI::App& app, const char* names, Arguments& values, const char* help) {
-    return app.add_option(names, values, help)->allow_extra_args(false);
 }
 
 void refuse_extra(const CLI::App& app, const Arguments& rest, std::size_t allowed) {

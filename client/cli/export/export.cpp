@@ -134,9 +134,9 @@ ExportOptions parse_export(const Arguments& arguments) {
     app.option_defaults()->take_last();
     app.add_option("--listen", options.listen, "Where to listen; the default is " + options.listen)
         ->type_name("ADDRESS:PORT");
-    app.add_option("-I,--interval", interval, "The time between readings; the default is 1000")
+    add_text(app, "-I,--interval", interval, "The time between readings; the default is 1000")
         ->type_name("MS");
-    app.add_option("--window", window, "The time over which a metric is computed; the default is 15000")
+    add_text(app, "--window", window, "The time over which a metric is computed; the default is 15000")
         ->type_name("MS");
     refuse_extra(app, parse_options(app, arguments), 0);
 

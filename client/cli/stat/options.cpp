@@ -77,24 +77,24 @@ StatOptions parse_stat(const Arguments& arguments) {
         ->type_name("LIST");
     app.option_defaults()->take_last();
     app.add_flag("-a,--all-cpus", options.all_cpus, "Count on all CPUs");
-    app.add_option("-C,--cpu", cpus, "Count on these CPUs, such as 0-3,8")->type_name("LIST");
-    app.add_option("-p,--pid", pids, "Count every thread of these processes")->type_name("LIST");
+    add_text(app, "-C,--cpu", cpus, "Count on these CPUs, such as 0-3,8")->type_name("LIST");
+    add_text(app, "-p,--pid", pids, "Count every thread of these processes")->type_name("LIST");
     app.add_flag("-i,--no-inherit", no_inherit, "Do not count new threads and children");
-    app.add_option("-I,--interval-print", interval, "Print the counts of each interval")->type_name("MS");
-    app.add_option("--interval-count", interval_count, "Stop after this many intervals")->type_name("N");
-    app.add_option("-D,--delay", delay, "Wait this long before counting")->type_name("MS");
-    app.add_option("--timeout", timeout, "Count this long, then end the command")->type_name("MS");
-    app.add_option("-r,--repeat", runs, "Print the mean of this many runs; 0 runs for ever")->type_name("N");
+    add_text(app, "-I,--interval-print", interval, "Print the counts of each interval")->type_name("MS");
+    add_text(app, "--interval-count", interval_count, "Stop after this many intervals")->type_name("N");
+    add_text(app, "-D,--delay", delay, "Wait this long before counting")->type_name("MS");
+    add_text(app, "--timeout", timeout, "Count this long, then end the command")->type_name("MS");
+    add_text(app, "-r,--repeat", runs, "Print the mean of this many runs; 0 runs for ever")->type_name("N");
     const auto* per_cpu = app.add_flag("-A,--no-aggr")->description("Print a row for each CPU");
     const auto* per_socket = app.add_flag("--per-socket")->description("Print a row for each socket");
     const auto* no_merge =
         app.add_flag("--no-merge")->description("Print a row for each PMU that a name stands for");
     auto* csv =
-        app.add_option("-x,--field-separator", options.separator, "Print fields with this between them");
+        add_text(app, "-x,--field-separator", options.separator, "Print fields with this between them");
     app.add_flag("-j,--json-output,--json", options.json, "Print one JSON object a line")->excludes(csv);
     app.add_flag("-B,--big-num,!--no-big-num", options.group_digits,
                  "Group digits as the locale does (default)");
-    app.add_option("-o,--output", options.output, "Print to a file, not to stderr")->type_name("FILE");
+    add_text(app, "-o,--output", options.output, "Print to a file, not to stderr")->type_name("FILE");
     app.add_flag("--append", options.append, "Add to the end of that file");
     options.command = parse_options(app, arguments);
 

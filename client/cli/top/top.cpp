@@ -113,7 +113,7 @@ TopOptions parse_top(const Arguments& arguments) {
     std::optional<std::string> interval;
     add_repeatable(app, "-e,--event", options.event_lists, "Events and {groups}; see 'perfcore list'")
         ->type_name("LIST");
-    app.add_option("-I,--interval", interval, "The time between readings; the default is 1000")
+    add_text(app, "-I,--interval", interval, "The time between readings; the default is 1000")
         ->type_name("MS")
         ->take_last();
     refuse_extra(app, parse_options(app, arguments), 0);
