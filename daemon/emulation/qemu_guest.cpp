@@ -24,14 +24,28 @@ FileDescriptor file_with(const std::string& content) {
     return file;
 }
 
-[[noreturn]] void become_qemu(std::vector<std::string>& command, const std::vector<FileDescriptor>& passed) {
+[[noreturn]] void become_qemu(std::vector<std::string>& command, const std::vector<FileDescriptor>& passed,
+                              const sigset_t& mask) {
     constexpr int no_such_command = 127;
     ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-    std::signal(SIGPIPE, SIG_DFL);
+    for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGPIPE}) std::signal(number, SIG_DFL);
+    ::sigprocmask(SIG_SETMASK, &mask, nullptr);
     for (const FileDescriptor& each : passed) ::fcntl(each.get(), F_SETFD, 0);
     ::execvp(command.front().c_str(), argument_vector(command).data());
     fmt::print(stderr, "perfcored: Cannot run {}: {}.\n", quote(command.front()), errno_text(errno));
     ::_exit(no_such_command);
+}
+
+// Until its exec the child has the daemon's handlers, which would swallow a signal that is meant to end it.
+Pid start_qemu(std::vector<std::string>& command, const std::vector<FileDescriptor>& passed) {
+    sigset_t all;
+    sigset_t mask;
+    ::sigfillset(&all);
+    ::sigprocmask(SIG_BLOCK, &all, &mask);
+    const pid_t pid = ::fork();
+    if (pid == 0) become_qemu(command, passed, mask);
+    ::sigprocmask(SIG_SETMASK, &mask, nullptr);
+    return Pid{checked(pid, "start QEMU")};
 }
 
 }  // namespace
@@ -54,8 +68,7 @@ QemuGuest::QemuGuest(std::vector<std::string> command, std::vector<emulator::qem
         command.insert(command.end(), {"-acpitable", fmt::format("file=/proc/self/fd/{}", fd)});
     }
 
-    pid_ = Pid{checked(::fork(), "start QEMU")};
-    if (pid_ == Pid{0}) become_qemu(command, passed);
+    pid_ = start_qemu(command, passed);
     pidfd_ = FileDescriptor(checked(open_pidfd(pid_).release(), "watch QEMU"));
     for_accesses_ = poller.watch(device_->fd(), [this] {
         if (!device_->serve()) for_accesses_.reset();

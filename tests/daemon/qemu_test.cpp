@@ -25,7 +25,10 @@ TEST_CASE_METHOD(StandInForQemu, "--qemu adds the device and its tables, and end
 }
 
 TEST_CASE_METHOD(StandInForQemu, "A signal to the daemon ends QEMU too") {
-    Process daemon(serving("thunderx2", {"sh", "-c", "exec sleep 600"}));
+    // The search through a long PATH keeps the child from its exec until the signal has come.
+    std::string path = "PATH=";
+    for (int folders = GENERATE(0, 30'000); folders > 0; --folders) path += "/n:";
+    Process daemon(Words{"env", path + "/usr/bin:/bin"} + serving("thunderx2", {"sleep", "600"}));
     daemon.await("Serving");
     CHECK(daemon.stop(SIGTERM).status == 128 + SIGTERM);
 }
