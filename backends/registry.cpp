@@ -37,7 +37,8 @@ int Probe::socket() const {
 Cpu Probe::first_cpu_of_socket() const {
     const auto cpus = machine.cpus();
     const auto cpu = std::ranges::find(cpus, socket(), [&](Cpu each) { return machine.socket_of(each); });
-    if (cpu == cpus.end()) device.at("socket").reject(fmt::format("socket {} has no online CPU.", socket()));
+    if (cpu == cpus.end())
+        device.at("socket").reject_as_unmet(fmt::format("socket {} has no online CPU.", socket()));
     return *cpu;
 }
 

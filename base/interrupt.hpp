@@ -1,7 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <utility>
+
+#include "base/units.hpp"
 
 namespace perfcore {
 
@@ -13,6 +16,10 @@ public:
     void raise() const {
         if (handler_) handler_();
     }
+
+    /// When an overflow last froze the device's counters, from a bus that can tell. The driver clears it
+    /// when it lifts the freeze.
+    std::optional<Time> frozen_at;
 
 private:
     std::function<void()> handler_;

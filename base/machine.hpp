@@ -41,6 +41,8 @@ public:
     bool is_online(Cpu cpu) const { return std::ranges::binary_search(cpus(), cpu); }
     /// Also of a CPU that has gone offline.
     virtual int socket_of(Cpu cpu) const = 0;
+    /// Its NUMA node, by which Linux numbers some uncore PMUs.
+    virtual int node_of(Cpu cpu) const { return socket_of(cpu); }
     virtual std::optional<TaskId> find_task(Pid pid) const = 0;
 
     /// These grow whenever the machine has been suspended, and whenever `cpus()` has changed. Both are asked

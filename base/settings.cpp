@@ -20,6 +20,10 @@ void Setting::reject(std::string_view problem) const {
     throw Refusal(EINVAL, "{}: key {}: {}", origin_, quote(key_), problem);
 }
 
+void Setting::reject_as_unmet(std::string_view problem) const {
+    throw UnmetSetting(EINVAL, "{}: key {}: {}", origin_, quote(key_), problem);
+}
+
 bool Setting::operator==(const Setting& other) const { return key_ == other.key_ && value_ == other.value_; }
 
 bool Setting::boolean() const { return as<bool>("true or false, without quotes"); }

@@ -9,9 +9,16 @@
 #include <variant>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/units.hpp"
 
 namespace perfcore {
+
+/// The refusal of a setting that is well written, and names something that the machine does not have now.
+class UnmetSetting : public Refusal {
+public:
+    using Refusal::Refusal;
+};
 
 /// One value of a configuration or data file, and where it was written.
 ///
@@ -77,6 +84,8 @@ public:
     bool operator==(const Setting& other) const;
 
     [[noreturn]] void reject(std::string_view problem) const;
+    /// The same, with an UnmetSetting.
+    [[noreturn]] void reject_as_unmet(std::string_view problem) const;
 
 private:
     template <typename Kind>

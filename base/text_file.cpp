@@ -6,6 +6,9 @@
 #include <span>
 
 #include <dirent.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
 
 #include "base/file_descriptor.hpp"
 #include "base/text.hpp"
@@ -33,6 +36,14 @@ std::vector<std::string> list_folder(const std::filesystem::path& folder, int at
     std::free(static_cast<void*>(entries));
     std::ranges::sort(names);
     return names;
+}
+
+bool is_our_procfs(const std::filesystem::path& proc) {
+    const auto status = read_text(proc / "self/status");
+    if (std::error_code none; !status) return errno != ENOENT || !is_symlink(proc / "self", none);
+    // It lists our id in each namespace, from that of the procfs down to our own.
+    return status->find("\nNSpid:") == std::string::npos ||
+           status->find(fmt::format("\nNSpid:\t{}\n", ::getpid())) != std::string::npos;
 }
 
 }  // namespace perfcore

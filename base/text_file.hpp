@@ -19,6 +19,9 @@ std::optional<std::string> read_text(const std::filesystem::path& file, int at =
 /// A folder's entries in order, less the hidden ones. Empty if it is not a readable folder.
 std::vector<std::string> list_folder(const std::filesystem::path& folder, int at = AT_FDCWD);
 
+/// Whether this procfs numbers tasks as we do. After `unshare --pid` it is still that of the outer namespace.
+bool is_our_procfs(const std::filesystem::path& proc);
+
 template <typename Number>
 std::optional<Number> read_number(const std::filesystem::path& file, int at = AT_FDCWD) {
     return number_in<Number>(read_text(file, at).value_or(""));

@@ -115,13 +115,34 @@ double compare_on_waves() {
         for (const std::size_t busy : {std::size_t{1}, period / 2})
             worst = std::max(worst, compare_on_wave(period, busy).spread.worst_error());
     }
-    compare_on_wave(spread_lap * periodic_events, 1);  // spread's whole cycle with its holds: its weak spot
     return worst;
 }
 
-bool run(const std::vector<Trace>& traces, unsigned orders, double most_ratio) {
+// Each event has 600 pulses of one tick. This takes every `stride`-th period, and a different few for each
+// number of events.
+Score spread_on_pulses(std::size_t stride) {
+    constexpr std::size_t pulses = 600;
+    fmt::print("\n{} pulses, periods of 2 to 128 ticks\nevents   worst error   margin covers\n", pulses);
+    Score pooled;
+    for (std::size_t events = 6; events <= periodic_events; ++events) {
+        Score score;
+        for (std::size_t period = 2 + (events * 5 % stride); period <= 128; period += stride) {
+            Trace trace{.intervals{period, std::vector<double>(events)}};
+            for (std::size_t event = 0; event < events; ++event) trace.intervals[event % period][event] = 1e6;
+            const auto outcomes = replay(trace, in_order(events), Mux::spread, pulses);
+            score.add(outcomes);
+            pooled.add(outcomes);
+        }
+        fmt::print("{:>6} {:>12.1f}% {:>14.1f}%\n", events, 100 * score.worst_error(),
+                   100 * score.coverage());
+    }
+    return pooled;
+}
+
+bool run(const std::vector<Trace>& traces, unsigned orders, double most_ratio, std::size_t stride) {
     const Comparison pooled = compare_on(traces, orders);
     const double periodic_error = compare_on_waves();
+    const Score pulses = spread_on_pulses(stride);
 
     bool all_met = true;
     const auto judge = [&](bool met, const std::string& bound) {
@@ -135,6 +156,8 @@ bool run(const std::vector<Trace>& traces, unsigned orders, double most_ratio) {
     judge(std::max(pooled.rotate.margin_per_error(), pooled.spread.margin_per_error()) < 5,
           "the mean margin is under five times the mean error");
     judge(periodic_error < 0.1, "spread stays under 10% on a workload with the period of a lap");
+    judge(pulses.worst_error() < 0.25 && pulses.coverage() >= 0.9,
+          "spread stays under 25% on pulses of any period, and its margin covers 90% of them");
     return all_met;
 }
 
@@ -146,16 +169,18 @@ int run_command_line(int argc, char** argv) {
                    "Output of 'perf stat -I 4 -x,', or its .xz; by default the shipped ones");
     app.add_option("--orders", orders, "How many seeded orders of the events to try")
         ->check(CLI::Range(1, 4096));
+    bool every_period = false;
+    app.add_flag("--every-period", every_period, "Try pulses of every period, which takes minutes");
     CLI11_PARSE(app, argc, argv);
 
-    const double most_ratio = files.empty() ? 0.7 : 0.8;  // spread was tuned on the shipped traces
+    const double most_ratio = files.empty() ? 0.65 : 0.8;  // spread was tuned on the shipped traces
     if (files.empty()) {
         for (const char* name : {"compile", "git", "python", "sort"})
             files.push_back(fmt::format("{}/{}.csv.xz", PERFCORE_TRACE_DIR, name));
     }
     std::vector<Trace> traces;
     std::ranges::transform(files, std::back_inserter(traces), read_trace);
-    return run(traces, orders, most_ratio) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return run(traces, orders, most_ratio, every_period ? 1 : 64) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 }  // namespace

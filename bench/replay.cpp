@@ -9,7 +9,8 @@
 
 namespace perfcore::bench {
 
-std::vector<Outcome> replay(const Trace& trace, std::span<const std::size_t> order, Mux mux) {
+std::vector<Outcome> replay(const Trace& trace, std::span<const std::size_t> order, Mux mux,
+                            std::size_t repeats) {
     static const daemon::Configuration configuration = daemon::load_configuration({.machine = "generic"});
     constexpr Cpu cpu{0};
     const Policy policy{.mux = mux, .counters = counters};
@@ -32,7 +33,8 @@ std::vector<Outcome> replay(const Trace& trace, std::span<const std::size_t> ord
     }
 
     const std::vector<double>* previous = nullptr;
-    for (const auto& interval : trace.intervals) {
+    for (std::size_t tick = 0; tick < repeats * trace.intervals.size(); ++tick) {
+        const auto& interval = trace.intervals[tick % trace.intervals.size()];
         for (std::size_t i = 0; i < order.size(); ++i) {
             if (previous == nullptr || (*previous)[order[i]] != interval[order[i]])
                 model->set_rate(signals[i], interval[order[i]] * ticks_per_second);

@@ -18,6 +18,7 @@ struct Outcome {
 
 /// Counts a trace with the real core and driver on the emulated CPU PMU, at one interval for each tick. The
 /// events are opened in `order`. One that never happened has no relative error, and is left out.
-std::vector<Outcome> replay(const Trace& trace, std::span<const std::size_t> order, Mux mux);
+std::vector<Outcome> replay(const Trace& trace, std::span<const std::size_t> order, Mux mux,
+                            std::size_t repeats = 1);
 
 }  // namespace perfcore::bench

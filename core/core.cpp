@@ -19,15 +19,19 @@ Sampler& sampler_of(const Event& event) {
     return *event.sampler;
 }
 
-// False if the write limit cut it short. A device that no longer answers cannot be helped.
-bool clear_leftovers(PmuInstance& instance) {
+// False if the write limit cut it short. A device that no longer answers cannot be helped, and nor can one
+// that ignores its writes.
+bool clear_leftovers(PmuInstance& instance, unsigned& writes_made) {
+    constexpr unsigned most_writes = 2 * max_counters;
     try {
-        while (instance.has_leftovers() && instance.meter().has_room(Writes{1}))
+        for (; writes_made < most_writes && instance.has_leftovers(); ++writes_made) {
+            if (!instance.meter().has_room(Writes{1})) return false;
             instance.clear_one_leftover();
-        return !instance.has_leftovers();
+        }
     } catch (const Refusal&) {
-        return true;
+        writes_made = most_writes;
     }
+    return true;
 }
 
 }  // namespace
@@ -240,7 +244,8 @@ bool Core::quiesce() {
     if (!idle) return false;
 
     for (const ManagedPmu& pmu : pmus_) {
-        for (PmuInstance* instance : pmu.instances) idle = clear_leftovers(*instance) && idle;
+        for (PmuInstance* instance : pmu.instances)
+            idle = clear_leftovers(*instance, leftover_writes_[instance]) && idle;
     }
     return idle;
 }

@@ -8,6 +8,7 @@
 // Refusal, has changed nothing.
 
 #include <deque>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -64,6 +65,8 @@ public:
 
     /// A task has ended on a machine that cannot observe its tasks.
     void task_exited(TaskId task) { events_.exited_unseen(task); }
+    /// The kernel has stopped counting a task that lives on.
+    void task_dropped(TaskId task) { events_.dropped(task); }
 
     std::vector<Occupancy> occupancy(const ManagedPmu& pmu, std::optional<unsigned> only_uid = {});
 
@@ -81,6 +84,7 @@ private:
     std::deque<ManagedPmu> pmus_;
     EventLifecycle events_;
     MachineMonitor monitor_;
+    std::map<const PmuInstance*, unsigned> leftover_writes_;
 };
 
 /// The members of an event's group, leader first, or the event alone.

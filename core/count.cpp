@@ -33,6 +33,11 @@ void take_readings(const Event& event) {
     for (const Event* child : event.children) update(*child);
 }
 
+bool is_pending(const Event& event) {
+    const SchedGroup& sched = *event.group->sched;
+    return event.baselines.attached() && sched.reconciler() != nullptr && !sched.running();
+}
+
 Count count_of(const Event& event, Time read_at) {
     const Duration unread = update(event);
     auto [state, reason] = state_of(event);

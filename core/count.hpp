@@ -31,12 +31,14 @@ struct Count {
         so_far.enabled = enabled_so_far;
         return estimate(total_at_reset, so_far, shape);
     }
-    bool late_poll() const { return total.late_polls != total_at_reset.late_polls; }
-    bool gap() const { return total.gaps != total_at_reset.gaps; }
+    bool late_poll() const { return since_reset().wrapped; }
+    bool gap() const { return since_reset().gap; }
 };
 
 /// Of an event and of its children. Only within an operation.
 void take_readings(const Event& event);
+/// Whether its group has been given counters, and waits for the writes that start it.
+bool is_pending(const Event& event);
 /// Takes those readings, if this operation has not.
 Count count_of(const Event& event, Time read_at);
 

@@ -135,6 +135,21 @@ void EventLifecycle::exited_unseen(TaskId task) {
     }
 }
 
+void EventLifecycle::dropped(TaskId task) {
+    const OperationQueue::Operation operation(operations_);
+    Context* context = contexts_.find(task);
+    if (context == nullptr) return;
+    for (Group& group : context->groups) {
+        sharing_.abandon(group);
+        for (const auto& member : group.members) member->attr.enable_on_exec = false;
+        if (!group.is_live(group.leader())) continue;
+        group.put_in_error(
+            "The kernel stopped counting its task when that ran a set-user-ID, set-group-ID or otherwise "
+            "privileged program; count that program as the user that it runs as.");
+    }
+    for (Group& group : context->groups) sharing_.update(group);
+}
+
 void EventLifecycle::exited(TaskId task) {
     const OperationQueue::Operation operation(operations_);
     Context* context = contexts_.find(task);

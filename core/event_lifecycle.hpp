@@ -33,6 +33,7 @@ public:
     void exited(TaskId task) override;
     /// Ends a task's groups, but for those that the kernel may still be counting in its children.
     void exited_unseen(TaskId task);
+    void dropped(TaskId task);
 
 private:
     static Group& new_group(Context& context);

@@ -11,6 +11,14 @@ bool is_in_the_kernel(const std::unique_ptr<Event>& event) {
     return event->pmu.real_device && !event->pmu.info().has_registers;
 }
 
+// Returns why the device does not answer, if it does not.
+std::optional<std::string> forget_state(PmuInstance& instance) try {
+    instance.forget_state();
+    return std::nullopt;
+} catch (const Refusal& refusal) {
+    return refusal.what();
+}
+
 }  // namespace
 
 MachineMonitor::MachineMonitor(OperationQueue& operations, Machine& machine, std::deque<ManagedPmu>& pmus,
@@ -32,15 +40,11 @@ void MachineMonitor::check_machine() {
 void MachineMonitor::resume() {
     for (const ManagedPmu& pmu : pmus_) {
         for (PmuInstance* instance : pmu.instances) {
-            try {
-                instance->forget_state();
-            } catch (const Refusal& refusal) {
-                give_up(*instance, refusal.what());
-            }
+            if (const auto failure = forget_state(*instance)) give_up(*instance, *failure);
         }
     }
     events_.contexts().for_each([&](Context& context) {
-        context.resume();
+        context.forget_registers(nullptr);
         if (!context.task()) reopen_kernel_events(*context.cpu());
     });
 }
@@ -55,14 +59,17 @@ void MachineMonitor::leave_offline_cpus() {
     });
 }
 
-void MachineMonitor::give_up(const PmuInstance& instance, const std::string& reason) {
+void MachineMonitor::give_up(PmuInstance& instance, const std::string& reason) {
     lost_devices_.emplace(&instance, reason);
     give_up_.request();
 }
 
+// Whoever has the device now is left alone, so nothing is written to it until an event is enabled again.
 void MachineMonitor::fail_events_of_lost_devices() {
     const auto lost = std::exchange(lost_devices_, {});
+    for (const auto& [instance, reason] : lost) forget_state(*instance);
     events_.contexts().for_each([&](Context& context) {
+        for (const auto& [instance, reason] : lost) context.forget_registers(instance);
         if (!context.cpu()) return;
         for (Group& group : context.groups) {
             for (const auto& member : group.members) {
@@ -85,12 +92,7 @@ void MachineMonitor::reopen() {
         for (Group& group : events_.contexts().of({.cpu = cpu}).groups) {
             if (std::ranges::any_of(group.members, is_in_the_kernel)) groups.push_back(&group);
         }
-        // All leave before any comes back, or it would share a SchedGroup that is dead.
-        for (Group* group : groups) {
-            group->sched->add_gap();
-            events_.sharing().detach(*group);
-            GroupSharing::drop_shared_events(*group);
-        }
+        for (Group* group : groups) events_.sharing().abandon(*group);
         for (Group* group : groups) events_.sharing().update(*group);
         to_reopen_.erase(cpu);  // the last readings will have asked for this again
     }

@@ -1,8 +1,9 @@
 #pragma once
 
 // Deals with what happens to a machine from outside: a suspend, a CPU that goes offline, a device that
-// stops answering. It looks at the end of every operation, and a reading can report to it. No event is ever
-// given a count that it cannot be shown to have counted: it is flagged, or put in the error state.
+// stops answering or that somebody else writes to. It looks at the end of every operation, and a reading can
+// report to it. No event is ever given a count that it cannot be shown to have counted: it is flagged, or put
+// in the error state.
 
 #include <deque>
 #include <map>
@@ -20,7 +21,7 @@ public:
 
     void check_machine() override;
     bool has_slept() const override { return machine_.suspends() != suspends_; }
-    void give_up(const PmuInstance& instance, const std::string& reason) override;
+    void give_up(PmuInstance& instance, const std::string& reason) override;
     void reopen_kernel_events(Cpu cpu) override;
 
 private:
@@ -35,7 +36,7 @@ private:
     std::uint64_t suspends_;
     std::uint64_t hotplugs_;
 
-    std::map<const PmuInstance*, std::string> lost_devices_;
+    std::map<PmuInstance*, std::string> lost_devices_;
     std::set<Cpu> to_reopen_;
     DeferredWork give_up_;
     DeferredWork reopen_;

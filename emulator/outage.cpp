@@ -16,13 +16,15 @@ public:
     InterruptLine* interrupt() override { return registers_.interrupt(); }
 
 protected:
-    Bus& for_reading() {
+    template <typename Reg>
+    auto guarded_read(Reg reg) {
         outage_.check_read();
-        return registers_;
+        return outage_.is_silent() ? ~decltype(registers_.read(reg)){0} : registers_.read(reg);
     }
-    Bus& for_writing() {
+    template <typename Reg, typename Value>
+    void guarded_write(Reg reg, Value value) {
         outage_.check_write();
-        return registers_;
+        if (!outage_.is_silent()) registers_.write(reg, value);
     }
 
 private:
@@ -33,25 +35,25 @@ private:
 struct GuardedMmio final : Guarded<bus::Mmio> {
     using Guarded::Guarded;
 
-    std::uint32_t read(bus::Reg32 reg) override { return for_reading().read(reg); }
-    std::uint64_t read(bus::Reg64 reg) override { return for_reading().read(reg); }
-    void write(bus::Reg32 reg, std::uint32_t value) override { for_writing().write(reg, value); }
-    void write(bus::Reg64 reg, std::uint64_t value) override { for_writing().write(reg, value); }
+    std::uint32_t read(bus::Reg32 reg) override { return guarded_read(reg); }
+    std::uint64_t read(bus::Reg64 reg) override { return guarded_read(reg); }
+    void write(bus::Reg32 reg, std::uint32_t value) override { guarded_write(reg, value); }
+    void write(bus::Reg64 reg, std::uint64_t value) override { guarded_write(reg, value); }
 };
 
 template <typename Number>
 struct GuardedNumbered final : Guarded<bus::Numbered<Number>> {
     using Guarded<bus::Numbered<Number>>::Guarded;
 
-    std::uint64_t read(Number reg) override { return this->for_reading().read(reg); }
-    void write(Number reg, std::uint64_t value) override { this->for_writing().write(reg, value); }
+    std::uint64_t read(Number reg) override { return this->guarded_read(reg); }
+    void write(Number reg, std::uint64_t value) override { this->guarded_write(reg, value); }
 };
 
 }  // namespace
 
 const std::vector<std::string>& Outage::names() {
-    static const std::vector<std::string> names{"remove", "sigbus", "lockdown", "missing_module",
-                                                "missing_privilege"};
+    static const std::vector<std::string> names{
+        "remove", "sigbus", "lockdown", "missing_module", "missing_privilege", "all_ones"};
     return names;
 }
 
@@ -81,6 +83,7 @@ void Outage::check_write() const {
         case Kind::lockdown: throw bus::locked_down(path);
         case Kind::missing_module: throw bus::missing_module("emulated bus", "msr");
         case Kind::missing_privilege: throw bus::missing_privilege(EPERM, path, "root, with CAP_SYS_RAWIO");
+        case Kind::all_ones: break;
     }
 }
 

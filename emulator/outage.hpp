@@ -13,7 +13,7 @@ namespace perfcore::emulator {
 /// A fault in the way from a driver to a model. It lasts, and is refused in a real bus's words.
 class Outage {
 public:
-    enum class Kind { remove, sigbus, lockdown, missing_module, missing_privilege };
+    enum class Kind { remove, sigbus, lockdown, missing_module, missing_privilege, all_ones };
     /// In the order of Kind.
     static const std::vector<std::string>& names();
 
@@ -25,6 +25,8 @@ public:
     std::shared_ptr<bus::Msrs> guard(bus::Msrs& registers) const;
     std::shared_ptr<bus::Sprs> guard(bus::Sprs& registers) const;
 
+    /// As on PCI, the device has gone without a fault: every read gives all ones, and writes are dropped.
+    bool is_silent() const { return kind_ == Kind::all_ones; }
     void check_read() const;
     void check_write() const;
 

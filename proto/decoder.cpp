@@ -150,6 +150,7 @@ template std::optional<Verbatim> Decoder::find(std::string_view, std::string_vie
 template std::optional<Failure> Decoder::find(std::string_view, std::string_view);
 template std::optional<Hello> Decoder::find(std::string_view, std::string_view);
 template std::optional<OpenRequest> Decoder::find(std::string_view, std::string_view);
+template std::optional<std::vector<Handle>> Decoder::find(std::string_view, std::string_view);
 template std::optional<Counts> Decoder::find(std::string_view, std::string_view);
 template std::optional<std::vector<Count>> Decoder::find(std::string_view, std::string_view);
 template std::optional<Reading> Decoder::find(std::string_view, std::string_view);

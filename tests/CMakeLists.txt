@@ -53,11 +53,15 @@ perfcore_test(access FOLDERS daemon/access PRIVATE perfcore_service perfcore_tes
 perfcore_test(client
   FOLDERS client client/export client/top
   PRIVATE perfcore_cli perfcore_host perfcore_test_daemon
-  RUNS perfcore test-library-example test-workload)
+  RUNS perfcore test-hybrid-kernel test-library-example test-workload)
 perfcore_test(exec FOLDERS client/exec PRIVATE perfcore_cli perfcore_service perfcore_test_daemon RUNS example-count perfcore)
 
 perfcore_program(test-workload SOURCES client/programs/workload.cpp PRIVATE Threads::Threads)
 target_link_options(test-workload PRIVATE -fno-sanitize=all)  # whose runtime makes system calls of its own
+add_library(test-hybrid-kernel MODULE client/programs/hybrid_kernel.cpp)
+perfcore_configure(test-hybrid-kernel)
+target_link_options(test-hybrid-kernel PRIVATE -fno-sanitize=all)
+set_target_properties(test-hybrid-kernel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 # The manual's example is built from the manual.
 set(manual ${PROJECT_SOURCE_DIR}/docs/library.md)

@@ -33,9 +33,10 @@ events::Catalog catalog_for(const Device& device) {
 class CoresightPmu final : public BasicPmu {
 public:
     CoresightPmu(PmuInfo info, Device device)
-        : BasicPmu(std::move(info), catalog_for(device)), device_(std::move(device)) {}
+        : BasicPmu(std::move(info), catalog_for(device)), device_(std::move(device)) {
+        for (const std::string& name : device_.vendor.former_names) add_former_name(name);
+    }
 
-    std::vector<std::string> former_names() const override { return device_.vendor.former_names; }
     std::string identifier() const override { return fmt::format("{:x}", device_.identity); }
 
     Cpu home_cpu(Cpu asked) const override {
@@ -57,6 +58,8 @@ public:
         event->shape = {
             .bits = device_.layout.bits,
             .peak_per_second = known != vendor.peak_rates.end() ? known->second : vendor.other_peak_rate};
+        if (event->shape.bits == 64)
+            event->shape.peak_per_second = std::max(event->shape.peak_per_second, beyond_any_rate);
         return event;
     }
 
@@ -97,10 +100,10 @@ std::uint32_t identity_of(const Setting& device, bus::Mmio& regs) {
     return identity != 0 ? identity : read_identity(regs);
 }
 
-Vendor vendor_of(const Probe& probe, std::uint32_t identity) {
+Vendor vendor_of(const Probe& probe, std::uint32_t identity, Cpu first_cpu) {
     constexpr std::uint32_t nvidia = 0x36B;
     Vendor vendor = generic_vendor(probe);
-    if ((identity & 0xFFF) == nvidia) adapt_to_nvidia(vendor, identity, probe);
+    if ((identity & 0xFFF) == nvidia) adapt_to_nvidia(vendor, identity, probe, first_cpu);
     if (const Setting* peak = probe.device.find("peak_rate")) {
         vendor.peak_rates.clear();
         vendor.other_peak_rate = static_cast<std::uint64_t>(peak->number(1, 1e15));
@@ -123,7 +126,7 @@ std::vector<Cpu> associated_cpus(const Probe& probe) {
     std::vector<Cpu> cpus;
     if (const Setting* listed = probe.device.find("cpus")) {
         std::ranges::set_intersection(listed->cpus(), online, std::back_inserter(cpus));
-        if (cpus.empty()) listed->reject("none of these CPUs is online.");
+        if (cpus.empty()) listed->reject_as_unmet("none of these CPUs is online.");
     } else {
         const int socket = probe.machine.socket_of(probe.first_cpu_of_socket());
         std::ranges::copy_if(online, std::back_inserter(cpus),
@@ -142,7 +145,7 @@ DevicePmus probe(const Probe& probe) {
     Device device{.layout = Layout::read(*window, page1_of(probe.device), probe.device.flag("atomic")),
                   .identity = identity_of(probe.device, *window),
                   .associated_cpus = associated_cpus(probe)};
-    device.vendor = vendor_of(probe, device.identity);
+    device.vendor = vendor_of(probe, device.identity, device.associated_cpus.front());
     check_pollable(probe.device, device);
 
     auto counters = std::make_unique<Counters>(window, device.layout, probe.clock);

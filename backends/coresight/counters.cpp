@@ -105,7 +105,7 @@ Counters::Script Counters::after_preloads(const Change& change) const {
     const auto add = [&](bus::Reg32 reg, std::uint32_t value) { script.push_back({reg, value}); };
     for (const Binding binding : change.starts) {
         const auto& event = static_cast<const CounterEvent&>(*binding.event);
-        if (layout_.has_cycle_counter && binding.counter == cycle_counter) {
+        if (is_cycle_counter(binding.counter)) {
             add(pmccfiltr, event.filter);
             continue;
         }
@@ -140,6 +140,27 @@ Reading Counters::read(Binding binding, OperationId /*operation*/) {
     const std::uint32_t at = layout_.pmevcntr(binding.counter);
     if (layout_.split()) return {bus::read_split(regs_, {at + 4}, {at})};
     return {layout_.wide() ? regs_.read(bus::Reg64{at}) : regs_.read(bus::Reg32{at})};
+}
+
+void Counters::read_controls(std::span<const Binding> bindings, Controls& controls) {
+    const auto add = [&](const char* name, bus::Reg32 reg, std::uint32_t mask = ~0U) {
+        controls.push_back(Control::read(regs_, name, reg, mask));
+    };
+    add("PMCR", pmcr, pmcr_enable | pmcr_freeze_on_overflow);
+    for (const auto& [event, n] : bindings) {
+        add("PMCNTENSET", pmcntenset.word(n / BitArray::word_bits), 1U << (n % BitArray::word_bits));
+        if (is_cycle_counter(n)) {
+            add("PMCCFILTR", pmccfiltr);
+            continue;
+        }
+        add("PMEVTYPER", pmevtyper(n));
+        add("PMEVFILTR", pmevfiltr(n));
+        if (static_cast<const CounterEvent*>(event)->filter2) add("PMEVFILT2R", pmevfilt2r(n));
+    }
+}
+
+CounterSource Counters::source_of(Binding binding) const {
+    return {{"PMEVCNTR", layout_.pmevcntr(binding.counter)}, "check the device's peak_rate"};
 }
 
 Writes Counters::overflow_cost() const {

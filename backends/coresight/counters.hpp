@@ -29,6 +29,8 @@ public:
     Writes cost(const Change& change) const override;
     void apply(const Change& change) override;
     Reading read(Binding binding, OperationId operation) override;
+    void read_controls(std::span<const Binding> bindings, Controls& controls) override;
+    CounterSource source_of(Binding binding) const override;
 
     Writes overflow_cost() const override;
     void clear_overflow() override;
@@ -48,6 +50,7 @@ private:
     Script before_preloads(const Change& change) const;
     Script after_preloads(const Change& change) const;
     CounterMask left_enabled(const Change& change) const;
+    bool is_cycle_counter(CounterIndex n) const { return layout_.has_cycle_counter && n == cycle_counter; }
     void run(const Script& script);
 
     Writes preload_cost() const { return {layout_.split() ? 2U : 1U}; }

@@ -38,7 +38,7 @@ std::map<std::uint64_t, std::uint64_t> peak_rates_of(const events::Catalog& cata
 
 }  // namespace
 
-void adapt_to_nvidia(Vendor& vendor, std::uint32_t identity, const Probe& probe) {
+void adapt_to_nvidia(Vendor& vendor, std::uint32_t identity, const Probe& probe, Cpu first_cpu) {
     static const Setting file = data::shipped_file("events/coresight-nvidia.toml");
     const Setting& product = product_of(identity, file);
 
@@ -60,6 +60,9 @@ void adapt_to_nvidia(Vendor& vendor, std::uint32_t identity, const Probe& probe)
         return;
     }
     vendor.name = fmt::format("{}_{}", product.at("name").text(), probe.socket());
+    // Linux numbers it by node, and a Grace's firmware gives the packages numbers such as 36 and 2364.
+    vendor.former_names.push_back(
+        fmt::format("{}_{}", product.at("name").text(), probe.machine.node_of(first_cpu)));
     if (const Setting* former = product.find("formerly"))
         vendor.former_names.push_back(fmt::format("{}_{}", former->text(), probe.socket()));
     vendor.catalog = data::catalog_from(product.at("formats"), file.at(block->text()).at("events"));

@@ -20,6 +20,7 @@ constexpr bus::Reg32 pmcr{0xE04};
 constexpr std::uint32_t pmcr_enable = 1U << 0;
 constexpr std::uint32_t pmcr_zero_general = 1U << 1;
 constexpr std::uint32_t pmcr_zero_cycles = 1U << 2;
+constexpr std::uint32_t pmcr_freeze_on_overflow = 1U << 9;
 
 /// A run of registers with one bit for each counter.
 struct BitArray {

@@ -32,6 +32,10 @@ std::string node_name(const Probe& probe) {
 std::string numbered(const std::string& stem, const Probe& probe) {
     if (const Setting* index = probe.device.find("index"))
         return stem + std::to_string(index->integer(0, 0xFFFF'FFFF));
+    if (probe.follows_unnamed) {
+        probe.device.reject_as_unmet(
+            "an earlier device is missing, whose number this one might be given; give it an index.");
+    }
     int next = 0;
     while (std::ranges::count(probe.names_taken, stem + std::to_string(next)) > 0) ++next;
     return stem + std::to_string(next);

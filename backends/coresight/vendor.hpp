@@ -27,7 +27,7 @@ struct Vendor {
 };
 
 Vendor generic_vendor(const Probe& probe);
-void adapt_to_nvidia(Vendor& vendor, std::uint32_t identity, const Probe& probe);
+void adapt_to_nvidia(Vendor& vendor, std::uint32_t identity, const Probe& probe, Cpu first_cpu);
 
 /// `stem` followed by the device's `index`, or else by the first number that no earlier PMU of that stem has.
 std::string numbered(const std::string& stem, const Probe& probe);

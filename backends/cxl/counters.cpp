@@ -49,9 +49,6 @@ Writes Counters::cost(const Change& change) const {
     return takeover_cost() + IndependentCounters::cost(change);
 }
 
-// From 32 bits up, overflows are seconds apart, and an interrupt's microseconds are lost in the noise.
-bool Counters::overflows_leave_gaps() const { return layout_.bits() < 32; }
-
 void Counters::apply(const Change& change) {
     if (!taken_over_) take_over();
     IndependentCounters::apply(change);
@@ -70,6 +67,7 @@ void Counters::take_over() {
         clear_status(status_bits_);
         write_if_different(freeze, std::uint64_t{0});
     }
+    if (mode_ == Mode::interrupt) mmio_.interrupt()->frozen_at.reset();
     taken_over_ = true;
 }
 
@@ -137,6 +135,38 @@ Reading Counters::read(Binding binding, OperationId /*operation*/) {
     return {largest_value() + 1 + (stuck ? 0 : wrapped)};
 }
 
+void Counters::read_controls(std::span<const Binding> bindings, Controls& controls) {
+    std::uint64_t ours = 0;
+    for (const auto& [event, counter] : bindings) {
+        ours |= bit_of(counter);
+        controls.push_back(Control::read(mmio_, "Counter Configuration", control::reg(counter)));
+        for (unsigned index = 0; index < layout_.filters().size(); ++index) {
+            if (layout_.filters()[index])
+                controls.push_back(Control::read(mmio_, "Filter Configuration", filter::reg(counter, index)));
+        }
+    }
+    // It is read first, since an overflow can come at any moment.
+    const Control frozen = Control::read(mmio_, "Freeze", freeze, ours);
+    if (frozen.all_ones && mmio_.read(capability::reg) == all_ones) Control::refuse_all_ones(frozen.reg);
+    if (!has_overflowed()) frozen.require(0);
+}
+
+CounterSource Counters::source_of(Binding binding) const {
+    return {NamedRegister::of("Counter Data", counter_data(binding.counter)),
+            "check the device's peak_per_second"};
+}
+
+// The status is clear again if the counter that overflowed has changed hands.
+bool Counters::has_overflowed() {
+    return mode_ == Mode::interrupt &&
+           ((mmio_.read(overflow_status) & status_bits_) != 0 || mmio_.interrupt()->frozen_at);
+}
+
+std::optional<Time> Counters::frozen_since(Binding binding) {
+    if (mode_ == Mode::polled || (mmio_.read(freeze) & bit_of(binding.counter)) == 0) return std::nullopt;
+    return mmio_.interrupt()->frozen_at.value_or(Time::min());
+}
+
 // Every counter may have stuck in the same cycle.
 Writes Counters::overflow_cost() const {
     return {mode_ == Mode::interrupt ? layout_.counters().size() + 2 : 0};
@@ -149,6 +179,7 @@ void Counters::clear_overflow() {
             mmio_.write(counter_data(counter), 0);
     }
     if (flagged != 0) mmio_.write(overflow_status, flagged);
+    mmio_.interrupt()->frozen_at.reset();
     mmio_.write(freeze, 0);
 }
 

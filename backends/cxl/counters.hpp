@@ -37,8 +37,10 @@ public:
     Writes cost(const Change& change) const override;
     void apply(const Change& change) override;
     Reading read(Binding binding, OperationId operation) override;
-    bool overflows_leave_gaps() const override;
+    void read_controls(std::span<const Binding> bindings, Controls& controls) override;
+    CounterSource source_of(Binding binding) const override;
 
+    std::optional<Time> frozen_since(Binding binding) override;
     Writes overflow_cost() const override;
     void clear_overflow() override;
 
@@ -50,6 +52,7 @@ private:
 
     Writes takeover_cost() const;
     void take_over();
+    bool has_overflowed();
     /// Clears those of these status bits that are set.
     void clear_status(std::uint64_t bits);
     std::uint64_t value_of(CounterIndex counter);

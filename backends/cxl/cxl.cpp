@@ -134,6 +134,8 @@ DevicePmus probe(const Probe& probe) {
     const Setting* peak = device.find("peak_per_second");
     const auto peak_per_second = static_cast<std::uint64_t>(peak != nullptr ? peak->number(1, 1e15) : 1e11);
     const bool must_poll = device.flag("polled");
+    probe.pmu_name = fmt::format("cxl_pmu_mem{}.{}", device.integer_or("memdev", 0, 0, 65'535),
+                                 device.integer_or("index", 0, 0, 65'535));
 
     const auto window = probe.buses.open_mmio(device.at("bus"), {.bytes = 0x1000});
     const Layout layout(*window);
@@ -141,13 +143,14 @@ DevicePmus probe(const Probe& probe) {
     const bool has_interrupt = layout.handles_overflow() && window->interrupt() != nullptr;
     const bool interrupts = has_interrupt && !must_poll;
     const CounterShape shape =
-        interrupts ? CounterShape{} : polled_shape(device, layout.bits(), peak_per_second, has_interrupt);
+        interrupts || layout.bits() == 64
+            ? CounterShape{.peak_per_second = std::max(peak_per_second, beyond_any_rate)}
+            : polled_shape(device, layout.bits(), peak_per_second, has_interrupt);
     auto counters =
         std::make_unique<Counters>(window, probe.clock, layout, interrupts ? Mode::interrupt : Mode::polled);
 
     auto pmu = std::make_unique<Cpmu>(
-        PmuInfo{.name = fmt::format("cxl_pmu_mem{}.{}", device.integer_or("memdev", 0, 0, 65'535),
-                                    device.integer_or("index", 0, 0, 65'535)),
+        PmuInfo{.name = probe.pmu_name,
                 .driver = "cxl",
                 .socket = probe.socket(),
                 .uncore = true,

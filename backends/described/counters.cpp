@@ -189,20 +189,39 @@ Reading Counters::read(Binding binding, OperationId /*operation*/) {
     WrapWatch& watch = watches_[binding.event];
     const std::uint64_t before = watch.last_value();
     const std::uint64_t value = watch.read(counter, registers_, clock_, meter().limits().empty());
-    if (value < before || value == 0 || value == low_bits(counter.bank->width)) check_still_running(counter);
+    if (value < before || value == 0 || value == low_bits(counter.bank->width)) check_identity();
     return {value};
 }
 
-void Counters::check_still_running(const Counter& counter) {
-    check_identity();
-    const auto is_off = [&](const Switch& each) { return registers_.is_seen_off(each); };
-    if (std::ranges::any_of(description_->enables, is_off) || (counter.enable && is_off(*counter.enable))) {
+void Counters::read_controls(std::span<const Binding> bindings, Controls& controls) {
+    const auto add_enable = [&](const Switch& enable) {
+        if (!enable.shown_off) return;
+        const auto& [field, off] = *enable.shown_off;
+        const Control& control = controls.emplace_back(registers_.read_control("enable", field));
+        if (field.value_in(control.value) != off) return;
         throw Refusal(
             EIO,
-            "The counter at {:#x} is no longer enabled, so something has reset the device; stop that, and "
-            "enable the event again.",
-            counter.offset);
+            "By the register at {:#x} the counter is no longer enabled, so something else has written "
+            "to the device or reset it; stop that, and enable the event again.",
+            field.offset);
+    };
+    const auto add_if_stored = [&](const char* name, const Field& field) {
+        if (registers_.stores(field)) controls.push_back(registers_.read_control(name, field));
+    };
+    std::ranges::for_each(description_->enables, add_enable);
+    for (const Assignment& setup : description_->setup) add_if_stored("setup", setup.field);
+    for (const Binding binding : bindings) {
+        const Counter& counter = counter_of(binding);
+        if (counter.enable) add_enable(*counter.enable);
+        for (const Select& select : counter.selects) add_if_stored("select", select.field);
     }
+}
+
+CounterSource Counters::source_of(Binding binding) const {
+    const Counter& counter = counter_of(binding);
+    return {
+        {"register", counter.offset},
+        fmt::format("check width, counts_down and peak_per_second in the bank at {}", counter.bank->origin)};
 }
 
 }  // namespace perfcore::described

@@ -31,6 +31,8 @@ public:
 
     Writes read_cost() const override { return {clears_flags() ? 1U : 0U}; }
     Reading read(Binding binding, OperationId operation) override;
+    void read_controls(std::span<const Binding> bindings, Controls& controls) override;
+    CounterSource source_of(Binding binding) const override;
 
     bool has_leftovers() const override { return !leftovers_.empty(); }
     void clear_one_leftover() override;
@@ -58,7 +60,6 @@ private:
     Writes cost_to_end() const { return {description_->enables.size()}; }
     bool clears_flags() const;
     void check_identity();
-    void check_still_running(const Counter& counter);
     void find_leftovers();
     void take_over(const std::optional<Switch>& each);
 

@@ -27,6 +27,7 @@ public:
         }
         auto event = std::make_unique<DescribedEvent>();
         event->code = attr.code.config;
+        event->shape.batched = true;  // No description says that it is not.
         event->allowed_counters.reset();
         for (const unsigned index : usable) {
             const Counter& counter = description_->counters[index];
@@ -67,6 +68,7 @@ DevicePmus probe(const Probe& probe) {
                  .socket = probe.socket(),
                  .uncore = true,
                  .restrictions = {.no_tasks = EINVAL, .no_sampling = EINVAL, .no_exclude = EINVAL}};
+    probe.pmu_name = info.name;
     const Cpu cpu = probe.first_cpu_of_socket();
 
     const Window window{.bytes = description->window_bytes, .read_only = description->is_read_only()};

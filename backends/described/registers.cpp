@@ -26,6 +26,11 @@ std::uint64_t Registers::read(const Counter& counter) {
     return (counter.bank->counts_down ? ~value : value) & low_bits(counter.bank->width);
 }
 
+// A register of 32 enables may well hold all ones, so here it takes a failed [[check]] to show a dead device.
+Control Registers::read_control(const char* name, const Field& field) {
+    return {{name, field.offset}, read_whole(field.offset), field.mask()};
+}
+
 void Registers::write(const Edit& edit) {
     const Register& target = layout_.at(edit.offset);
     std::uint64_t word = edit.bits;

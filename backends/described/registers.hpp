@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/described/description/description.hpp"
+#include "core/driver/control.hpp"
 #include "core/driver/metered.hpp"
 
 namespace perfcore::described {
@@ -27,6 +28,8 @@ public:
     std::uint64_t read(const Field& field) { return field.value_in(read_whole(field.offset)); }
     /// As a count that goes up, whichever way the counter does.
     std::uint64_t read(const Counter& counter);
+    bool stores(const Field& field) const { return (field.mask() & ~layout_.at(field.offset).stored) == 0; }
+    Control read_control(const char* name, const Field& field);
     /// False if it is on, or cannot be read.
     bool is_seen_off(const Switch& each) { return each.shown_off && holds(*each.shown_off); }
 

@@ -1,6 +1,5 @@
 #include "backends/described/wrap_watch.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -19,7 +18,7 @@ std::uint64_t WrapWatch::read(const Counter& counter, Registers& registers, cons
     bool flagged = last_ && flag_is_set();
     const std::uint64_t value = registers.read(counter);
     if (last_) {
-        check_progress(counter, value, flagged, clock.now() - last_->not_before);
+        check_flag(counter, value, flagged, clock.now() - last_->not_before);
     } else {
         flag_explained_ = flagged = flag_is_set();
     }
@@ -32,17 +31,9 @@ std::uint64_t WrapWatch::read(const Counter& counter, Registers& registers, cons
     return value;
 }
 
-void WrapWatch::check_progress(const Counter& counter, std::uint64_t value, bool flagged, Duration at_most) {
+void WrapWatch::check_flag(const Counter& counter, std::uint64_t value, bool flagged, Duration at_most) {
     const Bank& bank = *counter.bank;
-    const std::uint64_t advance = (value - last_->value) & low_bits(bank.width);
-    if (!bank.peak_per_second) {
-        if (advance <= low_bits(63)) return;
-        throw Refusal(
-            EOVERFLOW,
-            "The counter at {:#x} went backwards, so its count cannot be trusted; check counts_down in "
-            "the bank at {}, and that nothing resets the counter or powers it down.",
-            counter.offset, bank.origin);
-    }
+    if (!bank.peak_per_second) return;
     const auto peak = static_cast<double>(*bank.peak_per_second);
     const double range = std::ldexp(1, static_cast<int>(bank.width));
     const double possible = peak * std::chrono::duration<double>(at_most).count();
@@ -54,17 +45,6 @@ void WrapWatch::check_progress(const Counter& counter, std::uint64_t value, bool
             EOVERFLOW,
             "The counter at {:#x} flagged a wrap that its peak rate of {} a second rules out, so its count "
             "would be too low; raise peak_per_second in the bank at {}.",
-            counter.offset, *bank.peak_per_second, bank.origin);
-    }
-
-    // Some counters advance in batches.
-    const double leeway = std::max(1.0, std::min(range / 8, peak));
-    if (static_cast<double>(advance) > possible + leeway) {
-        throw Refusal(
-            EOVERFLOW,
-            "The counter at {:#x} jumped by more than its peak rate of {} a second allows, so its count "
-            "cannot be trusted; check width, counts_down and peak_per_second in the bank at {}, and that "
-            "nothing else resets the counter.",
             counter.offset, *bank.peak_per_second, bank.origin);
     }
 }

@@ -7,9 +7,9 @@
 
 namespace perfcore::described {
 
-/// Reads one event's counter, and holds it to the peak rate of its description. The core's polls see every
-/// wrap only if that rate is true, and it is a figure that somebody typed. Nothing can tell how many wraps
-/// were missed, so a reading that disproves the rate is refused and never corrected.
+/// Reads one event's counter, and holds its overflow flag to the peak rate of its description. The core's
+/// polls see every wrap only if that rate is true, and it is a figure that somebody typed. Nothing can tell
+/// how many wraps were missed, so a flag that disproves the rate is refused and never corrected.
 class WrapWatch {
 public:
     /// Makes one write at most, to clear the counter's overflow flag, and only if `may_write`.
@@ -22,7 +22,7 @@ private:
         Time not_before;
     };
 
-    void check_progress(const Counter& counter, std::uint64_t value, bool flagged, Duration at_most);
+    void check_flag(const Counter& counter, std::uint64_t value, bool flagged, Duration at_most);
 
     std::optional<Sighting> last_;
     /// Whether a wrap that is known of, or was before our time, may have set the flag.

@@ -47,6 +47,14 @@ public:
         return {regs_.read(count(binding.counter))};
     }
 
+    void read_controls(std::span<const Binding> bindings, Controls& controls) override {
+        for (const Binding each : bindings)
+            controls.push_back(Control::read(regs_, "CTRL", ctrl(each.counter)));
+    }
+    CounterSource source_of(Binding binding) const override {
+        return {NamedRegister::of("COUNT", count(binding.counter))};
+    }
+
     Writes alarm_cost() const override { return {1}; }
     std::optional<std::uint64_t> set_alarm(Binding binding, std::uint64_t after) override {
         regs_.write(alarm(binding.counter),
@@ -128,6 +136,7 @@ public:
 
 DevicePmus probe(const Probe& probe) {
     probe.device.allow_only({"driver", "bus"});
+    probe.pmu_name = "emu_cpu";
     std::unique_ptr<CpuPmu> pmu;
     for (const Cpu cpu : probe.machine.cpus()) {
         auto window = probe.buses.open_mmio(probe.device.at("bus"), {.bytes = 0x300, .cpu = cpu});

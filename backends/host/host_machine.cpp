@@ -1,6 +1,7 @@
 #include "backends/host/host_machine.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <ctime>
 
 #include "backends/host/task_stat.hpp"
@@ -33,7 +34,10 @@ Duration slept_at_most() {
 }  // namespace
 
 HostMachine::HostMachine(const std::filesystem::path& sysfs, std::filesystem::path proc)
-    : cpu_folder_(sysfs / "devices/system/cpu"), proc_(std::move(proc)), slept_at_most_(slept_at_most()) {
+    : cpu_folder_(sysfs / "devices/system/cpu"),
+      proc_(std::move(proc)),
+      proc_is_ours_(is_our_procfs(proc_)),
+      slept_at_most_(slept_at_most()) {
     const auto online = read_text(cpu_folder_ / "online");
     if (!online) {
         const int code = errno;
@@ -77,7 +81,19 @@ int HostMachine::socket_of(Cpu cpu) const {
     return found != sockets_.end() ? found->second : 0;
 }
 
+int HostMachine::node_of(Cpu cpu) const {
+    constexpr std::string_view prefix = "node";
+    for (const std::string& name : list_folder(cpu_folder_ / fmt::format("cpu{}", cpu))) {
+        const auto node =
+            name.starts_with(prefix) ? number_in<int>(name.substr(prefix.size())) : std::nullopt;
+        if (node) return *node;
+    }
+    return socket_of(cpu);
+}
+
 std::optional<TaskId> HostMachine::find_task(Pid pid) const {
+    if (!proc_is_ours_)  // It would describe another task.
+        return ::kill(format_as(pid), 0) == 0 || errno == EPERM ? std::optional(TaskId{pid}) : std::nullopt;
     const auto text = read_text(proc_ / fmt::format("{}/stat", pid));
     if (!text && (errno == EMFILE || errno == ENFILE)) {
         throw Refusal(EMFILE,

@@ -17,6 +17,7 @@ public:
     std::span<const Cpu> cpus() const override { return cpus_; }
     /// 0 where the firmware describes no packages.
     int socket_of(Cpu cpu) const override;
+    int node_of(Cpu cpu) const override;
     /// Finds a process or a thread that has not exited. Its birth is its start time, in clock ticks.
     std::optional<TaskId> find_task(Pid pid) const override;
     std::uint64_t suspends() override;
@@ -29,6 +30,7 @@ private:
 
     std::filesystem::path cpu_folder_;
     std::filesystem::path proc_;
+    bool proc_is_ours_;
     std::vector<Cpu> cpus_;
     std::map<Cpu, int> sockets_;
     std::uint64_t hotplugs_ = 0;

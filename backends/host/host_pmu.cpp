@@ -17,9 +17,9 @@ namespace {
 HostEvent& host_event(Binding binding) { return static_cast<HostEvent&>(*binding.event); }
 
 /// The kernel picks the counters, so an instance is little more than a budget.
-class HostInstance final : public PmuInstance {
+class HostInstance final : public InstanceWithoutRegisters {
 public:
-    using PmuInstance::PmuInstance;
+    using InstanceWithoutRegisters::InstanceWithoutRegisters;
 
     Writes cost(const Change& change) const override { return {change.stops.size() + change.starts.size()}; }
 
@@ -138,7 +138,12 @@ std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* l
     request.exclusive = attr.exclusive;
     request.inherit = attr.inherit;
     request.enable_on_exec = attr.enable_on_exec;
-    EventSpec spec{.pmu = info_.name, .uncore = info_.uncore, .task = task, .request = request};
+    EventSpec spec{.pmu = info_.name,
+                   .uncore = info_.uncore,
+                   .task = task,
+                   .request = request,
+                   .has_counters = description_.has_counters,
+                   .confined = task && (cpu || description_.hybrid)};
     try {
         return open(spec, leader);
     } catch (const Refusal& refusal) {

@@ -24,6 +24,8 @@ struct EventSpec {
     bool uncore = false;
     std::optional<TaskId> task;
     OpenRequest request;
+    bool has_counters = false;  ///< so the kernel may multiplex it
+    bool confined = false;      ///< It follows a task, and counts on only some CPUs.
 };
 
 /// One descriptor from perf_event_open. A call that fails is a Refusal with the kernel's errno and its likely

@@ -257,14 +257,25 @@ Reading KernelGroup::read(Member& member, OperationId operation) {
     if (whole && fetched_in_ == operation) return member.latest;
 
     Member& source = whole ? leader() : member;
-    const bool follows_task = timeline_ && request_of(source).pinned && (source.enabled || armed_);
-    if (!(follows_task ? fetch_beside_timeline() : fetch(source))) throw no_counter_for(source.event->spec());
+    const bool watched = &source == &leader() && may_lose_time() && (source.enabled || armed_);
+    if (!(watched ? fetch_beside_timeline() : fetch(source))) throw no_counter_for(source.event->spec());
     fetched_in_ = operation;
     return member.latest;
 }
 
-/// A read shows the error state only for the living task's own copy of a pinned group. A child's copy that
-/// lost its counters just stands still, and then the group's time falls behind the timeline's.
+bool KernelGroup::any_member(bool EventSpec::* property) const {
+    return std::ranges::any_of(members_, [&](const Member& each) { return each.event->spec().*property; });
+}
+
+bool KernelGroup::may_lose_time() const {
+    const OpenRequest& request = request_of(members_.front());
+    const bool may_wait = any_member(&EventSpec::has_counters) || any_member(&EventSpec::confined);
+    return timeline_ && (request.pinned || (request.inherit && may_wait));
+}
+
+/// The group's time can fall behind the timeline's in two ways. A child's copy of a pinned group that lost
+/// its counters just stands still, since a read shows the error state only for the living task's own. And a
+/// child that exits while its copy waits takes that wait with it, which would hide how much was missed.
 bool KernelGroup::fetch_beside_timeline() {
     const Duration timeline_before = timeline_->elapsed();
     if (!fetch(leader())) return false;
@@ -277,7 +288,15 @@ bool KernelGroup::fetch_beside_timeline() {
     // drift apart at each switch.
     const Duration passed = timeline_before - in_step_at_->timeline;
     const Duration drift = system_.kernel.version() < KernelVersion{6, 2} ? passed / 2 : Duration::zero();
-    return enabled - in_step_at_->enabled >= passed - drift - std::chrono::milliseconds{1};
+    const Duration behind = passed - (enabled - in_step_at_->enabled);
+    if (behind <= drift + std::chrono::milliseconds{1}) return true;
+    if (request_of(leader()).pinned && !any_member(&EventSpec::confined)) return false;
+    for (Member& member : members_) {
+        if (!member.enabled && &member != &leader()) continue;
+        member.offset.enabled += behind;
+        member.latest.times->enabled += behind;
+    }
+    return true;
 }
 
 /// Reads `member`, or the whole group that it leads. False if it is in the kernel's error state.

@@ -66,6 +66,8 @@ private:
     void promote_siblings();
 
     Reading read(Member& member, OperationId operation);
+    bool any_member(bool EventSpec::* property) const;
+    bool may_lose_time() const;
     bool fetch_beside_timeline();
     bool fetch(Member& member);
 

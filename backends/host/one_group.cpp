@@ -22,7 +22,7 @@ OneGroupEvent::OneGroupEvent(System system, EventSpec spec, const KnownDriver& d
 
 OneGroupInstance::OneGroupInstance(System system, const Clock& clock, const KnownDriver& driver,
                                    std::function<Cpu()> cpu)
-    : PmuInstance(clock), system_(system), clock_(clock), driver_(driver), cpu_(std::move(cpu)) {
+    : InstanceWithoutRegisters(clock), system_(system), clock_(clock), driver_(driver), cpu_(std::move(cpu)) {
     // A second daemon's group would restart this one, and its leaving could stop it.
     meter().exclude_other_daemons_while([this] { return !group_.empty(); });
 }
@@ -82,7 +82,7 @@ void OneGroupInstance::start_group(const std::vector<OneGroupEvent*>& events, Ti
     group_.front()->set_enabled(true);
     owners_ = events;
     for (OneGroupEvent* event : events) {
-        event->latest_.times->paused += pause;
+        event->latest_.paused += pause;
         event->at_joining_ = event->latest_;
     }
 }

@@ -37,7 +37,7 @@ private:
     std::optional<Refusal> lost_;  // why its group's count cannot be carried on
 };
 
-class OneGroupInstance final : public PmuInstance {
+class OneGroupInstance final : public InstanceWithoutRegisters {
 public:
     /// `cpu` gives the one that stands for the block now.
     OneGroupInstance(System system, const Clock& clock, const KnownDriver& driver, std::function<Cpu()> cpu);

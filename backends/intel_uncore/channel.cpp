@@ -26,7 +26,7 @@ public:
     void apply(const Change& change) override {
         if (needs_reset(change)) {
             // Resets the controls and the counters, and lifts any freeze that an earlier owner left.
-            config_space_.write(bus::Reg32{0xF4}, 0x1'0003);
+            config_space_.write(box_control, 0x1'0003);
             is_reset_ = true;
         }
         IndependentCounters::apply(change);
@@ -34,8 +34,17 @@ public:
 
     // Freezing the box would also keep the two words together, but costs writes and loses events.
     Reading read(Binding binding, OperationId /*operation*/) override {
-        const std::uint32_t low = binding.counter == fixed_counter ? 0xD0 : 0xA0 + (8 * binding.counter);
-        return {.raw = bus::read_split(config_space_, bus::Reg32{low + 4}, bus::Reg32{low})};
+        const bus::Reg32 low = low_half(binding.counter);
+        return {.raw = bus::read_split(config_space_, bus::Reg32{low.offset + 4}, low)};
+    }
+
+    void read_controls(std::span<const Binding> bindings, Controls& controls) override {
+        Control::read(config_space_, "BOX_CTL", box_control, freeze).require(0);
+        for (const Binding each : bindings)
+            controls.push_back(Control::read(config_space_, "CTL", control(each.counter)));
+    }
+    CounterSource source_of(Binding binding) const override {
+        return {NamedRegister::of("CTR", low_half(binding.counter))};
     }
 
     bool has_leftovers() const override { return leftover().has_value(); }
@@ -43,6 +52,12 @@ public:
     void forget_state() override { is_reset_ = false; }
 
 private:
+    static constexpr bus::Reg32 box_control{0xF4};
+    static constexpr std::uint32_t freeze = 1U << 8;
+
+    static bus::Reg32 low_half(CounterIndex counter) {
+        return {counter == fixed_counter ? 0xD0 : 0xA0 + (8 * counter)};
+    }
     static bus::Reg32 control(CounterIndex counter) {
         return {counter == fixed_counter ? 0xF0 : 0xD8 + (4 * counter)};
     }
@@ -100,6 +115,7 @@ DevicePmus probe_channel(const Probe& probe) {
             "this driver knows only the channels of Sandy Bridge-EP; give 0x2d, or remove the device.");
 
     auto pmu = std::make_unique<ChannelPmu>(probe.device.at("channel").integer(0, 3), probe.machine);
+    probe.pmu_name = pmu->info().name;
     std::set<int> sockets;
     for (const Cpu cpu : probe.machine.cpus()) {
         if (!sockets.insert(probe.machine.socket_of(cpu)).second) continue;

@@ -41,6 +41,18 @@ Reading MsrBox::read(Binding binding, OperationId /*operation*/) {
     return {.raw = msrs_.read(counters_[binding.counter].value)};
 }
 
+void MsrBox::read_controls(std::span<const Binding> bindings, Controls& controls) {
+    constexpr std::uint64_t global_enable = 1U << 29;
+    if (const auto& global = package_->global)
+        Control::read(msrs_, "UNC_PERF_GLOBAL_CTRL", global->msr, global_enable).require(global_enable);
+    for (const Binding each : bindings)
+        controls.push_back(Control::read(msrs_, "PERFEVTSEL", counters_[each.counter].select));
+}
+
+CounterSource MsrBox::source_of(Binding binding) const {
+    return {NamedRegister::of("PERFCTR", counters_[binding.counter].value)};
+}
+
 void MsrBox::add(Binding binding) { msrs_.write(counters_[binding.counter].select, select_of(binding)); }
 
 void MsrBox::del(Binding binding) { msrs_.write(counters_[binding.counter].select, 0); }

@@ -26,6 +26,8 @@ public:
     Writes cost(const Change& change) const override;
     void apply(const Change& change) override;
     Reading read(Binding binding, OperationId operation) override;
+    void read_controls(std::span<const Binding> bindings, Controls& controls) override;
+    CounterSource source_of(Binding binding) const override;
     bool has_leftovers() const override { return leftover().has_value(); }
     void clear_one_leftover() override { msrs_.write(leftover().value(), 0); }
     void forget_state() override;

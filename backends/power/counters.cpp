@@ -24,6 +24,7 @@ constexpr std::uint64_t pmc_overflow = 0x8000'0000;
 ThreadCounters::ThreadCounters(const Processor& processor, std::shared_ptr<bus::Sprs> sprs,
                                const Clock& clock)
     : PmuInstance(clock),
+      clock_(clock),
       processor_(processor),
       idle_(idle_mmcrs(processor)),
       sprs_(std::move(sprs), meter()),
@@ -56,6 +57,7 @@ Mmcrs ThreadCounters::mmcrs_for(const Change& change) const {
 
 void ThreadCounters::apply(const Change& change) {
     const Mmcrs mmcrs = mmcrs_for(change);
+    const Time stopped_at = clock_.now();
     update(spr_mmcr0, idle_.mmcr0);
     update(spr_mmcra, mmcrs.mmcra & ~mmcra_sample_enable);
     update(spr_mmcr1, mmcrs.mmcr1);
@@ -69,12 +71,38 @@ void ThreadCounters::apply(const Change& change) {
 
     // This drops a pending alert, but a kept counter that has overflowed raises it again at once.
     mmcr0_ = mmcrs.mmcr0;
+    paused_ += clock_.now() - stopped_at;
     update(spr_mmcr0, mmcr0_);
     update(spr_mmcra, mmcrs.mmcra);
 }
 
 Reading ThreadCounters::read(Binding binding, OperationId /*operation*/) {
-    return {sprs_.read(spr_pmc(binding.counter))};
+    return {.raw = sprs_.read(spr_pmc(binding.counter)), .paused = paused_};
+}
+
+void ThreadCounters::read_controls(std::span<const Binding> /*bindings*/, Controls& controls) {
+    Control& mmcr0 = controls.emplace_back(Control::read(sprs_, "MMCR0", spr_mmcr0));
+    if (!mmcr0.all_ones && is_frozen_by_overflow(mmcr0.value))
+        mmcr0.value = (mmcr0.value & ~(mmcr0_fc | mmcr0_pmao)) | mmcr0_pmae;
+    controls.push_back(Control::read(sprs_, "MMCR1", spr_mmcr1));
+    // Its upper bits hold results.
+    controls.push_back(Control::read(sprs_, "MMCRA", spr_mmcra, low_bits(19)));
+    if (sprs_.reaches(spr_mmcr2)) controls.push_back(Control::read(sprs_, "MMCR2", spr_mmcr2));
+    if (processor_.generation == Generation::power10 && sprs_.reaches(spr_mmcr3))
+        controls.push_back(Control::read(sprs_, "MMCR3", spr_mmcr3));
+}
+
+CounterSource ThreadCounters::source_of(Binding binding) const {
+    return {NamedRegister::of("PMC", spr_pmc(binding.counter))};
+}
+
+bool ThreadCounters::is_frozen_by_overflow(std::uint64_t mmcr0) const {
+    return interrupt_ != nullptr && (mmcr0 & (mmcr0_fc | mmcr0_pmae | mmcr0_pmao)) == (mmcr0_fc | mmcr0_pmao);
+}
+
+std::optional<Time> ThreadCounters::frozen_since(Binding /*binding*/) {
+    if (interrupt_ == nullptr || !is_frozen_by_overflow(sprs_.read(spr_mmcr0))) return std::nullopt;
+    return interrupt_->frozen_at.value_or(Time::min());
 }
 
 std::optional<std::uint64_t> ThreadCounters::set_alarm(Binding binding, std::uint64_t after) {
@@ -89,6 +117,7 @@ void ThreadCounters::clear_overflow() {
     for (CounterIndex counter = 0; counter < last_pmc; ++counter) {
         if ((sprs_.read(spr_pmc(counter)) & pmc_overflow) != 0) sprs_.write(spr_pmc(counter), 0);
     }
+    interrupt_->frozen_at.reset();
     update(spr_mmcr0, mmcr0_);
 }
 

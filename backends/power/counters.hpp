@@ -33,11 +33,14 @@ public:
     Writes cost(const Change& /*change*/) const override { return reprogramming; }
     void apply(const Change& change) override;
     Reading read(Binding binding, OperationId operation) override;
+    void read_controls(std::span<const Binding> bindings, Controls& controls) override;
+    CounterSource source_of(Binding binding) const override;
 
     Writes alarm_cost() const override { return {1}; }
     std::optional<std::uint64_t> set_alarm(Binding binding, std::uint64_t after) override;
     Writes overflow_cost() const override { return {interrupt_ != nullptr ? last_pmc + 1 : 0}; }
     void clear_overflow() override;
+    std::optional<Time> frozen_since(Binding binding) override;
 
     bool has_leftovers() const override;
     void clear_one_leftover() override;
@@ -45,13 +48,16 @@ public:
 
 private:
     Mmcrs mmcrs_for(const Change& change) const;
+    bool is_frozen_by_overflow(std::uint64_t mmcr0) const;
     void update(bus::Spr spr, std::uint64_t value);
 
+    const Clock& clock_;
     Processor processor_;
     Mmcrs idle_;
     mutable Metered<bus::Spr> sprs_;  // reading an SPR changes nothing
     InterruptLine* interrupt_;
     std::uint64_t mmcr0_ = idle_.mmcr0;  // as it is between overflows
+    Duration paused_{};
 };
 
 }  // namespace perfcore::power

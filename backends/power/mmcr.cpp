@@ -5,7 +5,6 @@
 namespace perfcore::power {
 namespace {
 
-constexpr std::uint64_t mmcr0_pmae = 0x0400'0000;
 constexpr std::uint64_t mmcr0_fcece = 0x0200'0000;
 constexpr std::uint64_t mmcr0_ebb = 0x0038'0000;  // BHRBA, EBE and PMCC = 0b10
 constexpr std::uint64_t mmcr0_pmcc = 0x000C'0000;
@@ -13,7 +12,6 @@ constexpr std::uint64_t mmcr0_pmc1ce = 0x8000;
 constexpr std::uint64_t mmcr0_pmcjce = 0x4000;
 constexpr std::uint64_t mmcr0_pmccext = 0x200;
 constexpr std::uint64_t mmcr0_c56run = 0x100;
-constexpr std::uint64_t mmcr0_pmao = 0x80;
 constexpr std::uint64_t mmcr0_fc56 = 0x10;
 
 // For PMC1. Each later counter's are nine bits lower.

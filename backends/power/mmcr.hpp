@@ -9,6 +9,8 @@
 namespace perfcore::power {
 
 constexpr std::uint64_t mmcr0_fc = 0x8000'0000;
+constexpr std::uint64_t mmcr0_pmae = 0x0400'0000;
+constexpr std::uint64_t mmcr0_pmao = 0x80;
 /// PMAE, FCECE, PMC1CE and PMCjCE: with these, a counter that reaches 2^31 freezes all six and interrupts.
 constexpr std::uint64_t mmcr0_overflow_bits = 0x0600'C000;
 constexpr std::uint64_t mmcra_sample_enable = 1;

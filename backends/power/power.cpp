@@ -147,7 +147,7 @@ Processor identify(const Setting& device, bus::Sprs& sprs) {
     const auto pvr = static_cast<std::uint32_t>(sprs.read(spr_pvr));
     const auto processor = Processor::from_pvr(pvr, device.flag("bare_metal"));
     if (!processor) {
-        device.at("bus").reject(
+        device.at("bus").reject_as_unmet(
             fmt::format("its PVR is {:#010x}, and this driver knows only POWER8 to Power11.", pvr));
     }
     return *processor;
@@ -157,6 +157,7 @@ Processor identify(const Setting& device, bus::Sprs& sprs) {
 
 DevicePmus probe(const Probe& probe) {
     probe.device.allow_only({"driver", "bus", "bare_metal"});
+    probe.pmu_name = "cpu";
     std::unique_ptr<PowerPmu> pmu;
     for (const Cpu cpu : probe.machine.cpus()) {
         auto sprs = probe.buses.open_sprs(probe.device.at("bus"), cpu);

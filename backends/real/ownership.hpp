@@ -39,6 +39,8 @@ public:
     void claim(const Setting& bus, const Stake& stake);
     /// After it has probed, for the owners that only its PMUs can tell of.
     void admit(const Setting& bus, const DevicePmus& pmus);
+    /// The device that was being probed is not to be used.
+    void give_up() { probing_ = {}; }
 
     void warn(const Setting& bus, std::string_view sentence);
     std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }

@@ -19,8 +19,8 @@ PciFunction PciFunction::named(const Roots& roots, const Setting& address) {
     std::string text = lower_case(address.text());
     if (std::ranges::count(text, ':') == 1) text.insert(0, "0000:");
     if (std::ranges::count(pci_addresses(roots), text) == 0) {
-        address.reject(fmt::format("there is no PCI device {}; give an address as 'lspci -D' prints it.",
-                                   quote(address.text())));
+        address.reject_as_unmet(fmt::format(
+            "there is no PCI device {}; give an address as 'lspci -D' prints it.", quote(address.text())));
     }
     return {roots, text};
 }

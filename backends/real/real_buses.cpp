@@ -32,8 +32,9 @@ Range window_from(const Setting* start, const Window& window) {
 
 void expect_room(const Setting& bus, Range window, std::uint64_t bytes, const std::string& container) {
     if (window.last < bytes) return;
-    bus.reject(fmt::format("the driver needs {:#x} bytes from offset {:#x}, but {} has only {:#x} in all.",
-                           window.bytes(), window.first, container, bytes));
+    bus.reject_as_unmet(
+        fmt::format("the driver needs {:#x} bytes from offset {:#x}, but {} has only {:#x} in all.",
+                    window.bytes(), window.first, container, bytes));
 }
 
 MappedWindow::Witness witness_of(const std::optional<PciFunction>& function) {
@@ -100,8 +101,9 @@ std::shared_ptr<bus::Mmio> RealBuses::open_bar(const Setting& bus, const Window&
     const auto bars = function.memory_bars();
     const auto bar = std::ranges::find(bars, index, &PciFunction::Bar::index);
     if (bar == bars.end()) {
-        bus.reject(fmt::format("BAR {0} of {1} is not assigned memory; 'lspci -vvs {1}' shows its regions.",
-                               index, function.address()));
+        bus.reject_as_unmet(
+            fmt::format("BAR {0} of {1} is not assigned memory; 'lspci -vvs {1}' shows its regions.", index,
+                        function.address()));
     }
     const Range within = window_from(bus.find("offset"), window);
     expect_room(bus, within, bar->range.bytes(), fmt::format("BAR {}", index));
@@ -159,8 +161,9 @@ std::shared_ptr<bus::Mmio> RealBuses::open_file(const Setting& bus, const Window
     std::error_code absent;
     const DeviceFile door{roots_, std::filesystem::canonical(path.path(), absent), "permission on that file"};
     if (absent || !std::filesystem::is_regular_file(door.path)) {
-        path.reject(fmt::format("{} is no plain file{}; start what makes it first, or correct the path.",
-                                quote(path.path().native()), absent ? " (" + absent.message() + ")" : ""));
+        path.reject_as_unmet(
+            fmt::format("{} is no plain file{}; start what makes it first, or correct the path.",
+                        quote(path.path().native()), absent ? " (" + absent.message() + ")" : ""));
     }
     const Range within = window_from(bus.find("offset"), window);
     const auto fd = std::make_shared<FileDescriptor>(door.open(window.read_only));

@@ -30,6 +30,7 @@ public:
 
     /// Ends a probe: refuses a device that turns out to have an owner, or returns what the log should say.
     std::vector<std::string> finish_device(const Setting& bus, const DevicePmus& pmus);
+    void give_up_device() { ownership_.give_up(); }
 
 private:
     /// One way to a range of physical addresses.

@@ -16,21 +16,23 @@ std::string uio_node_named(const Roots& roots, const Setting& device) {
         const PciFunction function = PciFunction::named(roots, device);
         if (const auto node = function.uio_node()) return *node;
         if (const auto holder = function.holder()) {
-            device.reject(fmt::format("{} has no UIO node, since the kernel driver {} holds it; {}.",
-                                      function.address(), quote(holder->driver),
-                                      holder->remedies("use the bus type pci, with take = true")));
+            device.reject_as_unmet(fmt::format("{} has no UIO node, since the kernel driver {} holds it; {}.",
+                                               function.address(), quote(holder->driver),
+                                               holder->remedies("use the bus type pci, with take = true")));
         }
         if (!std::filesystem::exists(roots.sysfs / "bus/pci/drivers/uio_pci_generic"))
             throw bus::missing_module("UIO node for " + function.address(), "uio_pci_generic");
-        device.reject(fmt::format("{0} has no UIO node; write uio_pci_generic to {1}, and write {0} to {2}.",
-                                  function.address(), (function.folder() / "driver_override").native(),
-                                  (roots.sysfs / "bus/pci/drivers_probe").native()));
+        device.reject_as_unmet(
+            fmt::format("{0} has no UIO node; write uio_pci_generic to {1}, and write {0} to {2}.",
+                        function.address(), (function.folder() / "driver_override").native(),
+                        (roots.sysfs / "bus/pci/drivers_probe").native()));
     }
     const auto folder = roots.sysfs / "class/uio";
     if (!std::filesystem::exists(folder)) throw bus::missing_module(folder.native(), "uio");
     if (std::ranges::count(list_folder(folder), device.text()) == 0) {
-        device.reject(fmt::format("there is no UIO device {}; give a name from {}, or a PCI address.",
-                                  quote(device.text()), folder.native()));
+        device.reject_as_unmet(
+            fmt::format("there is no UIO device {}; give a name from {}, or a PCI address.",
+                        quote(device.text()), folder.native()));
     }
     return device.text();
 }
@@ -40,8 +42,9 @@ UioMap uio_map(const Roots& roots, const std::string& node, unsigned map, const 
     const auto number = [&](const char* name) -> std::uint64_t {
         const auto text = read_text(maps / fmt::format("map{}", map) / name);
         if (!text) {
-            bus.reject(fmt::format("{} has no map {}; see {}, whose numbers need not be those of the BARs.",
-                                   node, map, maps.native()));
+            bus.reject_as_unmet(
+                fmt::format("{} has no map {}; see {}, whose numbers need not be those of the BARs.", node,
+                            map, maps.native()));
         }
         return std::strtoull(text->c_str(), nullptr, 16);
     };

@@ -24,9 +24,9 @@ struct ClockEvent final : PmuEvent {
 
 ClockEvent& clock_event(Binding binding) { return *static_cast<ClockEvent*>(binding.event); }
 
-class Clocks final : public PmuInstance {
+class Clocks final : public InstanceWithoutRegisters {
 public:
-    explicit Clocks(const Clock& clock) : PmuInstance(clock), clock_(clock) {}
+    explicit Clocks(const Clock& clock) : InstanceWithoutRegisters(clock), clock_(clock) {}
 
     Writes cost(const Change& /*change*/) const override { return {}; }
 

@@ -40,6 +40,13 @@ public:
     Reading read(Binding binding, OperationId /*operation*/) override {
         return {regs_.read(data(binding.counter))};
     }
+    void read_controls(std::span<const Binding> bindings, Controls& controls) override {
+        for (const Binding each : bindings)
+            controls.push_back(Control::read(regs_, "L3C_COUNTER_CTL", control(each.counter)));
+    }
+    CounterSource source_of(Binding binding) const override {
+        return {NamedRegister::of("L3C_COUNTER_DATA", data(binding.counter))};
+    }
     void forget_state() override {
         find_leftovers(first_counters(l3c_counters),
                        [&](CounterIndex n) { return regs_.read(control(n)) != 0; });
@@ -81,6 +88,12 @@ public:
 
     Reading read(Binding binding, OperationId /*operation*/) override {
         return {regs_.read(data(binding.counter))};
+    }
+    void read_controls(std::span<const Binding> /*bindings*/, Controls& controls) override {
+        controls.push_back(Control::read(regs_, "DMC_COUNTER_CTL", control, all_ids));
+    }
+    CounterSource source_of(Binding binding) const override {
+        return {NamedRegister::of("DMC_COUNTER_DATA", data(binding.counter))};
     }
     bool has_leftovers() const override { return leftovers_; }
     void clear_one_leftover() override { apply({}); }
@@ -127,6 +140,14 @@ public:
     Reading read(Binding binding, OperationId /*operation*/) override {
         regs_.write(read_select, select_counter_0 + binding.counter);
         return {bus::read_split(regs_, data_high, data_low)};
+    }
+    void read_controls(std::span<const Binding> bindings, Controls& controls) override {
+        controls.push_back(Control::read(regs_, "CCPI2_PERF_CTL", block_control, enable | start));
+        for (const Binding each : bindings)
+            controls.push_back(Control::read(regs_, "CCPI2_COUNTER_CTL", control(each.counter)));
+    }
+    CounterSource source_of(Binding /*binding*/) const override {
+        return {NamedRegister::of("CCPI2_COUNTER_DATA", data_low)};
     }
 
     bool has_leftovers() const override { return leftovers_; }
@@ -226,7 +247,9 @@ DevicePmus probe(const Probe& probe) {
     const Block& block =
         blocks[probe.device.at("block").choice({blocks[0].name, blocks[1].name, blocks[2].name})];
     auto pmu = std::make_unique<BlockPmu>(block, probe.socket());
+    probe.pmu_name = pmu->info().name;
     const Cpu cpu = probe.first_cpu_of_socket();
+    pmu->add_former_name(fmt::format("uncore_{}_{}", block.name, probe.machine.node_of(cpu)));
     pmu->add_instance(
         cpu, block.make(probe.buses.open_mmio(probe.device.at("bus"), {.bytes = block.bytes}), probe.clock));
     return only(std::move(pmu));

@@ -1,6 +1,7 @@
 #include "perfcore/client.hpp"
 
 #include <cstdlib>
+#include <set>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -140,6 +141,15 @@ void Client::reset(const Events& events, Scope scope) { control("reset", events,
 
 proto::Counts Client::read(const Events& events, Scope scope) {
     return connection().read(handles_of(events), scope);
+}
+
+Events Client::pending(const Events& events) {
+    const auto handles = connection().call<std::vector<proto::Handle>>(
+        "pending", text_of({{"handles", handles_of(events)}}), "handles");
+    const std::set<proto::Handle> wanted(handles.begin(), handles.end());
+    Events found = events;
+    std::erase_if(found, [&](const Event& event) { return !wanted.contains(event.handle()); });
+    return found;
 }
 
 Subscription Client::subscribe(const Events& events, proto::Nanoseconds interval, Scope scope) {

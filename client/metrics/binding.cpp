@@ -60,9 +60,6 @@ std::vector<Trial> try_named_pmus(const Definition& definition, const Resolver& 
     return trials;
 }
 
-/// As in Linux, these can join a group of any PMU that is not uncore.
-bool is_software(const proto::Match& match) { return match.pmu == "software" || match.pmu == "tracepoint"; }
-
 std::vector<Trial> try_events_own_pmus(const Definition& definition, const Resolver& resolve) {
     std::vector<Matches> terms;
     for (const Term& term : definition.terms) {

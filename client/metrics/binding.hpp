@@ -26,6 +26,11 @@ struct Instance {
 /// The socket of `match.cpus[index]`, unless the daemon is too old to say.
 std::optional<int> socket_of(const proto::Match& match, std::size_t index);
 
+/// As in Linux, these can join a group of any PMU that is not uncore.
+inline bool is_software(const proto::Match& match) {
+    return match.pmu == "software" || match.pmu == "tracepoint";
+}
+
 /// Answers as Client::resolve does.
 using Resolver = std::function<std::vector<proto::Match>(const std::string& event)>;
 

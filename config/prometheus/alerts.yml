@@ -83,7 +83,7 @@ groups:
           summary: "perfcored on {{ $labels.instance }} has refused its new configuration. Its log says why."
 
       - alert: PerfcoreMachineInTheWay
-        expr: perfcore_finding{kind=~"paranoia|lockdown|descriptors", level="problem"} == 1
+        expr: perfcore_finding{kind=~"paranoia|lockdown|descriptors|missing_device", level="problem"} == 1
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -26,7 +26,7 @@ class Queue;
 class Reconciler;
 struct Group;
 
-/// A position in a queue. `served` stays zero, and the order is Linux's, until a write limit binds.
+/// A position in a queue. `served` stays zero until a write limit binds.
 struct Rank {
     Duration served{};
     std::uint64_t turn = 0;
@@ -113,6 +113,7 @@ private:
     bool pinned_;
     bool exclusive_;
     std::optional<Cpu> bound_to_;
+    std::chrono::duration<std::uint32_t, std::micro> handicap_{};  // the random part of `rank_.served`
     ContextTime& context_;
     const FailureHandler& on_failure_;
     Members members_;

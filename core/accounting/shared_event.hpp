@@ -34,7 +34,9 @@ struct NextTotals : RefCounted<NextTotals> {
 };
 
 class SharedEvent : public RefCounted<SharedEvent> {
-    bool pinned_below_;  // It comes first, where it takes no room.
+    // These come first, where they take no room.
+    bool pinned_below_;
+    bool waiting_ = false;
 
 public:
     SharedEvent(ManagedPmu& pmu, std::unique_ptr<PmuEvent> event, bool pinned_below)
@@ -47,10 +49,13 @@ public:
     /// multiplexing.
     bool pinned_below() const { return pinned_below_; }
 
-    /// Adds a stretch on a counter, which ended in a reading.
-    void add_run(const Totals& stretch);
+    /// Adds a stretch on a counter, which ended in a reading, and then the time for which an overflow had
+    /// frozen the counter.
+    void add_run(const Totals& stretch, Duration frozen);
     /// Adds enabled time that no count can be attributed to.
     void add_wait(Duration wait);
+    /// Adds enabled time for which its counter stood still. That does not end its slice.
+    void add_pause(Duration pause);
     /// Notes that some running time went uncounted, and not how much.
     void add_gap() { ++totals_.gaps; }
     /// Is filled with the totals when something is next added.
@@ -66,20 +71,22 @@ public:
     }
 
 private:
-    /// An unbroken stretch on a counter.
-    struct Slice {
+    /// An unbroken stretch on a counter, or off it.
+    struct Spell {
         double raw = 0;
         double ns = 0;
     };
 
+    double scatter_of_slice() const;
     void end_slice();
     void publish();
 
     ManagedPmu& pmu_;
     std::unique_ptr<PmuEvent> event_;
     Totals totals_;
-    Slice slice_;
-    Slice previous_slice_;
+    Spell spell_;
+    float previous_rate_ = 0;  // of the last slice that has ended
+    float previous_ns_ = 0;
     Ref<NextTotals> next_totals_;
 };
 

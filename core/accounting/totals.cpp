@@ -12,25 +12,65 @@ constexpr auto largest_count = std::numeric_limits<std::uint64_t>::max();
 // Real rates come in bursts, so their scatter understates the error. docs/multiplexing.md has the method.
 constexpr double burst_allowance = 1.15;
 
-// To have seen none of an event rules out, at 95%, only a mean of three or more.
+// A few events can hide in the waits even if every slice has the same count. To have seen none of them rules
+// out, at 95%, only a mean of three or more.
 constexpr double rule_of_three = 3;
+
+// With fewer steps than this the scatter is itself too uncertain, unless the slices nearly agree.
+constexpr double enough_steps = 30;
+constexpr double near_agreement = 0.05;
+
+// Anything can happen in a wait that is more than this share of the whole time.
+constexpr double longest_wait_share = 0.25;
 
 // Student's t for a two-sided 95% interval, to within 5%.
 double student_t(double degrees) { return 1.96 + (2.4 / degrees) + (8.4 / (degrees * degrees * degrees)); }
 
-// The slices are a systematic sample of the enabled time, whose variance successive differences estimate.
-std::optional<std::uint64_t> margin_of(const Totals& span, const CounterShape& shape) {
-    if (span.gaps > 0 || span.late_polls > 0) return std::nullopt;
-    if (span.running == span.enabled) return 0;
-    if (span.steps == 0 || span.hidden_wait > Duration::zero() || shape.intrusive) return std::nullopt;
+double ns_in(Duration time) { return static_cast<double>(time.count()); }
 
-    const auto steps = static_cast<double>(span.steps);
-    const auto enabled_ns = static_cast<double>(span.enabled.count());
-    const double unseen_per_seen = (enabled_ns / static_cast<double>(span.running.count())) - 1;
-    const double raw_deviation =
-        std::sqrt(std::max(0.0, span.scatter) / steps * enabled_ns * unseen_per_seen);
-    const double granules = (burst_allowance * student_t(steps) * raw_deviation / shape.divisor) +
-                            (rule_of_three * unseen_per_seen);
+// The slices are a systematic sample of the enabled time, whose variance successive differences estimate.
+double raw_sampling_margin(const Totals& span, double unseen_per_seen) {
+    // Long slices smooth out changes of the rate that the shorter waits between them still miss.
+    const double unseen = std::max(unseen_per_seen, std::min(2 * unseen_per_seen, 1.5));
+    const double variance = std::max(0.0, span.scatter) / span.steps * ns_in(span.enabled) * unseen;
+    return burst_allowance * student_t(span.steps) * std::sqrt(variance);
+}
+
+// The waits that were far longer than the others, of which the slices are no fair sample.
+double long_waits_ns(const Totals& span, double waited_ns) {
+    constexpr double usual_unevenness = 4;
+    const double if_even = waited_ns * waited_ns / (span.steps + 1.0);
+    return std::sqrt(std::max(0.0, span.squared_waits - (usual_unevenness * if_even)));
+}
+
+// In raw counts. None if the slices are too few, or leave too much unseen.
+std::optional<double> margin_for_waits(const Totals& span, double waited_ns, double raw_per_ns) {
+    const double enabled_ns = ns_in(span.enabled);
+    const double typical_wait_ns = span.squared_waits / waited_ns;
+    const double long_ns = long_waits_ns(span, waited_ns);
+    if (span.steps == 0 || std::max(typical_wait_ns, 5 * long_ns) > longest_wait_share * enabled_ns)
+        return std::nullopt;
+
+    // Scaling takes the waits to be spread over the whole time. They are not if other events came or went.
+    const double bias = std::abs(span.missed_nearby - (raw_per_ns * waited_ns));
+    const double margin = raw_sampling_margin(span, waited_ns / ns_in(span.running)) + bias;
+    if (span.steps < enough_steps && margin > near_agreement * raw_per_ns * enabled_ns) return std::nullopt;
+    return margin + (raw_per_ns * long_ns);
+}
+
+std::optional<std::uint64_t> margin_of(const Totals& span, const CounterShape& shape) {
+    if (span.running == span.enabled) return 0;
+    if (span.raw == 0 || span.hidden_waits > 0) return std::nullopt;
+
+    const double raw_per_ns = static_cast<double>(span.raw) / ns_in(span.running);
+    double raw = raw_per_ns * ns_in(span.stopped);
+    if (const double waited_ns = ns_in(span.enabled - span.running - span.stopped); waited_ns > 0) {
+        const auto for_waits = shape.intrusive ? std::nullopt : margin_for_waits(span, waited_ns, raw_per_ns);
+        if (!for_waits) return std::nullopt;
+        raw += *for_waits;
+    }
+    const double unseen_per_seen = (ns_in(span.enabled) / ns_in(span.running)) - 1;
+    const double granules = (raw / shape.divisor) + (rule_of_three * unseen_per_seen);
     const double margin = std::ceil(granules * shape.multiplier);
     return margin < 0x1p64 ? static_cast<std::uint64_t>(margin) : largest_count;
 }
@@ -39,10 +79,16 @@ std::optional<std::uint64_t> margin_of(const Totals& span, const CounterShape& s
 
 Estimate estimate(const Totals& from, const Totals& to, const CounterShape& shape) {
     const Totals span = to - from;
-    // Totals are divided, never deltas, so no remainder is dropped however often a counter is read.
-    Estimate result{.value = (to.raw / shape.divisor - from.raw / shape.divisor) * shape.multiplier,
+    // The remainder is carried, so none is dropped however often a counter is read.
+    const std::uint64_t granules =
+        (span.raw / shape.divisor) +
+        (((span.raw % shape.divisor) + (from.raw % shape.divisor)) / shape.divisor);
+    const Uint128 value = Uint128{granules} * shape.multiplier;
+    Estimate result{.value = static_cast<std::uint64_t>(value),
                     .enabled = span.enabled,
-                    .running = span.running};
+                    .running = span.running,
+                    .wrapped = span.wraps != 0 || value > largest_count,
+                    .gap = span.gaps != 0};
 
     const bool nothing_missed = span.running == span.enabled && to.running > Duration::zero();
     if (nothing_missed) {
@@ -51,8 +97,9 @@ Estimate estimate(const Totals& from, const Totals& to, const CounterShape& shap
         const std::uint64_t running = nanoseconds(span.running);
         const Uint128 scaled = (Uint128{result.value} * nanoseconds(span.enabled) + running / 2) / running;
         result.scaled = static_cast<std::uint64_t>(std::min<Uint128>(scaled, largest_count));
+        result.wrapped = result.wrapped || scaled > largest_count;
     }
-    if (result.scaled) result.margin = margin_of(span, shape);
+    if (result.scaled && !result.wrapped && !result.gap) result.margin = margin_of(span, shape);
     return result;
 }
 

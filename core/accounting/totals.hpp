@@ -16,37 +16,52 @@ struct Totals {
     std::uint64_t raw = 0;  ///< widened to 64 bits, before the CounterShape's conversion
     Duration enabled{};
     Duration running{};
-    /// The part of the waiting that the kernel imposed, in slices that we cannot see.
-    Duration hidden_wait{};
+    /// The part of the waiting for which it was on a counter that was frozen or paused.
+    Duration stopped{};
     /// How much the rate differed from each slice on a counter to the next, in raw counts squared per
-    /// nanosecond, and over how many such steps.
+    /// nanosecond.
     double scatter = 0;
-    std::uint64_t steps = 0;
-    std::uint64_t late_polls = 0;
-    std::uint64_t gaps = 0;
+    /// The sum of the square of each wait between slices, in nanoseconds squared.
+    double squared_waits = 0;
+    /// What the waits would have added to `raw`, each at the rate of the slice before it.
+    double missed_nearby = 0;
+    std::uint32_t steps = 0;  ///< from one slice to the next
+    /// Readings between which the kernel made it wait, in slices that we cannot see.
+    std::uint32_t hidden_waits = 0;
+    /// Polls that were late enough to hide a wrap of the counter, and carries out of `raw`.
+    std::uint32_t wraps = 0;
+    std::uint32_t gaps = 0;
 
     bool operator==(const Totals&) const = default;
 };
 
 inline Totals operator+(const Totals& a, const Totals& b) {
+    const bool carries = a.raw + b.raw < a.raw;
     return {a.raw + b.raw,
             a.enabled + b.enabled,
             a.running + b.running,
-            a.hidden_wait + b.hidden_wait,
+            a.stopped + b.stopped,
             a.scatter + b.scatter,
+            a.squared_waits + b.squared_waits,
+            a.missed_nearby + b.missed_nearby,
             a.steps + b.steps,
-            a.late_polls + b.late_polls,
+            a.hidden_waits + b.hidden_waits,
+            a.wraps + b.wraps + (carries ? 1 : 0),
             a.gaps + b.gaps};
 }
 
 inline Totals operator-(const Totals& a, const Totals& b) {
+    const bool borrows = a.raw < b.raw;
     return {a.raw - b.raw,
             a.enabled - b.enabled,
             a.running - b.running,
-            a.hidden_wait - b.hidden_wait,
+            a.stopped - b.stopped,
             a.scatter - b.scatter,
+            a.squared_waits - b.squared_waits,
+            a.missed_nearby - b.missed_nearby,
             a.steps - b.steps,
-            a.late_polls - b.late_polls,
+            a.hidden_waits - b.hidden_waits,
+            a.wraps - b.wraps - (borrows ? 1 : 0),
             a.gaps - b.gaps};
 }
 
@@ -59,6 +74,8 @@ struct Estimate {
     Duration running{};
     std::optional<std::uint64_t> scaled;  ///< none if it never ran
     std::optional<std::uint64_t> margin;  ///< half of a 95% interval around `scaled`; none if unknown
+    bool wrapped = false;                 ///< the counter may have wrapped unseen, or the count passed 2^64
+    bool gap = false;                     ///< counting was interrupted
 };
 
 Estimate estimate(const Totals& from, const Totals& to, const CounterShape& shape);

@@ -31,7 +31,7 @@ public:
     // Readings find these out, in the middle of any change, so both wait for the end of the operation.
 
     /// Puts every enabled event of an instance in the error state, the waiting ones too.
-    virtual void give_up(const PmuInstance& instance, const std::string& reason) = 0;
+    virtual void give_up(PmuInstance& instance, const std::string& reason) = 0;
     /// The kernel drops a CPU's events for good whenever that CPU goes offline, as all but one do in a
     /// suspend. This opens them again, and flags their counts.
     virtual void reopen_kernel_events(Cpu cpu) = 0;

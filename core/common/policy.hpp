@@ -13,7 +13,7 @@ namespace perfcore {
 
 enum class Mux {
     rotate,  ///< Linux's order: one group goes to the tail at each tick
-    spread,  ///< every placed group goes to the tail, for many short and evenly spaced slices
+    spread,  ///< every running group makes way at each tick, for many short slices in a random order
     off,     ///< a running group keeps its counters
 };
 

@@ -20,6 +20,12 @@ public:
         instances_.emplace(cpu, std::move(instance));
     }
 
+    /// Also for the name that Linux's driver gives the device, so that the two are known to be one.
+    void add_former_name(std::string name) {
+        if (name != info_.name) former_names_.push_back(std::move(name));
+    }
+
+    std::vector<std::string> former_names() const override { return former_names_; }
     const PmuInfo& info() const override { return info_; }
     const events::Catalog& catalog() const override { return catalog_; }
     PmuInstance& instance(std::optional<Cpu> cpu) override { return *instances_.at(cpu.value()); }
@@ -27,6 +33,7 @@ public:
 private:
     PmuInfo info_;
     events::Catalog catalog_;
+    std::vector<std::string> former_names_;
     std::map<Cpu, std::unique_ptr<PmuInstance>> instances_;
 };
 

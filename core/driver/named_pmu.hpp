@@ -14,7 +14,7 @@ namespace perfcore {
 class NamedPmu : public Pmu {
 public:
     virtual const events::Catalog& catalog() const = 0;
-    /// Names that it once had, which event strings may still use.
+    /// Names that it once had, or that Linux gives it, which event strings may still use.
     virtual std::vector<std::string> former_names() const { return {}; }
     /// What the device calls itself, as in the sysfs file of that name. Empty if it does not say.
     virtual std::string identifier() const { return {}; }

@@ -14,6 +14,7 @@
 #include "base/event_code.hpp"
 #include "base/machine.hpp"
 #include "base/units.hpp"
+#include "core/driver/control.hpp"
 #include "core/driver/write_meter.hpp"
 
 namespace perfcore {
@@ -99,12 +100,18 @@ struct CounterShape {
     unsigned bits = 64;
     /// To count it slows the workload, so its slices on a counter are no fair sample and give no margin.
     bool intrusive = false;
-    /// The fastest that the raw value can grow. It sets the poll deadline of a counter narrower than 64 bits.
+    /// It may advance by up to a second's worth at once.
+    bool batched = false;
+    /// The fastest that the raw value can grow. A counter that goes faster is in error, and one that is
+    /// narrower than 64 bits is polled by it. 0 if it is not known, which takes 64 bits.
     std::uint64_t peak_per_second = 0;
     /// A count is the raw total / divisor * multiplier. The core carries the remainder.
     std::uint32_t divisor = 1;
     std::uint32_t multiplier = 1;
 };
+
+/// Above the rate of any real event. It serves as the peak of a counter that is too wide to need an estimate.
+constexpr std::uint64_t beyond_any_rate = std::uint64_t{1} << 44;
 
 /// The time of a task whose context switches only the kernel sees.
 class TaskTimeline {
@@ -168,12 +175,19 @@ struct Reading {
     struct Times {
         Duration enabled{};
         Duration running{};
-        Duration paused{};  ///< beyond `enabled`: the driver had it stopped in order to start another event
     };
 
     std::uint64_t raw = 0;
     /// Cumulative, from a driver below which something else keeps time and may multiplex: the kernel.
     std::optional<Times> times;
+    /// Cumulative: how long the driver has had it stopped, in order to start or stop other events.
+    Duration paused{};
+};
+
+/// Where an event's raw value comes from, for the reason of one that moved as it cannot.
+struct CounterSource {
+    NamedRegister reg;
+    std::string advice;  ///< such as "check peak_rate", if the configuration may be to blame
 };
 
 /// One set of counters: what is scheduled and budgeted.
@@ -193,7 +207,8 @@ public:
     /// The most writes that `apply(change)` can make, whatever the registers hold.
     virtual Writes cost(const Change& change) const = 0;
     /// Stops, then starts. The core reads an event before it stops and after it starts, so a counter need
-    /// not be zeroed, nor keep its value; those of `kept` events must go on undisturbed.
+    /// not be zeroed, nor keep its value; those of `kept` events must keep theirs, and go on or report
+    /// their pause.
     ///
     /// A PMU without `counters` is told only of the groups that change, and under another PMU's write limit
     /// an event's next start can arrive before its stop.
@@ -201,6 +216,13 @@ public:
 
     virtual Writes read_cost() const { return {}; }
     virtual Reading read(Binding binding, OperationId operation) = 0;
+
+    /// Adds every register that steers the counters of these events, and writes none. The core compares them
+    /// with what they held after the last `apply`, at each reading and before each change. A driver must
+    /// itself `require` the value of one that stops its counters and that a start does not write. After a
+    /// refusal from here or from `read`, the instance's events go into error and `forget_state` is called.
+    virtual void read_controls(std::span<const Binding> bindings, Controls& controls) = 0;
+    virtual CounterSource source_of(Binding binding) const = 0;
 
     virtual Writes alarm_cost() const { return {}; }
     /// Asks for one `sound_alarm` or `raise_overflow` once the raw value has grown by `after`, or sooner if
@@ -220,9 +242,9 @@ public:
     /// At worst, for all counters at once. Plans leave this much of the budget unspent.
     virtual Writes overflow_cost() const { return {}; }
     virtual void clear_overflow() {}
-    /// Whether counters freeze at overflows so often that the wait for each interrupt, which nobody can
-    /// measure, may lose a real part of a count. Each overflow then flags the counts that it touched.
-    virtual bool overflows_leave_gaps() const { return false; }
+    /// Since when an overflow has kept this event's counter from counting, or Time::min() if it has and
+    /// nothing says since when. That time is not running time, and a count is flagged if it is unknown.
+    virtual std::optional<Time> frozen_since(Binding /*binding*/) { return std::nullopt; }
     /// Set by the core.
     std::function<void()> on_overflow;
 
@@ -231,12 +253,21 @@ public:
     /// Makes one write towards stopping it.
     virtual void clear_one_leftover() {}
 
-    /// The machine has been suspended. As at probe, no event is started and the registers may hold anything.
-    /// It may read registers, and writes none.
+    /// The machine has been suspended, or the device has failed or been written to by somebody else. As at
+    /// probe, no event is started and the registers may hold anything. It may read them, and writes none.
     virtual void forget_state() {}
 
 private:
     WriteMeter meter_;
+};
+
+/// For a PMU without `has_registers`.
+class InstanceWithoutRegisters : public PmuInstance {
+public:
+    using PmuInstance::PmuInstance;
+
+    void read_controls(std::span<const Binding> /*bindings*/, Controls& /*controls*/) final {}
+    CounterSource source_of(Binding /*binding*/) const final { return {}; }
 };
 
 /// An event that wants a counter, and the one that it has now.

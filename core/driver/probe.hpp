@@ -46,6 +46,9 @@ struct Probe {
     const Machine& machine;
     Clock& clock;
     std::vector<std::string> names_taken;  ///< by the devices that were probed before
+    bool follows_unnamed = false;          ///< an earlier device was left out before its name was known
+    /// A driver that knows its PMU's name before it opens the bus puts it here, in case that fails.
+    mutable std::string pmu_name;
 
     /// The CPU that stands for the socket which the device's `socket` key names.
     Cpu first_cpu_of_socket() const;

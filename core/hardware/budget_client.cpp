@@ -40,8 +40,8 @@ bool BudgetClient::may_step(const Price& price, Time not_before) {
 void BudgetClient::note_step(Writes spent) {
     const WriteLimits& limits = instance_->meter().limits();
     const Time now = clock_.now();
-    paced_until_ = std::min(std::max(paced_until_, now) + pace_of(limits, spent),
-                            now + pace_of(limits, capacity_of(limits)));
+    pace_ = pace_of(limits, spent);
+    paced_until_ = std::min(std::max(paced_until_, now) + pace_, now + pace_of(limits, capacity_of(limits)));
 }
 
 bool BudgetClient::may_read(const SchedGroup& group, const Price& price) {

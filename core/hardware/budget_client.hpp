@@ -30,8 +30,13 @@ public:
     /// Puts off the next displacement, so that rotation spends the budget evenly.
     void note_step(Writes spent);
     Time paced_until() const { return paced_until_; }
+    /// For how long the last step put it off.
+    Duration pace() const { return pace_; }
     /// For a new policy, which the pace of an old limit must not hold up.
-    void forget_pace() { paced_until_ = Time::min(); }
+    void forget_pace() {
+        paced_until_ = Time::min();
+        pace_ = {};
+    }
 
     void add_reader(const SchedGroup& group) { readers_.try_emplace(&group, clock_.now(), wake_); }
     void remove_reader(const SchedGroup& group) { readers_.erase(&group); }
@@ -52,6 +57,7 @@ private:
     Reservation overflows_;
     std::map<const SchedGroup*, Reservation> readers_;
     Time paced_until_ = Time::min();
+    Duration pace_{};
     Time retry_due_{};
     Timer retry_;
 };

@@ -39,52 +39,124 @@ std::optional<Duration> poll_interval(const ProgrammedEvent& programmed) {
     return wrap ? std::min(*wrap / 2, interval.value_or(Duration::max())) : interval;
 }
 
+bool can_be_looked_at(const ProgrammedEvent& programmed) {
+    return programmed.has_registers() && programmed.instance->read_cost() == Writes{};
+}
+
 }  // namespace
 
-// Reads the whole group before it uses any of it, so that its members agree on the time or all go without.
-template <typename Use>
-bool CounterReader::read_each(SchedGroup& group, Use use) {
-    boost::container::small_vector<std::pair<ProgrammedEvent*, Reading>, 8> readings;
-    for (const auto& shared : group.members()) {
-        ProgrammedEvent& programmed = hw_.at(*shared);
-        if (programmed.read_in != operations_.current()) readings.emplace_back(&programmed, Reading{});
-    }
-    if (readings.empty()) return true;
-
-    const Duration context_time = group.time();
+// Reads the whole group before any of it is used, so that its members agree on the time or all go without.
+bool CounterReader::sight(SchedGroup& group, Sightings& sightings, Purpose purpose) {
+    const bool has_registers = group.has_registers();
+    const Time started = has_registers ? operations_.now() : Time{};
     const ProgrammedEvent* asked = nullptr;
     std::optional<std::string> failure;
     try {
-        for (auto& [programmed, reading] : readings) {
+        for (auto& [programmed, reading, frozen_since] : sightings) {
             asked = programmed;
             reading = programmed->instance->read(programmed->binding(), operations_.current());
+        }
+        const Time ended = has_registers ? operations_.now() : Time{};
+        for (auto& [programmed, reading, frozen_since] : sightings) {
+            if (!programmed->has_registers()) continue;
+            asked = programmed;
+            PmuInstance& instance = *programmed->instance;
+            const Binding binding = programmed->binding();
+            if (controls_checked_in_ != operations_.current()) controls_.check(instance, {&binding, 1});
+            const CounterWatch::Sighting seen{reading.raw, started, ended};
+            if (purpose == Purpose::baseline) {
+                programmed->watch.begin(seen);
+            } else if (const auto unbelieved =
+                           programmed->watch.check(instance, binding, seen, purpose == Purpose::reading)) {
+                programmed->last.raw += unbelieved;
+                programmed->shared->add_gap();
+            }
+            if (purpose == Purpose::reading) frozen_since = instance.frozen_since(binding);
         }
     } catch (const Refusal& refusal) {
         failure = refusal.what();
     }
     // Asked after the reads, so that no suspend can fall between the question and them.
-    if (group.has_registers() && operations_.monitor().has_slept()) {
+    if (has_registers && operations_.monitor().has_slept()) {
         group.add_gap();
         return false;
     }
-    if (failure) {
-        if (asked->shared->pmu().info().has_registers)
-            operations_.monitor().give_up(*asked->instance, *failure);
-        group.fail(*failure);
-        return false;
+    if (!failure) return true;
+    if (asked->has_registers()) {
+        group.add_gap();
+        operations_.monitor().give_up(*asked->instance, *failure);
     }
+    group.fail(*failure);
+    return false;
+}
+
+template <typename Use>
+bool CounterReader::read_each(SchedGroup& group, Purpose purpose, Use use) {
+    Sightings sightings;
+    for (const auto& shared : group.members()) {
+        ProgrammedEvent& programmed = hw_.at(*shared);
+        if (programmed.read_in != operations_.current()) sightings.push_back({&programmed});
+    }
+    if (sightings.empty()) return true;
+
+    const Duration context_time = group.time();
+    if (!sight(group, sightings, purpose)) return false;
 
     const Time now = operations_.now();
-    for (const auto& [programmed, reading] : readings) {
-        SharedEvent& shared = *programmed->shared;
-        use(*programmed, reading, context_time - shared.accounted_until, now);
+    for (const Sighting& sighting : sightings) {
+        ProgrammedEvent& programmed = *sighting.programmed;
+        SharedEvent& shared = *programmed.shared;
+        use(sighting, context_time - shared.accounted_until, now);
         ++shared.pmu().stats.reads;
         shared.accounted_until = context_time;
-        shared.accounted_in = programmed->read_in = operations_.current();
-        programmed->last = reading;
-        programmed->read_at = now;
+        shared.accounted_in = programmed.read_in = operations_.current();
+        programmed.last = sighting.reading;
+        programmed.read_at = now;
     }
     return true;
+}
+
+void CounterReader::look(SchedGroup& group) {
+    Sightings sightings;
+    for (const auto& shared : group.members()) {
+        if (can_be_looked_at(hw_.at(*shared))) sightings.push_back({&hw_.at(*shared)});
+    }
+    sight(group, sightings, Purpose::look);
+}
+
+template <typename Check>
+std::optional<std::string> CounterReader::check_each_instance(Check check) {
+    for (const auto& [instance, bindings] : hw_.in_registers()) {
+        try {
+            check(*instance, bindings);
+        } catch (const Refusal& refusal) {
+            if (operations_.monitor().has_slept()) break;  // That explains it, and has its own remedy.
+            operations_.monitor().give_up(*instance, refusal.what());
+            return refusal.what();
+        }
+    }
+    controls_checked_in_ = operations_.current();
+    return std::nullopt;
+}
+
+std::optional<std::string> CounterReader::before_change(std::span<SchedGroup* const> running) {
+    bool frozen = false;
+    auto failure = check_each_instance([&](PmuInstance& instance, std::span<const Binding> bindings) {
+        controls_.check(instance, bindings);
+        frozen = frozen || std::ranges::any_of(bindings, [&](Binding each) {
+                     return instance.frozen_since(each).has_value();
+                 });
+    });
+    if (failure || !frozen) return failure;
+    for (SchedGroup* group : running) take(*group);
+    return std::nullopt;
+}
+
+std::optional<std::string> CounterReader::after_change() {
+    controls_.forget();
+    return check_each_instance([&](PmuInstance& instance, std::span<const Binding> bindings) {
+        controls_.remember(instance, bindings);
+    });
 }
 
 void CounterReader::add_reading_price(const SchedGroup& group, Price& price) const {
@@ -97,35 +169,49 @@ void CounterReader::add_reading_price(const SchedGroup& group, Price& price) con
 
 bool CounterReader::begin(SchedGroup& group) {
     group.account_wait();
-    return read_each(group, [](const ProgrammedEvent&, const Reading&, Duration, Time) {});
+    return read_each(group, Purpose::baseline, [](const Sighting&, Duration, Time) {});
 }
 
 bool CounterReader::take(SchedGroup& group) {
-    return read_each(
-        group, [&](ProgrammedEvent& programmed, const Reading& reading, Duration elapsed, Time now) {
-            SharedEvent& shared = *programmed.shared;
-            const CounterShape& shape = shared.event().shape;
-            Totals stretch{.raw = (reading.raw - programmed.last.raw) & low_bits(shape.bits),
-                           .enabled = elapsed,
-                           .running = elapsed};
-            if (reading.times && programmed.last.times) {
-                stretch.running = reading.times->running - programmed.last.times->running;
-                stretch.enabled =
-                    std::max(reading.times->enabled - programmed.last.times->enabled, stretch.running);
-                stretch.hidden_wait = stretch.enabled - stretch.running;
-                watch_kernel_time(group, programmed, stretch.enabled, elapsed);
-            }
-            if (const auto wrap = shortest_wrap(shape); wrap && now - programmed.read_at >= *wrap)
-                stretch.late_polls = 1;
-            shared.add_run(stretch);
-            if (reading.times && programmed.last.times)
-                shared.add_wait(reading.times->paused - programmed.last.times->paused);
+    return read_each(group, Purpose::reading, [&](const Sighting& sighting, Duration elapsed, Time now) {
+        add_stretch(group, sighting, elapsed, now);
+        const SharedEvent& shared = *sighting.programmed->shared;
+        if (shared.due_at() && shared.totals().raw >= shared.due_at()) {
+            shared.trigger->due_at.reset();
+            shared.trigger->on_due(group.context().sample_origin());
+        }
+    });
+}
 
-            if (shared.due_at() && shared.totals().raw >= shared.due_at()) {
-                shared.trigger->due_at.reset();
-                shared.trigger->on_due(group.context().sample_origin());
-            }
-        });
+void CounterReader::add_stretch(const SchedGroup& group, const Sighting& sighting, Duration elapsed,
+                                Time until) {
+    const auto& [programmed, reading, frozen_since] = sighting;
+    SharedEvent& shared = *programmed->shared;
+    const CounterShape& shape = shared.event().shape;
+    const Reading& last = programmed->last;
+
+    Duration paused = reading.paused - last.paused;
+    Duration frozen{};
+    Totals stretch{.raw = (reading.raw - last.raw) & low_bits(shape.bits)};
+    if (reading.times && last.times) {
+        stretch.running = reading.times->running - last.times->running;
+        stretch.enabled = std::max(reading.times->enabled - last.times->enabled, stretch.running);
+        stretch.hidden_waits = stretch.enabled > stretch.running ? 1 : 0;
+        watch_kernel_time(group, *programmed, stretch.enabled, elapsed);
+    } else {
+        paused = std::min(paused, elapsed);
+        if (frozen_since == Time::min()) {
+            stretch.gaps = 1;
+        } else if (frozen_since) {
+            frozen = std::clamp(until - *frozen_since, Duration::zero(), elapsed - paused);
+        }
+        stretch.running = stretch.enabled = elapsed - paused - frozen;
+    }
+    // A frozen counter cannot have wrapped.
+    if (const auto wrap = shortest_wrap(shape); wrap && until - programmed->read_at - frozen >= *wrap)
+        stretch.wraps = 1;
+    shared.add_pause(paused);
+    shared.add_run(stretch, frozen);
 }
 
 // On a CPU the kernel's enabled time never stands still, unless the kernel has dropped the event. Its clock
@@ -176,9 +262,12 @@ bool CounterReader::set_alarms(SchedGroup& group) {
         ProgrammedEvent& programmed = hw_.at(*shared);
         programmed.alarm_at = shared->due_at();
         try {
+            const Time now = operations_.now();
             const auto reloaded = programmed.instance->set_alarm(programmed.binding(),
                                                                  *shared->due_at() - shared->totals().raw);
-            programmed.last.raw = reloaded.value_or(programmed.last.raw);
+            if (!reloaded) continue;
+            programmed.last.raw = *reloaded;
+            programmed.watch.begin({*reloaded, now, now});
         } catch (const Refusal& refusal) {
             group.fail(refusal.what());
         }
@@ -192,6 +281,16 @@ std::optional<Time> CounterReader::poll_deadline(const SchedGroup& group) const 
         const ProgrammedEvent& programmed = hw_.at(*shared);
         if (const auto interval = poll_interval(programmed))
             deadline = std::min(deadline.value_or(Time::max()), programmed.read_at + *interval);
+    }
+    return deadline;
+}
+
+Time CounterReader::look_deadline(const SchedGroup& group) const {
+    Time deadline = Time::max();
+    for (const auto& shared : group.members()) {
+        const ProgrammedEvent& programmed = hw_.at(*shared);
+        if (can_be_looked_at(programmed))
+            deadline = std::min(deadline, programmed.watch.next_look(shared->event().shape));
     }
     return deadline;
 }

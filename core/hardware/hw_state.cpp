@@ -69,8 +69,17 @@ Step HwState::difference(std::vector<ProgrammedEvent> wanted) const {
     return step;
 }
 
-void HwState::forget_registers() {
-    std::erase_if(programmed_, [](const auto& entry) { return entry.first->pmu().info().has_registers; });
+void HwState::forget_registers(const PmuInstance* only) {
+    std::erase_if(programmed_, [&](const auto& entry) { return entry.second.is_in(only); });
+}
+
+std::map<PmuInstance*, std::vector<Binding>> HwState::in_registers() const {
+    std::map<PmuInstance*, std::vector<Binding>> bindings;
+    for (const auto& [shared, programmed] : programmed_) {
+        if (programmed.has_registers() && !programmed.refused)
+            bindings[programmed.instance].push_back(programmed.binding());
+    }
+    return bindings;
 }
 
 std::vector<HwState::Call> HwState::calls_for(const Step& step) const {

@@ -10,6 +10,7 @@
 
 #include "core/accounting/sched_group.hpp"
 #include "core/hardware/plan.hpp"
+#include "core/hardware/register_watch.hpp"
 
 namespace perfcore {
 
@@ -27,11 +28,15 @@ struct ProgrammedEvent {
     Reading last;
     Time read_at{};
     OperationId read_in{};
+    CounterWatch watch;
     Duration standstill{};  ///< for how long the kernel's times have not moved
     /// The shared event's `due_at` that the driver's alarm is set for.
     std::optional<std::uint64_t> alarm_at;
 
     Binding binding() const { return {&shared->event(), counter}; }
+    bool has_registers() const { return shared->pmu().info().has_registers; }
+    /// Whether it is in the registers of that instance, or with none of any.
+    bool is_in(const PmuInstance* only) const { return only != nullptr ? instance == only : has_registers(); }
 };
 
 /// A move of the hardware towards a plan.
@@ -74,8 +79,10 @@ public:
         for (auto& [shared, programmed] : programmed_) programmed.refused = true;
     }
 
-    /// After a suspend no register holds an event any more.
-    void forget_registers();
+    /// No register of that instance, or with none of any, holds an event any more.
+    void forget_registers(const PmuInstance* only);
+    /// The events that have been started in registers.
+    std::map<PmuInstance*, std::vector<Binding>> in_registers() const;
 
     /// The most that each instance can be written to by `apply`.
     std::vector<std::pair<PmuInstance*, Writes>> cost(const Step& step) const;

@@ -91,15 +91,18 @@ void Reconciler::withdraw_all(const ContextTime& context) {
     }
 }
 
-void Reconciler::resume() {
+void Reconciler::forget_registers(const PmuInstance* only) {
+    const auto is_lost = [&](const auto& shared) { return hw_.at(*shared).is_in(only); };
     for (SchedGroup* group : std::vector(running_)) {
-        if (!group->has_registers()) continue;
+        if (std::ranges::none_of(group->members(), is_lost)) continue;
         group->add_gap();
         stop(*group);
     }
-    hw_.forget_registers();
-    overflow_pending_ = false;
-    budget_.expect_overflow(false);
+    hw_.forget_registers(only);
+    if (only == nullptr || only == instance_) {
+        overflow_pending_ = false;
+        budget_.expect_overflow(false);
+    }
     settle_soon_.request();
 }
 
@@ -142,8 +145,7 @@ bool Reconciler::take_next_step() {
                                      step.starts.empty() ? Time::min() : gather_until_);
     if (!budget_.may_step(chooser.price_of(step), not_before)) return false;
     if (in_parts && !step.starts.empty()) ++parts_started_;
-    perform(std::move(step));
-    return true;
+    return perform(std::move(step));
 }
 
 // False if a first reading has to wait. A step's price includes those of its groups, if there is room for
@@ -169,7 +171,12 @@ bool Reconciler::start_programmed_groups(bool just_paid) {
     return true;
 }
 
-void Reconciler::perform(Step step) {
+// False if the device can no longer be trusted.
+bool Reconciler::perform(Step step) {
+    if (const auto failure = reader_.before_change(running_)) {
+        fail_plan(*failure);
+        return false;
+    }
     const Writes before = instance_ != nullptr ? instance_->meter().total() : Writes{};
     for (SchedGroup* group : step.displaced) reader_.take(*group);
     for (SchedGroup* group : step.displaced) stop(*group);
@@ -182,8 +189,15 @@ void Reconciler::perform(Step step) {
     if (const auto failure = hw_.apply(std::move(step))) {
         for (SchedGroup* group : starting) group->fail(*failure);
     }
+    const auto failure = reader_.after_change();
+    if (failure) fail_plan(*failure);
     start_programmed_groups(true);
     if (instance_ != nullptr) budget_.note_step(Writes{instance_->meter().total().count - before.count});
+    return !failure;
+}
+
+void Reconciler::fail_plan(const std::string& reason) {
+    for (const PlannedGroup& planned : plan_) planned.group->fail(reason);
 }
 
 void Reconciler::start(SchedGroup& group) {
@@ -270,7 +284,6 @@ void Reconciler::note_overflow() {
     for (SchedGroup* group : std::vector(running_)) {
         read(*group);
         stop(*group);
-        if (instance_->overflows_leave_gaps()) group->add_gap();
     }
     settle_soon_.request();
 }
@@ -283,13 +296,19 @@ void Reconciler::clear_overflow() {
         instance_->clear_overflow();
         start_programmed_groups(true);
     } catch (const Refusal& refusal) {
-        for (const PlannedGroup& planned : plan_) planned.group->fail(refusal.what());
+        fail_plan(refusal.what());
     }
 }
 
+// When one group is due, all are read, so that their later polls fall together.
 void Reconciler::poll() {
+    const Time now = operations_.now();
+    const bool due = std::ranges::any_of(running_, [&](const SchedGroup* group) {
+        return reader_.poll_deadline(*group).value_or(Time::max()) <= now;
+    });
     for (SchedGroup* group : running_) {
-        if (reader_.poll_deadline(*group)) read(*group);
+        if (due && reader_.poll_deadline(*group)) read(*group);
+        if (!group->failing() && reader_.look_deadline(*group) <= now) reader_.look(*group);
     }
     arm_poll();
 }
@@ -300,7 +319,8 @@ void Reconciler::arm_poll() {
         if (group->failing()) continue;
         const Time deadline = reader_.poll_deadline(*group).value_or(Time::max());
         const bool already_waits = deadline <= operations_.now() && std::ranges::count(to_read_, group) > 0;
-        if (!already_waits) earliest = std::min(earliest, deadline);
+        earliest =
+            std::min({earliest, already_waits ? Time::max() : deadline, reader_.look_deadline(*group)});
     }
     if (earliest == Time::max()) return poll_.cancel();
     poll_.arm(earliest);

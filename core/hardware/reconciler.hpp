@@ -32,9 +32,9 @@ public:
     /// reconciler has it. The hardware is left alone until the next `adopt`.
     static void withdraw(SchedGroup& group);
     void withdraw_all(const ContextTime& context);
-    /// After a suspend, which may have wiped the registers: gives up what they had counted since the last
-    /// reading, flags that, and programs them afresh.
-    void resume();
+    /// The registers of one instance, or after a suspend of all, can no longer be trusted. This gives up what
+    /// they had counted since the last reading, flags that, and programs afresh whatever is still planned.
+    void forget_registers(const PmuInstance* only);
     /// Has every event stopped, before those of the next plan are started.
     void restart_all();
     void policy_changed();
@@ -62,7 +62,8 @@ private:
     void settle();
     bool take_next_step();
     bool start_programmed_groups(bool just_paid);
-    void perform(Step step);
+    bool perform(Step step);
+    void fail_plan(const std::string& reason);
 
     void start(SchedGroup& group);
     void stop(SchedGroup& group);

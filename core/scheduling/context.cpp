@@ -90,9 +90,9 @@ void Context::policy_changed(const ManagedPmu& pmu) {
     if (const auto found = schedulers_.find(&pmu); found != schedulers_.end()) found->second.policy_changed();
 }
 
-void Context::resume() {
-    for (auto& [pmu, scheduler] : schedulers_) scheduler.resume();
-    for (auto& [turn, unlimited] : unlimited_) unlimited.reconciler.resume();
+void Context::forget_registers(const PmuInstance* only) {
+    for (auto& [pmu, scheduler] : schedulers_) scheduler.forget_registers(only);
+    for (auto& [turn, unlimited] : unlimited_) unlimited.reconciler.forget_registers(only);
 }
 
 bool Context::idle() const {

@@ -39,8 +39,8 @@ public:
 
     const std::map<const ManagedPmu*, Scheduler>& schedulers() const { return schedulers_; }
     void policy_changed(const ManagedPmu& pmu);
-    /// After a suspend.
-    void resume();
+    /// Of one instance, or after a suspend of all.
+    void forget_registers(const PmuInstance* only);
     /// Whether nothing is left on the hardware.
     bool idle() const;
     std::string why_waiting(const SchedGroup& group);

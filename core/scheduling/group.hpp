@@ -30,6 +30,11 @@ struct Group : GroupLink {
         return !task_ended && leader().state == Event::Switch::on && member.state == Event::Switch::on;
     }
 
+    void put_in_error(std::string reason) const {
+        leader().state = Event::Switch::error;
+        leader().error = std::make_unique<std::string>(std::move(reason));
+    }
+
     /// Whether it counts on a CPU that is offline. Uncore events need none.
     bool lacks_its_cpu(const Machine& machine) const {
         const auto& [task, cpu] = leader().attr.target;

@@ -9,11 +9,6 @@
 namespace perfcore {
 namespace {
 
-void put_in_error(Group& group, std::string reason) {
-    group.leader().state = Event::Switch::error;
-    group.leader().error = std::make_unique<std::string>(std::move(reason));
-}
-
 void link(Group& group, Ref<SchedGroup> sched) {
     group.sched = std::move(sched);
     group.sched->groups.push_back(group);
@@ -93,14 +88,14 @@ void GroupSharing::update(Group& group) {
     const auto limited = limited_pmus(group);
     ManagedPmu* const limited_pmu = limited.empty() ? nullptr : limited.front();
     if (limited.size() > 1 && group.is_live(group.leader())) {
-        put_in_error(
-            group, fmt::format("The policy now limits both {} and {}, and a group can span only one limited "
-                               "PMU; open its events separately.",
-                               limited[0]->name(), limited[1]->name()));
+        group.put_in_error(
+            fmt::format("The policy now limits both {} and {}, and a group can span only one limited "
+                        "PMU; open its events separately.",
+                        limited[0]->name(), limited[1]->name()));
     }
     if (group.is_live(group.leader()) && group.lacks_its_cpu(machine_)) {
-        put_in_error(group, fmt::format("CPU {} is offline; enable the event again once it is back.",
-                                        *group.context.cpu()));
+        group.put_in_error(
+            fmt::format("CPU {} is offline; enable the event again once it is back.", *group.context.cpu()));
     }
 
     if (must_be_pinned_anew(group)) {
@@ -144,7 +139,7 @@ void GroupSharing::reshape(Group& group, ManagedPmu* limited_pmu) {
         if (refusal.code() == ESRCH) {
             group.task_ended = true;
         } else {
-            put_in_error(group, refusal.what());
+            group.put_in_error(refusal.what());
         }
     }
 
@@ -178,6 +173,12 @@ void GroupSharing::detach(Group& group) {
     group.context.retire(*sched);
 }
 
+void GroupSharing::abandon(Group& group) {
+    group.sched->add_gap();
+    detach(group);
+    drop_shared_events(group);
+}
+
 void GroupSharing::unlist(SchedGroup& sched) {
     if (sched.shareable()) shareable_.erase(shareable_.iterator_to(sched));
 }
@@ -187,7 +188,7 @@ void GroupSharing::fail(SchedGroup& sched, const std::string& reason) {
     for (Group& group : sched.groups) groups.push_back(&group);
     for (Group* group : groups) {
         if (!group->is_live(group->leader())) continue;
-        put_in_error(*group, reason);
+        group->put_in_error(reason);
         update(*group);
     }
 }

@@ -20,6 +20,9 @@ public:
     /// Takes a group off its SchedGroup. Its members keep their shared events if nobody else counts through
     /// them.
     void detach(Group& group);
+    /// The same, for a group whose events the kernel has dropped. It is flagged, and gets new ones when it is
+    /// next updated. All such groups must leave before any comes back, or it would share a dead SchedGroup.
+    void abandon(Group& group);
 
     /// Has the driver check and prepare `member`, which need not be in the group yet. May refuse.
     static Ref<SharedEvent> make_shared_event(const Event& member, const Event* leader);

@@ -17,27 +17,35 @@ void Queue::set_enabled(SchedGroup& group, bool enabled) {
     group.queue_ = enabled ? this : nullptr;
 }
 
-void Queue::send_to_tail(SchedGroup& group) { rerank(group, most_served_); }
+void Queue::send_to_tail(SchedGroup& group) { rerank(group, {most_served_, ++turns_}); }
 
-void Queue::credit(SchedGroup& group, Duration ran) { rerank(group, group.rank_.served + ran); }
-
-void Queue::rerank(SchedGroup& group, Duration served) {
-    groups_.erase(groups_.iterator_to(group));
-    most_served_ = std::max(most_served_, served);
-    group.rank_ = {served, ++turns_};
-    groups_.insert(group);
+bool Queue::send_to_next_lap(std::span<SchedGroup* const> groups, std::minstd_rand& random) {
+    constexpr std::uint64_t lap = std::uint64_t{1} << 32;
+    const std::size_t ring = groups_.size();
+    for (SchedGroup* group : groups) {
+        if (group->rank_.turn / lap == turns_ / lap) {
+            turns_ = ((turns_ / lap + 1) * lap) + ring;
+            next_place_ = shifts_.next(ring, groups.size(), random);
+        }
+        rerank(*group, {most_served_, (turns_ / lap * lap) + (next_place_++ % ring)});
+    }
+    return shifts_.take_new_round();
 }
 
-// Evenly spaced slices would lock on to a workload with the same period. So about once in as many ticks as
-// there are groups, nothing moves, which shifts every slice by one tick. The hold waits for the end of a lap,
-// or else groups of mixed sizes would not get it equally often.
-std::size_t Queue::spread_step(std::size_t planned) {
-    const std::size_t groups = groups_.size();
-    moved_since_hold_ += planned;
-    const bool lap_ends = moved_since_hold_ % groups == 0;
-    if (++ticks_since_hold_ < (lap_ends ? groups : 2 * groups)) return planned;
-    ticks_since_hold_ = moved_since_hold_ = 0;
-    return 0;
+void Queue::credit(SchedGroup& group, Duration ran) { rerank(group, {group.rank_.served + ran, ++turns_}); }
+
+void Queue::handicap(SchedGroup& group, Duration handicap) {
+    using Handicap = decltype(group.handicap_);
+    const Handicap earlier = std::exchange(
+        group.handicap_, std::chrono::duration_cast<Handicap>(std::min<Duration>(handicap, Handicap::max())));
+    credit(group, Duration{group.handicap_} - earlier);
+}
+
+void Queue::rerank(SchedGroup& group, Rank rank) {
+    groups_.erase(groups_.iterator_to(group));
+    most_served_ = std::max(most_served_, rank.served);
+    group.rank_ = rank;
+    groups_.insert(group);
 }
 
 }  // namespace perfcore

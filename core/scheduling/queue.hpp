@@ -5,8 +5,10 @@
 // would have in Linux's queue.
 
 #include <cstdint>
+#include <span>
 
 #include "core/accounting/sched_group.hpp"
+#include "core/scheduling/lap_shifts.hpp"
 
 namespace perfcore {
 
@@ -19,23 +21,25 @@ public:
     void set_enabled(SchedGroup& group, bool enabled);
 
     void send_to_tail(SchedGroup& group);
+    /// For `spread`: moves each of the groups that have run, head first, to its place in the next lap.
+    /// Returns whether that began a round of LapShifts.
+    bool send_to_next_lap(std::span<SchedGroup* const> groups, std::minstd_rand& random);
     /// Moves a group behind those that have had less time on the counters.
     void credit(SchedGroup& group, Duration ran);
-
-    /// How many of the `planned` groups at the head go to the tail at this tick of `spread`.
-    std::size_t spread_step(std::size_t planned);
+    /// Ranks a group as if it had had this much more, in place of its earlier handicap.
+    void handicap(SchedGroup& group, Duration handicap);
 
     Groups& groups() { return groups_; }
     const Groups& groups() const { return groups_; }
 
 private:
-    void rerank(SchedGroup& group, Duration served);
+    void rerank(SchedGroup& group, Rank rank);
 
     Groups groups_;
     Duration most_served_{};
-    std::uint64_t turns_ = 0;
-    std::size_t ticks_since_hold_ = 0;
-    std::size_t moved_since_hold_ = 0;
+    std::uint64_t turns_ = 0;  // The upper half numbers the last lap.
+    LapShifts shifts_;
+    std::size_t next_place_ = 0;  // in the last lap
 };
 
 struct Queues {

@@ -121,9 +121,8 @@ void Scheduler::tick() {
     }
     if (context_.cpu() || task_time() != task_time_at_tick_) {
         for (SchedGroup* group : reconciler_.running()) account_service(*group);
-        bool rotated = false;
-        for (Queue* queue : overflowed_) rotated = rotate(*queue) || rotated;
-        if (rotated) ++pmu_.stats.rotations;
+        for (Queue* queue : overflowed_) rotate(*queue);
+        ++pmu_.stats.rotations;
         tick_.arm(Time::max());  // so that planning sees the ticks as running
         plan();
         task_time_at_tick_ = task_time();
@@ -142,22 +141,32 @@ void Scheduler::arm_tick(Time after) {
     tick_.arm(tick_due_);
 }
 
-bool Scheduler::rotate(Queue& queue) {
+void Scheduler::rotate(Queue& queue) {
     std::vector<SchedGroup*> planned;
     std::ranges::copy_if(planned_flexible_, std::back_inserter(planned),
                          [&](const SchedGroup* group) { return group->queue() == &queue; });
 
+    const Duration interval = pmu_.policy.mux_interval;
     if (planned.empty()) {  // the group at the head does not fit, and must not block the rest for good
         const auto head = std::ranges::find_if(
             queue.groups(), [&](const SchedGroup& group) { return group.may_run_on(context_.cpu()); });
-        planned.push_back(&*head);
+        queue.send_to_tail(*head);
+    } else if (pmu_.policy.mux != Mux::spread) {
+        // While a limit binds, crediting the time really run has already ordered the queue.
+        if (!limit_binds()) queue.send_to_tail(*planned.front());
     } else if (limit_binds()) {
-        return true;  // crediting the time really run has already ordered the queue
-    } else {
-        planned.resize(pmu_.policy.mux == Mux::spread ? queue.spread_step(planned.size()) : 1);
+        const Duration slice = std::max(interval, reconciler_.budget().pace());
+        for (SchedGroup* group : planned) queue.handicap(*group, random_part_of(slice * 5 / 4));
+    } else if (queue.send_to_next_lap(planned, random_)) {
+        // A burst that falls across a tick is divided between two groups, which lowers the error. So the
+        // ticks drift, and never stay in step with the bursts.
+        tick_due_ += random_part_of(interval * 2 / 3) - (interval / 3);
     }
-    for (SchedGroup* group : planned) queue.send_to_tail(*group);
-    return !planned.empty();
+}
+
+Duration Scheduler::random_part_of(Duration whole) {
+    const double share = static_cast<double>(random_()) / std::minstd_rand::modulus;
+    return std::chrono::duration_cast<Duration>(whole * share);
 }
 
 // While a write limit decides when plans are applied, taking turns would let a client that opens and closes

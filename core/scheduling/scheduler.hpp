@@ -5,8 +5,12 @@
 //
 // While a write limit decides when plans take effect, the queues are ordered by the time that each group
 // has really run, so that no client can skew the shares by opening and closing in step with the limit.
+//
+// Under `spread` the order is also random, so that no workload can keep step with it: by LapShifts, or while
+// a limit binds by a handicap of about one slice. The seed is fixed, so a run on the manual clock repeats.
 
 #include <optional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -27,7 +31,7 @@ public:
     void note_change(SchedGroup& group, bool stays_enabled);
     void switch_out(const ContextTime& task);
     void policy_changed();
-    void resume() { reconciler_.resume(); }
+    void forget_registers(const PmuInstance* only) { reconciler_.forget_registers(only); }
 
     const Reconciler& reconciler() const { return reconciler_; }
     RankedQueues queues() const { return queues_(); }
@@ -39,12 +43,13 @@ private:
     std::vector<SchedGroup*> incumbents() const;
     void tick();
     void arm_tick(Time after);
-    bool rotate(Queue& queue);
+    void rotate(Queue& queue);
     void account_service(SchedGroup& group);
     Duration task_time() const;
     bool is_kept_out_by_pinned(const SchedGroup& group) const;
     bool limit_binds() const { return operations_.now() < limit_binds_until_; }
     void note_that_limit_binds();
+    Duration random_part_of(Duration whole);
 
     OperationQueue& operations_;
     ManagedPmu& pmu_;
@@ -62,6 +67,7 @@ private:
     Time tick_due_{};
     Time limit_binds_until_ = Time::min();
     Duration task_time_at_tick_{};
+    std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): see above
 
     DeferredWork replan_;
     Timer tick_;

@@ -42,6 +42,13 @@ void PtraceCheck::look_at_client(int socket) {
         throw Refusal(
             EACCES, "Your process is outside the daemon's pid namespace; run the daemon in yours, or above.");
     }
+    if (!is_our_procfs(proc_)) {
+        // Only the perfcore that started this daemon is then known to number tasks as it does.
+        if (peer_.is_trusted() && peer_.pid == ::getppid()) return;
+        throw Refusal(EACCES,
+                      "The daemon's /proc is that of another pid namespace; mount its own, as 'unshare "
+                      "--mount-proc' does.");
+    }
     int fd = -1;
     socklen_t size = sizeof fd;
     const bool is_old_kernel =

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 
+#include "backends/host/drop_watch.hpp"
 #include "base/pidfd.hpp"
 #include "daemon/access/ptrace_check.hpp"
 
@@ -28,6 +29,7 @@ struct TaskWatch::Task {
     FileDescriptor pidfd;
     bool pidfd_is_exact = false;  // If not, the pidfd is the whole process's.
     std::unique_ptr<Poller::Watch> exit_watch;
+    std::unique_ptr<host::DropWatch> drop_watch;
     std::map<const PtraceCheck*, std::weak_ptr<Claim>> claims;  // Trusted clients share the null key.
 };
 
@@ -36,9 +38,12 @@ TaskWatch::Claim::Claim(std::shared_ptr<Task> task, const PtraceCheck* check, On
 
 TaskWatch::Claim::~Claim() { task_->claims.erase(check_); }
 
-TaskWatch::TaskWatch(const Machine& machine, std::filesystem::path proc, Poller& poller,
-                     std::function<void(TaskId)> on_exit)
-    : machine_(machine), proc_(std::move(proc)), poller_(poller), on_exit_(std::move(on_exit)) {}
+TaskWatch::TaskWatch(host::System system, std::filesystem::path proc, Poller& poller, Handlers handlers)
+    : kernel_(system.kernel),
+      machine_(system.machine),
+      proc_(std::move(proc)),
+      poller_(poller),
+      handlers_(std::move(handlers)) {}
 
 std::shared_ptr<TaskWatch::Claim> TaskWatch::claim(TaskId task, const PtraceCheck* check, OnLapse on_lapse) {
     auto held = find(task.pid);
@@ -76,8 +81,23 @@ std::shared_ptr<TaskWatch::Task> TaskWatch::hold(TaskId id) {
     if (machine_.find_task(id.pid) != id) refuse_exited_task();
     if (task->pidfd)
         task->exit_watch = poller_.watch(task->pidfd.get(), [this, &held = *task] { end(held); });
+    watch_for_drop(*task);
     living_[id.pid] = task;
     return task;
+}
+
+void TaskWatch::watch_for_drop(Task& task) {
+    task.drop_watch = host::DropWatch::start(kernel_, task.id.pid, poller_, [this, &task] {
+        const auto spent = std::move(task.drop_watch);
+        try {
+            const auto facts = TaskFacts::read(proc_, task.id.pid);
+            if (!facts || facts->exiting || facts->birth != task.id.birth) return;
+            handlers_.dropped(task.id);
+            watch_for_drop(task);
+        } catch (const Refusal&) {
+            return;  // It cannot be told from an exit.
+        }
+    });
 }
 
 bool TaskWatch::is_gone(const Task& task) const {
@@ -88,8 +108,9 @@ void TaskWatch::end(Task& task) {
     task.exited = true;
     living_.erase(task.id.pid);
     task.exit_watch.reset();
+    task.drop_watch.reset();
     task.pidfd = {};
-    on_exit_(task.id);
+    handlers_.exited(task.id);
 }
 
 /// Refuses if it cannot tell, as when no descriptor is free.

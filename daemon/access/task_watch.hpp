@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 
+#include "backends/host/kernel_event.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
 #include "base/poller.hpp"
@@ -40,8 +41,12 @@ public:
         OnLapse on_lapse_;
     };
 
-    TaskWatch(const Machine& machine, std::filesystem::path proc, Poller& poller,
-              std::function<void(TaskId)> on_exit);
+    struct Handlers {
+        std::function<void(TaskId)> exited;
+        std::function<void(TaskId)> dropped;  ///< The kernel has taken its events, and it lives on.
+    };
+
+    TaskWatch(host::System system, std::filesystem::path proc, Poller& poller, Handlers handlers);
 
     const std::filesystem::path& proc() const { return proc_; }
 
@@ -61,13 +66,15 @@ private:
     std::shared_ptr<Task> find(Pid pid) const;
     std::shared_ptr<Task> hold(TaskId id);
     bool is_gone(const Task& task) const;
+    void watch_for_drop(Task& task);
     void end(Task& task);
     std::map<std::shared_ptr<Claim>, Refusal> lapsed_claims(const Task& task) const;
 
+    host::Kernel& kernel_;
     const Machine& machine_;
     std::filesystem::path proc_;
     Poller& poller_;
-    std::function<void(TaskId)> on_exit_;
+    Handlers handlers_;
     std::map<Pid, std::weak_ptr<Task>> living_;
 };
 

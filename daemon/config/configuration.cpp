@@ -71,13 +71,16 @@ Setting read_machine(const std::string& machine) {
 }
 
 void read_daemon_table(const Setting& table, DaemonSettings& daemon) {
-    table.allow_only({"socket", "user", "log_level", "max_sample_rate", "max_queued_bytes"});
+    table.allow_only(
+        {"socket", "user", "log_level", "max_sample_rate", "max_queued_bytes", "skip_failed_devices"});
     if (const Setting* socket = table.find("socket")) daemon.socket = socket->text();
     if (const Setting* user = table.find("user")) daemon.user = user->text();
     if (const Setting* level = table.find("log_level")) {
         const std::vector<std::string> levels{"debug", "info", "warning", "error"};
         daemon.log_level = levels[level->choice(levels)];
     }
+    if (table.find("skip_failed_devices") != nullptr)
+        daemon.skip_failed_devices = table.flag("skip_failed_devices");
     daemon.max_samples_per_second =
         table.integer_or("max_sample_rate", daemon.max_samples_per_second, 250, 1'000'000);
 }

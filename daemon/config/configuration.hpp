@@ -28,6 +28,7 @@ struct DaemonSettings {
     std::optional<std::string> user;  ///< to become, once the devices are open
     std::string log_level = "info";
     std::uint64_t max_samples_per_second = 100'000;
+    bool skip_failed_devices = false;
 };
 
 struct Configuration {

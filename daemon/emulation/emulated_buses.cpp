@@ -26,6 +26,11 @@ emulator::Model* EmulatedBuses::finish_device(const Setting& device) {
     return std::exchange(being_probed_, nullptr);
 }
 
+void EmulatedBuses::give_up_device() {
+    std::erase_if(mapped_, [&](const auto& each) { return each.model == being_probed_; });
+    being_probed_ = nullptr;
+}
+
 std::shared_ptr<bus::Mmio> EmulatedBuses::open_mmio(const Setting& bus, const Window& window) {
     emulator::Model& model = claim(bus);
     auto registers = reach(model, model.mmio(window.cpu), bus);

@@ -20,6 +20,7 @@ public:
 
     /// Ends the probing of one device. Returns the model that it opened, which no other may now open.
     emulator::Model* finish_device(const Setting& device);
+    void give_up_device();
     /// The devices with one window for all CPUs, which are those that a QEMU guest can be given.
     const std::vector<emulator::qemu::MappedDevice>& mapped() const { return mapped_; }
 

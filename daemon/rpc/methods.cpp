@@ -101,6 +101,14 @@ std::string read_events(Session& session, const Params& params, const WriteEarly
     return std::move(text).finish(proto::Counts{.timestamp = read_at.time_since_epoch()});
 }
 
+Json list_pending(Session& session, const Params& params) {
+    std::vector<proto::Handle> handles;
+    for (const OpenEvent* open : events_of(session, params)) {
+        if (open->event != nullptr && is_pending(*open->event)) handles.push_back(open->handle());
+    }
+    return {{"handles", handles}};
+}
+
 Json set_period(Session& session, const Params& params) {
     session.service().core().set_period(event_of(session, params), params.count("sample_period"));
     return {};
@@ -185,6 +193,7 @@ const Methods& counting_methods() {
         {"reset", {{"handle", "group"}, reset_event}},
         {"close", {{"handle"}, close_event}},
         {"read", {{"handles", "group"}, nullptr, read_events}},
+        {"pending", {{"handles"}, list_pending}},
         {"set_period", {{"handle", "sample_period"}, set_period}},
         {"refresh", {{"handle", "overflows"}, refresh}},
         {"subscribe", {{"handles", "interval", "group"}, subscribe<Notifier>}},

@@ -206,6 +206,13 @@ Findings all_findings(Service& service, const Peer& viewer) {
     std::erase_if(findings, [&](const Finding& finding) {
         return !service.grants().covers(viewer, service.hardware().find(finding.subject).pmu->info());
     });
+    for (const Hardware::Missing& missing : service.hardware().missing()) {
+        findings.push_back({.kind = "missing_device",
+                            .subject = missing.name,
+                            .text = fmt::format("The daemon started without {}. {}", missing.name,
+                                                viewer.is_trusted() ? missing.reason : "Its log says why."),
+                            .remedy = "Mend that, and restart the daemon."});
+    }
     if (const auto& refusal = service.refused_reload()) {
         // The refusal may quote a file that only the operator can read.
         findings.push_back(

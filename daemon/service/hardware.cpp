@@ -1,6 +1,7 @@
 #include "daemon/service/hardware.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <spdlog/spdlog.h>
 
@@ -8,9 +9,23 @@
 #include "backends/host/host_machine.hpp"
 #include "backends/software/software.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "emulator/models/models.hpp"
 
 namespace perfcore::daemon {
+namespace {
+
+/// Such as "coresight on devmem 0x12340000".
+std::string describe_device(const Setting& device) {
+    std::string text = device.at("driver").text() + " on";
+    for (const Setting& key : device.at("bus").entries()) {
+        if (key.is<std::string>()) text += " " + key.text();
+        if (key.is<std::int64_t>()) text += fmt::format(" {:#x}", key.integer(INT64_MIN, INT64_MAX));
+    }
+    return text;
+}
+
+}  // namespace
 
 Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host) {
     if (configuration.emulator) {
@@ -24,18 +39,33 @@ Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostA
         auto [pmus, warnings] = host::discover(host.kernel, *machine_, clock, host.sysfs);
         for (const std::string& warning : warnings) spdlog::warn("{}", warning);
         for (auto& pmu : pmus) add({std::move(pmu)});
+        note_skipped_kernel_pmus(host.sysfs);
         const real::Roots roots{.sysfs = host.sysfs, .dev = host.dev, .proc = host.proc, .locks = host.locks};
         real_buses_.emplace(real::RealBuses::Setup{roots, host.poller, host.check_only}, *machine_, clock);
     }
-    for (const Setting& device : configuration.devices) add_device(device, clock);
+    for (const Setting& device : configuration.devices)
+        add_device(device, clock, configuration.daemon.skip_failed_devices);
     if (emulated_ != nullptr) add({software::make_pmu(*machine_, clock)});
 }
 
-void Hardware::add_device(const Setting& device, Clock& clock) {
+void Hardware::note_skipped_kernel_pmus(const std::filesystem::path& sysfs) {
+    std::set<std::string> families;
+    for (const std::string& name : names()) families.insert(events::family_of(name));
+    for (const std::string& name : list_folder(sysfs / "bus/event_source/devices")) {
+        if (has(name) || !families.contains(events::family_of(name))) continue;
+        missing_.push_back({.name = name,
+                            .driver = "host",
+                            .reason = "Its entry in sysfs was skipped, and the daemon's log says why."});
+    }
+}
+
+void Hardware::add_device(const Setting& device, Clock& clock, bool may_skip) {
     Buses& buses = real_buses_ ? static_cast<Buses&>(*real_buses_) : *emulated_buses_;
+    const Probe probe{device, buses,         *machine_,
+                      clock,  device_names_, !std::ranges::all_of(missing_, &Missing::is_pmu_name)};
     DevicePmus pmus;
     try {
-        pmus = probe_device({device, buses, *machine_, clock, device_names_});
+        pmus = probe_device(probe);
         for (const auto& pmu : pmus) {
             const std::string& name = pmu->info().name;
             if (std::ranges::count(device_names_, name) > 0) {
@@ -44,14 +74,31 @@ void Hardware::add_device(const Setting& device, Clock& clock) {
             }
             device_names_.push_back(name);
         }
+        if (pmus.size() == 1) probe.pmu_name = pmus.front()->info().name;
         if (real_buses_) admit_real_device(device, pmus);
+    } catch (const UnmetSetting& refusal) {
+        if (!may_skip) throw;
+        return skip(probe, refusal.what());
     } catch (const Refusal& refusal) {
-        // EINVAL is from a setting, and names its own line.
-        if (real_buses_ ? refusal.code() != EINVAL : refusal.code() == EIO) device.reject(refusal.what());
+        // EINVAL is from a mistake in a setting, and names its own line.
+        if (refusal.code() == EINVAL) throw;
+        if (may_skip) return skip(probe, fmt::format("{}: {}", device.origin(), refusal.what()));
+        if (real_buses_ || refusal.code() == EIO) device.reject(refusal.what());
         throw;
     }
     emulator::Model* const model = emulated_buses_ ? emulated_buses_->finish_device(device) : nullptr;
     for (auto& pmu : pmus) add({std::move(pmu), model});
+}
+
+void Hardware::skip(const Probe& probe, std::string reason) {
+    if (real_buses_) real_buses_->give_up_device();
+    if (emulated_buses_) emulated_buses_->give_up_device();
+    const std::string& driver = probe.device.at("driver").text();
+    const bool is_named = !probe.pmu_name.empty();
+    const Missing& missing =
+        missing_.emplace_back(Missing{is_named ? probe.pmu_name : describe_device(probe.device), is_named,
+                                      lower_case(driver), std::move(reason)});
+    spdlog::warn("Starting without {}. {}", missing.name, missing.reason);
 }
 
 void Hardware::admit_real_device(const Setting& device, const DevicePmus& pmus) {
@@ -98,6 +145,10 @@ std::vector<std::string> Hardware::names() const {
 
 std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event, const PmuInfo* hidden) const {
     static const events::Catalog nameless(std::vector<events::Format>{}, std::vector<events::Alias>{});
+    for (const Missing& missing : missing_) {
+        if (event.starts_with(missing.name + "/") && !has(missing.name))
+            throw Refusal(ENOENT, "The daemon started without {}; 'perfcore doctor' says why.", missing.name);
+    }
     std::vector<events::NamedCatalog> censored;
     if (hidden != nullptr) {
         censored = catalogs_;
@@ -108,8 +159,28 @@ std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event, con
     for (events::ResolvedEvent& match : matches) {
         const NamedPmu& owner = entries_[match.pmu].pmu->owner_of(match.code);
         match.pmu = static_cast<std::size_t>(&find(owner.info().name) - entries_.data());
+        warn_of_missing_kin(match);
     }
     return matches;
+}
+
+bool Hardware::has(const std::string& pmu) const {
+    return std::ranges::count(catalogs_, pmu, &events::NamedCatalog::pmu) > 0;
+}
+
+// Nothing else would keep a sum over the PMUs that are there from passing for the whole.
+void Hardware::warn_of_missing_kin(events::ResolvedEvent& match) const {
+    const PmuInfo& pmu = entries_[match.pmu].pmu->info();
+    for (const Missing& missing : missing_) {
+        const auto kind_of = [](const std::string& name) { return name.substr(0, name.rfind('_')); };
+        const bool is_kin = !missing.is_pmu_name
+                                ? missing.driver == pmu.driver
+                                : kind_of(missing.name) == kind_of(pmu.name) && !has(missing.name);
+        if (!is_kin) continue;
+        match.warning +=
+            fmt::format("{}{} is missing, so a total over its kind of PMU is too low; see 'perfcore doctor'.",
+                        match.warning.empty() ? "" : " ", missing.name);
+    }
 }
 
 events::ResolvedEvent Hardware::resolve_one(std::string_view event, const PmuInfo* hidden) const {

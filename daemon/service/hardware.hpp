@@ -35,12 +35,21 @@ public:
         emulator::Model* model = nullptr;  ///< the model behind its registers, if there is one
     };
 
+    /// A device that was left out under `skip_failed_devices`, or one of several of the kernel's PMUs.
+    struct Missing {
+        std::string name;  ///< its PMU's, or if only the device could have told, its driver's and its bus's
+        bool is_pmu_name = true;
+        std::string driver;
+        std::string reason;
+    };
+
     Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host);
 
     Machine& machine() const { return *machine_; }
     /// Null on a real machine.
     emulator::EmulatedMachine* emulated() const { return emulated_; }
     const std::vector<Entry>& entries() const { return entries_; }
+    const std::vector<Missing>& missing() const { return missing_; }
 
     /// Gives up the memory-mapped devices of an emulated machine, for a QEMU guest to drive.
     std::vector<emulator::qemu::MappedDevice> lend_to_guest();
@@ -56,11 +65,15 @@ public:
     std::vector<EffectivePolicy> policies(std::span<const PolicyRule> rules) const;
 
 private:
-    void add_device(const Setting& device, Clock& clock);
+    void add_device(const Setting& device, Clock& clock, bool may_skip);
+    void skip(const Probe& probe, std::string reason);
+    void note_skipped_kernel_pmus(const std::filesystem::path& sysfs);
     void admit_real_device(const Setting& device, const DevicePmus& pmus);
     void add(Entry entry);
     void remove(const std::string& pmu);
     std::vector<std::string> names() const;
+    void warn_of_missing_kin(events::ResolvedEvent& match) const;
+    bool has(const std::string& pmu) const;
 
     std::unique_ptr<Machine> machine_;
     emulator::EmulatedMachine* emulated_ = nullptr;
@@ -69,6 +82,7 @@ private:
     std::vector<Entry> entries_;
     std::vector<events::NamedCatalog> catalogs_;
     std::vector<std::string> device_names_;
+    std::vector<Missing> missing_;
     // Last, since at its end it asks the PMUs whether they have stopped.
     std::optional<real::RealBuses> real_buses_;
 };

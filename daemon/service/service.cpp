@@ -25,8 +25,9 @@ Service::Service(ConfigSources sources, Clock& clock, const HostAccess& host)
     core_.set_max_samples_per_second(settings().max_samples_per_second);
 
     if (!is_real || host.poller == nullptr) return;
-    tasks_.emplace(hardware_.machine(), host.proc, *host.poller,
-                   [this](TaskId task) { core_.task_exited(task); });
+    tasks_.emplace(host::System{host.kernel, hardware_.machine()}, host.proc, *host.poller,
+                   TaskWatch::Handlers{.exited = [this](TaskId task) { core_.task_exited(task); },
+                                       .dropped = [this](TaskId task) { core_.task_dropped(task); }});
     host_.kernel.may_open_task = [this](int pid) { return tasks_->may_open(Pid{pid}); };
     host_.kernel.keep_time = [this] { keep_time(); };
 }

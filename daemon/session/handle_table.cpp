@@ -35,8 +35,8 @@ proto::PageCount describe_for_page(const OpenEvent& event, const Count& count) {
             .scaled = estimate.scaled,
             .margin = estimate.margin,
             .stale = count.stale,
-            .late_poll = count.late_poll(),
-            .gap = count.gap()};
+            .late_poll = estimate.wrapped,
+            .gap = estimate.gap};
 }
 
 [[gnu::flatten]] proto::Count describe(const OpenEvent& event, Count&& count) {

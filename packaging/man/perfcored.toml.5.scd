@@ -33,6 +33,10 @@ reload that finds such a change, or a bad file, changes nothing at all.
 	The most samples a second from one event, beyond which it is throttled. The
 	default is 100000.
 
+*skip_failed_devices*
+	With true, start without a *[[device]]* that cannot be opened, and name it in
+	*perfcore status*. The default is false.
+
 # [[policy]]
 
 Each entry overrides earlier ones key by key. Hardware with a known erratum has
@@ -43,8 +47,8 @@ safer defaults than these.
 
 *mux*
 	What to do with events that do not fit on the counters. "rotate" (the
-	default) multiplexes them as Linux does, "spread" gives each short and evenly
-	spaced turns, and "off" leaves them waiting.
+	default) multiplexes them as Linux does, "spread" gives each short turns in a
+	random order, and "off" leaves them waiting.
 
 *mux_interval*
 	The time between rotations. The default is "4ms".

@@ -22,13 +22,6 @@ using Targets = std::vector<Target>;
 
 bool is_glob(std::string_view name) { return name.find_first_of("*?[") != std::string_view::npos; }
 
-/// A PMU's name without its `_N`, if it has one.
-std::string family_of(const std::string& pmu) {
-    const auto last = pmu.find_last_not_of("0123456789");
-    const bool numbered = last != std::string::npos && last + 1 < pmu.size() && pmu[last] == '_';
-    return numbered ? pmu.substr(0, last) : pmu;
-}
-
 template <typename Predicate>
 Targets pmus_where(Catalogs catalogs, Predicate wanted) {
     Targets targets;
@@ -142,6 +135,12 @@ Targets find_targets(const EventSyntax& event, Catalogs catalogs) {
 }
 
 }  // namespace
+
+std::string family_of(const std::string& pmu) {
+    const auto last = pmu.find_last_not_of("0123456789abcdef");
+    const bool numbered = last != std::string::npos && last + 1 < pmu.size() && pmu[last] == '_';
+    return numbered ? pmu.substr(0, last) : pmu;
+}
 
 std::vector<ResolvedEvent> resolve(std::string_view event, Catalogs catalogs) {
     const EventSyntax syntax = parse_event(event);

@@ -14,4 +14,7 @@ namespace perfcore::events {
 /// mistake, and is refused with an UnsupportedEvent.
 std::vector<ResolvedEvent> resolve(std::string_view event, std::span<const NamedCatalog> catalogs);
 
+/// A PMU's name without its `_N`, where N may be hexadecimal, as when it is an address.
+std::string family_of(const std::string& pmu);
+
 }  // namespace perfcore::events

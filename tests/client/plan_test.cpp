@@ -89,7 +89,9 @@ TEST_CASE("a refused member sinks a strong group and scatters a weak one") {
     selection[0].weak = selection[1].weak = weak;
     Part member = make_plan(selection, one_task).groups.at(0).at(1);
     member.request.leader = proto::Handle{1};
+    absorb_refusal(selection, member, {EINVAL, "Too big."});  // which exclude_guest may have caused
     absorb_refusal(selection, member, {EINVAL, "Too big."});
+    CHECK(selection[1].with_guests == !weak);
 
     CHECK(outline(make_plan(selection, one_task)) == (weak ? "{a@77}{b@77}{c@77}" : "{c@77}"));
     CHECK(selection[0].row.outcome == (weak ? Outcome::counted : Outcome::not_counted));
@@ -108,9 +110,25 @@ TEST_CASE("the errno of a refusal decides between not supported and fatal") {
     for (const int code : {EACCES, EPERM, EBUSY, ENODEV, ENOSPC, EMFILE, EIO}) {
         CHECK_THROWS_WITH(absorb_refusal(selection, part, {code, "Fatal."}), "Fatal.");
     }
+    selection[0].with_guests = true;
     absorb_refusal(selection, part, {GENERATE(ENOENT, ENXIO, ENOSYS, EOPNOTSUPP, EINVAL), "Why."});
     CHECK(selection[0].row.outcome == Outcome::not_supported);
     CHECK(selection[0].row.reason == "Why.");
+}
+
+TEST_CASE("a CPU's events leave out guests, unless they say otherwise or their PMU cannot") {
+    std::vector selection{on_cpus("a"), on_cpus("a:G"), on_cpus("a:H"), on_cpus("a:k"), on_sockets("b")};
+    const auto leaving_out = [&] {
+        std::set<std::string> events;
+        for (const auto& group : make_plan(selection, {}).groups) {
+            if (!group[0].request.exclude.empty()) events.insert(group[0].request.event);
+        }
+        return events;
+    };
+    CHECK(leaving_out() == std::set<std::string>{"a", "a:k"});
+    absorb_refusal(selection, make_plan(selection, {}).groups.at(0).at(0), {EINVAL, "No exclude."});
+    CHECK(leaving_out() == std::set<std::string>{"a:k"});
+    CHECK(selection[0].wants_counters());
 }
 
 TEST_CASE("EACCES on a task is retried once as user-only, unless the levels were chosen") {
@@ -121,7 +139,7 @@ TEST_CASE("EACCES on a task is retried once as user-only, unless the levels were
     CHECK(selection[0].row.label == label);
 
     const Plan retry = make_plan(selection, one_task);
-    CHECK(retry.groups[0][0].request.exclude == std::vector<std::string>{"kernel", "hv"});
+    CHECK(retry.groups[0][0].request.exclude == std::vector<std::string>{"kernel", "hv", "guest"});
     CHECK_THROWS_WITH(absorb_refusal(selection, retry.groups[0][0], {EACCES, "Paranoid."}), "Paranoid.");
     CHECK_THROWS_WITH(absorb_refusal(selection, retry.groups[1][0], {EACCES, "Paranoid."}), "Paranoid.");
 }

@@ -28,9 +28,12 @@ TEST_CASE_METHOD(StandInForQemu, "A signal to the daemon ends QEMU too") {
     // The search through a long PATH keeps the child from its exec until the signal has come.
     std::string path = "PATH=";
     for (int folders = GENERATE(0, 30'000); folders > 0; --folders) path += "/n:";
-    Process daemon(Words{"env", path + "/usr/bin:/bin"} + serving("thunderx2", {"sleep", "600"}));
+    Process daemon(Words{"env", path + "/usr/bin:/bin"} +
+                   serving("thunderx2", {"sh", "-c", "exec sleep 600"}));
     daemon.await("Serving");
-    CHECK(daemon.stop(SIGTERM).status == 128 + SIGTERM);
+    const Finished finished = daemon.stop(SIGTERM);
+    INFO(finished.err);
+    CHECK(finished.status == 128 + SIGTERM);
 }
 
 TEST_CASE_METHOD(StandInForQemu, "--qemu says what it lacks") {

@@ -109,6 +109,8 @@ private:
                            std::span<const Source> sources) const {
         MetricInputs inputs{metric.definition, samples_of(first, metric, sources)};
         for (Source source : sources) {
+            if (const proto::Match& match = selection_[first].matches[source.match]; match.uncore)
+                inputs.pmus.insert(match.pmu);
             for (const Selected& term : selection_.subspan(first, metric.definition->terms.size())) {
                 inputs.flags.merge(total_of(term, {&source, 1}).flags);
                 inputs.user_only = inputs.user_only || term.user_only;
@@ -128,8 +130,21 @@ private:
             return {{.missing = fmt::format("{} is not supported. {}", term.row.label, term.row.reason)}};
         }
         std::vector<metrics::Sample> samples;
-        for (const Source& source : sources) samples.push_back(sample_at(source, terms));
+        for (const Source& source : sources) {
+            if (!was_never_visited(source)) samples.push_back(sample_at(source, terms));
+        }
+        if (samples.empty()) samples.push_back(sample_at(sources.front(), terms));
         return samples;
+    }
+
+    // A task that never ran on one kind of CPU has nothing to add there, and lacks nothing.
+    bool was_never_visited(const Source& source) const {
+        const auto found = counts_.find(source);
+        return found != counts_.end() && std::ranges::any_of(found->second, &PartCount::confined) &&
+               std::ranges::all_of(found->second, [](const PartCount& part) {
+                   return part.count.time_enabled == Duration::zero() &&
+                          part.count.state != proto::State::error;
+               });
     }
 
     metrics::Sample sample_at(Source source, std::span<const Selected> terms) const {

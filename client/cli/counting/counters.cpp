@@ -41,6 +41,7 @@ Counters::Counters(client::Client client, std::vector<Selected> selection, const
         plan = make_plan(selection_, target);
     } while (!try_to_open(plan));
     make_rows(selection_, target_, breakdown_, {}, {});  // If it refuses, it must be before the counting.
+    coverage_ = Coverage(client_, selection_, parts_);
 
     notes_ = std::move(plan.notes);
     add_caveats(notes_, selection_);
@@ -88,27 +89,47 @@ bool Counters::try_to_open(const Plan& plan) {
 }
 
 client::Events Counters::leaders() const {
-    client::Events leaders;
+    client::Events leaders = coverage_.clocks();
     for (const auto& [part, event] : parts_) {
         if (!part.request.leader) leaders.emplace_back(event);
     }
     return leaders;
 }
 
-std::vector<Row> Counters::rows(const std::vector<proto::Count>& counts, Duration elapsed) const {
-    std::map<proto::Handle, const proto::Count*> by_handle;
-    for (const auto& count : counts) by_handle[count.handle] = &count;
+std::set<std::string> Counters::pmus() const {
+    std::set<std::string> names;
+    for (const OpenPart& open : parts_) names.insert(open.part.pmu);
+    return names;
+}
 
-    CountsBySource by_source;
+void Counters::note_late_start(const client::Events& leaders) {
+    for (const client::Event& leader : leaders) late_.insert(leader.handle());
+    if (late_.empty()) return;
+    notes_.emplace_back("The write limit kept some events from starting before the command did.");
+}
+
+std::vector<Row> Counters::rows(const std::vector<proto::Count>& counts, Duration elapsed) const {
+    std::map<proto::Handle, proto::Count> by_handle;
+    for (const auto& count : counts) by_handle.emplace(count.handle, over_its_interval(count));
+
+    std::vector<PartCount> part_counts;
     for (const auto& [part, event] : parts_) {
         const auto found = by_handle.find(event.handle());
         if (found == by_handle.end()) {
             throw Refusal(EPROTO, "perfcored left {} out of a reading. Check its log.", part.request.event);
         }
-        by_source[{part.selected, part.match, part.request.cpu}].push_back(
-            {over_its_interval(*found->second), part.scale, part.request.pid.has_value()});
+        part_counts.push_back({found->second, part.scale, part.request.pid.has_value()});
+        if (proto::Count& count = part_counts.back().count;
+            count.scaled && late_.contains(part.request.leader.value_or(event.handle()))) {
+            count.flags.emplace_back("gap");
+            count.margin.reset();
+        }
     }
+    coverage_.narrow(part_counts, by_handle);
 
+    CountsBySource by_source;
+    for (std::size_t i = 0; const auto& [part, event] : parts_)
+        by_source[{part.selected, part.match, part.request.cpu}].push_back(std::move(part_counts[i++]));
     return make_rows(selection_, target_, breakdown_, by_source, elapsed);
 }
 

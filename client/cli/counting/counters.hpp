@@ -1,21 +1,16 @@
 #pragma once
 
-#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "client/cli/counting/plan.hpp"
+#include "client/cli/counting/coverage.hpp"
 
 namespace perfcore::cli {
 
 /// The open events behind the rows of one `perfcore stat`.
 class Counters {
 public:
-    struct OpenPart {
-        Part part;
-        client::Event event;
-    };
-
     /// Opens all that can be opened, disabled. Throws if a refusal is fatal.
     Counters(client::Client client, std::vector<Selected> selection, const Target& target,
              Breakdown breakdown = {});
@@ -23,6 +18,9 @@ public:
     client::Client& client() { return client_; }
     /// The groups' leaders, through which all events are enabled and read.
     client::Events leaders() const;
+    std::set<std::string> pmus() const;
+    /// These leaders' groups had yet to start when the command did, so their rows are to say so.
+    void note_late_start(const client::Events& leaders);
     const std::vector<std::string>& notes() const { return notes_; }
     const std::vector<Selected>& selection() const { return selection_; }
     const std::vector<OpenPart>& parts() const { return parts_; }
@@ -39,6 +37,8 @@ private:
     Breakdown breakdown_;
     std::vector<std::string> notes_;
     std::vector<OpenPart> parts_;
+    std::set<proto::Handle> late_;
+    Coverage coverage_;
     client::Client client_;  ///< last, so that hanging up closes all events at once
 };
 

@@ -121,6 +121,13 @@ void mark_user_only(std::string& label) {
     label += ends_in_modifiers ? "u" : ":u";
 }
 
+// As in perf, a CPU's event does not count while a virtual machine runs, unless G or H says otherwise.
+bool leaves_out_guests(const Selected& selected, const proto::Match& match) {
+    if (selected.with_guests || match.uncore || match.emulated || metrics::is_software(match)) return false;
+    const auto typed = events::parse_event(match.event).modifiers;
+    return !typed.guest && !typed.host;
+}
+
 void fall_back_to_user(Selected& selected) {
     selected.user_only = true;
     selected.row.exclude.kernel = selected.row.exclude.hv = true;
@@ -165,6 +172,7 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
             const proto::Match& match = selected.matches[nth];
             const bool keeps_to_its_pmu = match.uncore || selected.matches.size() > 1;
             const bool may_fall_back = !target.tasks.empty() || (target.cpus_may_fall_back && !match.uncore);
+            const bool without_guests = leaves_out_guests(selected, match);
             for (proto::OpenRequest& request : requests_of(match, target)) {
                 std::size_t group = plan.groups.size();
                 if (selected.group) {
@@ -178,6 +186,7 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
                     request.enable_on_exec = target.from_exec;
                 }
                 if (selected.user_only) request.exclude = {"kernel", "hv"};
+                if (without_guests) request.exclude.emplace_back("guest");
                 plan.groups[group].push_back({.selected = index,
                                               .request = std::move(request),
                                               .scale = match.scale,
@@ -198,10 +207,16 @@ void absorb_refusal(std::vector<Selected>& selection, const Part& part, const cl
         const auto typed = events::parse_event(part.request.event).modifiers;
         if (!typed.user && !typed.kernel && !typed.hv) return fall_back_to_user(selected);
     }
+    // Some PMUs, such as msr, can exclude nothing.
+    if (code == EINVAL && leaves_out_guests(selected, selected.matches[part.match])) {
+        selected.with_guests = true;
+        return;
+    }
     const bool unsupported =
         code == ENOENT || code == ENXIO || code == ENOSYS || code == EOPNOTSUPP || code == EINVAL;
     if (!unsupported) throw client::Error(refusal);
     if (part.request.leader && selected.weak) {
+        selected.with_guests = false;
         if (selected.group) dissolve(selection, *selected.group);
         return;
     }

@@ -30,6 +30,11 @@ struct Part {
     bool may_fall_back = false;  ///< to user mode, if kernel mode is refused
 };
 
+struct OpenPart {
+    Part part;
+    client::Event event;
+};
+
 struct Plan {
     std::vector<std::vector<Part>> groups;  ///< each with its leader first
     std::vector<std::string> notes;         ///< where it departs from what was typed

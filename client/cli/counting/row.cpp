@@ -25,11 +25,52 @@ std::string why_missed(const proto::Count& count) {
 
 std::string why_no_time(const Row& row, std::span<const PartCount> parts) {
     if (row.flags.contains("stale")) return "It could not be read in this time.";
+    if (parts.size() == 1 && parts.front().confined) return "The task did not run on this PMU's CPUs.";
     if (std::ranges::any_of(parts, &PartCount::of_thread)) return "The task did not run in this time.";
     return "No time passed while it was enabled.";
 }
 
+std::optional<std::uint64_t> scaled_value(std::uint64_t value, Duration enabled, Duration running) {
+    if (running <= Duration::zero()) return std::nullopt;
+    const Uint128 scaled = Uint128{value} * nanoseconds(enabled) / nanoseconds(running);
+    return static_cast<std::uint64_t>(std::min<Uint128>(scaled, std::numeric_limits<std::uint64_t>::max()));
+}
+
+// Events are started and read one after another, so their times never quite agree.
+bool is_nearly_all(Duration part, Duration whole) { return part >= whole - (whole / 1000); }
+
 }  // namespace
+
+void narrow_to(PartCount& part, std::optional<Duration> covered) {
+    proto::Count& count = part.count;
+    const bool whole = !covered || is_nearly_all(count.time_running, *covered);
+    part.confined = true;
+    part.unscaled = !covered && count.time_running < count.time_enabled;
+    count.time_enabled = whole ? count.time_running : *covered;
+    count.scaled = scaled_value(count.value, count.time_enabled, count.time_running);
+    count.margin = whole && !part.unscaled && count.flags.empty() ? std::optional(0) : std::nullopt;
+    part.estimate = count.scaled;
+}
+
+void share_time_between(std::span<PartCount* const> parts) {
+    Duration enabled{};
+    Duration running{};
+    for (const PartCount* part : parts) {
+        enabled = std::max(enabled, part->count.time_enabled);
+        running += part->count.time_running;
+    }
+    if (running == Duration::zero()) return;
+    for (PartCount* part : parts) {
+        const proto::Count& count = part->count;
+        const bool kept_waiting =
+            count.time_running == Duration::zero() && count.state == proto::State::inactive;
+        if (kept_waiting && !is_nearly_all(running, enabled)) {
+            part->of_thread = false;  // One kind of CPU cannot stand in for another.
+            continue;
+        }
+        narrow_to(*part, Duration{scaled_value(nanoseconds(count.time_running), enabled, running).value()});
+    }
+}
 
 std::string MetricInputs::name() const { return definition->name + (user_only ? ":u" : ""); }
 
@@ -53,8 +94,14 @@ proto::Count over_its_interval(proto::Count count) {
 
 Row summed(Row row, std::span<const PartCount> parts) {
     Duration covered{};
+    row.from_counters = !parts.empty();
     row.margin = 0;
-    for (const auto& [count, scale, of_thread, estimate] : parts) {
+    for (const auto& [count, scale, of_thread, estimate, confined, unscaled] : parts) {
+        if (unscaled) {
+            row.reason =
+                "It is not scaled, and is too low if it was multiplexed, since the time on its PMU's CPUs "
+                "could not be measured.";
+        }
         row.enabled += count.time_enabled;
         row.running += count.time_running;
         row.flags.insert(count.flags.begin(), count.flags.end());
@@ -108,12 +155,8 @@ proto::IntervalCount difference(const proto::Count& before, const proto::Count& 
                                .time_enabled = now.time_enabled - before.time_enabled,
                                .time_running = now.time_running - before.time_running};
     added.time_enabled = std::max(added.time_enabled, added.time_running);  // it makes up for a stale one
-    if (added.time_running <= Duration::zero()) return added;
-    const Uint128 scaled =
-        Uint128{added.value} * nanoseconds(added.time_enabled) / nanoseconds(added.time_running);
-    added.scaled =
-        static_cast<std::uint64_t>(std::min<Uint128>(scaled, std::numeric_limits<std::uint64_t>::max()));
-    if (added.time_running == added.time_enabled) added.margin = 0;
+    added.scaled = scaled_value(added.value, added.time_enabled, added.time_running);
+    if (added.scaled && added.time_running == added.time_enabled) added.margin = 0;
     return added;
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+// How counts become a row, for stat, top, export and metrics alike. Each part is scaled to the time in which
+// its PMU could have counted it, and then the parts are added.
+
 #include <compare>
 #include <memory>
 #include <optional>
@@ -40,6 +43,7 @@ struct MetricInputs {
     std::size_t runs = 1;         ///< of -r, that the samples come from
     std::set<std::string> flags;  ///< of all its terms
     bool user_only = false;       ///< a term fell back to user mode
+    std::set<std::string> pmus;   ///< the uncore ones that it adds up
 
     std::string name() const;
     metrics::Result result() const;
@@ -51,7 +55,8 @@ struct Row {
     std::string generic;  ///< perf's main name for the event, if it has one; this chooses the metric
     Exclude exclude;      ///< a ratio is only taken between events that exclude the same
     std::string unit;
-    bool fractional = false;  ///< the scale is not a whole number
+    bool fractional = false;     ///< the scale is not a whole number
+    bool from_counters = false;  ///< some event was opened for it
     Outcome outcome = Outcome::counted;
     long double value = 0;
     std::optional<long double> margin;    ///< in the value's unit; none if unknown
@@ -80,13 +85,20 @@ struct PartCount {
     double scale = 1;
     bool of_thread = false;
     std::optional<long double> estimate = count.scaled;  ///< The exporter puts its own here.
+    bool confined = false;                               ///< Its enabled time is only that on its PMU's CPUs.
+    bool unscaled = false;                               ///< That time is not known.
 };
+
+/// For a task's event whose PMU has only some of the CPUs, on which the task spent `covered`.
+void narrow_to(PartCount& part, std::optional<Duration> covered);
+/// The same for the parts of one event in one task, whose PMUs have all CPUs between them. If they were
+/// multiplexed, each is taken to have missed the same share of its time.
+void share_time_between(std::span<PartCount* const> parts);
 
 /// A count with the numbers of its last interval in place of its totals, if it has an interval.
 proto::Count over_its_interval(proto::Count count);
 
-/// Fills in the numbers of `row` from its parts, each scaled on its own. stat, top and export all add up
-/// here.
+/// Fills in the numbers of `row` from its parts, each scaled on its own.
 Row summed(Row row, std::span<const PartCount> parts);
 
 /// What `now` adds to `before`. The daemon has no margin for such a difference.

@@ -26,6 +26,7 @@ struct Selected {
     bool weak = false;
     bool is_duration = false;                  ///< `duration_time`, which needs no counter
     bool user_only = false;                    ///< counting in the kernel was refused
+    bool with_guests = false;                  ///< leaving out virtual machines was refused
     std::vector<std::string> unmerged_labels;  ///< one for each match, if there are several
     std::optional<MetricTerm> term;
 

@@ -1,6 +1,7 @@
 #include "client/cli/exec/event_table.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include <fcntl.h>
 #include <sys/epoll.h>
@@ -8,6 +9,7 @@
 
 #include "base/process.hpp"
 #include "client/cli/counting/flags.hpp"
+#include "client/cli/counting/start.hpp"
 
 namespace perfcore::cli::exec {
 
@@ -89,6 +91,18 @@ void EventTable::warn_if_borrowed(const OfferedPmu& offered, int asked) {
     }
 }
 
+// perf starts its command as soon as the opens return.
+void EventTable::await_start_at_exec(const Entry& leader, const std::string& pmu) {
+    if (!leader.request.enable_on_exec) return;
+    const auto sleep = [](std::chrono::milliseconds time) {
+        std::this_thread::sleep_for(time);
+        return true;
+    };
+    if (await_start(daemon_, {*leader.event}, {pmu}, sleep).empty()) return;
+    notes_.say("The write limit does not let {} start yet, so it may miss the command's beginning.",
+               leader.request.event);
+}
+
 bool EventTable::repeats_another(const Entry& entry) const {
     return std::ranges::any_of(entries_, [&](const Entry& other) {
         return other.event && other.opener == entry.opener && other.asked_cpu != entry.asked_cpu &&
@@ -125,6 +139,7 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
         if (leader != nullptr) entry.request.leader = leader->event->handle();
         entry.event = daemon_.open(entry.request);
         warn_if_borrowed(offered, open.cpu);
+        await_start_at_exec(leader != nullptr ? *leader : entry, pmu.name);
     } else if (repeats_another(entry)) {
         notes_.say("Several of these CPUs share one {}, so it is counted on the first of them only.",
                    pmu.name);

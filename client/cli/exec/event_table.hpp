@@ -50,6 +50,7 @@ private:
     const OfferedPmu& pmu_of(const perf_event_attr& attr, int cpu) const;
     std::optional<int> daemon_cpu(const OfferedPmu& offered, int asked, const std::string& event);
     void warn_if_borrowed(const OfferedPmu& offered, int asked);
+    void await_start_at_exec(const Entry& leader, const std::string& pmu);
     bool repeats_another(const Entry& entry) const;
 
     Result open(const preload::Open& open, const Entry* leader, int caller, FileDescriptor pipe);

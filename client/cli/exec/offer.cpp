@@ -7,15 +7,12 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
+#include "proto/events/resolver.hpp"
 
 namespace perfcore::cli::exec {
 namespace {
 
-/// A PMU's name without its `_N`. perf adds up the PMUs that share it.
-std::string family_of(const std::string& pmu) {
-    const auto last = pmu.find_last_not_of("0123456789");
-    return last != std::string::npos && pmu[last] == '_' ? pmu.substr(0, last) : pmu;
-}
+using events::family_of;
 
 std::set<std::string> kernel_families(const std::filesystem::path& sysfs) {
     std::set<std::string> families;

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "proto/events/generic_names.hpp"
 
 namespace perfcore::cli::exec {
 namespace {
@@ -34,6 +35,28 @@ std::string cpu_list_of(const OfferedPmu& offered) {
     return format_cpu_list(cpus);
 }
 
+void write_event(const fs::path& folder, const std::string& name, const proto::NamedEvent& event) {
+    // Newer perfs look a name up in lower case, however it was typed.
+    const std::string file = folder / "events" / lower_case(as_file_name(name));
+    write_attribute(file, event.encoding);
+    if (event.scale != 1) write_attribute(file + ".scale", event.scale);
+    if (!event.unit.empty()) write_attribute(file + ".unit", event.unit);
+}
+
+// perf 6.12 takes a generic name that a PMU has no file for to mean the event of the host's CPU.
+// So each gets a file, and one that the PMU lacks a code that no driver accepts.
+void write_generic_names(const fs::path& folder, const proto::Pmu& pmu) {
+    for (const events::Alias& generic : events::generic_cpu_aliases()) {
+        const auto names = events::find_generic_name(generic.name).value().names;
+        const auto own = std::ranges::find_first_of(pmu.events, names, {}, &proto::NamedEvent::name);
+        const proto::NamedEvent event =
+            own != pmu.events.end() ? *own : proto::NamedEvent{.encoding = "config=0xffffffffffffffff"};
+        for (const std::string& name : names) {
+            if (!fs::exists(folder / "events" / lower_case(name))) write_event(folder, name, event);
+        }
+    }
+}
+
 void write_pmu(const fs::path& folder, const OfferedPmu& offered) {
     const proto::Pmu& pmu = offered.pmu;
     write_attribute(folder / "type", offered.type);
@@ -42,12 +65,9 @@ void write_pmu(const fs::path& folder, const OfferedPmu& offered) {
     for (const auto& [term, layout] : pmu.formats)
         write_attribute(folder / "format" / as_file_name(term), layout);
     for (const proto::NamedEvent& event : pmu.events) {
-        // Newer perfs look a name up in lower case, however it was typed.
-        const std::string file = folder / "events" / lower_case(as_file_name(event.name));
-        write_attribute(file, event.encoding);
-        if (event.scale != 1) write_attribute(file + ".scale", event.scale);
-        if (!event.unit.empty()) write_attribute(file + ".unit", event.unit);
+        write_event(folder, event.name, event);
     }
+    if (!pmu.uncore) write_generic_names(folder, pmu);
 }
 
 // For --per-socket. An uncore PMU that spans the machine has one instance on each socket.

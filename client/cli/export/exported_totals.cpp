@@ -155,13 +155,13 @@ metrics::Result ExportedTotals::add(Gauge& gauge, Duration end, std::span<const 
         metrics::Sample& sample = interval.samples.emplace_back();
         sample.duration = all[group.front()].count.time_enabled;
         for (const std::size_t input : group) {
-            const PartCount& part = all[input];
-            if (!part.estimate) {
+            const Row term = summed({}, all.subspan(input, 1));
+            if (term.lacking) {
                 gauge.recent.clear();
                 return {.reason = "Its events are not counted."};
             }
-            sample.terms.push_back(static_cast<double>(*part.estimate * part.scale));
-            interval.doubtful = interval.doubtful || may_have_lost_counts(part.count);
+            sample.terms.push_back(static_cast<double>(term.value));
+            interval.doubtful = interval.doubtful || may_have_lost_counts(all[input].count);
         }
     }
 

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "client/cli/counting/flags.hpp"
+#include "client/cli/counting/start.hpp"
 
 namespace perfcore::cli {
 namespace {
@@ -11,21 +12,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration longest_wait_for_fresh = 1s;
-
-/// The longest window of our PMUs' write limits that is short enough to wait for, or 0.
-Duration longest_window(Counters& counters) {
-    Duration window{};
-    for (const auto& pmu : counters.client().status()) {
-        const auto is_on_it = [&](const Counters::OpenPart& open) { return open.part.pmu == pmu.name; };
-        if (std::ranges::none_of(counters.parts(), is_on_it)) continue;
-        for (const auto& instance : pmu.instances) {
-            for (const auto& budget : instance.budget) {
-                if (budget.per <= longest_wait_for_fresh) window = std::max(window, budget.per);
-            }
-        }
-    }
-    return window;
-}
 
 Duration local_time() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
@@ -38,6 +24,29 @@ Meter::Meter(Counters& counters, std::optional<Duration> interval, bool enable)
     if (leaders_.empty()) return;
     if (interval_) subscription_ = client.subscribe(leaders_, *interval_, client::Scope::group);
     if (enable) client.enable(leaders_);
+}
+
+client::Events Meter::await_counters(StopCondition& stop_condition) {
+    if (leaders_.empty()) return {};
+    auto& client = counters_.client();
+    Duration waited{};
+    auto late = await_start(client, leaders_, counters_.pmus(), [&](std::chrono::milliseconds time) {
+        stop_condition.wait_for(time);
+        waited += time;
+        return !stop_condition.over();
+    });
+    // To begin again can cost writes too, which a moment is not worth.
+    if (waited < 10ms || stop_condition.over()) return late;
+
+    subscription_ = {};
+    client.reset(leaders_, client::Scope::group);
+    while (client.next_notification(0ms)) continue;
+    const proto::Counts first = read();
+    covered_until_ = start_ = first.timestamp;
+    for (const auto& count : first.counts) at_start_[count.handle] = count;
+    previous_ = at_start_;
+    if (interval_) subscription_ = client.subscribe(leaders_, *interval_, client::Scope::group);
+    return late;
 }
 
 std::optional<Table> Meter::next_interval() {
@@ -61,7 +70,16 @@ std::vector<Table> Meter::finish() {
     proto::Counts last = read();
     const Duration end = last.timestamp;
     retry_while_stale(last);
-    if (!interval_) return {table_until(last.timestamp, last.counts)};
+    for (const auto& count : last.counts) longest_enabled_ = std::max(longest_enabled_, count.time_enabled);
+    if (!interval_) {
+        // The reset has started the rest again.
+        for (auto& count : last.counts) {
+            const proto::IntervalCount since = difference(at_start_[count.handle], count);
+            count.time_enabled = since.time_enabled;
+            count.time_running = since.time_running;
+        }
+        return {table_until(last.timestamp, last.counts)};
+    }
 
     // Readings from before the final one were sent before its answer, so they are all here. Those from
     // the wait for a fresh one are left to the partial interval.
@@ -92,7 +110,7 @@ void Meter::retry_while_stale(proto::Counts& reading) {
 
     // Every attempt spends the budget that the next one needs, so they are a whole window apart.
     subscription_ = {};
-    const Duration window = longest_window(counters_);
+    const Duration window = longest_window(counters_.client(), counters_.pmus(), longest_wait_for_fresh);
     if (window == Duration::zero()) return;
     const Duration pause = window + 1ms;
     for (auto tries = std::max<Duration::rep>(1, longest_wait_for_fresh / pause);

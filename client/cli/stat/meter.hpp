@@ -6,6 +6,7 @@
 
 #include "client/cli/counting/counters.hpp"
 #include "client/cli/stat/report.hpp"
+#include "client/cli/stat/stop_condition.hpp"
 
 namespace perfcore::cli {
 
@@ -16,6 +17,10 @@ public:
     /// Starts the clock, and the counters too unless they wait for an exec.
     Meter(Counters& counters, std::optional<Duration> interval, bool enable);
 
+    /// Waits for the write limit to let the counters start, and if that takes long, begins again from then.
+    /// Returns the leaders that it gave up on.
+    client::Events await_counters(StopCondition& stop_condition);
+
     /// The next interval, if it has ended. Throws if the daemon has gone.
     std::optional<Table> next_interval();
     /// For poll(): when to call `next_interval` even if the daemon is silent.
@@ -23,6 +28,8 @@ public:
 
     /// Takes the final reading. With intervals, this gives those still owed and then the partial one.
     std::vector<Table> finish();
+    /// After that: the longest that any event was enabled.
+    Duration longest_enabled() const { return longest_enabled_; }
 
 private:
     proto::Counts read();
@@ -37,6 +44,8 @@ private:
     Duration start_{};
     Duration covered_until_{};
     std::map<proto::Handle, proto::Count> previous_;
+    std::map<proto::Handle, proto::Count> at_start_;  // It is empty unless counting began again.
+    Duration longest_enabled_{};
 };
 
 }  // namespace perfcore::cli

@@ -128,6 +128,8 @@ std::string json_members(const Row& row, const std::optional<Metric>& metric) {
     if (unavailable) text += R"(, "metric-reason" : )" + json_text(metric->unavailable);
     if (row.metric && !row.metric->flags.empty())
         text += R"(, "metric-flags" : )" + json_text(row.metric->flags);
+    if (row.metric && !row.metric->pmus.empty())
+        text += R"(, "metric-pmus" : )" + json_text(row.metric->pmus);
     if (metric && !metric->unconfirmed.empty())
         text += R"(, "metric-unconfirmed" : )" + json_text(metric->unconfirmed);
     return text;
@@ -221,6 +223,10 @@ std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style
             add(name, "unavailable: " + result.reason);
             continue;
         }
+        // Nothing else shows that a memory channel, say, is missing from the configuration.
+        if (const auto& pmus = row.metric->pmus; !pmus.empty() && row.pmu.empty())
+            add(name, fmt::format("from {} PMU{}: {}.", pmus.size(), pmus.size() == 1 ? "" : "s",
+                                  fmt::join(pmus, ", ")));
         if (const std::string& doubt = row.metric->definition->unconfirmed; !doubt.empty())
             add(name, "unconfirmed formula: " + doubt);
         for (const auto& flag : row.metric->flags) {

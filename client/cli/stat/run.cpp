@@ -68,6 +68,24 @@ void blame_the_delay(std::vector<Table>& tables) {
     }
 }
 
+// The kernel drops the events of a process that gains privileges, and nothing reports that of a child. But
+// the child's CPU time still reaches its parent. Much of an exit is never counted, so only a large loss
+// shows.
+void flag_if_dropped(std::vector<Table>& tables, Duration enabled, Duration used) {
+    using namespace std::chrono_literals;
+    if (tables.empty() || (enabled > Duration::zero() && used <= (2 * enabled) + 5ms)) return;
+    for (Row& row : tables.back().rows) {
+        if (!row.from_counters) continue;
+        row.flags.insert("gap");
+        row.margin.reset();
+        if (row.metric) row.metric->flags.insert("gap");
+        row.reason =
+            "The kernel stopped counting for most of the command's time, as it does in a set-user-ID "
+            "program; "
+            "count that program as the user that it runs as.";
+    }
+}
+
 /// The runs of one `perfcore stat`. Each has a connection of its own, whose end closes all of its events.
 class Stat {
 public:
@@ -101,11 +119,14 @@ private:
 
         auto counters = std::make_unique<Counters>(client::Client(daemon_.socket()), selection_, target,
                                                    options_.breakdown);
-        if (!printer_) printer_ = std::make_unique<Printer>(options_, counters->notes());
         StopCondition stop_condition(command, std::move(processes));
         std::optional<Meter> meter;
-        if (!options_.delay) meter.emplace(*counters, options_.interval, !target.from_exec);
-        if (command) command->release();
+        if (!options_.delay) {
+            meter.emplace(*counters, options_.interval, !target.from_exec);
+            if (command) counters->note_late_start(meter->await_counters(stop_condition));
+        }
+        if (!printer_) printer_ = std::make_unique<Printer>(options_, counters->notes());
+        if (command && !stop_condition.over()) command->release();
 
         try {
             if (options_.delay) stop_condition.wait_for(*options_.delay);
@@ -113,6 +134,9 @@ private:
             if (!meter) meter.emplace(*counters, options_.interval, !too_late);
             auto tables = count(*meter, counters->client().fd(), stop_condition);
             if (too_late) blame_the_delay(tables);
+            if (const auto& exit = stop_condition.exit(); exit && target.from_exec)
+                flag_if_dropped(tables, meter->longest_enabled(),
+                                target.inherit ? exit->since_exec : Duration{});
             // The command may go on, and others may be waiting for the counters.
             if (!stop_condition.over()) {
                 meter.reset();
@@ -182,8 +206,10 @@ private:
         if (options_.interval) {
             for (const Table& table : tables) print_interval(table);
         } else if (options_.runs <= 1) {
-            printer_->print_total(tables.front(), subject,
-                                  subject_ == Subject::command ? stop_condition.times() : std::nullopt);
+            const auto& exit = stop_condition.exit();
+            printer_->print_total(
+                tables.front(), subject,
+                subject_ == Subject::command && exit ? std::optional(exit->times) : std::nullopt);
         } else {
             // A run that was cut short would drag the mean down.
             if (totals_.empty() || !stop_condition.last_run()) totals_.push_back(std::move(tables.front()));

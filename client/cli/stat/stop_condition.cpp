@@ -13,10 +13,6 @@ std::optional<int> StopCondition::wait_status() const {
     return status;
 }
 
-std::optional<CpuTimes> StopCondition::times() const {
-    return exit_ ? std::optional(exit_->times) : std::nullopt;
-}
-
 void StopCondition::wait(int other, int timeout_ms) {
     std::vector<pollfd> watched{{interrupts_.fd(), POLLIN}, {running() ? command_->fd() : -1, POLLIN}};
     // All must end, so it is enough to watch one at a time.

@@ -20,7 +20,7 @@ public:
     bool last_run() const { return last_run_; }
     /// How the command ended, unless that was by `terminate_command`.
     std::optional<int> wait_status() const;
-    std::optional<CpuTimes> times() const;
+    const std::optional<Command::Exit>& exit() const { return exit_; }
     /// One that came when there was no command to take it.
     std::optional<int> signal() const { return signal_; }
 

@@ -1,11 +1,13 @@
 #include "client/cli/stat/workload.hpp"
 
 #include <csignal>
+#include <ctime>
 #include <filesystem>
 
 #include "base/pidfd.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "client/cli/common/command.hpp"
 #include "client/cli/common/interrupts.hpp"
 
@@ -29,6 +31,13 @@ namespace {
 
 Duration duration_of(const timeval& time) {
     return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+}
+
+Duration cpu_time_of(pid_t process) {
+    clockid_t clock{};
+    timespec time{};
+    if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &time);
+    return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
 
 }  // namespace
@@ -57,6 +66,7 @@ void Command::release() {
         throw Refusal(code, "Cannot run {}: {}.", quote(name_), errno_text(code));
     }
     channel_ = {};
+    before_exec_ = cpu_time_of(pid_);
     running_ = true;
 }
 
@@ -64,7 +74,8 @@ Command::Exit Command::collect() {
     rusage usage{};
     const int status = reap(pid_, &usage);
     running_ = false;
-    return {status, {duration_of(usage.ru_utime), duration_of(usage.ru_stime)}};
+    const CpuTimes times{duration_of(usage.ru_utime), duration_of(usage.ru_stime)};
+    return {status, times, times.user + times.system - before_exec_};
 }
 
 FileDescriptor watch_process(int pid) {
@@ -79,6 +90,11 @@ FileDescriptor watch_process(int pid) {
 }
 
 std::vector<int> threads_of(const std::vector<int>& pids) {
+    if (!is_our_procfs("/proc")) {
+        throw Refusal(ESRCH,
+                      "Cannot list the threads for -p, as /proc is that of another pid namespace. Mount this "
+                      "one's, as 'unshare --mount-proc' does.");
+    }
     std::vector<int> threads;
     for (const int pid : pids) {
         std::error_code error;

@@ -19,6 +19,7 @@ public:
     struct Exit {
         int wait_status = 0;
         CpuTimes times;
+        Duration since_exec{};  ///< its CPU time, with that of the children that it waited for
     };
 
     explicit Command(std::vector<std::string> words);
@@ -41,6 +42,7 @@ private:
     pid_t pid_ = 0;
     FileDescriptor channel_;
     FileDescriptor ended_;
+    Duration before_exec_{};
     bool running_ = false;
 };
 

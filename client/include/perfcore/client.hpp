@@ -170,6 +170,8 @@ public:
     void reset(const Events& events, Scope scope = Scope::event);
 
     proto::Counts read(const Events& events, Scope scope = Scope::event);
+    /// Those that have been given a counter, and wait for the write limit to let them start. It reads none.
+    Events pending(const Events& events);
     Subscription subscribe(const Events& events, proto::Nanoseconds interval, Scope scope = Scope::event);
     Page publish(const Events& events, proto::Nanoseconds interval, Scope scope = Scope::event);
 

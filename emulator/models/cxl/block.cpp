@@ -104,7 +104,9 @@ void Block::step_to(Duration time) {
         const Uint128 before = std::exchange(counter.seen, counter.source->events(now_));
         if (runs(n) && add(n, counter.seen - before + std::exchange(counter.held_over, 0))) freezes = true;
     }
-    if (freezes) set_frozen(~std::uint64_t{0});
+    if (!freezes) return;
+    frozen_at_ = now_;
+    set_frozen(~std::uint64_t{0});
 }
 
 bool Block::add(unsigned n, Uint128 events) {

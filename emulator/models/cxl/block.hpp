@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "emulator/models/cxl/design.hpp"
@@ -38,6 +40,8 @@ public:
     const std::vector<Counter>& counters() const { return counters_; }
     std::uint64_t status() const { return status_; }
     std::uint64_t frozen() const { return frozen_; }
+    /// When an overflow last froze it, if one has since the last call.
+    std::optional<Duration> take_freeze_time() { return std::exchange(frozen_at_, std::nullopt); }
     bool counting() const;
 
     void configure(unsigned n, std::uint64_t word);
@@ -68,6 +72,7 @@ private:
     std::vector<Counter> counters_;
     std::uint64_t status_ = 0;
     std::uint64_t frozen_ = 0;
+    std::optional<Duration> frozen_at_;
     Duration now_{};
     Duration interrupt_at_ = Duration::max();
 };

@@ -145,7 +145,11 @@ private:
     }
 
     bool removed() const { return block_.now() >= design_.removed_after; }
-    void catch_up() { block_.run_until(clock_.now() - started_); }
+    void catch_up() {
+        block_.run_until(clock_.now() - started_);
+        if (const auto at = block_.take_freeze_time(); at && !line_.frozen_at)
+            line_.frozen_at = started_ + *at;
+    }
 
     void set_alarm() {
         if (const Duration at = block_.next_alarm(); at < design_.removed_after) {

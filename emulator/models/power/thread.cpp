@@ -257,7 +257,10 @@ void Thread::check_overflow() {
     std::uint64_t& control = stored_.at(mmcr0);
     for (unsigned pmc = 1; pmc <= pmc_count; ++pmc) {
         if (!may_overflow(pmc) || value_of(pmc) < negative) continue;
-        if ((control & fcece) != 0) control |= fc;
+        if ((control & (fcece | fc)) == fcece) {
+            control |= fc;
+            interrupt_.frozen_at = reached_;
+        }
         if ((control & pmae) == 0) continue;
         control = (control & ~pmae) | pmao;
         alert_undelivered_ = true;

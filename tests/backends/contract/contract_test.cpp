@@ -1,92 +1,12 @@
-// What every driver owes the core, checked against its model. A new driver adds one line to `drivers`.
+// What every driver owes the core, checked against its model.
 
 #include <random>
 
 #include "base/data/shipped.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/local_service.hpp"
+#include "tests/backends/contract/trial.hpp"
 
 namespace perfcore::testing {
 namespace {
-
-struct DriverUnderTest {
-    std::string machine;
-    std::string pmu;
-    std::string config{};  ///< for a variant of the shipped machine
-};
-
-const std::vector<DriverUnderTest> drivers{
-    {"generic", "emu_cpu"},
-    {"thunderx2", "uncore_l3c_0"},
-    {"thunderx2", "uncore_dmc_1"},
-    {"thunderx2", "uncore_ccpi2_0"},
-    {"grace", "nvidia_scf_pmu_0"},
-    {"grace", "nvidia_pcie_pmu_1"},
-    {"grace", "nvidia_nvlink_c2c0_pmu_0", "emulator.models.c2c0_0.interrupt = true"},
-    {"grace", "nvidia_nvlink_c2c1_pmu_0"},
-    {"grace", "nvidia_cnvlink_pmu_0"},
-    {"cxl", "cxl_pmu_mem0.0"},
-    {"cxl", "cxl_pmu_mem0.0", "emulator.models.cpmu.interrupt = false"},
-    {"skylake", "uncore_cbox_0"},
-    {"skylake", "uncore_cbox_3"},
-    {"skylake", "uncore_arb"},
-    {"skylake", "uncore_clock"},
-    {"skylake", "uncore_imc"},
-    {"sandybridge-ep", "uncore_imc_2"},
-    {"power8", "cpu"},
-    {"power9", "cpu"},
-    {"power9", "cpu", "emulator.models.cpu.interrupt = false"},
-    {"power10", "cpu"},
-    {"described", "hisi_hha_0"},
-    {"described", "hpet_0"},
-    {"described", "intel_hda_0"},
-};
-
-/// One PMU on its emulated machine, with no policy in the way but the one that a test asks for.
-class Trial : public LocalService {
-public:
-    Trial(const DriverUnderTest& driver, bool junk, const std::string& policy = "") : name_(driver.pmu) {
-        start({.machine = driver.machine}, fmt::format("emulator.junk = {}\n{}\n[[policy]]\npmu = '*'\nmux = "
-                                                       "'rotate'\nwrite_limit = false\nshare = false\n"
-                                                       "[[policy]]\npmu = '{}'\n{}",
-                                                       junk, driver.config, name_, policy));
-        hardware().emulated()->run_task(Pid{1}, cpu(), std::nullopt);  // some events stop on an idle CPU
-        for (const events::Alias& alias : entry().pmu->catalog().aliases()) {
-            if (alias.listed) listed.push_back(fmt::format("{}/{}/", name_, alias.name));
-        }
-        REQUIRE_FALSE(listed.empty());
-    }
-
-    const PmuInfo& info() const { return entry().pmu->info(); }
-    emulator::Inspection inspection() const { return entry().model->inspect(name_, cpu()); }
-    std::uint64_t faults() const { return entry().model->faults(); }
-
-    Event& count(const std::string& event) { return open(event, {.target = {.cpu = cpu()}}); }
-    std::uint64_t truth(const std::string& event) const {
-        return entry().model->truth(signal_of(event), cpu());
-    }
-    void set_rate(const std::string& event, double per_second) {
-        entry().model->set_rate(signal_of(event), per_second);
-    }
-
-    /// Two more than there are counters, and distinct as far as the PMU has names.
-    std::vector<std::string> too_many_events() const {
-        std::vector<std::string> events(info().counters.value_or(2) + 2);
-        for (std::size_t i = 0; i < events.size(); ++i) events[i] = listed[i % listed.size()];
-        return events;
-    }
-
-    std::vector<std::string> listed;
-
-private:
-    const daemon::Hardware::Entry& entry() const { return hardware().find(name_); }
-    Cpu cpu() const { return info().cpus.front(); }
-    emulator::Signal signal_of(const std::string& event) const {
-        return {name_, hardware().resolve_one(event).code};
-    }
-
-    std::string name_;
-};
 
 double seconds_of(Duration time) { return std::chrono::duration<double>(time).count(); }
 
@@ -246,19 +166,21 @@ TEST_CASE("Every driver keeps the contract") {
 TEST_CASE("A device that stops answering puts all of its events in error, with their counts") {
     const DriverUnderTest& driver = drivers[GENERATE(range(std::size_t{0}, drivers.size()))];
     const char* policy = GENERATE("", "mux = 'off'\nwrite_limit = { writes = 100, per = '1s' }");
-    CAPTURE(driver.machine, driver.pmu, driver.config, policy);
+    const auto [outage, text] = GENERATE(std::pair(emulator::Outage::Kind::sigbus, "SIGBUS"),
+                                         std::pair(emulator::Outage::Kind::all_ones, ""));
+    CAPTURE(driver.machine, driver.pmu, driver.config, policy, text);
     Trial trial(driver, false, policy);
     std::vector<Event*> events;
     for (const std::string& name : trial.too_many_events()) events.push_back(&trial.count(name));
     trial.clock.advance(50ms);
     const std::vector<Count> before = trial.core().read(events);
 
-    trial.hardware().find(driver.pmu).model->outage.begin(emulator::Outage::Kind::sigbus);
+    trial.hardware().find(driver.pmu).model->outage.begin(outage);
     trial.clock.advance(50ms);
     const std::vector<Count> after = trial.core().read(events);
     for (std::size_t i = 0; i < events.size(); ++i) {
         CHECK(after[i].state == Count::State::error);
-        CHECK_THAT(after[i].reason, has_text("SIGBUS"));
+        CHECK_THAT(after[i].reason, has_text(text));
         CHECK(after[i].total.raw == before[i].total.raw);
         CHECK(after[i].total.running == before[i].total.running);
     }

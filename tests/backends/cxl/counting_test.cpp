@@ -71,14 +71,16 @@ TEST_CASE("A CPMU that lacks any part of overflow handling is polled through its
     CHECK(rig.inspect()["write_times"] == writes);
 }
 
-TEST_CASE("Polling cannot see two wraps, so the peak rate must be true") {
+TEST_CASE("Polling cannot see two wraps, so a counter that outruns its peak rate is in error") {
     CpmuRig rig({.model = "bits = 8", .device = "polled = true\npeak_per_second = 100"});
     const Handle handle = rig.open_at("ddr_act", 1e6);
     rig.advance(10us);
     CHECK(rig.value(handle) == 10);
     rig.advance(600us);
     CHECK(rig.peek(0xC08) == 98);
-    CHECK(rig.value(handle) == 10 + 88);
+    CHECK(rig.value(handle) == 10);
+    CHECK_THAT(rig.read(handle).dump(),
+               has_text("Counter Data at 0xc08 jumped") && has_text("peak_per_second"));
 }
 
 TEST_CASE("An earlier owner's channel filter is switched off") {

@@ -70,6 +70,31 @@ TEST_CASE_METHOD(Contested, "A host PMU of the same name is an owner, and is rep
     }
 }
 
+TEST_CASE_METHOD(Contested,
+                 "The host's PMU is also known where Linux numbers it by node, and we by package") {
+    const auto [kernels, ours, keys] = GENERATE(table<std::string, std::string, std::string>({
+        {"nvidia_scf_pmu", "coresight", "identity = 0x2cf0036b"},
+        {"uncore_l3c", "thunderx2", "block = 'l3c'"},
+    }));
+    sysfs.set_cpus("0-3", {{0, 36}, {1, 36}, {2, 2364}, {3, 2364}});
+    for (const std::uint32_t node : {0U, 1U}) {
+        sysfs.write(fmt::format("sys/devices/system/cpu/cpu{}/node{}/cpulist", 2 * node, node), "");
+        sysfs.add_pmu(fmt::format("{}_{}", kernels, node), 20 + node,
+                      {{"cpumask", std::to_string(2 * node)}, {"format/event", "config:0-4"}});
+    }
+    poke(path(pci("resource0")), 0xE00, 0x5f04);
+    const std::string device = fmt::format("[[device]]\ndriver = '{}'\nsocket = 2364\n{}\n", ours, keys);
+    CHECK_THAT(start(device + fmt::format("bus = {{ {} }}", bar_bus)),
+               has_text("its PMU '" + kernels + "_1'"));
+    REQUIRE(start(device + fmt::format("bus = {{ {}, take = true }}", bar_bus)) == "accepted");
+
+    std::vector<std::string> drivers;
+    for (const auto& match : service->hardware().resolve(kernels + "/event=1/"))
+        drivers.push_back(service->hardware().entries()[match.pmu].pmu->info().driver);
+    CHECK(drivers == std::vector<std::string>{"host", ours});
+    CHECK(service->hardware().find(kernels + "_1").pmu->info().name == kernels + "_2364");
+}
+
 TEST_CASE_METHOD(Contested, "Another process is an owner if it can write to the same registers") {
     SECTION("through the BAR") {
         add_tool("rw-s", 0, pci("resource0"));

@@ -89,6 +89,7 @@ def use_every_method(call: Recorder) -> None:
     events = [withdrawn] + [f"nvidia_scf_pmu_0/event={n}/" for n in range(1, 6)]
     handles = [call("open", event=event)["handle"] for event in events]
     call("read", handles=handles)
+    call("pending", handles=handles)
     subscription = call("subscribe", handles=handles, interval=100 * MS, group=True)["subscription"]
     call("emulator.advance", ns=100 * MS)
     call("unsubscribe", subscription=subscription)

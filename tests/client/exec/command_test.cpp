@@ -97,6 +97,13 @@ TEST_CASE_METHOD(SmallSysfs, "A name that the kernel has stays the kernel's") {
     CHECK_THAT(power.err, has_text("the daemon's is called perfcore_cpu."));
 }
 
+TEST_CASE_METHOD(SmallSysfs, "Every generic name has a file, or perf 6.12 would count the host's CPU") {
+    const Finished files = exec({"generic", "[emulator]\nsockets = [\"0\"]\n"},
+                                "cd emu_cpu/events; cat cycles cpu-cycles branches ref-cycles llc-loads");
+    CHECK(files.out ==
+          "event=0x11\nevent=0x11\nevent=0x21\nconfig=0xffffffffffffffff\nconfig=0xffffffffffffffff\n");
+}
+
 TEST_CASE_METHOD(SmallSysfs, "An emulated socket with no CPU to stand for it is left out") {
     const Finished listed = exec({"thunderx2"}, "echo *; cat $SYSFS_PATH/devices/system/cpu/cpu0/topology/*");
     CHECK(listed.out == "cpu perfcore_uncore_l3c_0 uncore_ccpi2_0 uncore_dmc_0 uncore_l3c_7\n5\n0\n");

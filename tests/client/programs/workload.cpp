@@ -1,6 +1,7 @@
 // A program whose page faults and system calls repeat from run to run.
 //   test-workload children   three children each touch 2,000 pages and call read 100 times
 //   test-workload threads    prints "ready"; after SIGUSR1, three threads each call getppid 1,000 times
+//   test-workload crowd      500 threads each touch 20 pages and then spin; prints its page faults
 
 #include <csignal>
 #include <cstdio>
@@ -10,14 +11,15 @@
 #include <vector>
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 namespace {
 
-int touch_and_read() {
+int touch_and_read(std::size_t pages = 2000) {
     const auto page = static_cast<std::size_t>(getpagesize());
-    const std::size_t size = 2000 * page;
+    const std::size_t size = pages * page;
     void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) return 1;
     madvise(memory, size, MADV_NOHUGEPAGE);
@@ -57,8 +59,25 @@ int run_threads() {
     return 0;
 }
 
+int run_crowd() {
+    std::vector<std::jthread> threads(500);
+    for (auto& thread : threads) {
+        thread = std::jthread([] {
+            touch_and_read(20);
+            for (int i = 0; i < 5000; ++i) getppid();
+        });
+    }
+    threads.clear();
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    std::printf("%ld\n", usage.ru_minflt);
+    return 0;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-    return argc > 1 && std::string_view(argv[1]) == "threads" ? run_threads() : run_children();
+    const std::string_view mode = argc > 1 ? argv[1] : "";
+    if (mode == "threads") return run_threads();
+    return mode == "crowd" ? run_crowd() : run_children();
 }

@@ -93,7 +93,7 @@ TEST_CASE("spread gives equal shares in short slices") {
         longest_wait = std::max(longest_wait, wait);
         rig.advance(4ms);
     }
-    CHECK(longest_wait <= (events + 3) / 4);
+    CHECK(longest_wait < 2 * ((events + 3) / 4));  // from the start of one lap to the end of the next
     rig.advance(9600ms);
     rig.check_steady(handles);
     CHECK(share_of(rig.read(handles[0])) == Approx(4.0 / events).margin(0.005));
