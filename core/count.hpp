@@ -31,8 +31,6 @@ struct Count {
         so_far.enabled = enabled_so_far;
         return estimate(total_at_reset, so_far, shape);
     }
-    bool late_poll() const { return since_reset().wrapped; }
-    bool gap() const { return since_reset().gap; }
 };
 
 /// Of an event and of its children. Only within an operation.

@@ -64,7 +64,8 @@ void MachineMonitor::give_up(PmuInstance& instance, const std::string& reason) {
     give_up_.request();
 }
 
-// Whoever has the device now is left alone, so nothing is written to it until an event is enabled again.
+// Whoever has the device now is left alone, so nothing is written to it until an event is enabled again, or
+// the daemon stops its counters at exit.
 void MachineMonitor::fail_events_of_lost_devices() {
     const auto lost = std::exchange(lost_devices_, {});
     for (const auto& [instance, reason] : lost) forget_state(*instance);

@@ -175,6 +175,7 @@ void Counters::apply(const Change& change) {
     } else if (ends) {
         for (const Switch& enable : enables | std::views::reverse) registers_.write(enable.off);
     }
+    changed_at_ = clock_.now();
 }
 
 // A write limit is better spent on counting. Under one, a flag watches only until it is first set.
@@ -194,27 +195,27 @@ Reading Counters::read(Binding binding, OperationId /*operation*/) {
 }
 
 void Counters::read_controls(std::span<const Binding> bindings, Controls& controls) {
-    const auto add_enable = [&](const Switch& enable) {
-        if (!enable.shown_off) return;
-        const auto& [field, off] = *enable.shown_off;
-        const Control& control = controls.emplace_back(registers_.read_control("enable", field));
-        if (field.value_in(control.value) != off) return;
-        throw Refusal(
-            EIO,
-            "By the register at {:#x} the counter is no longer enabled, so something else has written "
-            "to the device or reset it; stop that, and enable the event again.",
-            field.offset);
-    };
-    const auto add_if_stored = [&](const char* name, const Field& field) {
-        if (registers_.stores(field)) controls.push_back(registers_.read_control(name, field));
-    };
-    std::ranges::for_each(description_->enables, add_enable);
-    for (const Assignment& setup : description_->setup) add_if_stored("setup", setup.field);
+    for (const Switch& enable : description_->enables) require_on(enable);
+    for (const Field& field : description_->watched)
+        controls.push_back(registers_.read_control("setup", field));
     for (const Binding binding : bindings) {
         const Counter& counter = counter_of(binding);
-        if (counter.enable) add_enable(*counter.enable);
-        for (const Select& select : counter.selects) add_if_stored("select", select.field);
+        if (counter.enable) require_on(*counter.enable);
+        for (const Select& select : counter.selects)
+            controls.push_back(registers_.read_control("select", select.field));
     }
+}
+
+void Counters::require_on(const Switch& enable) {
+    // A status bit may take a moment to follow the register that sets it.
+    const bool may_lag = enable.shown_off && enable.shown_off->field != enable.on.field &&
+                         clock_.now() - changed_at_ < std::chrono::milliseconds{1};
+    if (may_lag || !registers_.is_seen_off(enable)) return;
+    throw Refusal(
+        EIO,
+        "By the register at {:#x} the counter is no longer enabled, so something else has written to "
+        "the device or reset it; stop that, and enable the event again.",
+        enable.shown_off->field.offset);
 }
 
 CounterSource Counters::source_of(Binding binding) const {

@@ -60,6 +60,7 @@ private:
     Writes cost_to_end() const { return {description_->enables.size()}; }
     bool clears_flags() const;
     void check_identity();
+    void require_on(const Switch& enable);
     void find_leftovers();
     void take_over(const std::optional<Switch>& each);
 
@@ -69,6 +70,7 @@ private:
     /// Free-running counters hear of no `kept` events, and of an event's next start perhaps before its stop.
     std::multiset<const PmuEvent*> running_;
     bool begun_ = false;
+    Time changed_at_{};
     std::map<const PmuEvent*, WrapWatch> watches_;
     std::vector<Assignment> leftovers_;
 };

@@ -27,7 +27,7 @@ public:
         }
         auto event = std::make_unique<DescribedEvent>();
         event->code = attr.code.config;
-        event->shape.batched = true;  // No description says that it is not.
+        event->shape.batched = true;  // A description cannot say whether it is, so it may be.
         event->allowed_counters.reset();
         for (const unsigned index : usable) {
             const Counter& counter = description_->counters[index];

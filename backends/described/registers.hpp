@@ -28,7 +28,6 @@ public:
     std::uint64_t read(const Field& field) { return field.value_in(read_whole(field.offset)); }
     /// As a count that goes up, whichever way the counter does.
     std::uint64_t read(const Counter& counter);
-    bool stores(const Field& field) const { return (field.mask() & ~layout_.at(field.offset).stored) == 0; }
     Control read_control(const char* name, const Field& field);
     /// False if it is on, or cannot be read.
     bool is_seen_off(const Switch& each) { return each.shown_off && holds(*each.shown_off); }

@@ -5,7 +5,7 @@
 // so they use one set of counters and one turn.
 //
 // Its members run together or not at all. Every moment of its context's time is added to each member
-// exactly once, as running or as waiting. So an event that never waited has time_enabled equal to
+// exactly once, as running or as waiting. So an event that never waited or paused has time_enabled equal to
 // time_running.
 
 #include <compare>
@@ -89,9 +89,9 @@ public:
     Rank rank() const { return rank_; }
     /// The reconciler that has it planned or running.
     const Reconciler* reconciler() const { return reconciler_; }
-    bool running() const { return running_since_.has_value(); }
+    bool running() const { return running_since_ != not_running; }
     /// How long it has run since it started, or since this was last asked.
-    Duration take_time_served(Time now) { return now - *std::exchange(running_since_, now); }
+    Duration take_time_served(Time now) { return now - std::exchange(running_since_, now); }
     bool shareable() const { return in_shareable_.is_linked(); }
 
     /// The clients' groups that count through it.
@@ -106,6 +106,7 @@ private:
     friend class GroupSharing;  // finds it by its key
 
     struct Failure;
+    static constexpr Time not_running = Time::max();  // An optional would make each group 16 bytes dearer.
 
     OperationQueue& operations() const { return context_.operations(); }
     void account_wait_until(Duration until);
@@ -126,7 +127,7 @@ private:
     TreeLink in_queue_;
     Rank rank_;
     Reconciler* reconciler_ = nullptr;
-    std::optional<Time> running_since_;
+    Time running_since_ = not_running;
     TreeLink in_shareable_;
     std::size_t sharing_key_ = 0;
 };

@@ -4,19 +4,11 @@
 
 namespace perfcore {
 
-void SharedEvent::add_run(const Totals& stretch, Duration frozen) {
+void SharedEvent::add_run(const Totals& stretch) {
     totals_ += stretch;
     if (stretch.running > Duration::zero() && std::exchange(waiting_, false)) spell_ = {};
-    // The slice counts as far as it has got, since the rate may just have changed.
-    const double scatter_so_far = scatter_of_slice();
     spell_.raw += static_cast<double>(stretch.raw);
     spell_.ns += static_cast<double>(stretch.running.count());
-    totals_.scatter += scatter_of_slice() - scatter_so_far;
-
-    // Overflows come when the most is happening, so an estimate can allow only for a small share of them.
-    constexpr int small_share = 50;
-    add_pause(frozen);
-    if (frozen > Duration::zero() && totals_.stopped > totals_.enabled / small_share) add_gap();
     publish();
 }
 
@@ -34,7 +26,7 @@ void SharedEvent::add_wait(Duration wait) {
 
 void SharedEvent::add_pause(Duration pause) {
     totals_.enabled += pause;
-    totals_.stopped += pause;
+    totals_.missed_nearby += static_cast<double>(pause.count()) * double{previous_rate_};
 }
 
 Ref<const NextTotals> SharedEvent::next_totals() {
@@ -42,21 +34,17 @@ Ref<const NextTotals> SharedEvent::next_totals() {
     return next_totals_;
 }
 
-// A short slice's rate is the noisier, so a step is weighed by the inverse of its variance.
-double SharedEvent::scatter_of_slice() const {
-    if (waiting_ || spell_.ns <= 0) return 0;
-    const double step = static_cast<float>(spell_.raw / spell_.ns) - previous_rate_;
-    return step * step * spell_.ns * double{previous_ns_} / (spell_.ns + double{previous_ns_});
-}
-
 void SharedEvent::end_slice() {
     const auto [raw, ns] = std::exchange(spell_, {});
     if (ns <= 0) return;
     const auto rate = static_cast<float>(raw / ns);
-    if (previous_ns_ > 0) {
+    if (const double previous_ns = previous_ns_; previous_ns > 0) {
+        // A short slice's rate is the noisier, so a step is weighed by the inverse of its variance.
+        const double step = rate - previous_rate_;
+        totals_.scatter += step * step * ns * previous_ns / (ns + previous_ns);
         ++totals_.steps;
     } else {
-        const Duration first_wait = totals_.enabled - totals_.running - totals_.stopped;
+        const Duration first_wait = totals_.enabled - totals_.running - totals_.frozen;
         totals_.missed_nearby += static_cast<double>(first_wait.count()) * double{rate};
     }
     previous_rate_ = rate;

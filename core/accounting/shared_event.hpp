@@ -34,7 +34,7 @@ struct NextTotals : RefCounted<NextTotals> {
 };
 
 class SharedEvent : public RefCounted<SharedEvent> {
-    // These come first, where they take no room.
+    // These come first, in the padding after the reference count.
     bool pinned_below_;
     bool waiting_ = false;
 
@@ -49,12 +49,11 @@ public:
     /// multiplexing.
     bool pinned_below() const { return pinned_below_; }
 
-    /// Adds a stretch on a counter, which ended in a reading, and then the time for which an overflow had
-    /// frozen the counter.
-    void add_run(const Totals& stretch, Duration frozen);
+    /// Adds a stretch on a counter, which ended in a reading.
+    void add_run(const Totals& stretch);
     /// Adds enabled time that no count can be attributed to.
     void add_wait(Duration wait);
-    /// Adds enabled time for which its counter stood still. That does not end its slice.
+    /// Adds enabled time in which the driver stopped its counter for a moment. That does not end its slice.
     void add_pause(Duration pause);
     /// Notes that some running time went uncounted, and not how much.
     void add_gap() { ++totals_.gaps; }
@@ -77,7 +76,6 @@ private:
         double ns = 0;
     };
 
-    double scatter_of_slice() const;
     void end_slice();
     void publish();
 

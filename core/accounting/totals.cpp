@@ -10,7 +10,7 @@ namespace {
 constexpr auto largest_count = std::numeric_limits<std::uint64_t>::max();
 
 // Real rates come in bursts, so their scatter understates the error. docs/multiplexing.md has the method.
-constexpr double burst_allowance = 1.15;
+constexpr double burst_allowance = 1.1;
 
 // A few events can hide in the waits even if every slice has the same count. To have seen none of them rules
 // out, at 95%, only a mean of three or more.
@@ -22,6 +22,10 @@ constexpr double near_agreement = 0.05;
 
 // Anything can happen in a wait that is more than this share of the whole time.
 constexpr double longest_wait_share = 0.25;
+
+// Overflows come when the most is happening, so an estimate can allow for freezes of only one part in this
+// many.
+constexpr int small_freeze_share = 50;
 
 // Student's t for a two-sided 95% interval, to within 5%.
 double student_t(double degrees) { return 1.96 + (2.4 / degrees) + (8.4 / (degrees * degrees * degrees)); }
@@ -53,7 +57,7 @@ std::optional<double> margin_for_waits(const Totals& span, double waited_ns, dou
 
     // Scaling takes the waits to be spread over the whole time. They are not if other events came or went.
     const double bias = std::abs(span.missed_nearby - (raw_per_ns * waited_ns));
-    const double margin = raw_sampling_margin(span, waited_ns / ns_in(span.running)) + bias;
+    const double margin = std::hypot(raw_sampling_margin(span, waited_ns / ns_in(span.running)), 1.5 * bias);
     if (span.steps < enough_steps && margin > near_agreement * raw_per_ns * enabled_ns) return std::nullopt;
     return margin + (raw_per_ns * long_ns);
 }
@@ -63,8 +67,8 @@ std::optional<std::uint64_t> margin_of(const Totals& span, const CounterShape& s
     if (span.raw == 0 || span.hidden_waits > 0) return std::nullopt;
 
     const double raw_per_ns = static_cast<double>(span.raw) / ns_in(span.running);
-    double raw = raw_per_ns * ns_in(span.stopped);
-    if (const double waited_ns = ns_in(span.enabled - span.running - span.stopped); waited_ns > 0) {
+    double raw = raw_per_ns * ns_in(span.frozen);
+    if (const double waited_ns = ns_in(span.enabled - span.running - span.frozen); waited_ns > 0) {
         const auto for_waits = shape.intrusive ? std::nullopt : margin_for_waits(span, waited_ns, raw_per_ns);
         if (!for_waits) return std::nullopt;
         raw += *for_waits;
@@ -88,7 +92,7 @@ Estimate estimate(const Totals& from, const Totals& to, const CounterShape& shap
                     .enabled = span.enabled,
                     .running = span.running,
                     .wrapped = span.wraps != 0 || value > largest_count,
-                    .gap = span.gaps != 0};
+                    .gap = span.gaps != 0 || span.frozen > span.enabled / small_freeze_share};
 
     const bool nothing_missed = span.running == span.enabled && to.running > Duration::zero();
     if (nothing_missed) {

@@ -16,8 +16,8 @@ struct Totals {
     std::uint64_t raw = 0;  ///< widened to 64 bits, before the CounterShape's conversion
     Duration enabled{};
     Duration running{};
-    /// The part of the waiting for which it was on a counter that was frozen or paused.
-    Duration stopped{};
+    /// The part of the waiting for which an overflow had frozen its counter.
+    Duration frozen{};
     /// How much the rate differed from each slice on a counter to the next, in raw counts squared per
     /// nanosecond.
     double scatter = 0;
@@ -40,7 +40,7 @@ inline Totals operator+(const Totals& a, const Totals& b) {
     return {a.raw + b.raw,
             a.enabled + b.enabled,
             a.running + b.running,
-            a.stopped + b.stopped,
+            a.frozen + b.frozen,
             a.scatter + b.scatter,
             a.squared_waits + b.squared_waits,
             a.missed_nearby + b.missed_nearby,
@@ -55,7 +55,7 @@ inline Totals operator-(const Totals& a, const Totals& b) {
     return {a.raw - b.raw,
             a.enabled - b.enabled,
             a.running - b.running,
-            a.stopped - b.stopped,
+            a.frozen - b.frozen,
             a.scatter - b.scatter,
             a.squared_waits - b.squared_waits,
             a.missed_nearby - b.missed_nearby,

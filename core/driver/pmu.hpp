@@ -102,8 +102,8 @@ struct CounterShape {
     bool intrusive = false;
     /// It may advance by up to a second's worth at once.
     bool batched = false;
-    /// The fastest that the raw value can grow. A counter that goes faster is in error, and one that is
-    /// narrower than 64 bits is polled by it. 0 if it is not known, which takes 64 bits.
+    /// The fastest that the raw value can grow. A counter that goes faster is in error, and the time in
+    /// which it could wrap sets how often it is polled. 0 if it is not known, which takes 64 bits.
     std::uint64_t peak_per_second = 0;
     /// A count is the raw total / divisor * multiplier. The core carries the remainder.
     std::uint32_t divisor = 1;

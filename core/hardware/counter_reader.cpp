@@ -9,7 +9,7 @@ namespace {
 
 std::optional<Duration> shortest_wrap(const CounterShape& shape) {
     constexpr Duration longest = std::chrono::hours{24 * 365};
-    if (shape.bits >= 64) return std::nullopt;
+    if (shape.bits >= 64 && shape.peak_per_second == 0) return std::nullopt;
     ensure(shape.peak_per_second > 0, "a narrow counter has a peak rate");
     const Uint128 ns = (Uint128{std::nano::den} << shape.bits) / shape.peak_per_second;
     return Duration{static_cast<Duration::rep>(std::min<Uint128>(ns, nanoseconds(longest)))};
@@ -63,11 +63,12 @@ bool CounterReader::sight(SchedGroup& group, Sightings& sightings, Purpose purpo
             PmuInstance& instance = *programmed->instance;
             const Binding binding = programmed->binding();
             if (controls_checked_in_ != operations_.current()) controls_.check(instance, {&binding, 1});
-            const CounterWatch::Sighting seen{reading.raw, started, ended};
+            const CounterWatch::Value seen{reading.raw, started, ended};
             if (purpose == Purpose::baseline) {
-                programmed->watch.begin(seen);
+                if (!programmed->watch) programmed->watch = new CounterWatch;
+                programmed->watch->begin(seen);
             } else if (const auto unbelieved =
-                           programmed->watch.check(instance, binding, seen, purpose == Purpose::reading)) {
+                           programmed->watch->check(instance, binding, seen, purpose == Purpose::reading)) {
                 programmed->last.raw += unbelieved;
                 programmed->shared->add_gap();
             }
@@ -191,7 +192,6 @@ void CounterReader::add_stretch(const SchedGroup& group, const Sighting& sightin
     const Reading& last = programmed->last;
 
     Duration paused = reading.paused - last.paused;
-    Duration frozen{};
     Totals stretch{.raw = (reading.raw - last.raw) & low_bits(shape.bits)};
     if (reading.times && last.times) {
         stretch.running = reading.times->running - last.times->running;
@@ -203,15 +203,16 @@ void CounterReader::add_stretch(const SchedGroup& group, const Sighting& sightin
         if (frozen_since == Time::min()) {
             stretch.gaps = 1;
         } else if (frozen_since) {
-            frozen = std::clamp(until - *frozen_since, Duration::zero(), elapsed - paused);
+            stretch.frozen = std::clamp(until - *frozen_since, Duration::zero(), elapsed - paused);
         }
-        stretch.running = stretch.enabled = elapsed - paused - frozen;
+        stretch.enabled = elapsed - paused;
+        stretch.running = stretch.enabled - stretch.frozen;
     }
     // A frozen counter cannot have wrapped.
-    if (const auto wrap = shortest_wrap(shape); wrap && until - programmed->read_at - frozen >= *wrap)
+    if (const auto wrap = shortest_wrap(shape); wrap && until - programmed->read_at - stretch.frozen >= *wrap)
         stretch.wraps = 1;
     shared.add_pause(paused);
-    shared.add_run(stretch, frozen);
+    shared.add_run(stretch);
 }
 
 // On a CPU the kernel's enabled time never stands still, unless the kernel has dropped the event. Its clock
@@ -267,7 +268,7 @@ bool CounterReader::set_alarms(SchedGroup& group) {
                                                                  *shared->due_at() - shared->totals().raw);
             if (!reloaded) continue;
             programmed.last.raw = *reloaded;
-            programmed.watch.begin({*reloaded, now, now});
+            programmed.watch->begin({*reloaded, now, now});
         } catch (const Refusal& refusal) {
             group.fail(refusal.what());
         }
@@ -290,7 +291,7 @@ Time CounterReader::look_deadline(const SchedGroup& group) const {
     for (const auto& shared : group.members()) {
         const ProgrammedEvent& programmed = hw_.at(*shared);
         if (can_be_looked_at(programmed))
-            deadline = std::min(deadline, programmed.watch.next_look(shared->event().shape));
+            deadline = std::min(deadline, programmed.watch->next_look(shared->event().shape));
     }
     return deadline;
 }

@@ -28,14 +28,14 @@ struct ProgrammedEvent {
     Reading last;
     Time read_at{};
     OperationId read_in{};
-    CounterWatch watch;
+    Ref<CounterWatch> watch;  ///< from its first reading on, if it has registers
     Duration standstill{};  ///< for how long the kernel's times have not moved
     /// The shared event's `due_at` that the driver's alarm is set for.
     std::optional<std::uint64_t> alarm_at;
 
     Binding binding() const { return {&shared->event(), counter}; }
     bool has_registers() const { return shared->pmu().info().has_registers; }
-    /// Whether it is in the registers of that instance, or with none of any.
+    /// Whether it is in the registers of that instance, or of any if it is null.
     bool is_in(const PmuInstance* only) const { return only != nullptr ? instance == only : has_registers(); }
 };
 
@@ -79,7 +79,7 @@ public:
         for (auto& [shared, programmed] : programmed_) programmed.refused = true;
     }
 
-    /// No register of that instance, or with none of any, holds an event any more.
+    /// No register of that instance, or of any if it is null, holds an event any more.
     void forget_registers(const PmuInstance* only);
     /// The events that have been started in registers.
     std::map<PmuInstance*, std::vector<Binding>> in_registers() const;

@@ -224,7 +224,7 @@ void Reconciler::stop(SchedGroup& group) {
         shared->event().on_alarm = nullptr;
         hw_.at(*shared).alarm_at.reset();
     }
-    group.running_since_.reset();
+    group.running_since_ = SchedGroup::not_running;
     std::erase(running_, &group);
     std::erase(to_read_, &group);
     budget_.remove_reader(group);

@@ -56,15 +56,15 @@ void ControlWatch::check(PmuInstance& instance, std::span<const Binding> binding
     }
 }
 
-void CounterWatch::begin(const Sighting& first) {
+void CounterWatch::begin(const Value& first) {
     look_ = reading_ = {first.raw, first.not_before};
     low_at_ = first.not_before;
 }
 
-std::uint64_t CounterWatch::check(const PmuInstance& instance, Binding binding, const Sighting& next,
+std::uint64_t CounterWatch::check(const PmuInstance& instance, Binding binding, const Value& next,
                                   bool is_reading) {
     check_peak(instance, binding, look_, next);
-    const std::uint64_t unbelieved = check_recent_rate(instance, binding, next);
+    const std::uint64_t unbelieved = check_earlier_rate(instance, binding, next);
     reading_.raw = (reading_.raw + unbelieved) & low_bits(binding.event->shape.bits);
     if (is_reading) check_peak(instance, binding, std::exchange(reading_, {next.raw, next.not_before}), next);
     if (next.raw < look_.raw) low_at_ = next.not_before;
@@ -72,7 +72,7 @@ std::uint64_t CounterWatch::check(const PmuInstance& instance, Binding binding, 
     return unbelieved;
 }
 
-void CounterWatch::check_peak(const PmuInstance& instance, Binding binding, Seen last, const Sighting& next) {
+void CounterWatch::check_peak(const PmuInstance& instance, Binding binding, Seen last, const Value& next) {
     const CounterShape& shape = binding.event->shape;
     const std::uint64_t step = (next.raw - last.raw) & low_bits(shape.bits);
     const bool wraps = next.raw < last.raw;
@@ -85,11 +85,10 @@ void CounterWatch::check_peak(const PmuInstance& instance, Binding binding, Seen
     refuse_step(instance.source_of(binding), how, last.raw, next.raw);
 }
 
-// A narrow counter can reach its wrap between two polls, so no peak rules that step out. But a burst that
-// ends just past the wrap is unlikely, and after a write of zero the counter holds just what its recent rate
-// adds.
-std::uint64_t CounterWatch::check_recent_rate(const PmuInstance& instance, Binding binding,
-                                              const Sighting& next) {
+// A narrow counter can reach its wrap between two polls, so no peak rules that step out. But it is unlikely
+// that its first great burst would both cross the wrap and end just past it.
+std::uint64_t CounterWatch::check_earlier_rate(const PmuInstance& instance, Binding binding,
+                                               const Value& next) {
     constexpr double unlikely = 16;
     constexpr double beyond_doubt = 1024;
     constexpr std::uint64_t smallest_burst = 1 << 24;
@@ -97,15 +96,15 @@ std::uint64_t CounterWatch::check_recent_rate(const PmuInstance& instance, Bindi
     const CounterShape& shape = binding.event->shape;
     const std::uint64_t step = (next.raw - look_.raw) & low_bits(shape.bits);
     const auto ns = static_cast<double>((next.not_after - look_.not_before).count());
-    if (per_ns_ && next.raw < look_.raw && step >= smallest_burst && !shape.batched) {
-        const double expected = double{*per_ns_} * ns;
-        if (static_cast<double>(next.raw) <= 2 * expected &&
-            static_cast<double>(step) > unlikely * expected) {
-            if (static_cast<double>(step) <= beyond_doubt * expected) return step - next.raw;
+    if (fastest_per_ns_ && next.raw < look_.raw && step >= smallest_burst && !shape.batched) {
+        const double explained = std::max(double{*fastest_per_ns_} * ns, static_cast<double>(next.raw));
+        if (static_cast<double>(step) > beyond_doubt * explained)
             refuse_step({instance.source_of(binding).reg}, "went backwards", look_.raw, next.raw);
-        }
+        if (static_cast<double>(step) > unlikely * explained) return step - next.raw;
     }
-    if (ns > 0) per_ns_ = static_cast<float>(static_cast<double>(step) / ns);
+    if (ns > 0)
+        fastest_per_ns_ =
+            std::max(fastest_per_ns_.value_or(0), static_cast<float>(static_cast<double>(step) / ns));
     return 0;
 }
 

@@ -5,12 +5,13 @@
 //
 // Controls are compared with what they read just after the driver's last change, and not with what it wrote,
 // since hardware need not implement every bit. A counter is held to its peak rate, and where it
-// wraps also to its recent rate.
+// wraps also to the fastest that it has gone.
 
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "core/common/ref.hpp"
 #include "core/driver/pmu.hpp"
 
 namespace perfcore {
@@ -31,19 +32,19 @@ private:
     std::vector<Left> left_;
 };
 
-class CounterWatch {
+class CounterWatch : public RefCounted<CounterWatch> {
 public:
     /// A raw value, which was read between two times.
-    struct Sighting {
+    struct Value {
         std::uint64_t raw = 0;
         Time not_before{};
         Time not_after{};
     };
 
-    void begin(const Sighting& first);
+    void begin(const Value& first);
     /// Returns the part of the step that is not to be believed, because the counter was probably set to zero.
     /// Each step has some leeway, so a reading is also held to the last reading, whatever looks came between.
-    std::uint64_t check(const PmuInstance& instance, Binding binding, const Sighting& next, bool is_reading);
+    std::uint64_t check(const PmuInstance& instance, Binding binding, const Value& next, bool is_reading);
 
     /// A counter that somebody sets to zero shows only as a step that it could not have made. So it must be
     /// seen again before it can count back up to its present value, and before it can wrap.
@@ -55,13 +56,13 @@ private:
         Time not_before{};
     };
 
-    static void check_peak(const PmuInstance& instance, Binding binding, Seen last, const Sighting& next);
-    std::uint64_t check_recent_rate(const PmuInstance& instance, Binding binding, const Sighting& next);
+    static void check_peak(const PmuInstance& instance, Binding binding, Seen last, const Value& next);
+    std::uint64_t check_earlier_rate(const PmuInstance& instance, Binding binding, const Value& next);
 
     Seen look_;
     Seen reading_;
-    Time low_at_{};                // when it started or last wrapped
-    std::optional<float> per_ns_;  // in the last step
+    Time low_at_{};                        // when it started or last wrapped
+    std::optional<float> fastest_per_ns_;  // of its steps so far
 };
 
 }  // namespace perfcore

@@ -3,9 +3,10 @@
 // Under `spread` the groups of a queue form a ring, and each runs once in every lap. If every lap began with
 // the same group, a periodic workload could keep step with it. So each begins at a random place.
 //
-// The places are drawn a round at a time, and a round lasts about as many of `rotate`'s cycles as a lap has
-// ticks. Those laps of a round that are one cycle apart begin at evenly spaced places, in a random order. A
-// workload with the period of a lap or of a cycle is then divided exactly, and any other at random.
+// With 16 groups on 4 counters a lap is 4 ticks, and `rotate` would repeat after a cycle of 16. The places
+// are drawn for a round of 4 cycles at a time. The first laps of those cycles begin at places that are 4
+// apart, in a random order, and so do the second laps, and so on. A burst in every lap or cycle therefore
+// meets each group equally often, and one with any other period meets them at random.
 
 #include <cstddef>
 #include <random>

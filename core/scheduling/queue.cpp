@@ -10,6 +10,7 @@ void Queue::set_enabled(SchedGroup& group, bool enabled) {
     if (enabled == (group.queue_ == this)) return;
     if (enabled) {
         group.rank_.served = most_served_;  // time spent disabled earns nothing
+        group.handicap_ = {};
         groups_.insert(group);
     } else {
         groups_.erase(groups_.iterator_to(group));
@@ -17,7 +18,10 @@ void Queue::set_enabled(SchedGroup& group, bool enabled) {
     group.queue_ = enabled ? this : nullptr;
 }
 
-void Queue::send_to_tail(SchedGroup& group) { rerank(group, {most_served_, ++turns_}); }
+void Queue::send_to_tail(SchedGroup& group) {
+    group.handicap_ = {};
+    rerank(group, {most_served_, ++turns_});
+}
 
 bool Queue::send_to_next_lap(std::span<SchedGroup* const> groups, std::minstd_rand& random) {
     constexpr std::uint64_t lap = std::uint64_t{1} << 32;
@@ -27,6 +31,7 @@ bool Queue::send_to_next_lap(std::span<SchedGroup* const> groups, std::minstd_ra
             turns_ = ((turns_ / lap + 1) * lap) + ring;
             next_place_ = shifts_.next(ring, groups.size(), random);
         }
+        group->handicap_ = {};
         rerank(*group, {most_served_, (turns_ / lap * lap) + (next_place_++ % ring)});
     }
     return shifts_.take_new_round();

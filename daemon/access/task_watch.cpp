@@ -3,6 +3,7 @@
 #include <vector>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "backends/host/drop_watch.hpp"
 #include "base/pidfd.hpp"
@@ -30,6 +31,7 @@ struct TaskWatch::Task {
     bool pidfd_is_exact = false;  // If not, the pidfd is the whole process's.
     std::unique_ptr<Poller::Watch> exit_watch;
     std::unique_ptr<host::DropWatch> drop_watch;
+    std::pair<unsigned, unsigned> owner_ids;  // These are its user and group when that watch began.
     std::map<const PtraceCheck*, std::weak_ptr<Claim>> claims;  // Trusted clients share the null key.
 };
 
@@ -87,17 +89,25 @@ std::shared_ptr<TaskWatch::Task> TaskWatch::hold(TaskId id) {
 }
 
 void TaskWatch::watch_for_drop(Task& task) {
-    task.drop_watch = host::DropWatch::start(kernel_, task.id.pid, poller_, [this, &task] {
-        const auto spent = std::move(task.drop_watch);
-        try {
-            const auto facts = TaskFacts::read(proc_, task.id.pid);
-            if (!facts || facts->exiting || facts->birth != task.id.birth) return;
-            handlers_.dropped(task.id);
-            watch_for_drop(task);
-        } catch (const Refusal&) {
-            return;  // It cannot be told from an exit.
-        }
-    });
+    task.drop_watch =
+        host::DropWatch::start(kernel_, task.id.pid, poller_, [this, &task] { note_drop(task); });
+    struct stat folder{};
+    if (task.drop_watch && ::stat((proc_ / fmt::format("{}", task.id.pid)).c_str(), &folder) == 0)
+        task.owner_ids = {folder.st_uid, folder.st_gid};
+}
+
+void TaskWatch::note_drop(Task& task) {
+    const auto [uid, gid] = task.owner_ids;
+    const auto spent = std::move(task.drop_watch);
+    try {
+        watch_for_drop(task);  // This comes first, since an open waits for the exec to change the ids.
+        const auto facts = TaskFacts::read(proc_, task.id.pid);
+        if (!facts || facts->exiting || facts->birth != task.id.birth) return;
+        // Without privilege it was an exec in another thread, which ended this one and took over its id.
+        (facts->dumpable && facts->has_only(uid, gid) ? handlers_.exited : handlers_.dropped)(task.id);
+    } catch (const Refusal&) {
+        return;  // It cannot be told from an exit.
+    }
 }
 
 bool TaskWatch::is_gone(const Task& task) const {

@@ -67,6 +67,7 @@ private:
     std::shared_ptr<Task> hold(TaskId id);
     bool is_gone(const Task& task) const;
     void watch_for_drop(Task& task);
+    void note_drop(Task& task);
     void end(Task& task);
     std::map<std::shared_ptr<Claim>, Refusal> lapsed_claims(const Task& task) const;
 

@@ -25,6 +25,12 @@ std::string describe_device(const Setting& device) {
     return text;
 }
 
+/// What the names of like PMUs have in common, such as those of hisi_sccl1_l3c0 and hisi_sccl1_l3c1.
+std::string kind_of(const std::string& pmu) {
+    const std::string family = events::family_of(pmu);
+    return family.substr(0, family.find_last_not_of("0123456789.") + 1);
+}
+
 }  // namespace
 
 Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host) {
@@ -49,10 +55,10 @@ Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostA
 }
 
 void Hardware::note_skipped_kernel_pmus(const std::filesystem::path& sysfs) {
-    std::set<std::string> families;
-    for (const std::string& name : names()) families.insert(events::family_of(name));
+    std::set<std::string> kinds;
+    for (const std::string& name : names()) kinds.insert(kind_of(name));
     for (const std::string& name : list_folder(sysfs / "bus/event_source/devices")) {
-        if (has(name) || !families.contains(events::family_of(name))) continue;
+        if (has(name) || !kinds.contains(kind_of(name))) continue;
         missing_.push_back({.name = name,
                             .driver = "host",
                             .reason = "Its entry in sysfs was skipped, and the daemon's log says why."});
@@ -172,7 +178,6 @@ bool Hardware::has(const std::string& pmu) const {
 void Hardware::warn_of_missing_kin(events::ResolvedEvent& match) const {
     const PmuInfo& pmu = entries_[match.pmu].pmu->info();
     for (const Missing& missing : missing_) {
-        const auto kind_of = [](const std::string& name) { return name.substr(0, name.rfind('_')); };
         const bool is_kin = !missing.is_pmu_name
                                 ? missing.driver == pmu.driver
                                 : kind_of(missing.name) == kind_of(pmu.name) && !has(missing.name);
@@ -191,9 +196,12 @@ events::ResolvedEvent Hardware::resolve_one(std::string_view event, const PmuInf
 }
 
 const Hardware::Entry& Hardware::find(const std::string& pmu) const {
-    const auto found = std::ranges::find_if(catalogs_, [&](const events::NamedCatalog& each) {
-        return each.pmu == pmu || std::ranges::count(each.former_names, pmu) > 0;
-    });
+    auto found = std::ranges::find(catalogs_, pmu, &events::NamedCatalog::pmu);
+    if (found == catalogs_.end()) {
+        found = std::ranges::find_if(catalogs_, [&](const events::NamedCatalog& each) {
+            return std::ranges::count(each.former_names, pmu) > 0;
+        });
+    }
     if (found == catalogs_.end())
         throw Refusal(ENOENT, "There is no PMU {}.{}", quote(pmu), did_you_mean(pmu, names()));
     return entries_[static_cast<std::size_t>(found - catalogs_.begin())];

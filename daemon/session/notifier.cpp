@@ -41,6 +41,8 @@ void Notifier::deliver(Time now, Duration::rep beat) {
         const Estimate part = count.since(std::exchange(previous_[i], count.total));
         proto::Count described = describe(*events_[i], std::move(count));
         described.interval = {part.value, part.enabled, part.running, part.scaled, part.margin};
+        // A freeze can be much of an interval, and little of the whole.
+        if (part.gap && std::ranges::count(described.flags, "gap") == 0) described.flags.emplace_back("gap");
         text.add(described);
     });
     subscriber_.sink.notify("reading", std::move(text).finish(rest));

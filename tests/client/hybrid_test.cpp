@@ -89,6 +89,20 @@ TEST_CASE_METHOD(Hybrid, "Multiplexing on one kind of CPU is still scaled for, a
     CHECK(number_in_row(rows[0]) + number_in_row(rows[1]) == Approx(number_in_row(rows[2])).epsilon(0.25));
 }
 
+TEST_CASE_METHOD(Hybrid, "A kind of CPU that the command never visits lacks nothing, whoever waits there") {
+    NEEDS_HYBRID("[[policy]]\npmu = 'cpu_*'\ncounters = 1\n")
+    const auto rows = stat({"-e", "cycles,instructions,page-faults"}, "0 0 0 0 0 0");
+    REQUIRE(rows.size() == 3);
+    CHECK(number_in_row(rows[0]) + number_in_row(rows[1]) ==
+          Approx(2 * number_in_row(rows[2])).epsilon(0.25));
+}
+
+TEST_CASE_METHOD(Hybrid, "Where a policy would multiplex the clocks too, one kind's count has a warning") {
+    NEEDS_HYBRID("[[policy]]\npmu = '*'\ncounters = 1\n")
+    const auto rows = stat({"-e", "cpu_core/cycles/"}, "0 1");
+    CHECK_THAT(rows.at(0).value("reason", ""), has_text("It is not scaled"));
+}
+
 TEST_CASE_METHOD(Hybrid, "A CPU's event that waits under mux off leaves the sum uncounted") {
     NEEDS_HYBRID("[[policy]]\npmu = 'cpu_core'\ncounters = 1\nmux = 'off'\n")
     const auto rows = stat({"-e", "cycles,instructions,page-faults"}, "0 1");

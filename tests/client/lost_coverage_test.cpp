@@ -74,6 +74,17 @@ TEST_CASE("A task's events go into error when it runs a set-user-ID program, and
     wait_until([&] { return rig.value(clock) > before; }, "the old event to count again");
 }
 
+TEST_CASE("An exec in another thread is not taken for one") {
+    const TestDaemon daemon({});
+    NEEDS_KERNEL(daemon)
+    const char* script =
+        "import os, threading; threading.Thread(target=os.execv, args=('/bin/sleep', ['s', '.05'])).start()";
+    for (int runs = 0; runs < 5; ++runs)
+        CHECK_FALSE(
+            first_row(run(daemon.perfcore({"stat", "-j", "-e", "faults", "/usr/bin/python3", "-c", script})))
+                .contains("flags"));
+}
+
 TEST_CASE("With another pid namespace's /proc, a command is counted and -p is refused") {
     NEEDS_ROOT()
     NEEDS_KERNEL(TestDaemon({}))
@@ -108,7 +119,8 @@ TEST_CASE("A command that cannot wait for the write limit has its counts flagged
     const TestDaemon daemon(
         {"generic", "[[policy]]\npmu = 'emu_cpu'\nwrite_limit = { writes = 2, per = '1min' }\n"});
     const std::string text = stat_for(daemon, {"-C0", "-e", "r1,r2,r3"}, 2min);
-    CHECK_THAT(text, has_text("r3: warning (gap)") && has_text("before the command") && !has_text("r2, r3"));
+    CHECK_THAT(text, has_text("r3: warning (gap)") && has_text("after the command was under way") &&
+                         !has_text("r2, r3"));
 }
 
 TEST_CASE("A sum names the kernel's PMU that was skipped, and takes those with hexadecimal suffixes") {

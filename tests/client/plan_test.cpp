@@ -91,7 +91,7 @@ TEST_CASE("a refused member sinks a strong group and scatters a weak one") {
     member.request.leader = proto::Handle{1};
     absorb_refusal(selection, member, {EINVAL, "Too big."});  // which exclude_guest may have caused
     absorb_refusal(selection, member, {EINVAL, "Too big."});
-    CHECK(selection[1].with_guests == !weak);
+    CHECK(selection[1].with_guests.has_value() == !weak);
 
     CHECK(outline(make_plan(selection, one_task)) == (weak ? "{a@77}{b@77}{c@77}" : "{c@77}"));
     CHECK(selection[0].row.outcome == (weak ? Outcome::counted : Outcome::not_counted));
@@ -110,7 +110,7 @@ TEST_CASE("the errno of a refusal decides between not supported and fatal") {
     for (const int code : {EACCES, EPERM, EBUSY, ENODEV, ENOSPC, EMFILE, EIO}) {
         CHECK_THROWS_WITH(absorb_refusal(selection, part, {code, "Fatal."}), "Fatal.");
     }
-    selection[0].with_guests = true;
+    selection[0].with_guests = "Why.";
     absorb_refusal(selection, part, {GENERATE(ENOENT, ENXIO, ENOSYS, EOPNOTSUPP, EINVAL), "Why."});
     CHECK(selection[0].row.outcome == Outcome::not_supported);
     CHECK(selection[0].row.reason == "Why.");

@@ -28,30 +28,49 @@ TEST_CASE("A margin is zero with no waiting, and unknown without two slices that
         estimate({}, {.raw = 5, .enabled = 2s, .running = 1s, .steps = 9, .hidden_waits = 1}, {}).margin);
 }
 
+/// It ran for 1 s and waited for 1 s, at a steady rate and in even slices.
+Totals half_seen(std::uint32_t steps) {
+    return {.raw = 1'000'000,
+            .enabled = 2s,
+            .running = 1s,
+            .squared_waits = 1e18 / (steps + 1),
+            .missed_nearby = 1e6,
+            .steps = steps};
+}
+
 TEST_CASE("An event that waited and saw nothing has no margin, and steady slices still leave one") {
     CHECK_FALSE(estimate({}, {.enabled = 4s, .running = 1s, .steps = 100}, {}).margin);
-    CHECK(estimate({}, {.raw = 101, .enabled = 4s, .running = 1s, .steps = 100}, {.multiplier = 16}).margin ==
-          3U * 3 * 16);
+    CHECK(estimate({}, half_seen(100), {.multiplier = 16}).margin == 3U * 16);
 }
 
 TEST_CASE("A few slices give a margin only if they nearly agree") {
     const auto margin = [](std::uint32_t steps, double scatter_each) {
-        const Totals span{
-            .raw = 1'000'000, .enabled = 2s, .running = 1s, .scatter = steps * scatter_each, .steps = steps};
-        return estimate({}, span, {}).margin;
+        return estimate({}, half_seen(steps) + Totals{.scatter = steps * scatter_each}, {}).margin;
     };
     CHECK(margin(15, 0.01));
     CHECK_FALSE(margin(15, 10));
     CHECK(margin(30, 10));
 }
 
-TEST_CASE("What a long wait or a stop may have hidden is in the margin in full") {
-    // One wait of 1 s, among 1,000 of 1 ms.
-    const Totals holed{
-        .raw = 1'000'000, .enabled = 3s, .running = 1s, .squared_waits = 1e18 + 1e15, .steps = 1000};
-    CHECK(estimate({}, holed, {}).margin.value_or(0) == Approx(1'000'000).epsilon(0.01));
-    const Totals stopped{.raw = 1'000'000, .enabled = 1001ms, .running = 1s, .stopped = 1ms};
-    CHECK(estimate({}, stopped, {}).margin == 1001U);
+TEST_CASE("A long wait is in the margin in full, and a very long one leaves none") {
+    const auto margin_with = [](Duration wait) {
+        const auto ns = static_cast<double>(wait.count());
+        const Totals hole{.enabled = wait, .squared_waits = ns * ns, .missed_nearby = ns / 1000};
+        return estimate({}, half_seen(100'000) + hole, {}).margin;
+    };
+    CHECK(margin_with(80ms).value_or(0) == Approx(80'000).epsilon(0.01));
+    CHECK_FALSE(margin_with(1s));
+}
+
+TEST_CASE("Waits that fell where the rate was not the mean widen the margin") {
+    CHECK(estimate({}, half_seen(100) + Totals{.missed_nearby = 1e5}, {}).margin > 100'000U);
+}
+
+TEST_CASE("A freeze is in the margin in full, and is flagged if it is much of the time that is asked about") {
+    const Totals long_run{.raw = 1'000'000, .enabled = 1000s, .running = 1000s};
+    const Totals freeze{.enabled = 1s, .frozen = 1s};
+    CHECK(estimate({}, long_run + freeze, {}).margin == 1001U);
+    CHECK(estimate(long_run, long_run + freeze + half_seen(100), {}).gap);
 }
 
 TEST_CASE("A count that passes 2^64 is flagged, by a sum, a multiplier or scaling, until a reset") {

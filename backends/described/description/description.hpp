@@ -124,6 +124,7 @@ struct Description {
     std::map<Offset, Register> registers;
     std::vector<Check> checks;
     std::vector<Assignment> setup;
+    std::vector<Field> watched;  ///< those of `setup` that must keep their values
     std::vector<Switch> enables;
     std::vector<Counter> counters;
     events::Catalog catalog;

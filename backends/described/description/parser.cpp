@@ -35,7 +35,7 @@ Check check_from(const Setting& table, Layout& layout) {
 
 // A sequence, such as a pulse of a reset bit, may write one field several times.
 Assignment setup_from(const Setting& table, Layout& layout, const std::vector<Assignment>& earlier) {
-    table.allow_only({"offset", "bits", "access", "value"});
+    table.allow_only({"offset", "bits", "access", "value", "watch"});
     const Field field = layout.locate(table, "offset");
     const bool again = std::ranges::count(earlier, field, &Assignment::field) > 0 &&
                        layout.registers().at(field.offset).bits == layout.access_of(table);
@@ -88,8 +88,10 @@ Description parse_description(const Setting& file) {
     Layout layout(file);
     for (const Setting* table : tables_of(file, "check", most_global_fields))
         description.checks.push_back(check_from(*table, layout));
-    for (const Setting* table : tables_of(file, "setup", most_global_fields))
+    for (const Setting* table : tables_of(file, "setup", most_global_fields)) {
         description.setup.push_back(setup_from(*table, layout, description.setup));
+        if (table->flag("watch")) description.watched.push_back(description.setup.back().field);
+    }
     for (const Setting* table : tables_of(file, "enable", most_global_fields)) {
         table->allow_only({"offset", "bits", "access", "on", "off", "set", "clear"});
         description.enables.push_back(layout.claim_switch(*table));

@@ -104,8 +104,6 @@ std::set<std::string> Counters::pmus() const {
 
 void Counters::note_late_start(const client::Events& leaders) {
     for (const client::Event& leader : leaders) late_.insert(leader.handle());
-    if (late_.empty()) return;
-    notes_.emplace_back("The write limit kept some events from starting before the command did.");
 }
 
 std::vector<Row> Counters::rows(const std::vector<proto::Count>& counts, Duration elapsed) const {
@@ -123,6 +121,7 @@ std::vector<Row> Counters::rows(const std::vector<proto::Count>& counts, Duratio
             count.scaled && late_.contains(part.request.leader.value_or(event.handle()))) {
             count.flags.emplace_back("gap");
             count.margin.reset();
+            part_counts.back().caveat = "The write limit let it start only after the command was under way.";
         }
     }
     coverage_.narrow(part_counts, by_handle);

@@ -44,11 +44,15 @@ Coverage::Coverage(client::Client& client, std::span<const Selected> selection,
         groups[parts[i].part.request.leader.value_or(parts[i].event.handle())].push_back(i);
 
     std::map<std::pair<std::size_t, int>, std::vector<std::size_t>> sharing;
+    std::map<std::string, proto::Policy> policies;
     for (const auto& [leader, members] : groups) {
         // A group runs only where its hardware members can.
         const auto confining = std::ranges::find_if(
             members, [&](std::size_t i) { return match_of(parts[i].part).cpus.size() < all_cpus; });
         if (confining == members.end()) continue;
+        if (policies.empty()) {
+            for (const proto::PmuStatus& each : client.status()) policies[each.name] = each.policy;
+        }
         const proto::Match& pmu = match_of(parts[*confining].part);
         const proto::OpenRequest& request = parts[members.front()].part.request;
 
@@ -58,10 +62,14 @@ Coverage::Coverage(client::Client& client, std::span<const Selected> selection,
             for (const proto::Match& match : selection[selected].matches) cpus += match.cpus.size();
             if (selection[selected].matches.size() > 1 && cpus == all_cpus) {
                 sharing[{selected, *request.pid}].push_back(i);
+                if (policies[pmu.pmu].mux == "off") unrotated_.insert(i);
                 continue;
             }
             const auto [entry, is_new] = measured_.try_emplace({pmu.pmu, *request.pid});
-            if (is_new) entry->second.clocks = open_clocks(client, request, pmu.cpus);
+            // A clock that had to take turns would itself miss time.
+            const proto::Policy& for_clocks = policies["software"];
+            if (is_new && !for_clocks.counters && for_clocks.write_limit.empty())
+                entry->second.clocks = open_clocks(client, request, pmu.cpus);
             entry->second.parts.push_back(i);
         }
     }
@@ -78,7 +86,10 @@ client::Events Coverage::clocks() const {
 void Coverage::narrow(std::span<PartCount> counts, const std::map<proto::Handle, proto::Count>& all) const {
     for (const auto& indices : sharing_) {
         std::vector<PartCount*> kinds;
-        for (const std::size_t i : indices) kinds.push_back(&counts[i]);
+        for (const std::size_t i : indices) {
+            counts[i].takes_turns = !unrotated_.contains(i);
+            kinds.push_back(&counts[i]);
+        }
         share_time_between(kinds);
     }
     for (const auto& [key, measured] : measured_) {

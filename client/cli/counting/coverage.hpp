@@ -8,6 +8,7 @@
 // the time is measured, by a dummy event on each CPU of its PMU.
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,6 +36,7 @@ private:
     };
 
     std::vector<std::vector<std::size_t>> sharing_;  // the parts of one event in one task
+    std::set<std::size_t> unrotated_;                // those of them whose PMU has `mux = "off"`
     std::map<std::pair<std::string, int>, Measured> measured_;
 };
 

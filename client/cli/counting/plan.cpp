@@ -209,18 +209,20 @@ void absorb_refusal(std::vector<Selected>& selection, const Part& part, const cl
     }
     // Some PMUs, such as msr, can exclude nothing.
     if (code == EINVAL && leaves_out_guests(selected, selected.matches[part.match])) {
-        selected.with_guests = true;
+        selected.with_guests = refusal.what();
         return;
     }
     const bool unsupported =
         code == ENOENT || code == ENXIO || code == ENOSYS || code == EOPNOTSUPP || code == EINVAL;
     if (!unsupported) throw client::Error(refusal);
     if (part.request.leader && selected.weak) {
-        selected.with_guests = false;
+        selected.with_guests.reset();
         if (selected.group) dissolve(selection, *selected.group);
         return;
     }
-    selected.give_up(Outcome::not_supported, refusal.what());
+    // A PMU that insists on leaving out guests has hidden the real cause.
+    selected.give_up(Outcome::not_supported,
+                     code == EOPNOTSUPP ? selected.with_guests.value_or(refusal.what()) : refusal.what());
 }
 
 }  // namespace perfcore::cli

@@ -25,6 +25,7 @@ std::string why_missed(const proto::Count& count) {
 
 std::string why_no_time(const Row& row, std::span<const PartCount> parts) {
     if (row.flags.contains("stale")) return "It could not be read in this time.";
+    if (!row.reason.empty()) return "It did not run: the task was on other CPUs, or it had no turn.";
     if (parts.size() == 1 && parts.front().confined) return "The task did not run on this PMU's CPUs.";
     if (std::ranges::any_of(parts, &PartCount::of_thread)) return "The task did not run in this time.";
     return "No time passed while it was enabled.";
@@ -45,10 +46,16 @@ void narrow_to(PartCount& part, std::optional<Duration> covered) {
     proto::Count& count = part.count;
     const bool whole = !covered || is_nearly_all(count.time_running, *covered);
     part.confined = true;
-    part.unscaled = !covered && count.time_running < count.time_enabled;
+    const bool unscaled = !covered && count.time_running < count.time_enabled;
+    if (unscaled) {
+        part.caveat =
+            "It is not scaled, and is too low if it was multiplexed, since the time on its PMU's CPUs could "
+            "not "
+            "be measured.";
+    }
     count.time_enabled = whole ? count.time_running : *covered;
     count.scaled = scaled_value(count.value, count.time_enabled, count.time_running);
-    count.margin = whole && !part.unscaled && count.flags.empty() ? std::optional(0) : std::nullopt;
+    count.margin = whole && !unscaled && count.flags.empty() ? std::optional(0) : std::nullopt;
     part.estimate = count.scaled;
 }
 
@@ -62,8 +69,7 @@ void share_time_between(std::span<PartCount* const> parts) {
     if (running == Duration::zero()) return;
     for (PartCount* part : parts) {
         const proto::Count& count = part->count;
-        const bool kept_waiting =
-            count.time_running == Duration::zero() && count.state == proto::State::inactive;
+        const bool kept_waiting = count.time_running == Duration::zero() && !part->takes_turns;
         if (kept_waiting && !is_nearly_all(running, enabled)) {
             part->of_thread = false;  // One kind of CPU cannot stand in for another.
             continue;
@@ -96,12 +102,8 @@ Row summed(Row row, std::span<const PartCount> parts) {
     Duration covered{};
     row.from_counters = !parts.empty();
     row.margin = 0;
-    for (const auto& [count, scale, of_thread, estimate, confined, unscaled] : parts) {
-        if (unscaled) {
-            row.reason =
-                "It is not scaled, and is too low if it was multiplexed, since the time on its PMU's CPUs "
-                "could not be measured.";
-        }
+    for (const auto& [count, scale, of_thread, estimate, confined, caveat, takes_turns] : parts) {
+        if (!caveat.empty()) row.reason = caveat;
         row.enabled += count.time_enabled;
         row.running += count.time_running;
         row.flags.insert(count.flags.begin(), count.flags.end());

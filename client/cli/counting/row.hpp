@@ -86,7 +86,8 @@ struct PartCount {
     bool of_thread = false;
     std::optional<long double> estimate = count.scaled;  ///< The exporter puts its own here.
     bool confined = false;                               ///< Its enabled time is only that on its PMU's CPUs.
-    bool unscaled = false;                               ///< That time is not known.
+    std::string_view caveat;                             ///< a warning for its row
+    bool takes_turns = true;  ///< If not, one that never ran may have been kept waiting throughout.
 };
 
 /// For a task's event whose PMU has only some of the CPUs, on which the task spent `covered`.

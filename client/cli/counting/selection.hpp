@@ -24,9 +24,10 @@ struct Selected {
     std::vector<proto::Match> matches;
     std::optional<std::size_t> group;
     bool weak = false;
-    bool is_duration = false;                  ///< `duration_time`, which needs no counter
-    bool user_only = false;                    ///< counting in the kernel was refused
-    bool with_guests = false;                  ///< leaving out virtual machines was refused
+    bool is_duration = false;  ///< `duration_time`, which needs no counter
+    bool user_only = false;    ///< counting in the kernel was refused
+    std::optional<std::string>
+        with_guests;  ///< the refusal that leaving out virtual machines may have caused
     std::vector<std::string> unmerged_labels;  ///< one for each match, if there are several
     std::optional<MetricTerm> term;
 

@@ -1,21 +1,23 @@
 #include "client/cli/exec/event_table.hpp"
 
 #include <algorithm>
-#include <thread>
+#include <array>
 
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
 #include "base/process.hpp"
+#include "client/cli/common/interrupts.hpp"
 #include "client/cli/counting/flags.hpp"
 #include "client/cli/counting/start.hpp"
 
 namespace perfcore::cli::exec {
 
-EventTable::EventTable(client::Client daemon, Offer offer, Notes& notes)
+EventTable::EventTable(client::Client daemon, Offer offer, Notes& notes, int signals)
     : offer_(std::move(offer)),
       notes_(notes),
+      signals_(signals),
       hang_ups_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the command's events")),
       daemon_(std::move(daemon)) {}
 
@@ -93,12 +95,14 @@ void EventTable::warn_if_borrowed(const OfferedPmu& offered, int asked) {
 
 // perf starts its command as soon as the opens return.
 void EventTable::await_start_at_exec(const Entry& leader, const std::string& pmu) {
-    if (!leader.request.enable_on_exec) return;
-    const auto sleep = [](std::chrono::milliseconds time) {
-        std::this_thread::sleep_for(time);
-        return true;
+    if (!leader.request.enable_on_exec || interrupted_) return;
+    const auto pause = [&](std::chrono::milliseconds time) {
+        std::array signals{pollfd{signals_, POLLIN}};
+        wait_for_any(signals, static_cast<int>(time.count()));
+        interrupted_ = signals[0].revents != 0;
+        return !interrupted_;
     };
-    if (await_start(daemon_, {*leader.event}, {pmu}, sleep).empty()) return;
+    if (await_start(daemon_, {*leader.event}, {pmu}, pause).empty()) return;
     notes_.say("The write limit does not let {} start yet, so it may miss the command's beginning.",
                leader.request.event);
 }

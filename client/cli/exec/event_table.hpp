@@ -20,7 +20,8 @@ public:
         ResultWords words;
     };
 
-    EventTable(client::Client daemon, Offer offer, Notes& notes);
+    /// `signals` is readable when a wait for the write limit should end.
+    EventTable(client::Client daemon, Offer offer, Notes& notes, int signals);
 
     /// `pipe` is our end of the event that an open is to make.
     Result serve(const preload::Request& request, int caller, FileDescriptor pipe);
@@ -61,6 +62,8 @@ private:
 
     Offer offer_;
     Notes& notes_;
+    int signals_;
+    bool interrupted_ = false;
     FileDescriptor hang_ups_;
     Time first_disable_{};  // of the latest series
     Time last_disable_{};

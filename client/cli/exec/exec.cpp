@@ -74,7 +74,7 @@ Ending run(const DaemonOptions& where, const ExecOptions& options) {
     Child child;
     const PrivateFolder folder;
     build_sysfs_tree(folder / "sys", sysfs, offer);
-    EventTable table(std::move(client), offer, notes);
+    EventTable table(std::move(client), offer, notes, child.fd());
     Broker broker(folder / "sock", table);
 
     preload_too(find_library(folder));

@@ -12,6 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration longest_wait_for_fresh = 1s;
+constexpr Duration moment = 10ms;
 
 Duration local_time() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
@@ -36,7 +37,7 @@ client::Events Meter::await_counters(StopCondition& stop_condition) {
         return !stop_condition.over();
     });
     // To begin again can cost writes too, which a moment is not worth.
-    if (waited < 10ms || stop_condition.over()) return late;
+    if (waited < moment || stop_condition.over()) return late;
 
     subscription_ = {};
     client.reset(leaders_, client::Scope::group);
@@ -47,6 +48,14 @@ client::Events Meter::await_counters(StopCondition& stop_condition) {
     previous_ = at_start_;
     if (interval_) subscription_ = client.subscribe(leaders_, *interval_, client::Scope::group);
     return late;
+}
+
+client::Events Meter::still_waiting() {
+    Duration waited{};
+    return await_start(counters_.client(), leaders_, counters_.pmus(), [&](std::chrono::milliseconds time) {
+        std::this_thread::sleep_for(time);
+        return (waited += time) <= moment;
+    });
 }
 
 std::optional<Table> Meter::next_interval() {

@@ -20,6 +20,8 @@ public:
     /// Waits for the write limit to let the counters start, and if that takes long, begins again from then.
     /// Returns the leaders that it gave up on.
     client::Events await_counters(StopCondition& stop_condition);
+    /// For a command that cannot be held up: the leaders that the write limit keeps waiting beyond a moment.
+    client::Events still_waiting();
 
     /// The next interval, if it has ended. Throws if the daemon has gone.
     std::optional<Table> next_interval();

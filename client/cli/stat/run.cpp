@@ -126,12 +126,15 @@ private:
             if (command) counters->note_late_start(meter->await_counters(stop_condition));
         }
         if (!printer_) printer_ = std::make_unique<Printer>(options_, counters->notes());
-        if (command && !stop_condition.over()) command->release();
+        if (command && !stop_condition.signal()) command->release();
 
         try {
             if (options_.delay) stop_condition.wait_for(*options_.delay);
-            const bool too_late = stop_condition.over();
-            if (!meter) meter.emplace(*counters, options_.interval, !too_late);
+            const bool too_late = options_.delay && stop_condition.over();
+            if (!meter) {
+                meter.emplace(*counters, options_.interval, !too_late);
+                counters->note_late_start(meter->still_waiting());
+            }
             auto tables = count(*meter, counters->client().fd(), stop_condition);
             if (too_late) blame_the_delay(tables);
             if (const auto& exit = stop_condition.exit(); exit && target.from_exec)

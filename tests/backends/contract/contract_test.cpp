@@ -69,7 +69,7 @@ TEST_CASE("Every driver keeps the contract") {
         const Count count = trial->read(event);
         CHECK(static_cast<double>(count.total.raw) >= three_wraps);
         CHECK(count.since_reset().value == trial->truth(name));
-        CHECK_FALSE(count.late_poll());
+        CHECK_FALSE(count.since_reset().wrapped);
     }
 
     SECTION("a late poll loses nothing, and one late enough to hide a wrap is flagged") {
@@ -87,7 +87,7 @@ TEST_CASE("Every driver keeps the contract") {
             trial->clock.stall(std::chrono::floor<std::chrono::microseconds>(time));
             trial->clock.advance(0ns);
             CHECK(trial->read(event).since_reset().value == trial->truth(name));
-            return trial->read(event).late_poll();
+            return trial->read(event).since_reset().wrapped;
         };
         CHECK_FALSE(stall_for(wrap * 9 / 10));
         CHECK(stall_for(wrap * 11 / 10) == polled);
@@ -106,7 +106,7 @@ TEST_CASE("Every driver keeps the contract") {
         const std::uint64_t at_resume = trial->truth(name);
         const Count first = trial->read(event);  // which is how the core finds out
         CHECK(first.since_reset().value == before.since_reset().value);
-        CHECK(first.gap());
+        CHECK(first.since_reset().gap);
 
         trial->clock.advance(1s);
         const Estimate after = trial->read(event).since_reset();

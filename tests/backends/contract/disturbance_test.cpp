@@ -1,5 +1,7 @@
 // Somebody else writes to a device. The tests know no register by name, and try every one that the model has.
 
+#include <random>
+
 #include "tests/backends/contract/trial.hpp"
 
 namespace perfcore::testing {
@@ -31,7 +33,7 @@ bool check_foreign_write(Trial& trial, std::uint32_t address, bool zero, Duratio
     if (noticed) {
         CHECK_THAT(count.reason, has_text(" at 0x"));
         CHECK(count.since_reset().value <= trial.truth(name) - truth_before);
-        CHECK(count.gap());
+        CHECK(count.since_reset().gap);
 
         trial.core().enable(event, Reach::event);
         trial.core().reset(event, Reach::event);
@@ -61,6 +63,20 @@ TEST_CASE("After a foreign write to any register, a count is still exact or name
         noticed += check_foreign_write(trial, address, zero, notice_within) ? 1 : 0;
     if (trial.writes() > Writes{}) CHECK(noticed > 0);  // Otherwise the device has nothing to write to.
     CHECK(trial.shut_down());
+}
+
+TEST_CASE("A rate that keeps leaping and falling is not taken for a foreign write") {
+    Trial trial(drivers.front(), false);
+    const std::string& name = trial.listed.front();
+    trial.set_rate(name, 4e9);
+    Event& event = trial.count(name);
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same workload at every run
+    for (int burst = 0; burst < 20'000; ++burst) {
+        trial.clock.advance(std::chrono::milliseconds{100 + (random() % 100)});
+        trial.set_rate(name, burst % 2 == 0 ? 1e8 : 4e9);
+    }
+    CHECK(trial.read(event).since_reset().margin == 0U);
+    CHECK(trial.read(event).since_reset().value == trial.truth(name));
 }
 
 TEST_CASE("A rotation does not cover up a foreign write, and then nothing more is written") {

@@ -140,8 +140,7 @@ TEST_CASE("10,000 overflows lose only the events that fall within a freeze") {
     CHECK(rig.value(bystander) == expected.outside_freezes[1]);
     CHECK(rig.value(busy) >= 10'000ULL * 256);
     const Json count = rig.read(bystander);
-    CHECK(count["time_enabled"].get<std::int64_t>() - count["time_running"].get<std::int64_t>() ==
-          Approx(10'000.0 * latency_us * 1000).margin(latency_us * 1000));
+    CHECK(count["value"].get<double>() == Approx(count["time_running"].get<double>() / 7000).epsilon(0.01));
     CHECK(count.value("flags", Json()) == (latency_us == 0 ? Json() : Json{"gap"}));
     CHECK(count["margin"] == (latency_us == 0 ? Json(0) : Json()));
     CHECK((rig.value(busy) == rig.truth("ddr_act")) == (latency_us == 0));

@@ -131,16 +131,16 @@ TEST_CASE("A poll late enough to hide a wrap flags the counts that it touched, u
     BlockBench l3c("l3c");
     Event& event = l3c.open("read_hit");
     l3c.clock.stall(999ms);
-    CHECK_FALSE(l3c.count(event).late_poll());
+    CHECK_FALSE(l3c.count(event).since_reset().wrapped);
 
     l3c.clock.stall(3s);
     Event& latecomer = l3c.open("read_hit");
     l3c.clock.advance(10s);
-    CHECK(l3c.count(event).late_poll());
-    CHECK_FALSE(l3c.count(latecomer).late_poll());
+    CHECK(l3c.count(event).since_reset().wrapped);
+    CHECK_FALSE(l3c.count(latecomer).since_reset().wrapped);
 
     l3c.core.reset(event, Reach::event);
-    CHECK_FALSE(l3c.count(event).late_poll());
+    CHECK_FALSE(l3c.count(event).since_reset().wrapped);
 }
 
 TEST_CASE("Probing writes nothing, and what an earlier owner left running is stopped at the end") {

@@ -40,7 +40,7 @@ TEST_CASE("Events that the kernel has dropped unseen are opened again, flagged, 
     Event& first = host.open("cpu-clock");
     Event& sharer = host.open("cpu-clock");
     host.clock.advance(1s);
-    CHECK_FALSE(host.read(first).gap());
+    CHECK_FALSE(host.read(first).since_reset().gap);
 
     for (auto& [fd, event] : host.kernel.events) event.enabled = false;
     host.clock.advance(1s);
@@ -48,11 +48,11 @@ TEST_CASE("Events that the kernel has dropped unseen are opened again, flagged, 
     Event& newcomer = host.open("cpu-clock");
     host.clock.advance(1s);
     for (Event* event : {&first, &sharer}) {
-        CHECK(host.read(*event).gap());
+        CHECK(host.read(*event).since_reset().gap);
         CHECK(host.read(*event).since_reset().value == 2'000'000);
     }
     CHECK(host.read(newcomer).since_reset().value == 1'000'000);
-    CHECK_FALSE(host.read(newcomer).gap());
+    CHECK_FALSE(host.read(newcomer).since_reset().gap);
     CHECK(host.kernel.events.size() == 1);
 }
 

@@ -127,7 +127,7 @@ private:
         const int number = static_cast<int>(event.attr.code.config[0]);
         REQUIRE(estimate.value == subject_.per_ns(number) * nanoseconds(estimate.running));
         REQUIRE(estimate.running <= estimate.enabled);
-        REQUIRE_FALSE(count.late_poll());
+        REQUIRE_FALSE(count.since_reset().wrapped);
 
         const Totals before = std::exchange(last_seen_[&event], count.total);
         REQUIRE(count.total.running >= before.running);
