@@ -1,6 +1,7 @@
 // Everything that can happen to a PMU happens, at random, and each count must equal the truth, lie within its
 // margin as often as promised, or say that it may not. PERFCORE_SEEDS=1000-1999 makes a long run.
 
+#include <bit>
 #include <random>
 
 #include "tests/backends/contract/trial.hpp"
@@ -15,6 +16,11 @@ struct Verdicts {
     int with_margin = 0;
     int within_margin = 0;
 };
+
+bool is_about_to_wrap(std::uint64_t value) {
+    constexpr unsigned last_bits = 24;
+    return std::bit_width(value) >= 32 && std::has_single_bit((value >> last_bits) + 1);
+}
 
 class Ordeal {
 public:
@@ -139,12 +145,14 @@ private:
 
     // A counter that is set to zero can be caught only until it has counted back up, and a write that is
     // undone only until then. So the device is read before and after. Under a limit such readings cannot be
-    // had.
+    // had. To zero a counter that is about to wrap is to move it forwards a little, which counting does too.
     void write_behind_the_drivers_back() {
         PmuInstance& instance = trial_.instance();
         if (instance.read_cost() > Writes{} && !instance.meter().limits().empty()) return;
         trial_.core().read(trial_.open_events());
-        trial_.poke(addresses_[below(addresses_.size())], 0);
+        const std::uint32_t address = addresses_[below(addresses_.size())];
+        if (is_about_to_wrap(trial_.inspection().registers.at(address))) return;
+        trial_.poke(address, 0);
         trial_.core().read(trial_.open_events());
     }
 
