@@ -1,2 +1,2 @@
-perfcore_library(perfcore_base FOLDERS . PUBLIC fmt::fmt)
+perfcore_library(perfcore_base FOLDERS . PUBLIC Boost::boost fmt::fmt)
 add_subdirectory(data)

@@ -4,39 +4,49 @@
 
 namespace perfcore {
 
-std::optional<Time> Clock::next_deadline() const {
-    if (deadlines_.empty()) return std::nullopt;
-    return deadlines_.begin()->first;
+void Timer::arm(Time deadline) {
+    if (armed() && deadline_ == deadline) return;
+    cancel();
+    deadline_ = deadline;
+    serial_ = ++clock_.serials_;
+    clock_.timers_of(kind_).insert(*this);
+    clock_.timer_armed();
 }
 
-void Clock::run_next() {
-    Timer& timer = *deadlines_.begin()->second;
+void Timer::cancel() {
+    if (armed()) clock_.timers_of(kind_).erase(Clock::Timers::s_iterator_to(*this));
+}
+
+std::optional<Time> Clock::next_deadline() const {
+    const auto kind = next_kind();
+    return kind ? std::optional(next_deadline_of(*kind)) : std::nullopt;
+}
+
+Time Clock::next_deadline_of(Timer::Kind kind) const {
+    const Timers& timers = timers_[static_cast<std::size_t>(kind)];
+    return timers.empty() ? Time::max() : timers.begin()->deadline_;
+}
+
+std::optional<Timer::Kind> Clock::next_kind() const {
+    const Timer* next = nullptr;
+    for (const Timers& timers : timers_) {
+        if (!timers.empty() && (next == nullptr || *timers.begin() < *next)) next = &*timers.begin();
+    }
+    return next != nullptr ? std::optional(next->kind_) : std::nullopt;
+}
+
+void Clock::run_next(Timer::Kind kind) {
+    Timer& timer = *timers_of(kind).begin();
     timer.cancel();
     const auto action = timer.action_;  // a copy, which outlives a timer that destroys itself
     action();
 }
 
-void Timer::arm(Time deadline) {
-    if (entry_) {
-        if ((*entry_)->first == deadline) return;
-        clock_.deadlines_.erase(*entry_);
-    }
-    entry_ = clock_.deadlines_.emplace(deadline, this);
-    clock_.deadlines_changed();
-}
-
-void Timer::cancel() {
-    if (!entry_) return;
-    clock_.deadlines_.erase(*entry_);
-    entry_.reset();
-    clock_.deadlines_changed();
-}
-
 void ManualClock::advance(Duration by) {
     const Time end = now_ + by;
-    for (auto due = next_deadline(); due && *due <= end; due = next_deadline()) {
-        now_ = std::max(now_, *due);
-        run_next();
+    for (auto kind = next_kind(); kind && next_deadline_of(*kind) <= end; kind = next_kind()) {
+        now_ = std::max(now_, next_deadline_of(*kind));
+        run_next(*kind);
     }
     now_ = std::max(now_, end);
 }

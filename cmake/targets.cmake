@@ -10,11 +10,12 @@ option(PERFCORE_WERROR "Treat warnings as errors" OFF)
 function(perfcore_configure target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   # Designated initialisers leave members at their defaults on purpose, and GCC 12 reports overlaps that
-  # cannot happen in std::string's operator+ (GCC bug 105329).
+  # cannot happen in std::string's operator+ (GCC bug 105329). In a unity build GCC takes each source for
+  # a header, and then objects to a lambda in a coroutine.
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wold-style-cast -Wnon-virtual-dtor
     -Woverloaded-virtual -Wformat=2 -Wimplicit-fallthrough -Wno-missing-field-initializers
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${PERFCORE_WERROR}>:-Werror>)
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-subobject-linkage>" $<$<BOOL:${PERFCORE_WERROR}>:-Werror>)
 endfunction()
 
 # perfcore_library(NAME [FOLDERS ...] [SOURCES ...] [PUBLIC ...] [PRIVATE ...]) takes every source of those folders.

@@ -1,5 +1,6 @@
 #include "core/core.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "base/error.hpp"
@@ -10,7 +11,7 @@ namespace {
 
 std::vector<Event*> with_children(std::span<Event* const> events) {
     std::vector<Event*> all(events.begin(), events.end());
-    for (const Event* event : events) all.insert(all.end(), event->children.begin(), event->children.end());
+    for (const Event* event : events) std::ranges::copy(event->children.all(), std::back_inserter(all));
     return all;
 }
 
@@ -228,26 +229,43 @@ Cpu Core::default_cpu(const ManagedPmu& pmu) const {
     return cpus.front();
 }
 
-std::vector<Occupancy> Core::occupancy(const ManagedPmu& pmu, std::optional<unsigned> only_uid) {
-    std::vector<Occupancy> instances;
+std::vector<Target> Core::scheduled_contexts(const ManagedPmu& pmu) {
+    std::vector<Target> targets;
     events_.contexts().for_each([&](const Context& context) {
-        const auto found = context.schedulers().find(&pmu);
-        if (found != context.schedulers().end())
-            instances.push_back(occupancy_of(pmu, context.cpu(), found->second, only_uid));
+        if (context.schedulers().contains(&pmu)) targets.push_back({context.task(), context.cpu()});
     });
-    return instances;
+    return targets;
+}
+
+Occupancy Core::occupancy(const ManagedPmu& pmu, const Target& context, std::optional<unsigned> only_uid) {
+    const Context* found = context.task ? events_.contexts().find(*context.task) : &events_.contexts().of(context);
+    if (found == nullptr || !found->schedulers().contains(&pmu)) return {};
+    return occupancy_of(pmu, found->schedulers().at(&pmu), only_uid);
 }
 
 bool Core::quiesce() {
     bool idle = true;
     events_.contexts().for_each([&](const Context& context) { idle = idle && context.idle(); });
-    if (!idle) return false;
+    return idle && stop_leftovers();
+}
 
+void Core::abandon_events() {
+    for (const ManagedPmu& pmu : pmus_) {
+        if (!pmu.info().has_registers) continue;
+        for (PmuInstance* instance : pmu.instances) {
+            instance->meter().record_spending();
+            forget_state_of(*instance);
+        }
+    }
+}
+
+bool Core::stop_leftovers() {
+    bool stopped = true;
     for (const ManagedPmu& pmu : pmus_) {
         for (PmuInstance* instance : pmu.instances)
-            idle = clear_leftovers(*instance, leftover_writes_[instance]) && idle;
+            stopped = clear_leftovers(*instance, leftover_writes_[instance]) && stopped;
     }
-    return idle;
+    return stopped;
 }
 
 }  // namespace perfcore

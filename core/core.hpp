@@ -68,11 +68,18 @@ public:
     /// The kernel has stopped counting a task that lives on.
     void task_dropped(TaskId task) { events_.dropped(task); }
 
-    std::vector<Occupancy> occupancy(const ManagedPmu& pmu, std::optional<unsigned> only_uid = {});
+    /// The CPUs, and the tasks that are scheduled on their own, that have had groups of a limited PMU.
+    std::vector<Target> scheduled_contexts(const ManagedPmu& pmu);
+    /// Of one of those. It is empty if that has gone since.
+    Occupancy occupancy(const ManagedPmu& pmu, const Target& context, std::optional<unsigned> only_uid = {});
 
     /// Once every event is closed: does what the write limits allow towards leaving every device stopped.
     /// False if it must be called again after some time has passed.
     bool quiesce();
+    /// After a fatal error, when no event or context can be trusted: takes whatever the devices count for
+    /// leftovers. From then on only `stop_leftovers` may be called, which returns as `quiesce` does.
+    void abandon_events();
+    bool stop_leftovers();
 
 private:
     void flip(std::span<Event* const> events, Event::Switch state);

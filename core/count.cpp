@@ -30,7 +30,7 @@ std::pair<Count::State, std::string> state_of(const Event& event) {
 
 void take_readings(const Event& event) {
     update(event);
-    for (const Event* child : event.children) update(*child);
+    for (const Event* child : event.children.all()) update(*child);
 }
 
 bool is_pending(const Event& event) {
@@ -49,7 +49,7 @@ Count count_of(const Event& event, Time read_at) {
                 .enabled_so_far = event.baselines.enabled_so_far(unread),
                 .total_at_reset = event.baselines.total_at_reset(),
                 .shape = event.shape};
-    for (const Event* child : event.children) {
+    for (const Event* child : event.children.all()) {
         const Duration childs_unread = update(*child);
         count.stale = count.stale || childs_unread > Duration::zero();
         count.total += child->baselines.total();

@@ -44,9 +44,9 @@ std::unique_ptr<Sampler> EventLifecycle::make_sampler(Event& event) {
 }
 
 void EventLifecycle::remove(Event& event) {
-    while (!event.children.empty()) remove(*event.children.front());
+    while (!event.children.all().empty()) remove(*event.children.all().back());
     if (event.parent != nullptr) {
-        std::erase(event.parent->children, &event);
+        event.parent->children.remove(*event.attr.target.task);
     } else {
         --event.pmu.open_events;
     }
@@ -106,7 +106,7 @@ void EventLifecycle::inherit(const Group& group, TaskId child) {
         });
         copy->attr.target.task = child;
         copy->shared = GroupSharing::make_shared_event(*copy, leader);
-        copy->parent->children.push_front(copy.get());
+        original.children.add(child, *copy);
         Event& added = add(std::move(copy), leader != nullptr ? leader->group : nullptr, member->sink);
         if (leader == nullptr) leader = &added;
     }

@@ -11,15 +11,14 @@ bool is_in_the_kernel(const std::unique_ptr<Event>& event) {
     return event->pmu.real_device && !event->pmu.info().has_registers;
 }
 
-// Returns why the device does not answer, if it does not.
-std::optional<std::string> forget_state(PmuInstance& instance) try {
+}  // namespace
+
+std::optional<std::string> forget_state_of(PmuInstance& instance) try {
     instance.forget_state();
     return std::nullopt;
 } catch (const Refusal& refusal) {
     return refusal.what();
 }
-
-}  // namespace
 
 MachineMonitor::MachineMonitor(OperationQueue& operations, Machine& machine, std::deque<ManagedPmu>& pmus,
                                EventLifecycle& events)
@@ -40,7 +39,7 @@ void MachineMonitor::check_machine() {
 void MachineMonitor::resume() {
     for (const ManagedPmu& pmu : pmus_) {
         for (PmuInstance* instance : pmu.instances) {
-            if (const auto failure = forget_state(*instance)) give_up(*instance, *failure);
+            if (const auto failure = forget_state_of(*instance)) give_up(*instance, *failure);
         }
     }
     events_.contexts().for_each([&](Context& context) {
@@ -68,7 +67,7 @@ void MachineMonitor::give_up(PmuInstance& instance, const std::string& reason) {
 // the daemon stops its counters at exit.
 void MachineMonitor::fail_events_of_lost_devices() {
     const auto lost = std::exchange(lost_devices_, {});
-    for (const auto& [instance, reason] : lost) forget_state(*instance);
+    for (const auto& [instance, reason] : lost) forget_state_of(*instance);
     events_.contexts().for_each([&](Context& context) {
         for (const auto& [instance, reason] : lost) context.forget_registers(instance);
         if (!context.cpu()) return;

@@ -42,4 +42,7 @@ private:
     DeferredWork reopen_;
 };
 
+/// Returns why the device does not answer, if it does not.
+std::optional<std::string> forget_state_of(PmuInstance& instance);
+
 }  // namespace perfcore

@@ -28,9 +28,9 @@ void add_entries(const ManagedPmu& pmu, const SchedGroup& sched, std::optional<u
 
 }  // namespace
 
-Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Scheduler& scheduler,
+Occupancy occupancy_of(const ManagedPmu& pmu, const Scheduler& scheduler,
                        std::optional<unsigned> only_uid) {
-    Occupancy occupancy{.cpu = cpu};
+    Occupancy occupancy;
     const auto& running = scheduler.reconciler().running();
     for (const SchedGroup* sched : running) add_entries(pmu, *sched, only_uid, occupancy.running);
     std::ranges::sort(occupancy.running, {}, &Occupancy::Entry::counter);

@@ -26,14 +26,13 @@ struct Occupancy {
         std::vector<Opener> openers;  ///< the first few sharers'
     };
 
-    std::optional<Cpu> cpu;  ///< none for a task that is scheduled on its own
     std::vector<Entry> running;
     std::vector<Entry> waiting;  ///< the first few, next in turn first
     std::size_t waiting_groups = 0;
 };
 
 /// With `only_uid`, the sharers and openers are that user's alone, and an entry may have none.
-Occupancy occupancy_of(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Scheduler& scheduler,
+Occupancy occupancy_of(const ManagedPmu& pmu, const Scheduler& scheduler,
                        std::optional<unsigned> only_uid);
 
 }  // namespace perfcore

@@ -3,8 +3,11 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 
+#include <fcntl.h>
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <spdlog/spdlog.h>
 
@@ -18,6 +21,7 @@
 #include "daemon/service/check.hpp"
 #include "daemon/service/findings.hpp"
 #include "daemon/socket_file.hpp"
+#include "daemon/system/fatal_errors.hpp"
 #include "daemon/system/log.hpp"
 #include "daemon/system/needs.hpp"
 #include "daemon/system/supervisor.hpp"
@@ -29,6 +33,23 @@ namespace {
 // glibc would raise this threshold by itself, and the holes that growing lines leave in its heap would then
 // make the daemon over twice as large as max_buffered_bytes.
 void return_large_buffers_to_the_kernel() { ::mallopt(M_MMAP_THRESHOLD, 128 << 10); }
+
+// To grow the table of descriptors takes milliseconds once there is a second thread, as the kernel then
+// waits for a grace period.
+void make_room_for_descriptors() {
+    constexpr rlim_t most = 65'536;
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    const FileDescriptor highest(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, std::min(limit.rlim_cur, most) - 1));
+}
+
+// To unwind any further would run destructors on a core that is half changed.
+void abort_on_exception(const std::function<void()>& work) try {
+    work();
+} catch (const std::exception& error) {
+    spdlog::critical("Stopping after a fatal error: {}", error.what());
+    std::abort();
+}
 
 class Daemon {
 public:
@@ -45,6 +66,7 @@ public:
         const auto path = activated ? activated->path : chosen.value_or(proto::default_socket_path);
         set_log_level();
         log_policy_findings(service_);
+        log_when_rotation_slows(service_);
         if (chosen && *chosen != path)
             spdlog::warn("Ignoring the socket {}, as systemd passed another.", quote(chosen->native()));
         int status = EXIT_SUCCESS;
@@ -57,18 +79,21 @@ public:
                               [this] { stopping_ = true; });
             }
             if (!options_.sources.is_private) confine(socket ? std::optional(path) : std::nullopt);
+            log_in_background();
+            const OnFatalError on_fatal_error([this] { stop_devices_at_once(); });
             Server server(loop_, real_clock_, service_,
                           socket ? socket->take_listener() : std::move(activated->listener));
             announce(path);
             await_signal();
             log_limit_.emplace(real_clock_);
-            while (!stopping_) loop_.run_one();
-
-            supervisor_.stopping();
-            server.stop();
-            log_limit_.reset();
-            if (guest) status = guest->finish();
-            stop_devices();
+            abort_on_exception([&] {
+                while (!stopping_) loop_.run_one();
+                supervisor_.stopping();
+                server.stop();
+                log_limit_.reset();
+                if (guest) status = guest->finish();
+                stop_devices();
+            });
         }
         std::error_code ignored;
         // The folder goes only if it is empty.
@@ -84,6 +109,7 @@ private:
     }
 
     void confine(const std::optional<std::filesystem::path>& own_socket) {
+        make_room_for_descriptors();
         drop_privileges(privileges_to_serve(service_, options_.sources, *kernel_, own_socket));
         spdlog::info("Running as {}.", describe_privileges());
         if (service_.hardware().emulated() == nullptr) warn_if_kernel_refuses(*kernel_);
@@ -127,7 +153,6 @@ private:
 
     // The writes that stop a device are under its limit like any others, so this can take a few windows.
     void stop_devices() {
-        constexpr Duration pause = std::chrono::milliseconds{10};
         if (!service_.core().quiesce()) spdlog::info("Waiting for the write limit, to stop the counters.");
         while (!service_.core().quiesce()) {
             if (options_.manual_clock) {
@@ -139,6 +164,18 @@ private:
             }
         }
     }
+
+    // An emulated machine ends with the process, as do the kernel's events.
+    void stop_devices_at_once() {
+        if (service_.hardware().emulated() != nullptr) return;
+        service_.core().abandon_events();
+        while (!service_.core().stop_leftovers()) {
+            OnFatalError::still_working();
+            std::this_thread::sleep_for(pause);
+        }
+    }
+
+    static constexpr Duration pause = std::chrono::milliseconds{10};  // between tries to stop the devices
 
     const Options& options_;
     asio::io_context loop_{1};
@@ -160,6 +197,7 @@ int run(const Options& options) {
     std::signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();  // each client and each of the host's events takes one
     return_large_buffers_to_the_kernel();
+    catch_fatal_errors();
     if (options.sources.is_private) disown_supervisor();
     auto activated = take_activated_socket();
     Daemon daemon(options);

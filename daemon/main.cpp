@@ -90,10 +90,12 @@ int run_command_line(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+    int status = EXIT_FAILURE;
     try {
-        return run_command_line(argc, argv);
+        status = run_command_line(argc, argv);
     } catch (const std::exception& error) {
         report_failure(error.what());
-        return EXIT_FAILURE;
     }
+    perfcore::daemon::drain_log();
+    return status;
 }

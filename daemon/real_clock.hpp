@@ -1,41 +1,43 @@
 #pragma once
 
+// CLOCK_MONOTONIC, whose timers the event loop runs.
+//
+// Timers run in short slices, with requests in between. Urgent ones get a slice in every round of the loop.
+// Ticks get at most half of the time and the timers of samples an eighth, so when there are too many, they
+// are the ones that run late.
+
 #include "base/clock.hpp"
+#include "base/time_share.hpp"
 #include "daemon/asio.hpp"
 
 namespace perfcore::daemon {
 
-/// CLOCK_MONOTONIC, whose timers the event loop runs.
 class RealClock final : public Clock {
 public:
     explicit RealClock(asio::io_context& loop) : wake_(loop) {}
 
     Time now() const override { return std::chrono::steady_clock::now(); }
 
-    /// Runs what is due. The server calls this between requests too, so that a tick or a poll waits for at
-    /// most one request, however many clients are busy.
-    void run_due() {
-        const Time until = now();
-        running_ = true;
-        for (auto due = next_deadline(); due && *due <= until; due = next_deadline()) run_next();
-        running_ = false;
-        deadlines_changed();
-    }
+    /// Runs a slice of each kind that is due. The server calls this between the steps of requests too.
+    void run_due();
 
 private:
-    // Waking early is harmless, so the kernel's timer is set again only to bring it forward.
-    void deadlines_changed() override {
-        const auto next = next_deadline();
-        if (running_ || !next || *next >= wake_at_) return;
-        wake_at_ = *next;
-        wake_.expires_at(wake_at_);
-        wake_.async_wait([this](AsioError error) {
-            if (error) return;
-            wake_at_ = Time::max();
-            run_due();
-        });
-    }
+    struct Lane {
+        Timer::Kind kind;
+        std::size_t one_part_in;
+        /// The least time from one slice to the next. A wake-up costs more than a tick, so where hundreds of
+        /// CPUs rotate, several should share it.
+        Duration gap;
+        TimeShare share{};
+        Time next_slice{};
+    };
 
+    Time due(const Lane& lane) const { return std::max(next_deadline_of(lane.kind), lane.next_slice); }
+    void timer_armed() override;
+
+    std::array<Lane, Timer::kinds.size()> lanes_{{{Timer::Kind::urgent, 1, {}},
+                                                  {Timer::Kind::tick, 2, std::chrono::microseconds{400}},
+                                                  {Timer::Kind::sample, 8, {}}}};
     asio::steady_timer wake_;
     Time wake_at_ = Time::max();
     bool running_ = false;

@@ -32,18 +32,15 @@ public:
         constexpr Duration longest_turn = std::chrono::microseconds{500};
         awaits_turn_ = false;
         if (!channel_) return;
+        if (ending_) return close_some_events();
 
         in_turn_ = true;
-        bool starved = false;
-        bool more_readings = false;
+        bool has_more = true;
         const Time end = server_.real_clock_.now() + longest_turn;
-        for (int step = 0; step < steps_per_turn; ++step) {
+        for (int steps = 0; has_more && steps < steps_per_turn; ++steps) {
             server_.real_clock_.run_due();
-            if (!starved && !channel_->backed_up())
-                starved = !handle_request() || (!channel_->has_input() && !input_is_long_);
-            more_readings = channel_->push_due_reading();
-            const bool is_done = (starved || channel_->backed_up()) && !more_readings;
-            if (is_done || server_.real_clock_.now() >= end) break;
+            has_more = step();
+            if (has_more && server_.real_clock_.now() >= end) break;
         }
         send();
         channel_->report_losses();
@@ -51,11 +48,26 @@ public:
         in_turn_ = false;
 
         const bool all_sent = channel_->unsent().empty();
-        if (broken_ || channel_->dismissed() || (input_ended_ && starved && all_sent)) return hang_up();
+        const bool all_done = input_ended_ && starved_ && all_sent && !channel_->has_job();
+        if (broken_ || channel_->dismissed() || all_done) return hang_up();
         if (!all_sent) await_room();
-        if (starved) await_input();
-        if (more_readings || (!starved && !channel_->backed_up())) await_turn(Queue::Appetite::heavy);
-        while (channel_ && channel_->user_buffers_too_much()) server_.shed_buffers(uid_);
+        if (starved_) await_input();
+        if (channel_->has_errand()) await_worker();
+        if (can_go_on()) await_turn(Queue::Appetite::heavy);
+        while (!ending_ && channel_->user_buffers_too_much()) server_.shed_buffers(uid_);
+    }
+
+    /// It is empty if the job was dropped while it waited for the worker.
+    Errand take_errand() {
+        awaits_worker_ = false;
+        errand_is_out_ = channel_ && channel_->has_errand();
+        return errand_is_out_ ? channel_->take_errand() : nullptr;
+    }
+
+    /// Takes the step that follows an errand.
+    void resume() {
+        errand_is_out_ = false;
+        if (!ending_) channel_->continue_job();
     }
 
     void shed_buffers() {
@@ -68,22 +80,53 @@ public:
     }
 
     void close() {
-        broken_ = in_turn_ = true;  // Closing its events can still make samples.
+        broken_ = ending_ = true;  // Closing its events can still make samples.
         channel_.reset();
         AsioError ignored;
         std::ignore = socket_.close(ignored);
     }
 
 private:
+    // Requests and readings take turns. Returns whether another step could follow.
+    bool step() {
+        if (waits_for_errand()) return false;
+        if (channel_->has_job()) {
+            channel_->continue_job();
+        } else if (std::exchange(reading_is_next_, !reading_is_next_) && channel_->has_due_reading()) {
+            channel_->begin_due_reading();
+        } else if (can_take_request()) {
+            starved_ = !begin_request() || (!channel_->has_input() && !input_is_long_);
+        } else {
+            channel_->begin_due_reading();
+        }
+        return can_go_on();
+    }
+
+    bool waits_for_errand() const { return errand_is_out_ || channel_->has_errand(); }
+    bool can_take_request() const { return !starved_ && !channel_->backed_up(); }
+    bool can_go_on() const {
+        return channel_->has_job() ? !waits_for_errand() : can_take_request() || channel_->has_due_reading();
+    }
+
+    // The socket stays open until the events are closed, so a client can wait for that.
     void hang_up() {
+        broken_ = ending_ = true;
+        channel_->end();
+        close_some_events();
+    }
+
+    void close_some_events() {
+        if (errand_is_out_) return;
+        std::exchange(closing_, true) ? channel_->continue_job() : channel_->begin_closing();
+        if (channel_->has_job()) return await_turn(Queue::Appetite::heavy);
         close();
         server_.connections_.erase(shared_from_this());
     }
 
     // Reads on within a long line, or each few KiB of it could wait behind a whole large reading.
-    bool handle_request() {
+    bool begin_request() {
         constexpr int most_reads = 64;
-        for (int reads = 0; !channel_->handle_next(); ++reads) {
+        for (int reads = 0; !channel_->begin_request(); ++reads) {
             if (awaits_input_ || !input_is_long_ || reads == most_reads) return false;
             AsioError seen_again_by_await_input;
             const std::size_t size = socket_.read_some(asio::buffer(buffer_), seen_again_by_await_input);
@@ -98,7 +141,8 @@ private:
         socket_.async_read_some(
             asio::buffer(buffer_), [this, self = shared_from_this()](AsioError error, std::size_t size) {
                 awaits_input_ = false;
-                if (!channel_) return;
+                if (ending_) return;
+                starved_ = false;
                 // A client such as socat stops sending before it reads, and its last line may lack a newline.
                 input_ended_ = error.failed();
                 channel_->receive(input_ended_ ? "\n" : std::string_view(buffer_.data(), size));
@@ -121,6 +165,12 @@ private:
         server_.give_turns_soon();
     }
 
+    void await_worker() {
+        if (std::exchange(awaits_worker_, true)) return;
+        server_.errands_.add(uid_, shared_from_this(), Queue::Appetite::light);
+        server_.start_next_errand();
+    }
+
     // With nobody else waiting, a request is answered at once. Others that are ready in this round of the
     // loop must then queue, which takes another round; a client that has the daemon to itself is spared that.
     void take_or_await_turn(Queue::Appetite appetite) {
@@ -136,6 +186,7 @@ private:
     }
 
     void send() {
+        if (channel_->has_job()) return send_meanwhile();
         while (send_once()) {
         }
     }
@@ -162,6 +213,7 @@ private:
     // One long step of the manual clock can make more samples than may be queued, so some go out meanwhile.
     void on_unasked_work() {
         constexpr unsigned notifications_per_send = 8;
+        if (ending_) return;
         if (++notifications_ % notifications_per_send == 0) send_meanwhile();
         if (!in_turn_) await_turn(Queue::Appetite::light);
     }
@@ -175,9 +227,15 @@ private:
     bool awaits_input_ = false;
     bool awaits_room_ = false;
     bool awaits_turn_ = false;
+    bool awaits_worker_ = false;
+    bool errand_is_out_ = false;
+    bool reading_is_next_ = false;
+    bool starved_ = true;  // No whole request is left.
     bool input_is_long_ = false;  // It is set if the last read filled the buffer.
     bool input_ended_ = false;
     bool broken_ = false;
+    bool ending_ = false;
+    bool closing_ = false;  // Its job is that of closing the events.
     std::array<char, 4096> buffer_{};
 };
 
@@ -186,29 +244,17 @@ Server::Server(asio::io_context& loop, RealClock& real_clock, Service& service, 
       service_(service),
       acceptor_(loop, asio::local::stream_protocol(), listener.release()),
       accept_again_(loop) {
-    service_.keep_time = [this] { keep_time(); };
     accept();
 }
 
-Server::~Server() {
-    stop();
-    service_.keep_time = [] {};
-}
+Server::~Server() { stop(); }
 
 void Server::stop() {
     AsioError ignored;
     std::ignore = acceptor_.close(ignored);
+    if (worker_) worker_->join();
     for (const auto& connection : connections_) connection->close();
     connections_.clear();
-}
-
-// Timers get at most half of a long request's time, so that it ends even if they could fill the loop.
-void Server::keep_time() {
-    const Time start = real_clock_.now();
-    if (start < timers_rest_until_) return;
-    real_clock_.run_due();
-    const Time end = real_clock_.now();
-    timers_rest_until_ = end + (end - start);
 }
 
 void Server::accept() {
@@ -254,6 +300,30 @@ void Server::give_turns_soon() {
         }
         giving_turns_ = false;
         if (!turns_.empty()) give_turns_soon();
+    });
+}
+
+void Server::start_next_errand() {
+    while (!worker_is_busy_ && !errands_.empty()) run_errand_of(*errands_.next());
+}
+
+// An errand that follows at once keeps the worker, so that no more than one long line is ever held parsed.
+void Server::run_errand_of(std::shared_ptr<Connection> connection) {
+    Errand errand = connection->take_errand();
+    worker_is_busy_ = errand != nullptr;
+    if (!worker_is_busy_) return;
+    auto resume = [this, connection = std::move(connection)] {
+        if (!acceptor_.is_open()) return;
+        connection->resume();
+        run_errand_of(connection);
+        connection->take_turn();
+        start_next_errand();
+    };
+    if (!worker_) worker_.emplace(1);
+    asio::post(*worker_, [loop = acceptor_.get_executor(), errand = std::move(errand),
+                          resume = std::move(resume)]() mutable {
+        errand();
+        asio::post(loop, std::move(resume));
     });
 }
 

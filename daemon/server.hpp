@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <unordered_set>
 
 #include "base/file_descriptor.hpp"
@@ -12,7 +13,7 @@
 namespace perfcore::daemon {
 
 /// Accepts clients and moves their bytes. Each connection gets a short turn at a time, and due timers run
-/// between its requests and within long ones.
+/// between its steps. One worker thread runs the connections' errands, for which users take turns as well.
 class Server {
 public:
     Server(asio::io_context& loop, RealClock& real_clock, Service& service, FileDescriptor listener);
@@ -28,10 +29,11 @@ private:
     using Socket = asio::local::stream_protocol::socket;
     using Queue = FairQueue<std::shared_ptr<Connection>>;
 
-    void keep_time();
     void accept();
     void admit(Socket socket);
     void give_turns_soon();
+    void start_next_errand();
+    void run_errand_of(std::shared_ptr<Connection> connection);
     void shed_buffers(unsigned uid);
 
     RealClock& real_clock_;
@@ -40,10 +42,12 @@ private:
     asio::steady_timer accept_again_;
     bool accept_failing_ = false;
     std::unordered_set<std::shared_ptr<Connection>> connections_;
-    Time timers_rest_until_;
     Queue turns_;
     bool giving_turns_ = false;
     const void* last_served_at_once_ = nullptr;
+    Queue errands_;
+    bool worker_is_busy_ = false;
+    std::optional<asio::thread_pool> worker_;  // A short-lived daemon is spared its cost.
 };
 
 }  // namespace perfcore::daemon

@@ -9,6 +9,7 @@
 namespace perfcore::proto {
 namespace {
 
+constexpr std::size_t counts_per_part = 128;
 constexpr std::size_t longest_word = 20;  // a 64-bit number, or a state's name
 
 char* put(char* at, std::string_view text) { return std::ranges::copy(text, at).out; }
@@ -29,18 +30,20 @@ template <typename... Parts>
 
 }  // namespace
 
-CountsText::CountsText(std::size_t counts_to_come) {
+CountsText::CountsText(std::size_t counts_to_come, WriteEarly write_early)
+    : write_early_(std::move(write_early)) {
     constexpr std::size_t usual_bytes_each = 224;
-    text_.reserve((counts_to_come + 1) * usual_bytes_each);
+    text_.reserve((std::min(counts_to_come, counts_per_part) + 1) * usual_bytes_each);
     text_ += R"({"counts":[)";
 }
 
 void CountsText::add(const Count& count) {
+    if (write_early_ && counts_in_part_++ == counts_per_part) flush();
     text_ += '{';
     if (!count.flags.empty()) {
         text_ += R"("flags":[)";
         for (const std::string& flag : count.flags) text_.append(quoted(flag)) += ',';
-        end_list();
+        close_with(']', text_);
         text_ += ',';
     }
     append(text_, R"("handle":)", static_cast<std::uint64_t>(count.handle));
@@ -58,34 +61,29 @@ void CountsText::add(const Count& count) {
 
 const std::string& CountsText::quoted(const std::string& text) {
     const auto [entry, is_new] = quoted_.try_emplace(text);
-    if (is_new) entry->second = text_of(text);
+    if (is_new) entry->second = json_of(text);
     return entry->second;
 }
 
-void CountsText::flush(const std::function<void(std::string_view)>& write) {
-    const std::size_t certain = text_.size() - 1;  // A last comma may have to go.
-    write(std::string_view(text_).substr(0, certain));
-    text_.erase(0, certain);
-}
-
-void CountsText::end_list() {
-    if (text_.back() == ',') text_.pop_back();
-    text_ += ']';
+void CountsText::flush() {
+    write_early_(text_);
+    text_.clear();
+    counts_in_part_ = 1;
 }
 
 std::string CountsText::finish(const Counts& rest) && {
-    end_list();
+    close_with(']', text_);
     return std::move(text_) + fmt::format(R"(,"timestamp":{}}})", rest.timestamp.count());
 }
 
 std::string CountsText::finish(const Reading& rest) && {
-    end_list();
+    close_with(']', text_);
     return std::move(text_) + fmt::format(R"(,"missed":{},"subscription":{},"timestamp":{}}})", rest.missed,
                                           fmt::underlying(rest.subscription), rest.timestamp.count());
 }
 
 std::string CountsText::finish(const Sample& rest) && {
-    end_list();
+    close_with(']', text_);
     return std::move(text_) +
            fmt::format(R"(,"cpu":{},"handle":{},"last":{},"period":{},"pid":{},"timestamp":{}}})", rest.cpu,
                        fmt::underlying(rest.handle), rest.last, rest.period, rest.pid,

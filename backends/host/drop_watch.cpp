@@ -1,9 +1,9 @@
 #include "backends/host/drop_watch.hpp"
 
-#include <ctime>
-
 #include <linux/perf_event.h>
 #include <unistd.h>
+
+#include "base/pidfd.hpp"
 
 namespace perfcore::host {
 
@@ -13,8 +13,7 @@ DropWatch::DropWatch(FileDescriptor event)
 
 std::unique_ptr<DropWatch> DropWatch::start(Kernel& kernel, Pid pid, Poller& poller,
                                             std::function<void()> on_drop) {
-    // Only a process has a CPU clock, and nothing else is as cheap to ask.
-    if (clockid_t clock{}; ::clock_getcpuclockid(format_as(pid), &clock) != 0) return nullptr;
+    if (!leads_process(pid)) return nullptr;
     const int fd = kernel.open({.type = PERF_TYPE_SOFTWARE,
                                 .config = {PERF_COUNT_SW_DUMMY},
                                 .exclude = {.kernel = true, .hv = true},

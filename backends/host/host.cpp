@@ -12,9 +12,10 @@ namespace perfcore::host {
 HostPmus discover(Kernel& kernel, const Machine& machine, const Clock& clock,
                   const std::filesystem::path& sysfs) {
     HostPmus host;
+    const auto shared = std::make_shared<SharedDescriptors>();
     const auto offer = [&](PmuDescription description) {
         host.pmus.push_back(
-            std::make_unique<HostPmu>(System{kernel, machine}, clock, std::move(description)));
+            std::make_unique<HostPmu>(System{kernel, machine}, shared, clock, std::move(description)));
     };
     const std::vector<Cpu> online(machine.cpus().begin(), machine.cpus().end());
 

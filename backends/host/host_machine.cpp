@@ -94,7 +94,7 @@ int HostMachine::node_of(Cpu cpu) const {
 std::optional<TaskId> HostMachine::find_task(Pid pid) const {
     if (!proc_is_ours_)  // It would describe another task.
         return ::kill(format_as(pid), 0) == 0 || errno == EPERM ? std::optional(TaskId{pid}) : std::nullopt;
-    const auto text = read_text(proc_ / fmt::format("{}/stat", pid));
+    const auto text = read_text(fmt::format("{}/{}/{}", proc_.native(), pid, TaskStat::file_of(pid)));
     if (!text && (errno == EMFILE || errno == ENFILE)) {
         throw Refusal(EMFILE,
                       "The daemon has no file descriptor left to look up task {}; close some events or "

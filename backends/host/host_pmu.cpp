@@ -5,7 +5,6 @@
 
 #include <linux/perf_event.h>
 
-#include "backends/host/kernel_group.hpp"
 #include "backends/host/one_group.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -68,8 +67,9 @@ bool covers(const Uncountable& event, const EventCode& code) {
 
 }  // namespace
 
-HostPmu::HostPmu(System system, const Clock& clock, PmuDescription description)
+HostPmu::HostPmu(System system, std::shared_ptr<SharedDescriptors> shared, const Clock& clock, PmuDescription description)
     : system_(system),
+      shared_(std::move(shared)),
       clock_(clock),
       description_(std::move(description)),
       info_{.name = description_.name,
@@ -143,7 +143,8 @@ std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* l
                    .task = task,
                    .request = request,
                    .has_counters = description_.has_counters,
-                   .confined = task && (cpu || description_.hybrid)};
+                   .confined = task && (cpu || description_.hybrid),
+                   .may_pool = !task && instance(cpu).meter().limits().empty()};
     try {
         return open(spec, leader);
     } catch (const Refusal& refusal) {
@@ -166,7 +167,7 @@ std::unique_ptr<PmuEvent> HostPmu::open(EventSpec spec, PmuEvent* leader) {
     const bool is_tracepoint = spec.request.type == PERF_TYPE_TRACEPOINT;
     std::unique_ptr<PmuEvent> event = host_leader != nullptr
                                           ? KernelGroup::join(*host_leader, std::move(spec))
-                                          : KernelGroup::lead(system_, std::move(spec));
+                                          : KernelGroup::lead(system_, *shared_, std::move(spec));
     event->shape.intrusive = is_tracepoint;
     return event;
 }

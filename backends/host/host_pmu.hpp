@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/host/kernel_event.hpp"
+#include "backends/host/kernel_group.hpp"
 #include "backends/host/known_driver.hpp"
 #include "backends/host/trial_groups.hpp"
 #include "core/driver/named_pmu.hpp"
@@ -38,7 +38,7 @@ struct PmuDescription {
 
 class HostPmu final : public NamedPmu {
 public:
-    HostPmu(System system, const Clock& clock, PmuDescription description);
+    HostPmu(System system, std::shared_ptr<SharedDescriptors> shared, const Clock& clock, PmuDescription description);
 
     const PmuInfo& info() const override { return info_; }
     const events::Catalog& catalog() const override { return *description_.catalog; }
@@ -54,6 +54,7 @@ private:
     std::unique_ptr<PmuEvent> open(EventSpec spec, PmuEvent* leader);
 
     System system_;
+    std::shared_ptr<SharedDescriptors> shared_;
     const Clock& clock_;
     PmuDescription description_;
     PmuInfo info_;

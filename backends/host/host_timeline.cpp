@@ -26,9 +26,9 @@ EventSpec dummy_in(TaskId task, bool disabled, bool inherit, bool enable_on_exec
 
 HostTimeline::HostTimeline(System system, TaskId task, bool inherit, bool enable_on_exec)
     : anchor_(inherit && !enable_on_exec
-                  ? std::make_unique<KernelEvent>(system, dummy_in(task, true, false, false), nullptr)
+                  ? std::make_unique<KernelEvent>(system, dummy_in(task, true, false, false), nullptr, KernelEvent::TaskCheck::later)
                   : nullptr),
-      dummy_(system, dummy_in(task, enable_on_exec, inherit, enable_on_exec), nullptr),
+      dummy_(system, dummy_in(task, enable_on_exec, inherit, enable_on_exec), nullptr, KernelEvent::TaskCheck::later),
       waiting_(enable_on_exec) {}
 
 Duration HostTimeline::elapsed() {
@@ -39,6 +39,11 @@ Duration HostTimeline::elapsed() {
         return elapsed_;
     }
     return elapsed_ = std::max(elapsed_, Duration{words[1]});
+}
+
+bool HostTimeline::is_unused() {
+    std::array<std::uint64_t, 3> words{};
+    return !dummy_.read(words).empty() && words[1] == 0;
 }
 
 bool HostTimeline::awaits_exec() { return waiting_ = waiting_ && elapsed() == Duration{}; }
@@ -56,6 +61,21 @@ void HostTimeline::follow(std::weak_ptr<TimelineFollower> group) {
     if (!waiting_) return;
     std::erase_if(groups_, [](const auto& follower) { return follower.expired(); });
     groups_.push_back(std::move(group));
+}
+
+std::shared_ptr<HostTimeline> HostTimelines::begin(System system, TaskId task, bool inherit, bool enable_on_exec) {
+    if (latest_.size() > 2 * size_after_sweep_) {
+        std::erase_if(latest_, [](const auto& entry) { return entry.second.expired(); });
+        size_after_sweep_ = latest_.size();
+    }
+    // A task that has not run has not exited either, so it still has its pid.
+    auto& latest = latest_[{task, inherit}];
+    if (auto timeline = latest.lock(); timeline && !enable_on_exec && timeline->is_unused()) return timeline;
+
+    auto timeline = std::make_shared<HostTimeline>(system, task, inherit, enable_on_exec);
+    require_task(system.machine, task);
+    if (!enable_on_exec) latest = timeline;
+    return timeline;
 }
 
 }  // namespace perfcore::host

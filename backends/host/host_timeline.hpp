@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -18,12 +19,15 @@ public:
 /// A task's time: the time_enabled of a `dummy` event that is never stopped.
 class HostTimeline final : public TaskTimeline {
 public:
+    /// The caller must check afterwards that the pid stands for that task.
     HostTimeline(System system, TaskId task, bool inherit, bool enable_on_exec);
 
     Duration elapsed() override;
     bool awaits_exec() override;
     void begin_now() override;
 
+    /// Whether the kernel says that the task has not run since this began.
+    bool is_unused();
     bool enable_on_exec() const { return dummy_.spec().request.enable_on_exec; }
     /// Has `begin_now` begin this group too.
     void follow(std::weak_ptr<TimelineFollower> group);
@@ -36,6 +40,18 @@ private:
     bool waiting_;
     Duration elapsed_{};
     std::vector<std::weak_ptr<TimelineFollower>> groups_;
+};
+
+/// Groups that are opened before their task runs again have the same children, and so share a timeline. That
+/// is the rule for the groups of one `perfcore stat -p`.
+class HostTimelines {
+public:
+    /// For a group that has just been opened. Refuses with ESRCH unless its pid stood for that task.
+    std::shared_ptr<HostTimeline> begin(System system, TaskId task, bool inherit, bool enable_on_exec);
+
+private:
+    std::map<std::pair<TaskId, bool>, std::weak_ptr<HostTimeline>> latest_;
+    std::size_t size_after_sweep_ = 0;
 };
 
 }  // namespace perfcore::host

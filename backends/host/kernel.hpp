@@ -58,8 +58,6 @@ public:
 
     /// Asked just before and just after a task is opened. False refuses with ESRCH.
     std::function<bool(int pid)> may_open_task = [](int /*pid*/) { return true; };
-    /// Called between the steps of a long walk of tracefs, so that due timers can run.
-    std::function<void()> keep_time = [] {};
 };
 
 std::unique_ptr<Kernel> real_kernel();

@@ -1,5 +1,8 @@
 #include "backends/host/kernel_event.hpp"
 
+#include <algorithm>
+#include <ranges>
+
 namespace perfcore::host {
 namespace {
 
@@ -63,24 +66,24 @@ std::string open_advice(int code, const EventSpec& spec, bool sibling, Kernel& k
     }
 }
 
+}  // namespace
+
 void require_task(const Machine& machine, const std::optional<TaskId>& task) {
     if (task && machine.find_task(task->pid) != task) {
         throw Refusal(ESRCH, "Task {} has exited; choose one that is running.", task->pid);
     }
 }
 
-}  // namespace
-
-KernelEvent::KernelEvent(System system, EventSpec spec, const KernelEvent* leader)
+KernelEvent::KernelEvent(System system, EventSpec spec, const KernelEvent* leader, TaskCheck task_check)
     : kernel_(system.kernel), spec_(std::move(spec)) {
-    require_task(system.machine, spec_.task);
     fd_ = kernel_.open(spec_.request, leader != nullptr ? leader->fd_ : -1);
     if (fd_ < 0) {
+        if (fd_ != -EMFILE) require_task(system.machine, spec_.task);
         throw Refusal(-fd_, "The kernel refused event {:#x} of {} ({}). {}", spec_.request.config[0],
                       spec_.pmu, errno_text(-fd_), open_advice(-fd_, spec_, leader != nullptr, kernel_));
     }
     try {
-        require_task(system.machine, spec_.task);
+        if (task_check == TaskCheck::now) require_task(system.machine, spec_.task);
         if (spec_.request.read_group) check(kernel_.identify(fd_, id_), "identify");
     } catch (...) {
         kernel_.close(fd_);
@@ -100,6 +103,21 @@ std::span<const std::uint64_t> KernelEvent::read(std::span<std::uint64_t> words)
 
 // The kernel looks at the state before it finds the buffer too short.
 bool KernelEvent::is_in_error() { return kernel_.read(fd_, {}) == 0; }
+
+bool KernelEvent::has_siblings() {
+    std::array<std::uint64_t, GroupReading::words_for(1)> alone{};
+    return kernel_.read(fd_, alone) == -ENOSPC;
+}
+
+// The kernel lists members in the order that they joined, which is that of their ids.
+std::optional<std::uint64_t> GroupReading::count_of(KernelEvent& member) const {
+    const auto id_of = [&](std::size_t nth) { return words[words_for(nth) + 1]; };
+    const auto listed = std::views::iota(std::size_t{0}, std::size_t{words[0]});
+    const auto found = std::ranges::lower_bound(listed, member.id(), {}, id_of);
+    if (found != listed.end() && id_of(*found) == member.id()) return words[words_for(*found)];
+    std::array<std::uint64_t, words_for(1)> alone{};
+    return member.read(alone).empty() ? std::nullopt : std::optional(alone[words_for(0)]);
+}
 
 Refusal no_counter_for(const EventSpec& spec) {
     return {

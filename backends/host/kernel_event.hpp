@@ -26,14 +26,17 @@ struct EventSpec {
     OpenRequest request;
     bool has_counters = false;  ///< so the kernel may multiplex it
     bool confined = false;      ///< It follows a task, and counts on only some CPUs.
+    bool may_pool = false;      ///< Its PMU has no write limit, which would not allow for a pool's calls.
 };
 
 /// One descriptor from perf_event_open. A call that fails is a Refusal with the kernel's errno and its likely
 /// cause.
 class KernelEvent {
 public:
-    /// Refuses with ESRCH unless the pid stands for `spec.task` both before and after.
-    KernelEvent(System system, EventSpec spec, const KernelEvent* leader);
+    /// Refuses with ESRCH unless the pid still stands for `spec.task` afterwards. A caller that opens several
+    /// events can leave that to one `require_task` after the last.
+    enum class TaskCheck { now, later };
+    KernelEvent(System system, EventSpec spec, const KernelEvent* leader, TaskCheck task_check = TaskCheck::now);
     KernelEvent(const KernelEvent&) = delete;
     KernelEvent& operator=(const KernelEvent&) = delete;
     ~KernelEvent() { kernel_.close(fd_); }
@@ -47,6 +50,8 @@ public:
     std::span<const std::uint64_t> read(std::span<std::uint64_t> words);
     /// Unlike a read, this does not reach the hardware.
     bool is_in_error();
+    /// For a leader with `read_group`. This does not reach the hardware either.
+    bool has_siblings();
 
 private:
     void check(int result, std::string_view action) const;
@@ -55,6 +60,18 @@ private:
     EventSpec spec_;
     int fd_ = -1;
     std::uint64_t id_ = 0;
+};
+
+/// What a read of an event with `read_group` has given.
+struct GroupReading {
+    static constexpr std::size_t words_for(std::size_t members) { return 3 + (2 * members); }
+
+    Duration enabled() const { return Duration{words[1]}; }
+    Duration running() const { return Duration{words[2]}; }
+    /// A member that the kernel has let go of is read alone. Nothing if it is then in the error state.
+    std::optional<std::uint64_t> count_of(KernelEvent& member) const;
+
+    std::span<const std::uint64_t> words;
 };
 
 /// The descriptors of one group, leader first. The leader is closed last, or it would set its siblings free.
@@ -72,6 +89,8 @@ public:
         while (!empty()) pop_back();
     }
 };
+
+void require_task(const Machine& machine, const std::optional<TaskId>& task);
 
 /// For an event that is pinned in the kernel, and that the kernel has put in its error state.
 Refusal no_counter_for(const EventSpec& spec);

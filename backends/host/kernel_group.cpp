@@ -5,6 +5,8 @@
 
 #include <linux/perf_event.h>
 
+#include <boost/container/small_vector.hpp>
+
 #include "base/error.hpp"
 
 namespace perfcore::host {
@@ -16,11 +18,11 @@ auto siblings_in(std::list<Member>& members) { return members | std::views::drop
 
 const OpenRequest& request_of(const Member& member) { return member.event->spec().request; }
 
-void take_reading(Member& member, std::uint64_t count, std::uint64_t enabled, std::uint64_t running) {
+void take_reading(Member& member, std::uint64_t count, Reading::Times kernels) {
     Reading::Times& times = *member.latest.times;
-    member.latest.raw = count;
-    times.enabled = std::max(times.enabled, Duration{enabled} + member.offset.enabled);
-    times.running = std::max(times.running, Duration{running} + member.offset.running);
+    member.latest.raw = count + member.raw_offset;
+    times.enabled = std::max(times.enabled, kernels.enabled + member.offset.enabled);
+    times.running = std::max(times.running, kernels.running + member.offset.running);
 }
 
 }  // namespace
@@ -36,7 +38,7 @@ void HostEvent::release() {
 
 // Membership
 
-std::unique_ptr<HostEvent> KernelGroup::lead(System system, EventSpec spec) {
+std::unique_ptr<HostEvent> KernelGroup::lead(System system, SharedDescriptors& shared, EventSpec spec) {
     const bool enable_on_exec = std::exchange(spec.request.enable_on_exec, false);  // until it is started
     if (enable_on_exec && !(spec.task && spec.request.disabled)) {
         throw Refusal(EINVAL,
@@ -45,15 +47,41 @@ std::unique_ptr<HostEvent> KernelGroup::lead(System system, EventSpec spec) {
     spec.request.disabled = true;
     // A group read fails with ECHILD while any child's copy of the group differs from it.
     spec.request.read_group = !spec.request.inherit;
-    auto event = std::make_unique<KernelEvent>(system, spec, nullptr);
-
-    std::shared_ptr<HostTimeline> timeline;
-    if (spec.task) {
-        timeline = std::make_shared<HostTimeline>(system, *spec.task, spec.request.inherit, enable_on_exec);
+    if (!spec.task) {
+        const auto group = std::make_shared<KernelGroup>(system, nullptr);
+        return group->adopt(group->open_on_cpu(shared.pools_by_cpu[spec.request.cpu], spec));
     }
+
+    auto event = std::make_unique<KernelEvent>(system, spec, nullptr, KernelEvent::TaskCheck::later);
+    const auto timeline = shared.timelines.begin(system, *spec.task, spec.request.inherit, enable_on_exec);
     const auto group = std::make_shared<KernelGroup>(system, timeline);
-    if (timeline) timeline->follow(group);
+    timeline->follow(group);
     return group->adopt(std::move(event));
+}
+
+std::unique_ptr<KernelEvent> KernelGroup::open_on_cpu(std::weak_ptr<ReadPools>& of_cpu, const EventSpec& spec) {
+    if (spec.may_pool && ReadPools::can_hold(spec.request)) {
+        if (pools_ = of_cpu.lock(); !pools_) of_cpu = pools_ = std::make_shared<ReadPools>();
+        try {
+            if (pool_ = pools_->choose(system_, spec.request.cpu); pool_) return pool_->open(spec);
+        } catch (const Refusal&) {
+            pool_.reset();  // It takes fewer descriptors alone, and a refusal then has the right advice.
+        }
+    }
+    return std::make_unique<KernelEvent>(system_, spec, nullptr);
+}
+
+/// What falls between the two descriptors is neither counted nor timed, as at any restart of a group.
+void KernelGroup::leave_pool() {
+    Member& member = leader();
+    auto alone = std::make_unique<KernelEvent>(system_, member.event->spec(), nullptr);
+    member.latest = pool_->read(*member.event, std::nullopt);
+    if (member.enabled) alone->set_enabled(true);
+    member.raw_offset = member.latest.raw;
+    member.offset = *member.latest.times;
+    member.event = std::move(alone);
+    pool_.reset();
+    pools_.reset();
 }
 
 std::unique_ptr<HostEvent> KernelGroup::join(HostEvent& leader, EventSpec spec) {
@@ -83,6 +111,7 @@ std::unique_ptr<HostEvent> KernelGroup::adopt(std::unique_ptr<KernelEvent> event
 
 std::unique_ptr<HostEvent> KernelGroup::add_sibling(EventSpec spec) {
     OpenRequest& request = spec.request;
+    if (pool_) leave_pool();
     if (std::exchange(request.enable_on_exec, false)) {
         if (!timeline_ || !timeline_->enable_on_exec()) {
             throw Refusal(EINVAL, "enable_on_exec belongs to a whole group; set it on the leader.");
@@ -219,6 +248,7 @@ void KernelGroup::set(Member& member, bool enabled) {
     in_step_at_.reset();
     member.event->set_enabled(enabled);
     member.enabled = enabled;
+    if (pool_) pool_->note_switch(*member.event, enabled);
 }
 
 /// Closes the leader, which makes each sibling a group of its own with the children that it has inherited.
@@ -253,6 +283,7 @@ void KernelGroup::promote_siblings() {
 
 Reading KernelGroup::read(Member& member, OperationId operation) {
     if (!member.event) return member.latest;
+    if (pool_) return pool_->read(*member.event, operation);
     const bool whole = request_of(member).read_group;
     if (whole && fetched_in_ == operation) return member.latest;
 
@@ -301,29 +332,20 @@ bool KernelGroup::fetch_beside_timeline() {
 
 /// Reads `member`, or the whole group that it leads. False if it is in the kernel's error state.
 bool KernelGroup::fetch(Member& member) {
-    constexpr std::size_t header_words = 3;
     const bool whole = request_of(member).read_group;
-    std::vector<std::uint64_t> buffer(header_words + (whole ? 2 * members_.size() : 0));
-    const auto words = member.event->read(buffer);
-    if (words.empty()) return false;
+    boost::container::small_vector<std::uint64_t, 16> buffer(GroupReading::words_for(whole ? members_.size() : 0));
+    const GroupReading reading{member.event->read({buffer.data(), buffer.size()})};
+    if (reading.words.empty()) return false;
+    const Reading::Times times{reading.enabled(), reading.running()};
     if (!whole) {
-        take_reading(member, words[0], words[1], words[2]);
+        take_reading(member, reading.words[0], times);
         return true;
     }
-
-    // The kernel lists members in the order that they joined. One that it has let go of reads alone.
-    auto listed = words.subspan(header_words);
-    for (Member& each : members_) {
-        if (!listed.empty() && listed[1] == each.event->id()) {
-            take_reading(each, listed[0], words[1], words[2]);
-            listed = listed.subspan(2);
-        } else if (std::array<std::uint64_t, header_words + 2> alone{}; !each.event->read(alone).empty()) {
-            take_reading(each, alone[header_words], words[1], words[2]);
-        } else {
-            return false;
-        }
-    }
-    return true;
+    return std::ranges::all_of(members_, [&](Member& each) {
+        const auto count = reading.count_of(*each.event);
+        if (count) take_reading(each, *count, times);
+        return count.has_value();
+    });
 }
 
 }  // namespace perfcore::host

@@ -6,13 +6,20 @@
 
 #include "backends/host/host_timeline.hpp"
 #include "backends/host/kernel_event.hpp"
+#include "backends/host/read_pool.hpp"
 #include "core/driver/pmu.hpp"
 
 namespace perfcore::host {
 
 class HostEvent;
 
-/// One client group as one group in the kernel.
+/// The descriptors that groups share, whatever their PMU.
+struct SharedDescriptors {
+    HostTimelines timelines;
+    std::map<int, std::weak_ptr<ReadPools>> pools_by_cpu;
+};
+
+/// One client group as one group in the kernel, or while it has one member, perhaps as a member of a ReadPool.
 ///
 /// The core's starts and stops only record what is wanted; `settle` then makes the calls that get there. It
 /// steers round three habits of the kernel:
@@ -32,6 +39,7 @@ public:
         Reading latest{.times = Reading::Times{}};
         /// Added to the kernel's times, which jump when a group read no longer gives the old leader's.
         Reading::Times offset;
+        std::uint64_t raw_offset = 0;  ///< what it counted in a pool
 
         bool held() const { return holds + old_holds > 0; }
     };
@@ -40,7 +48,7 @@ public:
         : system_(system), timeline_(std::move(timeline)) {}
 
     /// Opens a stopped event that leads a new group.
-    static std::unique_ptr<HostEvent> lead(System system, EventSpec spec);
+    static std::unique_ptr<HostEvent> lead(System system, SharedDescriptors& shared, EventSpec spec);
     /// Opens a stopped event in the group of `leader`.
     static std::unique_ptr<HostEvent> join(HostEvent& leader, EventSpec spec);
 
@@ -55,6 +63,8 @@ private:
     Member& leader() { return members_.front(); }
     std::unique_ptr<HostEvent> adopt(std::unique_ptr<KernelEvent> event);
     std::unique_ptr<HostEvent> add_sibling(EventSpec spec);
+    std::unique_ptr<KernelEvent> open_on_cpu(std::weak_ptr<ReadPools>& of_cpu, const EventSpec& spec);
+    void leave_pool();
     void restore_switches();
     void remove(Member& member);
     void disband();
@@ -73,6 +83,8 @@ private:
 
     System system_;
     std::shared_ptr<HostTimeline> timeline_;
+    std::shared_ptr<ReadPools> pools_;
+    std::shared_ptr<ReadPool> pool_;
     std::list<Member> members_;  // the leader first
     bool armed_ = false;         // the exec that is still to come will enable the leader
     bool disbanded_ = false;     // the client has closed the leader

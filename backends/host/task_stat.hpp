@@ -2,12 +2,17 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+
+#include "base/units.hpp"
 
 namespace perfcore::host {
 
 /// The fields of /proc/PID/stat that tell a task from a later one with its pid, and how far its life has got.
 struct TaskStat {
+    /// The path from /proc/PID. The `stat` in that folder itself adds up all threads, which is slow.
+    static std::string file_of(Pid pid);
     /// Nothing if the text is cut short or garbled.
     static std::optional<TaskStat> parse(std::string_view text);
 

@@ -1,6 +1,7 @@
 #include "backends/host/tracepoints.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include <sys/stat.h>
 
@@ -15,8 +16,12 @@ FileDescriptor events_folder_in(const FileDescriptor& tracefs) {
     return FileDescriptor(tracefs ? openat(tracefs.get(), "events", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1);
 }
 
-/// The entry of that name in any case. Paths are built from these alone, and never from a client's text.
+/// The entry of that name in any case. A client's text goes into a path only if it is a plain word.
 std::optional<std::string> entry_named(std::string_view name, const std::string& folder, int at) {
+    const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+    if (!name.empty() && std::ranges::all_of(name, is_plain) &&
+        faccessat(at, fmt::format("{}/{}", folder, name).c_str(), F_OK, 0) == 0)
+        return std::string(name);
     const std::vector<std::string> entries = list_folder(folder, at);
     auto found = std::ranges::find(entries, name);
     if (found == entries.end()) found = std::ranges::find(entries, lower_case(name), lower_case);
@@ -27,6 +32,7 @@ std::optional<std::string> entry_named(std::string_view name, const std::string&
 }  // namespace
 
 int TracepointCatalog::events_folder() const {
+    const std::scoped_lock lock(mutex_);
     if (!events_) events_ = open_events_folder();
     return events_.get();
 }
@@ -79,14 +85,12 @@ std::vector<events::Alias> TracepointCatalog::aliases() const {
             if (faccessat(root, fmt::format("{}/{}/id", subsystem, event).c_str(), F_OK, 0) == 0) {
                 names.push_back({.name = fmt::format("{}:{}", subsystem, event)});
             }
-            kernel_.keep_time();
         }
     }
     return names;
 }
 
 std::optional<events::Alias> TracepointCatalog::find(std::string_view name) const {
-    kernel_.keep_time();
     const auto colon = name.find(':');
     if (colon == std::string_view::npos) return std::nullopt;
 

@@ -1,4 +1,4 @@
-// What busy clients and a busy machine do to rotation.
+// What busy clients and a busy machine do to rotation, and to another client's answers.
 
 #include "bench/cost/measures.hpp"
 #include "bench/cost/rig.hpp"
@@ -15,7 +15,7 @@ std::vector<Span> lateness_of_ticks(Rig& rig) {
     // The first event that has to wait starts the ticks.
     const proto::Counts waiting = rig.client.read({events[counters]});
     Duration due = waiting.timestamp - waiting.counts.front().time_enabled + mux_interval;
-    std::this_thread::sleep_for(8s);
+    std::this_thread::sleep_for(4s);
 
     const auto log =
         testing::Json::parse(rig.client.call("emulator.inspect", R"({"pmu":"emu_cpu","cpu":0})"));
@@ -34,10 +34,19 @@ std::vector<Span> lateness_of_ticks(Rig& rig) {
     return lateness;
 }
 
+void note_answers(Rig& rig) {
+    client::Client other(rig.daemon.socket());
+    std::vector<Span> waits;
+    for (const Time end = Time::clock::now() + 3s; Time::clock::now() < end; std::this_thread::sleep_for(2ms))
+        waits.push_back(time_of([&] { other.call("hello"); }));
+    print_ratio("  hello's 99th percentile, against a tick", percentile(waits, 99), mux_interval, at_most(5));
+}
+
 void note_lateness(std::string_view name, Rig& rig) {
     const std::vector<Span> lateness = lateness_of_ticks(rig);
     const auto at = [&](double percent) { return format_span(percentile(lateness, percent)); };
     print_note(name, fmt::format("median {}, 99th percentile {}, worst {}", at(50), at(99), at(100)));
+    note_answers(rig);
 }
 
 void note_among_readers(std::string_view name, std::size_t clients, std::size_t events_each) {
@@ -46,26 +55,29 @@ void note_among_readers(std::string_view name, std::size_t clients, std::size_t 
     note_lateness(name, rig);
 }
 
-void note_while_repeating(std::string_view name, Rig& rig, const std::function<void()>& work) {
-    const std::jthread load([&](const std::stop_token& stop) {
+std::jthread repeating(std::function<void()> work) {
+    return std::jthread([work = std::move(work)](const std::stop_token& stop) {
         while (!stop.stop_requested()) work();
     });
-    note_lateness(name, rig);
 }
 
-/// The client opens an event as handle 1, sends `first` once, and then sends `again` for each line that it
-/// gets.
-void note_beside_a_flood(std::string_view name, const std::string& first, const std::string& again) {
-    Rig rig(Place::other);
-    testing::Wire wire = rig.daemon.connect();
-    wire.open("cycles", {{"cpu", 1}});
+/// A client that sends `first`, and then `again` for each line that it gets.
+std::jthread flooding(testing::Wire& wire, const std::string& first, const std::string& again) {
     wire.send(first);
-    std::vector<char> received(std::size_t{1} << 20);
-    note_while_repeating(name, rig, [&] {
+    return repeating([&wire, again, received = std::vector<char>(std::size_t{1} << 20)]() mutable {
         const ssize_t size = ::read(wire.fd(), received.data(), received.size());
         ensure(size > 0, "the daemon keeps a flooding client");
         if (received[static_cast<std::size_t>(size) - 1] == '\n') wire.send(again);
     });
+}
+
+/// The flood can use an event that is open as handle 1.
+void note_beside_a_flood(std::string_view name, const std::string& first, const std::string& again) {
+    Rig rig(Place::other);
+    testing::Wire wire = rig.daemon.connect();
+    wire.open("cycles", {{"cpu", 1}});
+    const std::jthread load = flooding(wire, first, again);
+    note_lateness(name, rig);
 }
 
 std::string repeated(std::string_view text, std::size_t times) {
@@ -92,8 +104,27 @@ void measure_lateness() {
     const std::string objects = R"({"a":[)" + repeated("{},", 340'000) + "1]}\n";
     note_beside_a_flood("1 MiB lines of empty objects", objects, objects);
 
-    Rig rig(Place::ours);
-    note_while_repeating("a CPU-bound program on the daemon's CPU", rig, compute);
+    const auto sampler = [](const testing::Json& leader) {
+        return testing::request_line("open", {{"event", "cpu-clock"}, {"cpu", 1}, {"sample_period", 10'000}, {"leader", leader}});
+    };
+    note_beside_a_flood("a group of 30 that each sample every 10 us", sampler(nullptr) + repeated(sampler(2), 29), "");
+    {
+        Rig rig(Place::ours);
+        const std::jthread load = repeating(compute);
+        note_lateness("a CPU-bound program on the daemon's CPU", rig);
+    }
+    {
+        Rig rig(Place::other, testing::DaemonSetup{});
+        testing::Wire wire = rig.daemon.connect();
+        const std::string mistyped = testing::request_line("open", {{"event", "sched:sched_swtich"}});
+        const std::jthread load = flooding(wire, repeated(mistyped, 10), mistyped);
+        print_note("mistyped tracepoints, on the host backend", "");
+        note_answers(rig);
+    }
+    Rig rig(Place::other, large_machine(1024));
+    rotate_on_all(rig, 1024);
+    print_note("24 events rotating on each of 1,024 CPUs", "");
+    note_answers(rig);
 }
 
 }  // namespace perfcore::bench

@@ -21,7 +21,13 @@ struct Measure {
     void (*take)();
 };
 
-constexpr std::array<Measure, 9> measures{{{"round-trip", measure_round_trip},
+constexpr std::array<Measure, 15> measures{{{"host-read", measure_host_read},
+                                           {"host-threads", measure_host_threads},
+                                           {"host-stat", measure_host_stat},
+                                           {"host-intervals", measure_host_intervals},
+                                           {"large-rotation", measure_large_rotation},
+                                           {"large-open", measure_large_open},
+                                           {"round-trip", measure_round_trip},
                                            {"long-read", measure_long_read},
                                            {"page-read", measure_page_read},
                                            {"many-events", measure_many_events},
@@ -55,8 +61,10 @@ int main(int argc, char** argv) {
     try {
         const std::vector<Measure> chosen = chosen_by({argv + 1, argv + argc});
         perfcore::raise_descriptor_limit();  // for a thousand clients
-        pin(0, Place::ours);
-        for (const Measure& measure : chosen) measure.take();
+        for (const Measure& measure : chosen) {
+            pin(0, Place::ours);
+            measure.take();
+        }
         return EXIT_SUCCESS;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "bench-cost: %s\n", error.what());

@@ -4,6 +4,14 @@
 
 namespace perfcore::bench {
 
+void measure_host_threads();
+void measure_host_stat();
+void measure_host_intervals();
+
+void measure_large_rotation();
+void measure_large_open();
+
+void measure_host_read();
 void measure_round_trip();
 void measure_long_read();
 void measure_page_read();

@@ -1,5 +1,6 @@
 // What a read costs, beside other servers and the kernel.
 
+#include <algorithm>
 #include <array>
 
 #include <hiredis/hiredis.h>
@@ -35,26 +36,29 @@ private:
     std::optional<testing::Wire> wire_;
 };
 
-/// The mean time of the kernel's read() of a running event of this thread.
-std::function<Span()> kernel_reads() {
+FileDescriptor open_in_kernel(perf_sw_ids event, int pid, int cpu) {
     perf_event_attr attr{.type = PERF_TYPE_SOFTWARE,
                          .size = sizeof attr,
-                         .config = PERF_COUNT_SW_TASK_CLOCK,
+                         .config = event,
                          .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
                          .exclude_kernel = 1};
-    const auto event = std::make_shared<FileDescriptor>(
-        static_cast<int>(::syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0)));
-    if (!*event) {
-        throw Refusal(errno,
-                      "The kernel refuses perf_event_open: {}. Run as root, or lower perf_event_paranoid.",
-                      errno_text(errno));
-    }
-    return [event] {
+    FileDescriptor fd(static_cast<int>(::syscall(SYS_perf_event_open, &attr, pid, cpu, -1, 0)));
+    if (fd) return fd;
+    throw Refusal(errno, "The kernel refuses perf_event_open: {}. Run as root, or lower perf_event_paranoid.",
+                  errno_text(errno));
+}
+
+void read_in_kernel(const FileDescriptor& event) {
+    std::array<std::uint64_t, 3> count{};
+    ensure(::read(event.get(), &count, sizeof count) == sizeof count, "the kernel reads");
+}
+
+/// The mean time of the kernel's read() of a running event of this thread.
+std::function<Span()> kernel_reads() {
+    return [event = std::make_shared<FileDescriptor>(open_in_kernel(PERF_COUNT_SW_TASK_CLOCK, 0, -1))] {
         constexpr int reads = 500;
-        std::array<std::uint64_t, 3> count{};
         return time_of([&] {
-                   for (int i = 0; i < reads; ++i)
-                       ensure(::read(event->get(), &count, sizeof count) == sizeof count, "the kernel reads");
+                   for (int i = 0; i < reads; ++i) read_in_kernel(*event);
                }) /
                reads;
     };
@@ -103,6 +107,31 @@ void measure_round_trip_at(Place place) {
 }
 
 }  // namespace
+
+void measure_host_read() {
+    constexpr std::size_t events = 400;
+    print_heading("Host: one read of 400 unshared software events, per event, against the kernel's read()");
+    // The daemon reads from the other CPU, and the baseline from ours.
+    const auto measure = [&](std::string_view name, Place daemons, Place baselines, Target target) {
+        Rig rig(Place::other, testing::DaemonSetup{.config = unshared});
+        const client::Events all = rig.open(events, [&](std::size_t number) {
+            return proto::OpenRequest{.event = number % 2 == 0 ? "cpu-clock" : "page-faults", .cpu = cpu_of(daemons)};
+        });
+        std::vector<FileDescriptor> own;
+        while (own.size() < events) {
+            own.push_back(open_in_kernel(own.size() % 2 == 0 ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_PAGE_FAULTS, -1,
+                                         cpu_of(baselines)));
+        }
+        std::this_thread::sleep_for(1s);  // for counts of their usual length
+        const auto times =
+            medians({[&] { return time_of([&] { rig.client.read(all); }) / events; },
+                     [&] { return time_of([&] { std::ranges::for_each(own, read_in_kernel); }) / events; }},
+                    50, 10);
+        print_ratio(name, times[0], times[1], target);
+    };
+    measure("on another CPU", Place::ours, Place::other, at_most(0.3));
+    measure("on the daemon's CPU", Place::other, Place::ours, at_most(1.2));
+}
 
 void measure_round_trip() {
     print_heading("The round trip of one read");

@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include "base/error.hpp"
+#include "base/text_file.hpp"
 
 namespace perfcore::bench {
 namespace {
@@ -38,19 +39,43 @@ client::Events open_into(std::deque<client::Event>& owned, client::Client& clien
 
 }  // namespace
 
-void pin(int pid, Place place) {
+int cpu_of(Place place) {
     static const std::vector<std::size_t> cpus = allowed_cpus();
-    if (place == Place::other && cpus.size() < 2) throw Refusal(EINVAL, "This measure needs two CPUs.");
+    if (place != Place::ours && cpus.size() < 2) throw Refusal(EINVAL, "This measure needs two CPUs.");
+    return static_cast<int>(cpus[place == Place::ours ? 0 : 1]);
+}
+
+void pin(int pid, Place place) {
     cpu_set_t chosen{};
-    CPU_SET(cpus[place == Place::ours ? 0 : 1], &chosen);
+    CPU_SET(static_cast<std::size_t>(cpu_of(place)), &chosen);
+    if (place == Place::either) CPU_SET(static_cast<std::size_t>(cpu_of(Place::ours)), &chosen);
     if (::sched_setaffinity(pid, sizeof chosen, &chosen) != 0)
         throw Refusal(errno, "Cannot pin pid {} to a CPU: {}.", pid, errno_text(errno));
 }
 
+Span cpu_time_of(int pid) {
+    clockid_t clock{};
+    timespec time{};
+    ensure(::clock_getcpuclockid(pid, &clock) == 0 && ::clock_gettime(clock, &time) == 0, "the process lives");
+    return std::chrono::seconds{time.tv_sec} + Duration{time.tv_nsec};
+}
+
 Rig::Rig(Place place, const std::string& config, bool manual_clock)
-    : daemon({.machine = "generic", .config = config, .manual_clock = manual_clock}),
-      client(daemon.socket()) {
-    pin(daemon.pid(), place);
+    : Rig(place, testing::DaemonSetup{.machine = "generic", .config = config, .manual_clock = manual_clock}) {}
+
+Rig::Rig(Place place, const testing::DaemonSetup& setup) : daemon(setup), client(daemon.socket()) {
+    for (const std::string& thread : list_folder(fmt::format("/proc/{}/task", daemon.pid())))
+        pin(std::stoi(thread), place);
+}
+
+testing::DaemonSetup large_machine(std::size_t cpus) {
+    return {.machine = testing::generic_with_cpus(cpus), .manual_clock = false};
+}
+
+void rotate_on_all(Rig& rig, std::size_t cpus) {
+    rig.open(rotating_events * cpus, [&](std::size_t number) {
+        return proto::OpenRequest{.event = distinct_event(number / cpus).event, .cpu = static_cast<int>(number % cpus)};
+    });
 }
 
 client::Events Rig::open(std::size_t count, const std::function<proto::OpenRequest(std::size_t)>& request) {

@@ -17,14 +17,20 @@ namespace perfcore::bench {
 using namespace std::chrono_literals;
 
 /// The benchmark runs on `ours`.
-enum class Place { ours, other };
+enum class Place { ours, other, either };
+
+int cpu_of(Place place);
 
 /// A pid of 0 is the calling thread, and those that it starts afterwards.
 void pin(int pid, Place place);
 
-/// A daemon of the `generic` machine, and a client of it.
+/// The CPU time that a process has used.
+Span cpu_time_of(int pid);
+
+/// A daemon, by default of the `generic` machine, and a client of it.
 struct Rig {
     explicit Rig(Place place, const std::string& config = "", bool manual_clock = false);
+    Rig(Place place, const testing::DaemonSetup& setup);
 
     /// Opens this many events, and keeps them until the connection ends.
     client::Events open(std::size_t count, const std::function<proto::OpenRequest(std::size_t)>& request);
@@ -58,6 +64,11 @@ private:
 };
 
 constexpr std::size_t rotating_events = 24;
+
+/// Like `generic`, with this many CPUs.
+testing::DaemonSetup large_machine(std::size_t cpus);
+/// Opens `rotating_events` on each CPU.
+void rotate_on_all(Rig& rig, std::size_t cpus);
 
 /// Keeps a CPU busy for some tens of milliseconds.
 void compute();

@@ -17,14 +17,15 @@ namespace {
 using Json = nlohmann::json;
 using proto::text_of;
 
-Json scoped(Json parameters, Scope scope) {
-    if (scope == Scope::group) parameters["group"] = true;
-    return parameters;
+/// The parameters for one handle or a list of them, followed by `more`.
+template <typename Handles>
+std::string about(const Handles& handles, Scope scope, std::string_view more = {}) {
+    std::string text = proto::json_of(proto::is_list<Handles> ? "handles" : "handle", handles);
+    return text.insert(text.size() - 1, std::string(scope == Scope::group ? R"(,"group":true)" : "") += more);
 }
 
-void call_on(const detail::Lease& event, const char* method, Json parameters) {
-    parameters["handle"] = event.number();
-    event.connection()->call(method, text_of(parameters));
+void call_on(const detail::Lease& event, const char* method, Scope scope, std::string_view more = {}) {
+    event.connection()->call(method, about(event.number(), scope, more));
 }
 
 }  // namespace
@@ -51,9 +52,9 @@ void Lease::release() noexcept {
     if (!connection) return;
     try {
         if (kind_ == Kind::event) {
-            connection->call("close", text_of({{"handle", number_}}));
+            connection->call("close", proto::json_of("handle", number_));
         } else {
-            connection->call("unsubscribe", text_of({{"subscription", number_}}));
+            connection->call("unsubscribe", proto::json_of("subscription", number_));
         }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): either way the daemon holds it no more
     }
@@ -61,15 +62,15 @@ void Lease::release() noexcept {
 
 }  // namespace detail
 
-void Event::enable(Scope scope) const { call_on(lease_, "enable", scoped({}, scope)); }
-void Event::disable(Scope scope) const { call_on(lease_, "disable", scoped({}, scope)); }
-void Event::reset(Scope scope) const { call_on(lease_, "reset", scoped({}, scope)); }
+void Event::enable(Scope scope) const { call_on(lease_, "enable", scope); }
+void Event::disable(Scope scope) const { call_on(lease_, "disable", scope); }
+void Event::reset(Scope scope) const { call_on(lease_, "reset", scope); }
 
 void Event::set_period(std::uint64_t sample_period) const {
-    call_on(lease_, "set_period", {{"sample_period", sample_period}});
+    call_on(lease_, "set_period", Scope::event, fmt::format(R"(,"sample_period":{})", sample_period));
 }
 
-void Event::refresh(std::uint64_t overflows) const { call_on(lease_, "refresh", {{"overflows", overflows}}); }
+void Event::refresh(std::uint64_t overflows) const { call_on(lease_, "refresh", Scope::event, fmt::format(R"(,"overflows":{})", overflows)); }
 
 proto::Count Event::read() const {
     const auto connection = lease_.connection();
@@ -100,7 +101,7 @@ std::vector<proto::Pmu> Client::list() {
 }
 
 std::vector<proto::Match> Client::resolve(std::string_view event) {
-    return connection().call<std::vector<proto::Match>>("resolve", text_of({{"event", event}}), "matches");
+    return connection().call<std::vector<proto::Match>>("resolve", proto::json_of("event", std::string(event)), "matches");
 }
 
 std::map<std::string, proto::PmuStats> Client::stats() {
@@ -119,7 +120,7 @@ Event Client::open(const proto::OpenRequest& request) {
 
 std::vector<std::variant<Event, Error>> Client::open_all(const std::vector<proto::OpenRequest>& requests) {
     std::vector<std::string> parameters;
-    for (const proto::OpenRequest& request : requests) parameters.push_back(text_of(request));
+    for (const proto::OpenRequest& request : requests) parameters.push_back(proto::json_of(request));
     connection().ask("open", parameters);
 
     std::vector<std::variant<Event, Error>> outcomes;
@@ -145,7 +146,7 @@ proto::Counts Client::read(const Events& events, Scope scope) {
 
 Events Client::pending(const Events& events) {
     const auto handles = connection().call<std::vector<proto::Handle>>(
-        "pending", text_of({{"handles", handles_of(events)}}), "handles");
+        "pending", about(handles_of(events), Scope::event), "handles");
     const std::set<proto::Handle> wanted(handles.begin(), handles.end());
     Events found = events;
     std::erase_if(found, [&](const Event& event) { return !wanted.contains(event.handle()); });
@@ -171,9 +172,9 @@ Page Client::publish(const Events& events, proto::Nanoseconds interval, Scope sc
 
 detail::Lease Client::start(const char* method, const Events& events, proto::Nanoseconds interval,
                             Scope scope) {
-    const Json parameters = scoped({{"handles", handles_of(events)}, {"interval", interval.count()}}, scope);
+    const std::string parameters = about(handles_of(events), scope, fmt::format(R"(,"interval":{})", interval.count()));
     return {connection_, detail::Lease::Kind::subscription,
-            connection().call<std::uint64_t>(method, text_of(parameters), "subscription")};
+            connection().call<std::uint64_t>(method, parameters, "subscription")};
 }
 
 std::optional<Notification> Client::next_notification(std::chrono::milliseconds timeout) {
@@ -215,7 +216,7 @@ std::vector<proto::Handle> Client::handles_of(const Events& events) const {
 void Client::control(const char* method, const Events& events, Scope scope) {
     std::vector<std::string> parameters;
     for (const auto handle : handles_of(events))
-        parameters.push_back(text_of(scoped({{"handle", handle}}, scope)));
+        parameters.push_back(about(handle, scope));
     connection().ask(method, parameters);
 
     std::optional<Error> first_refusal;

@@ -25,6 +25,8 @@ struct Sample {
 class SampleSink {
 public:
     virtual ~SampleSink() = default;
+    /// False throttles the event, as too high a rate does.
+    virtual bool has_time() { return true; }
     virtual void sample(const Sample& sample) = 0;
     /// This many periods were counted with no sample.
     virtual void throttled(std::uint64_t periods) = 0;

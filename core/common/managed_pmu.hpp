@@ -12,6 +12,7 @@
 #include <string>
 
 #include "core/common/policy.hpp"
+#include "core/common/tick_lag.hpp"
 #include "core/driver/pmu.hpp"
 
 namespace perfcore {
@@ -35,6 +36,7 @@ struct ManagedPmu {
     Policy policy;
     bool real_device = false;
     PmuStats stats;
+    TickLag tick_lag;
     std::uint64_t open_events = 0;
 
     const PmuInfo& info() const { return driver.info(); }

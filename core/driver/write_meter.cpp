@@ -1,5 +1,7 @@
 #include "core/driver/write_meter.hpp"
 
+#include <utility>
+
 #include "base/error.hpp"
 
 namespace perfcore {
@@ -22,7 +24,8 @@ bool WriteMeter::lock() {
 
 void WriteMeter::ensure_room(Writes writes) { ensure(has_room(writes), "no write exceeds the write limit"); }
 
-void WriteMeter::record(Writes writes) {
+void WriteMeter::record_spending() {
+    const Writes writes = std::exchange(spending_, {});
     if (writes == Writes{}) return;
     total_ += writes;
     last_write_ = clock_.now();

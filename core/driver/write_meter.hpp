@@ -22,11 +22,11 @@ public:
     template <typename Write>
     void spend(Writes writes, Write&& write) {
         ensure_room(writes);
+        spending_ = writes;
         struct Recorder {
             WriteMeter& meter;
-            Writes writes;
-            ~Recorder() { meter.record(writes); }  // A write that throws may still have reached the device.
-        } const recorder{*this, writes};
+            ~Recorder() { meter.record_spending(); }  // A write that throws may still have reached the device.
+        } const recorder{*this};
         std::forward<Write>(write)();
     }
     Writes total() const { return total_; }
@@ -48,6 +48,8 @@ public:
 
     /// Where other daemons learn of this instance's writes, whatever budget they give it. It may be null.
     std::unique_ptr<SharedWriteLog> shared_log;
+    /// Charges the writes of the `spend` that is under way, if any, which a crash can have cut short.
+    void record_spending();
     /// False while another daemon has the device.
     bool lock();
     /// Whether the writes could be made now, whoever is waiting for the budget.
@@ -57,12 +59,12 @@ public:
 
 private:
     void ensure_room(Writes writes);
-    void record(Writes writes);
 
     const Clock& clock_;
     std::shared_ptr<WriteBudget> budget_;
     std::function<bool()> in_use_;
     std::optional<Time> last_write_;
+    Writes spending_;
     Writes total_;
 };
 

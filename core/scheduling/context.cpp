@@ -87,6 +87,7 @@ Queues* Context::queues_for(const ManagedPmu& pmu) {
 }
 
 void Context::policy_changed(const ManagedPmu& pmu) {
+    if (Queues* queues = queues_for(pmu)) queues->flexible.misfits.reset();
     if (const auto found = schedulers_.find(&pmu); found != schedulers_.end()) found->second.policy_changed();
 }
 

@@ -4,8 +4,9 @@
 // state and its baselines. The counting is done by a SharedEvent, which other clients may count through
 // too.
 
-#include <forward_list>
+#include <map>
 #include <memory>
+#include <ranges>
 #include <string>
 
 #include "core/accounting/baselines.hpp"
@@ -14,7 +15,26 @@
 
 namespace perfcore {
 
+struct Event;
 struct Group;
+
+/// An event's copies in child tasks. Most events have none, and so pay only for a pointer.
+class Children {
+public:
+    auto all() const {
+        static const ByTask none;
+        return std::views::values(by_task_ ? *by_task_ : none);
+    }
+    void add(TaskId task, Event& copy) {
+        if (!by_task_) by_task_ = std::make_unique<ByTask>();
+        by_task_->emplace(task, &copy);
+    }
+    void remove(TaskId task) { by_task_->erase(task); }
+
+private:
+    using ByTask = std::map<TaskId, Event*>;
+    std::unique_ptr<ByTask> by_task_;
+};
 
 /// Who opened an event, and by what name, for `status`.
 struct Opener {
@@ -43,7 +63,7 @@ struct Event {
 
     /// With `inherit`: the client's event has every living copy as its child.
     Event* parent = nullptr;
-    std::forward_list<Event*> children;
+    Children children;
 };
 
 /// Whether an event is waiting for an exec that only the kernel will see. To the scheduler it is enabled, in

@@ -53,10 +53,20 @@ public:
 
     void add_whatever_fits(Queue& queue) {
         const std::set<const SchedGroup*> kept(planned_.begin(), planned_.end());
-        for (SchedGroup& group : queue.groups()) {
-            if (decision_.claimed || candidates_.size() == pmu_.counters()) return;
-            if (eligible(group) && !kept.contains(&group)) try_add(group);
+        const Misfits* const known = queue.misfits.get();
+        const bool still_holds =
+            known != nullptr && known->cpu == cpu_ && std::ranges::includes(lineups(planned_.size()), known->beside);
+        auto& groups = queue.groups();
+        const SchedGroup* last_misfit = nullptr;
+        std::size_t planned_by_then = 0;
+        for (auto group = still_holds ? groups.upper_bound(known->up_to) : groups.begin();
+             group != groups.end() && !decision_.claimed && candidates_.size() != pmu_.counters(); ++group) {
+            if (!eligible(*group) || kept.contains(&*group) || try_add(*group)) continue;
+            last_misfit = &*group;
+            planned_by_then = planned_.size();
         }
+        if (last_misfit != nullptr)
+            queue.misfits = std::make_unique<Misfits>(Misfits{last_misfit->rank(), cpu_, lineups(planned_by_then)});
     }
 
     Decision finish() && {
@@ -73,6 +83,15 @@ public:
 
 private:
     bool eligible(const SchedGroup& group) const { return group.may_run_on(cpu_) && !group.failing(); }
+
+    /// Of the first so many planned groups.
+    std::vector<Misfits::Lineup> lineups(std::size_t groups) const {
+        std::vector<Misfits::Lineup> sorted;
+        for (const SchedGroup* group : std::span(planned_).first(groups))
+            sorted.emplace_back(group->generation(), group->members().size());
+        std::ranges::sort(sorted);
+        return sorted;
+    }
 
     // As in Linux, an exclusive group minds only its own queue. With multiplexing off it must not push
     // aside the incumbents of the other flexible queue either.

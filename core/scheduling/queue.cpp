@@ -7,15 +7,15 @@ namespace perfcore {
 void Queue::admit(SchedGroup& group) { group.rank_ = {most_served_, ++turns_}; }
 
 void Queue::set_enabled(SchedGroup& group, bool enabled) {
-    if (enabled == (group.queue_ == this)) return;
-    if (enabled) {
+    if (enabled && group.queue_ != this) {
         group.rank_.served = most_served_;  // time spent disabled earns nothing
         group.handicap_ = {};
         groups_.insert(group);
-    } else {
+    } else if (!enabled && group.queue_ == this) {
         groups_.erase(groups_.iterator_to(group));
     }
     group.queue_ = enabled ? this : nullptr;
+    if (enabled && misfits && group.rank_ <= misfits->up_to) misfits.reset();
 }
 
 void Queue::send_to_tail(SchedGroup& group) {

@@ -5,12 +5,25 @@
 // would have in Linux's queue.
 
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <vector>
 
 #include "core/accounting/sched_group.hpp"
 #include "core/scheduling/lap_shifts.hpp"
 
 namespace perfcore {
+
+/// With multiplexing off: no waiting group up to a rank fits beside some planned ones. While those all stay,
+/// the planner need not try any of them again.
+struct Misfits {
+    /// Tells a group from all others, and from itself with other members.
+    using Lineup = std::pair<std::uint64_t, std::size_t>;
+
+    Rank up_to;
+    std::optional<Cpu> cpu;
+    std::vector<Lineup> beside;  ///< sorted
+};
 
 class Queue {
 public:
@@ -28,6 +41,9 @@ public:
     void credit(SchedGroup& group, Duration ran);
     /// Ranks a group as if it had had this much more, in place of its earlier handicap.
     void handicap(SchedGroup& group, Duration handicap);
+
+    /// The planner sets this. It is cleared when one of those groups changes, or the policy does.
+    std::unique_ptr<const Misfits> misfits;
 
     Groups& groups() { return groups_; }
     const Groups& groups() const { return groups_; }

@@ -50,7 +50,7 @@ Scheduler::Scheduler(ManagedPmu& pmu, const ContextTime& context, std::function<
       reconciler_(operations_, &pmu, &pmu.driver.instance(context.cpu())),
       usual_reason_(usual_reason_to_wait(pmu)),
       replan_(operations_, [this] { plan(); }),
-      tick_(operations_.clock(), operations_.as_operation([this] { tick(); })) {
+      tick_(operations_.clock(), operations_.as_operation([this] { tick(); }), Timer::Kind::tick) {
     reconciler_.on_stop = [this](SchedGroup& group) { account_service(group); };
 }
 
@@ -119,6 +119,8 @@ void Scheduler::tick() {
         limit_binds_until_ = Time::min();
         return;
     }
+    const Time now = operations_.now();
+    pmu_.tick_lag.note(now, pmu_.policy.mux_interval, now - tick_due_);
     if (context_.cpu() || task_time() != task_time_at_tick_) {
         for (SchedGroup* group : reconciler_.running()) account_service(*group);
         for (Queue* queue : overflowed_) rotate(*queue);

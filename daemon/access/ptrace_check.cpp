@@ -26,6 +26,10 @@ std::vector<Pid> pids_in(const std::filesystem::path& folder, int at = AT_FDCWD)
     return pids;
 }
 
+[[noreturn]] void refuse_unknown_pid(Pid pid) {
+    throw Refusal(ESRCH, "There is no task {} in your pid namespace; it may have exited.", pid);
+}
+
 }  // namespace
 
 PtraceCheck::PtraceCheck(std::filesystem::path proc, Peer peer, int socket)
@@ -77,33 +81,28 @@ void PtraceCheck::look_at_client(int socket) {
     traces_own_namespace_ = user_namespace_ && (client->effective_capabilities >> CAP_SYS_PTRACE & 1) != 0;
 }
 
-Pid PtraceCheck::translate(Pid pid, const std::function<void()>& keep_time) {
+std::optional<Pid> PtraceCheck::translate(Pid pid) const {
     if (blindness_) throw Refusal(*blindness_);
     if (!pid_namespace_) return pid;
     const int ours = ::ioctl(pid_namespace_->fd(), pid_from_namespace_request, static_cast<long>(pid));
     if (ours > 0) return Pid{ours};
-    if (errno != ESRCH) {
-        if (means(pid, last_found_)) return last_found_;
-        if (const auto found = search(pid, keep_time)) return last_found_ = *found;
-    }
-    throw Refusal(ESRCH, "There is no task {} in your pid namespace; it may have exited.", pid);
+    if (errno == ESRCH) refuse_unknown_pid(pid);
+    return means(pid, last_found_) ? std::optional(last_found_) : std::nullopt;
 }
 
-std::optional<Pid> PtraceCheck::search(Pid pid, const std::function<void()>& keep_time) const {
+Pid PtraceCheck::search(Pid pid) {
     for (const Pid process : pids_in(proc_)) {
-        keep_time();
         try {
             const auto facts = TaskFacts::read(proc_, process);
             if (!facts || !shares_pid_namespace(*facts)) continue;
             for (const Pid thread : pids_in("task", facts->folder.get())) {
-                keep_time();
-                if (means(pid, thread)) return thread;
+                if (means(pid, thread)) return last_found_ = thread;
             }
         } catch (const Refusal& refusal) {
             if (refusal.code() == EMFILE) throw;  // Any other unreadable task is skipped.
         }
     }
-    return std::nullopt;
+    refuse_unknown_pid(pid);
 }
 
 bool PtraceCheck::means(Pid pid, Pid ours) const {

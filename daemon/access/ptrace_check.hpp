@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <optional>
 
 #include "base/error.hpp"
@@ -18,8 +17,11 @@ public:
     /// every later question is refused with the cause.
     PtraceCheck(std::filesystem::path proc, Peer peer, int socket);
 
-    /// The daemon's pid for the task that the client calls `pid`. Refuses with ESRCH if there is none.
-    Pid translate(Pid pid, const std::function<void()>& keep_time);
+    /// The daemon's pid for the task that the client calls `pid`, or nothing if that takes a `search`. Refuses
+    /// with ESRCH if there is none.
+    std::optional<Pid> translate(Pid pid) const;
+    /// The same by a walk of /proc, which is the only way before Linux 6.11. Any thread may call it.
+    Pid search(Pid pid);
     /// Whether the client's `pid` is the daemon's `ours`.
     bool means(Pid pid, Pid ours) const;
 
@@ -28,8 +30,6 @@ public:
 
 private:
     void look_at_client(int socket);
-    /// Walks /proc, which is the only way before Linux 6.11.
-    std::optional<Pid> search(Pid pid, const std::function<void()>& keep_time) const;
     bool shares_pid_namespace(const TaskFacts& task) const;
     bool is_capable_in(std::optional<Namespace> space) const;
     bool is_own_program(const TaskFacts& task) const;

@@ -76,7 +76,7 @@ std::optional<TaskFacts> TaskFacts::read(const std::filesystem::path& proc, Pid 
     if (!status || ::fstatat(folder.get(), "status", &file, 0) != 0)
         return gone_or_refuse("status", show_proc);
     // This is read last, because an exit also changes the owner of the files.
-    const auto numbers = read_text("stat", folder.get());
+    const auto numbers = read_text(host::TaskStat::file_of(pid), folder.get());
     if (!numbers) return gone_or_refuse("stat", show_proc);
 
     const auto life = host::TaskStat::parse(*numbers);
@@ -121,7 +121,7 @@ std::optional<Namespace> TaskFacts::foreign_user_namespace() const {
     const int code = errno;
     const std::vector<std::string> everyone{"0", "0", "4294967295"};
     const auto map = read_text("uid_map", folder.get());
-    const bool has_no_namespaces = !map && errno == ENOENT && read_text("stat", folder.get());
+    const bool has_no_namespaces = !map && errno == ENOENT && read_text("comm", folder.get());
     if (has_no_namespaces || (map && words_in(*map) == everyone)) return std::nullopt;
     errno = code;
     gone_or_refuse("user namespace", allow_ptrace);

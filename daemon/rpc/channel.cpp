@@ -17,6 +17,9 @@ Refusal too_many_in_flight() {
         "limit on descriptors (ulimit -n, or LimitNOFILE= in its unit)."};
 }
 
+// To parse a longer text, or to free its tree, could take a millisecond. So the worker does both.
+bool is_long(std::string_view text) { return text.size() > 16'384; }
+
 void check_line(LineReader::Line line, const Limits& limits) {
     if (line.too_long) {
         throw RpcError(RpcCode::invalid_request, E2BIG,
@@ -30,6 +33,22 @@ void check_line(LineReader::Line line, const Limits& limits) {
             "A message may nest at most {} levels deep; flatten it, or raise max_nesting in [limits].",
             limits.max_nesting);
     }
+}
+
+Steps<std::string> throw_later(std::exception_ptr error) {
+    std::rethrow_exception(error);
+    co_return {};
+}
+
+Steps<std::string> begin_method(Session& session, const Request& request, const WriteEarly& write_early) try {
+    if (!request.is_well_formed) {
+        throw RpcError(
+            RpcCode::invalid_request, EINVAL,
+            R"(That is not a JSON-RPC request; send one like {{"jsonrpc":"2.0","id":1,"method":"hello"}}.)");
+    }
+    return call_method(session, request.method.get_ref<const std::string&>(), request.params, write_early);
+} catch (const Refusal&) {
+    return throw_later(std::current_exception());
 }
 
 }  // namespace
@@ -46,54 +65,106 @@ void Channel::receive(std::string_view bytes) {
     count_buffers();
 }
 
-bool Channel::handle_next() {
+bool Channel::begin_request() {
     if (dismissed_) return false;
-    bool handled = true;
+    bool begun = true;
     if (batch_) {
-        answer(batch_->next_request());
-        if (batch_->finished()) {
-            output_.end_line();
-            batch_.reset();
-        }
+        begin(handle_next_of_batch());
     } else if (const auto line = input_.next(service_.limits().max_line_bytes)) {
-        if (line->too_long || !trimmed(line->text).empty()) handle_line(*line);
+        if (line->too_long || !trimmed(line->text).empty()) begin(handle_line(*line));
     } else {
-        handled = false;
+        begun = false;
     }
     input_.tidy();
     count_buffers();
-    return handled;
+    return begun;
 }
 
-void Channel::handle_line(LineReader::Line line) {
+bool Channel::begin_due_reading() {
+    if (!has_due_reading()) return false;
+    begin(session_.push_due_reading());
+    return true;
+}
+
+void Channel::begin(Steps<> job) {
+    job_.emplace(std::move(job));
+    continue_job();
+}
+
+Errand Channel::take_errand() {
+    unparsed_bytes_ = 0;
+    count_buffers();
+    return job_->take_errand();
+}
+
+void Channel::continue_job() {
+    if (!job_->step()) {
+        job_.reset();
+        unparsed_bytes_ = 0;
+        if (dismissal_) dismiss(*dismissal_);
+    }
+    count_buffers();
+}
+
+Steps<> Channel::handle_line(LineReader::Line line) {
+    const Limits limits = service_.limits();
+    const bool needs_worker = !line.too_long && is_long(line.text);
+    Json message;
+    const auto parse = [&] {
+        check_line(line, limits);
+        auto batch = BatchText::from(line.text);
+        if (!batch) message = parse_json(line.text);
+        return batch;
+    };
     try {
-        check_line(line, service_.limits());
-        batch_ = BatchText::from(line.text, service_.keep_time);
-        if (!batch_) return answer(line.text);
-        output_.begin_batch();
+        if (needs_worker) {
+            const std::string kept(line.text);
+            line.text = kept;
+            unparsed_bytes_ = kept.size();
+            batch_ = co_await on_worker(parse);
+        } else {
+            batch_ = parse();
+        }
     } catch (const Refusal& refusal) {
         output_.add_answer(error_text(nullptr, refusal));
+        co_return {};
     }
+    if (!batch_) co_return co_await answer(std::move(message), needs_worker);
+    output_.begin_batch();
+    co_return {};
 }
 
-void Channel::answer(std::string_view request_text) {
-    const Json message = parse_json(request_text, service_.keep_time);
+Steps<> Channel::handle_next_of_batch() {
+    const std::string_view text = batch_->next_request();
+    const auto parse = [&] { return parse_json(text); };
+    Json message;
+    if (is_long(text)) {
+        message = co_await on_worker(parse);
+    } else {
+        message = parse();
+    }
+    co_await answer(std::move(message), is_long(text));
+    if (batch_->finished()) {
+        output_.end_line();
+        batch_.reset();
+    }
+    co_return {};
+}
+
+Steps<> Channel::answer(Json message, bool needs_worker) {
     const Request request(message);
+    std::string start = result_start(request.id);
+    const WriteEarly write_early = [&](std::string_view part) {
+        if (!request.wants_answer) return;
+        output_.add_part(std::exchange(start, {}));
+        output_.add_part(part);
+        wants_to_send();
+    };
+    Steps<std::string> work = begin_method(session_, request, write_early);
+    if (needs_worker) co_await next_step([&] { message = {}; });
+
     try {
-        if (!request.is_well_formed) {
-            throw RpcError(
-                RpcCode::invalid_request, EINVAL,
-                R"(That is not a JSON-RPC request; send one like {{"jsonrpc":"2.0","id":1,"method":"hello"}}.)");
-        }
-        std::string start = result_start(request.id);
-        const auto write_early = [&](std::string_view part) {
-            if (!request.wants_answer) return;
-            output_.add_part(std::exchange(start, {}));
-            output_.add_part(part);
-            wants_to_send();
-        };
-        const std::string rest =
-            call_method(session_, request.method.get_ref<const std::string&>(), request.params, write_early);
+        const std::string rest = co_await work;
         std::optional<OutputQueue::Parcel> parcel;
         if (enclosure_)
             parcel = {*std::exchange(enclosure_, std::nullopt), error_text(request.id, too_many_in_flight())};
@@ -101,6 +172,7 @@ void Channel::answer(std::string_view request_text) {
     } catch (const Refusal& refusal) {
         if (request.wants_answer) output_.add_answer(error_text(request.id, refusal));
     }
+    co_return {};
 }
 
 // Answers have an allowance of their own, so that a client that is flooded with samples can still stop them.
@@ -115,11 +187,16 @@ void Channel::mark_sent(std::size_t bytes) {
 }
 
 void Channel::count_buffers() {
-    buffered_.set(input_.size() + (batch_ ? batch_->size() : 0) + output_.buffered_bytes());
+    buffered_.set(input_.size() + unparsed_bytes_ + (batch_ ? batch_->size() : 0) + output_.buffered_bytes());
 }
 
 bool Channel::shed_line() {
-    if (batch_ || input_.size() * 2 <= buffered_bytes() || !input_.next(0)) return false;
+    if (unparsed_bytes_ * 2 > buffered_bytes()) {
+        job_.reset();
+        unparsed_bytes_ = 0;
+    } else if (job_ || batch_ || input_.size() * 2 <= buffered_bytes() || !input_.next(0)) {
+        return false;
+    }
     const RpcError refusal(
         RpcCode::invalid_request, ENOBUFS,
         "That line was dropped, as the connections of one user may have {} waiting in the daemon; finish "
@@ -137,8 +214,15 @@ void Channel::notify(const char* method, std::string_view params) {
     wants_turn_();
 }
 
+void Channel::notify_in_parts(const char* method, std::string_view part, bool is_last) {
+    output_.add_notification_part(method, part, is_last);
+    count_buffers();
+    is_last ? wants_turn_() : wants_to_send();
+}
+
 void Channel::dismiss(const Refusal& why) {
-    if (std::exchange(dismissed_, true)) return;
+    if (job_) dismissal_ = why;
+    if (job_ || std::exchange(dismissed_, true)) return;
     output_.end_line();
     output_.add_answer(error_text(nullptr, why));
     wants_turn_();

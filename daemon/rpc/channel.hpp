@@ -15,8 +15,9 @@ namespace perfcore::daemon {
 /// requests in a Session, and puts the answers in an OutputQueue. What those buffers hold is charged to the
 /// user.
 ///
-/// It takes one request at a time, also within a batch, so that its owner can bound both the work of a
-/// wake-up and the output that is queued.
+/// It does one job at a time: a request, also one of a batch, or a subscription's reading, or at the end the
+/// closing of its events. So only that job can close a handle. Most jobs take one step, and its owner gives a
+/// longer one its further steps and runs its errands.
 class Channel final : private NotificationSink {
 public:
     /// Refuses a peer that may not connect. `wants_turn` is called whenever there is something to do unasked,
@@ -25,12 +26,25 @@ public:
 
     void receive(std::string_view bytes);
     bool has_input() const { return input_.size() > 0 || batch_; }
-    /// Handles one request. Returns false if no whole one has arrived.
-    bool handle_next();
+    bool has_due_reading() const { return session_.has_due_reading(); }
     /// Whether the client must read some answers before more of its requests are handled.
     bool backed_up() const;
-    /// Returns false if no reading was due.
-    bool push_due_reading() { return session_.push_due_reading(); }
+
+    // While there is no job, each of these takes the first step of one, or returns false if there is none.
+    bool begin_request();
+    bool begin_due_reading();
+
+    bool has_job() const { return job_.has_value(); }
+    bool has_errand() const { return job_ && job_->has_errand(); }
+    /// It must have been run before the next step. One that nobody takes is run by that step.
+    Errand take_errand();
+    void continue_job();
+
+    /// Stops charging for the buffers of a connection that is to end.
+    void end() { buffered_ = {}; }
+    /// Drops any job, whose errand must not be out, for that of closing the events.
+    void begin_closing() { begin(session_.close_all()); }
+
     void report_losses() { session_.handles().report_losses(); }
 
     const OutputQueue& output() const { return output_; }
@@ -50,12 +64,15 @@ public:
     std::function<void()> wants_to_send = [] {};
 
 private:
-    void handle_line(LineReader::Line line);
-    void answer(std::string_view request_text);
+    void begin(Steps<> job);
+    Steps<> handle_line(LineReader::Line line);
+    Steps<> handle_next_of_batch();
+    Steps<> answer(Json message, bool needs_worker);
     void count_buffers();
 
     bool congested() override { return output_.waiting_bytes() >= account_->queue_allowance(); }
     void notify(const char* method, std::string_view params) override;
+    void notify_in_parts(const char* method, std::string_view part, bool is_last) override;
     void enclose(Enclosure enclosure) override { enclosure_ = std::move(enclosure); }
     void wake() override { wants_turn_(); }
     void dismiss(const Refusal& why) override;
@@ -68,8 +85,11 @@ private:
     std::optional<BatchText> batch_;
     OutputQueue output_;
     std::optional<Enclosure> enclosure_;
+    std::size_t unparsed_bytes_ = 0;  // of a long line that waits for the worker
+    std::optional<Refusal> dismissal_;  // It waits for the end of the job, which may have begun a line.
     bool dismissed_ = false;
-    Session session_;  // It is destroyed first, because closing its events can still make samples.
+    Session session_;  // Closing its events can still make samples, so it goes before the buffers.
+    std::optional<Job> job_;
 };
 
 }  // namespace perfcore::daemon

@@ -32,7 +32,8 @@ Cpu cpu_of(Session& session, const Hardware::Entry& entry, const Params& params)
 
 std::pair<const Hardware::Entry&, emulator::Signal> signal_of(Session& session, const Params& params) {
     const Hardware& hardware = session.service().hardware();
-    const events::ResolvedEvent event = hardware.resolve_one(params.text("event"));
+    const std::string& name = params.text("event");
+    const events::ResolvedEvent event = only_match(name, hardware.resolve(name));
     const Hardware::Entry& entry = hardware.entries()[event.pmu];
     return {entry, {entry.pmu->info().name, event.code, event.modifiers.exclude()}};
 }

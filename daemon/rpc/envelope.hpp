@@ -4,15 +4,17 @@
 
 #include <string>
 
+#include <nlohmann/json.hpp>
+
 #include "daemon/rpc/params.hpp"
 
 namespace perfcore::daemon {
 
-/// The members of a parsed request, which must outlive this. A member that is missing reads as null.
+/// The members of a parsed request. `method` and `params` refer to it. A member that is missing reads as null.
 struct Request {
     explicit Request(const Json& message);
 
-    const Json& id;  ///< null also if it has a type that JSON-RPC does not allow
+    Json id;  ///< null also if it has a type that JSON-RPC does not allow
     const Json& method;
     const Json& params;
     bool is_well_formed;

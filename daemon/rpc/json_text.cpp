@@ -1,6 +1,5 @@
 #include "daemon/rpc/json_text.hpp"
 
-#include <iterator>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -30,28 +29,6 @@ std::size_t find_structure(std::string_view text, Predicate is_wanted) {
     return std::string_view::npos;
 }
 
-/// Feeds the parser and runs the timers on the way, since the parser cannot be paused otherwise.
-struct PacedCursor {
-    using iterator_category = std::input_iterator_tag;
-    using value_type = char;
-    using difference_type = std::ptrdiff_t;
-    using pointer = const char*;
-    using reference = const char&;
-
-    reference operator*() const { return *at; }
-    bool operator==(const PacedCursor& other) const { return at == other.at; }
-    PacedCursor& operator++() {
-        constexpr std::size_t bytes_per_step = 8192;
-        if (++passed % bytes_per_step == 0) (*keep_time)();
-        ++at;
-        return *this;
-    }
-
-    pointer at = nullptr;
-    const KeepTime* keep_time = nullptr;
-    std::size_t passed = 0;
-};
-
 }  // namespace
 
 bool nests_deeper_than(std::size_t levels, std::string_view text) {
@@ -61,9 +38,9 @@ bool nests_deeper_than(std::size_t levels, std::string_view text) {
     return find_structure(text, is_too_deep) != std::string_view::npos;
 }
 
-Json parse_json(std::string_view text, const KeepTime& keep_time) {
+Json parse_json(std::string_view text) {
     try {
-        return Json::parse(PacedCursor{text.begin(), &keep_time}, PacedCursor{text.end()});
+        return Json::parse(text);
     } catch (const Json::exception& error) {
         const std::string_view detail = error.what();
         throw RpcError(RpcCode::parse_error, EINVAL,
@@ -72,12 +49,12 @@ Json parse_json(std::string_view text, const KeepTime& keep_time) {
     }
 }
 
-std::optional<BatchText> BatchText::from(std::string_view line, const KeepTime& keep_time) {
+std::optional<BatchText> BatchText::from(std::string_view line) {
     constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
     const auto list = trimmed(line.substr(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
     if (!list.starts_with('[') || trimmed(list.substr(1)).starts_with(']')) return std::nullopt;
-    if (Json::accept(PacedCursor{line.begin(), &keep_time}, PacedCursor{line.end()})) return BatchText(list);
-    parse_json(line, keep_time);  // This throws, and says what is wrong.
+    if (Json::accept(line)) return BatchText(list);
+    parse_json(line);  // This throws, and says what is wrong.
     return std::nullopt;
 }
 

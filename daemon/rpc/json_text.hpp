@@ -1,8 +1,7 @@
 #pragma once
 
-// Parses JSON in ways that keep a long line from holding much memory or delaying a tick.
+// Parses JSON in ways that keep a long line from holding much memory.
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,19 +10,16 @@
 
 namespace perfcore::daemon {
 
-/// Long work calls this now and then, so that timers can run.
-using KeepTime = std::function<void()>;
-
 /// Looks only at brackets, so the text need not be valid.
 bool nests_deeper_than(std::size_t levels, std::string_view text);
 /// Throws an RpcError if it is not JSON.
-Json parse_json(std::string_view text, const KeepTime& keep_time);
+Json parse_json(std::string_view text);
 
 /// A batch, kept as text because parsed it could take thirty times the memory.
 class BatchText {
 public:
     /// Returns nothing unless `line` is a list with something in it. Throws an RpcError if that is not JSON.
-    static std::optional<BatchText> from(std::string_view line, const KeepTime& keep_time);
+    static std::optional<BatchText> from(std::string_view line);
 
     std::string_view next_request();
     bool finished() const { return text_[next_ - 1] == ']'; }

@@ -6,8 +6,6 @@
 
 #include "base/text.hpp"
 #include "core/admission.hpp"
-#include "daemon/rpc/reports.hpp"
-#include "daemon/service/findings.hpp"
 #include "daemon/session/notifier.hpp"
 #include "daemon/session/publisher.hpp"
 #include "proto/counts_text.hpp"
@@ -22,51 +20,71 @@ OpenEvents events_of(Session& session, const Params& params) {
     return session.handles().find_all(params.handles("handles"), reach_of(params));
 }
 
-Exclude with_listed_flags(Exclude exclude, const Params& params) {
-    if (!params.has("exclude")) return exclude;
-    constexpr std::array flags{&Exclude::user, &Exclude::kernel, &Exclude::hv,
-                               &Exclude::idle, &Exclude::host,   &Exclude::guest};
-    for (const std::size_t flag :
-         params.choices("exclude", {"user", "kernel", "hv", "idle", "host", "guest"}))
-        exclude.*flags[flag] = true;
-    return exclude;
+constexpr std::array exclude_flags{&Exclude::user, &Exclude::kernel, &Exclude::hv,
+                                   &Exclude::idle, &Exclude::host,   &Exclude::guest};
+
+/// The parameters of `open`. `attr` lacks what the event string and the target have to say.
+struct Opening {
+    std::string event;
+    int pid = -1;
+    std::optional<int> cpu;
+    std::optional<std::int64_t> leader;
+    EventAttr attr;
+};
+
+void add_event_string(const events::ResolvedEvent& event, EventAttr& attr) {
+    check_sample_period(event.period);
+    if (attr.sample_period != 0 && event.period != 0 && attr.sample_period != event.period) {
+        throw Refusal(EINVAL, "sample_period is {} and the event string's period is {}; give only one.",
+                      attr.sample_period, event.period);
+    }
+    attr.code = event.code;
+    attr.sample_period = std::max(attr.sample_period, event.period);
+    attr.pinned = attr.pinned || event.modifiers.pinned;
+    attr.exclusive = attr.exclusive || event.modifiers.exclusive;
+    const Exclude typed = event.modifiers.exclude();
+    for (const auto flag : exclude_flags) attr.exclude.*flag = attr.exclude.*flag || typed.*flag;
 }
 
 // The checks come in Linux's order, so that a request with two faults gets Linux's errno.
-Json open_event(Session& session, const Params& params) {
+Steps<std::string> open_event(Session& session, Opening opening) {
     Service& service = session.service();
-    const std::string& name = params.text("event");
-    const std::uint64_t period = params.has("sample_period") ? params.count("sample_period") : 0;
-    check_sample_period(period);
-    const auto leader = params.has("leader") ? std::optional(params.handle("leader")) : std::nullopt;
-    if (leader) session.event_to_regroup(*leader);
+    EventAttr& attr = opening.attr;
+    check_sample_period(attr.sample_period);
+    if (opening.leader) session.event_to_regroup(*opening.leader);
+    const bool has_target = opening.pid != -1 || opening.cpu;
+    if (has_target) attr.target = co_await session.find_target(opening.pid, opening.cpu.value_or(-1));
 
-    const int pid = params.has("pid") ? params.id("pid") : -1;
-    std::optional<Target> target;
-    if (pid != -1 || params.has("cpu"))
-        target = session.find_target(pid, params.has("cpu") ? params.id("cpu") : -1);
-
-    const events::ResolvedEvent event = service.hardware().resolve_one(name, session.hidden_pmu(name));
-    check_sample_period(event.period);
-    if (period != 0 && event.period != 0 && period != event.period) {
-        throw Refusal(EINVAL, "sample_period is {} and the event string's period is {}; give only one.",
-                      period, event.period);
-    }
-
+    auto matches = co_await session.resolve(opening.event);
+    const events::ResolvedEvent event = only_match(opening.event, std::move(matches));
+    add_event_string(event, attr);
     ManagedPmu& pmu = service.core().pmus()[event.pmu];
     service.require_countable(event.pmu);
-    const EventAttr attr{.code = event.code,
-                         .exclude = with_listed_flags(event.modifiers.exclude(), params),
-                         .target = target ? *target : Target{.cpu = service.core().default_cpu(pmu)},
-                         .sample_period = std::max(period, event.period),
-                         .disabled = params.flag("disabled"),
-                         .pinned = params.flag("pinned") || event.modifiers.pinned,
-                         .exclusive = params.flag("exclusive") || event.modifiers.exclusive,
-                         .inherit = params.flag("inherit"),
-                         .enable_on_exec = params.flag("enable_on_exec")};
-    Json result{{"handle", session.open(pmu, attr, Pid{pid}, leader, event.spelling)}};
-    if (!event.warning.empty()) result["warning"] = event.warning;
-    return result;
+    if (!has_target) attr.target.cpu = service.core().default_cpu(pmu);
+
+    const proto::Handle handle = session.open(pmu, attr, Pid{opening.pid}, opening.leader, event.spelling);
+    co_return event.warning.empty()
+        ? proto::json_of("handle", handle)
+        : proto::text_of({{"handle", fmt::underlying(handle)}, {"warning", event.warning}});
+}
+
+Steps<std::string> begin_open(Session& session, const Params& params, const WriteEarly& /*write_early*/) {
+    Opening opening{.event = params.text("event"),
+                    .attr = {.disabled = params.flag("disabled"),
+                             .pinned = params.flag("pinned"),
+                             .exclusive = params.flag("exclusive"),
+                             .inherit = params.flag("inherit"),
+                             .enable_on_exec = params.flag("enable_on_exec")}};
+    if (params.has("sample_period")) opening.attr.sample_period = params.count("sample_period");
+    if (params.has("leader")) opening.leader = params.handle("leader");
+    if (params.has("pid")) opening.pid = params.id("pid");
+    if (params.has("cpu")) opening.cpu = params.id("cpu");
+    if (params.has("exclude")) {
+        for (const std::size_t flag :
+             params.choices("exclude", {"user", "kernel", "hv", "idle", "host", "guest"}))
+            opening.attr.exclude.*exclude_flags[flag] = true;
+    }
+    return open_event(session, std::move(opening));
 }
 
 Json enable_event(Session& session, const Params& params) {
@@ -89,22 +107,23 @@ Json close_event(Session& session, const Params& params) {
     return {};
 }
 
-// With one buffer for the whole of a long answer, page faults would cost more than writing the counts does.
-std::string read_events(Session& session, const Params& params, const WriteEarly& write_early) {
-    constexpr std::size_t counts_per_part = 128;
-    const OpenEvents events = events_of(session, params);
-    proto::CountsText text(std::min(events.size(), counts_per_part));
-    const Time read_at = read_counts(session.service(), events, [&](std::size_t i, Count&& count) {
-        if (i > 0 && i % counts_per_part == 0) text.flush(write_early);
-        text.add(describe(*events[i], std::move(count)));
-    });
-    return std::move(text).finish(proto::Counts{.timestamp = read_at.time_since_epoch()});
+Steps<std::string> read_events(Service& service, OpenEvents events, const WriteEarly& write_early) {
+    proto::CountsText text(events.size(), write_early);
+    const UseCount add = [&](const OpenEvent& event, Count&& count) {
+        text.add(describe(event, std::move(count)));
+    };
+    const Time read_at = co_await read_counts(service, events, add);
+    co_return std::move(text).finish(proto::Counts{.timestamp = read_at.time_since_epoch()});
+}
+
+Steps<std::string> begin_read(Session& session, const Params& params, const WriteEarly& write_early) {
+    return read_events(session.service(), events_of(session, params), write_early);
 }
 
 Json list_pending(Session& session, const Params& params) {
-    std::vector<proto::Handle> handles;
+    std::vector<std::int64_t> handles;
     for (const OpenEvent* open : events_of(session, params)) {
-        if (open->event != nullptr && is_pending(*open->event)) handles.push_back(open->handle());
+        if (open->event != nullptr && is_pending(*open->event)) handles.push_back(open->number());
     }
     return {{"handles", handles}};
 }
@@ -133,10 +152,15 @@ Duration interval_of(const Session& session, const Params& params) {
     return interval;
 }
 
+Steps<std::string> announce_subscription(Steps<std::int64_t> start) {
+    const std::int64_t number = co_await start;
+    co_return proto::json_of("subscription", number);
+}
+
 template <typename Kind>
-Json subscribe(Session& session, const Params& params) {
+Steps<std::string> begin_subscribe(Session& session, const Params& params, const WriteEarly& /*write_early*/) {
     const Duration interval = interval_of(session, params);
-    return {{"subscription", session.subscribe<Kind>(events_of(session, params), interval)}};
+    return announce_subscription(session.subscribe<Kind>(events_of(session, params), interval));
 }
 
 Json unsubscribe(Session& session, const Params& params) {
@@ -144,25 +168,16 @@ Json unsubscribe(Session& session, const Params& params) {
     return {};
 }
 
-Json hello(Session& session, const Params& /*params*/) {
-    return proto::Hello{.protocol = proto::protocol_version,
-                        .version = PERFCORE_VERSION,
-                        .instance = session.service().instance(),
-                        .emulated = session.service().hardware().emulated() != nullptr};
-}
-
-Json resolve_event(Session& session, const Params& params) {
-    return {{"matches", list_matches(session, params.text("event"))}};
+Steps<std::string> begin_resolve(Session& session, const Params& params, const WriteEarly& write_early) {
+    return report_matches(session, params.text("event"), write_early);
 }
 
 template <auto Report>
-Json report_pmus(Session& session, const Params& /*params*/) {
-    return {{"pmus", Report(session)}};
+Steps<std::string> begin_report(Session& session, const Params& /*params*/, const WriteEarly& write_early) {
+    return Report(session, write_early);
 }
 
-Json report_status(Session& session, const Params& /*params*/) {
-    return proto::Status{list_status(session), all_findings(session.service(), session.peer()), ::getpid()};
-}
+Steps<std::string> at_once(std::string result) { co_return result; }
 
 [[noreturn]] void refuse_method(const std::string& method) {
     if (emulator_methods().contains(method)) {
@@ -181,31 +196,31 @@ Json report_status(Session& session, const Params& /*params*/) {
 
 const Methods& counting_methods() {
     static const Methods methods{
-        {"hello", {{}, hello}},
-        {"list", {{}, report_pmus<list_pmus>}},
-        {"resolve", {{"event"}, resolve_event}},
+        {"hello", {{}, nullptr, begin_report<report_hello>}},
+        {"list", {{}, nullptr, begin_report<report_pmus>}},
+        {"resolve", {{"event"}, nullptr, begin_resolve}},
         {"open",
          {{"event", "cpu", "pid", "leader", "disabled", "pinned", "exclusive", "inherit", "enable_on_exec",
            "exclude", "sample_period"},
-          open_event}},
+          nullptr, begin_open}},
         {"enable", {{"handle", "group"}, enable_event}},
         {"disable", {{"handle", "group"}, disable_event}},
         {"reset", {{"handle", "group"}, reset_event}},
         {"close", {{"handle"}, close_event}},
-        {"read", {{"handles", "group"}, nullptr, read_events}},
+        {"read", {{"handles", "group"}, nullptr, begin_read}},
         {"pending", {{"handles"}, list_pending}},
         {"set_period", {{"handle", "sample_period"}, set_period}},
         {"refresh", {{"handle", "overflows"}, refresh}},
-        {"subscribe", {{"handles", "interval", "group"}, subscribe<Notifier>}},
-        {"publish", {{"handles", "interval", "group"}, subscribe<Publisher>}},
+        {"subscribe", {{"handles", "interval", "group"}, nullptr, begin_subscribe<Notifier>}},
+        {"publish", {{"handles", "interval", "group"}, nullptr, begin_subscribe<Publisher>}},
         {"unsubscribe", {{"subscription"}, unsubscribe}},
-        {"stats", {{}, report_pmus<list_stats>}},
-        {"status", {{}, report_status}},
+        {"stats", {{}, nullptr, begin_report<report_stats>}},
+        {"status", {{}, nullptr, begin_report<report_status>}},
     };
     return methods;
 }
 
-std::string call_method(Session& session, const std::string& method, const Json& params,
+Steps<std::string> call_method(Session& session, const std::string& method, const Json& params,
                         const WriteEarly& write_early) {
     session.service().core().notice_changes();
     const bool is_for_emulator =
@@ -222,10 +237,9 @@ std::string call_method(Session& session, const std::string& method, const Json&
 
     const Method& entry = found->second;
     const Params checked(method, params, entry.parameters);
-    if (entry.handle == nullptr) return entry.handle_as_text(session, checked, write_early);
+    if (entry.begin != nullptr) return entry.begin(session, checked, write_early);
     const Json result = entry.handle(session, checked);
-    session.service().keep_time();
-    return result.is_null() ? "{}" : proto::text_of(result);
+    return at_once(result.is_null() ? "{}" : proto::text_of(result));
 }
 
 }  // namespace perfcore::daemon

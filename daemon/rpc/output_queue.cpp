@@ -5,6 +5,13 @@
 #include "daemon/rpc/line_reader.hpp"
 
 namespace perfcore::daemon {
+namespace {
+
+std::string& begin_notification(const char* method, std::string& text) {
+    return text.append(R"({"jsonrpc":"2.0","method":")").append(method).append(R"(","params":)");
+}
+
+}  // namespace
 
 void OutputQueue::add_part(std::string_view part) {
     if (in_batch_ && !answer_begun_) append(line_begun_ ? "," : "[");
@@ -24,9 +31,20 @@ void OutputQueue::add_answer(std::string_view answer, std::optional<Parcel> parc
 }
 
 void OutputQueue::add_notification(const char* method, std::string_view params) {
-    std::string& queue = line_begun_ ? held_ : buffer_;
-    queue.append(R"({"jsonrpc":"2.0","method":")").append(method).append(R"(","params":)").append(params) +=
-        "}\n";
+    std::string& queue = line_begun_ || notification_ == Unfinished::in_buffer ? held_ : buffer_;
+    begin_notification(method, queue).append(params) += "}\n";
+}
+
+void OutputQueue::add_notification_part(const char* method, std::string_view part, bool is_last) {
+    const bool is_first = notification_ == Unfinished::none;
+    if (is_first) notification_ = line_begun_ ? Unfinished::in_draft : Unfinished::in_buffer;
+    std::string& text = notification_ == Unfinished::in_buffer ? buffer_ : draft_;
+    (is_first ? begin_notification(method, text) : text) += part;
+    if (!is_last) return;
+    text += "}\n";
+    notification_ = Unfinished::none;
+    held_ += std::exchange(draft_, {});
+    if (!line_begun_) buffer_ += std::exchange(held_, {});
 }
 
 void OutputQueue::end_line() {

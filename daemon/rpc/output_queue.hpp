@@ -29,6 +29,8 @@ public:
     void add_answer(std::string_view answer, std::optional<Parcel> parcel = {});
     /// `params` is JSON.
     void add_notification(const char* method, std::string_view params);
+    /// Adds a part of the `params` of the one notification that is unfinished, or begins that.
+    void add_notification_part(const char* method, std::string_view part, bool is_last);
     void begin_batch() { in_batch_ = true; }
     /// Ends the line of a batch or an answer, if one was begun, and queues the notifications that waited.
     void end_line();
@@ -46,9 +48,9 @@ public:
     bool has_parcel() const { return parcel_.has_value(); }
     /// How many bytes of answers are queued, if everything that was sent is counted against answers first.
     std::size_t answer_bytes() const { return answer_bytes_; }
-    std::size_t waiting_bytes() const { return unsent().size() + held_.size(); }
+    std::size_t waiting_bytes() const { return unsent().size() + held_.size() + draft_.size(); }
     /// This includes sent bytes whose memory has not been given back yet.
-    std::size_t buffered_bytes() const { return buffer_.size() + held_.size(); }
+    std::size_t buffered_bytes() const { return buffer_.size() + held_.size() + draft_.size(); }
 
 private:
     void append(std::string_view text);
@@ -61,6 +63,9 @@ private:
     bool line_begun_ = false;
     bool answer_begun_ = false;
     std::string held_;
+    /// An unfinished notification goes out as it is made, unless another line had begun before it.
+    enum class Unfinished { none, in_buffer, in_draft } notification_ = Unfinished::none;
+    std::string draft_;
 };
 
 }  // namespace perfcore::daemon

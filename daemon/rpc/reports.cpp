@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "daemon/service/findings.hpp"
+#include "proto/json.hpp"
+
 namespace perfcore::daemon {
 namespace {
 
@@ -67,112 +70,167 @@ proto::EventStatus status_of(const Occupancy::Entry& entry) {
     return status;
 }
 
-// The tasks that are scheduled on their own have one budget between them, and so are shown as one instance.
-std::vector<proto::InstanceStatus> instances_of(Core& core, ManagedPmu& pmu, const Peer& viewer) {
-    const auto only_uid = viewer.is_trusted() ? std::nullopt : std::optional(viewer.uid);
-    std::map<std::optional<Cpu>, proto::InstanceStatus> by_cpu;
-    for (Occupancy& occupancy : core.occupancy(pmu, only_uid)) {
-        std::erase_if(occupancy.waiting, [](const Occupancy::Entry& entry) { return entry.openers.empty(); });
-        proto::InstanceStatus& instance = by_cpu[occupancy.cpu];
-        std::ranges::transform(occupancy.running, std::back_inserter(instance.running), status_of);
-        std::ranges::transform(occupancy.waiting, std::back_inserter(instance.waiting), status_of);
-        instance.waiting.resize(std::min(instance.waiting.size(), Occupancy::most_waiting));
-        instance.waiting_groups += occupancy.waiting_groups;
+/// The text of a result with long lists, each of which is the last member of its message.
+class LongResult {
+public:
+    explicit LongResult(const WriteEarly& write_early) : write_early_(write_early) {}
+
+    /// Adds a message whose last list is empty, and goes on within that list.
+    void open(std::string_view message) { text_ += message.substr(0, message.size() - 2); }
+    void close() {
+        proto::close_with(']', text_);
+        text_ += "},";
+    }
+    template <typename Item>
+    void add(const Item& item) {
+        constexpr std::size_t bytes_per_part = 32'768;
+        if (text_.size() >= bytes_per_part) write_early_(std::exchange(text_, {}));
+        proto::append_json(text_, item);
+        text_ += ',';
+    }
+    std::string finish() && {
+        close();
+        text_.pop_back();
+        return std::move(text_);
     }
 
-    std::vector<proto::InstanceStatus> in_use;
-    for (auto& [cpu, instance] : by_cpu) {
+private:
+    const WriteEarly& write_early_;
+    std::string text_;
+};
+
+void add_occupancy(Occupancy occupancy, proto::InstanceStatus& instance) {
+    std::erase_if(occupancy.waiting, [](const Occupancy::Entry& entry) { return entry.openers.empty(); });
+    std::ranges::transform(occupancy.running, std::back_inserter(instance.running), status_of);
+    std::ranges::transform(occupancy.waiting, std::back_inserter(instance.waiting), status_of);
+    instance.waiting.resize(std::min(instance.waiting.size(), Occupancy::most_waiting));
+    instance.waiting_groups += occupancy.waiting_groups;
+}
+
+// The tasks that are scheduled on their own have one budget between them, and so are shown as one instance.
+Steps<> add_instances(Core& core, ManagedPmu& pmu, const Peer& viewer, LongResult& result) {
+    const auto only_uid = viewer.is_trusted() ? std::nullopt : std::optional(viewer.uid);
+    std::map<std::optional<Cpu>, std::vector<Target>> by_cpu;
+    for (const Target& target : core.scheduled_contexts(pmu)) by_cpu[target.cpu].push_back(target);
+
+    for (const auto& [cpu, targets] : by_cpu) {
+        proto::InstanceStatus instance;
+        for (const Target& target : targets) {
+            co_await next_step();
+            add_occupancy(core.occupancy(pmu, target, only_uid), instance);
+        }
         if (cpu) instance.cpu = format_as(core.stand_in(pmu, *cpu));
         const WriteMeter& meter = pmu.driver.instance(cpu).meter();
         for (const WriteLimit& limit : meter.limits())
             instance.budget.push_back({limit.writes.count, limit.per, meter.budget()->used(limit).count});
         const bool has_spent =
             std::ranges::any_of(instance.budget, [](const auto& window) { return window.used > 0; });
-        if (has_spent || !instance.running.empty() || instance.waiting_groups > 0)
-            in_use.push_back(std::move(instance));
+        if (has_spent || !instance.running.empty() || instance.waiting_groups > 0) result.add(instance);
     }
-    return in_use;
+    co_return {};
+}
+
+proto::Pmu describe_pmu(Service& service, const ManagedPmu& managed, const NamedPmu& named) {
+    const PmuInfo& info = managed.info();
+    proto::Pmu pmu{.name = info.name,
+                   .driver = info.driver,
+                   .emulated = service.hardware().emulated() != nullptr,
+                   .uncore = info.uncore,
+                   .socket = info.socket,
+                   .cpus = numbers_of(service.core().online_cpus(managed)),
+                   .counters = managed.counters(),
+                   .policy = policy_of(managed),
+                   .identifier = named.identifier()};
+    for (const events::Format& format : named.catalog().formats()) pmu.formats[format.name] = format.layout();
+    return pmu;
+}
+
+proto::Match describe_match(Service& service, const events::ResolvedEvent& resolved) {
+    const ManagedPmu& pmu = service.core().pmus()[resolved.pmu];
+    const Machine& machine = service.hardware().machine();
+    const std::vector<Cpu> cpus = service.core().online_cpus(pmu);
+    proto::Match match{.pmu = pmu.name(),
+                       .event = resolved.spelling,
+                       .unit = resolved.unit,
+                       .scale = resolved.scale,
+                       .emulated = service.hardware().emulated() != nullptr,
+                       .uncore = pmu.info().uncore,
+                       .cpus = numbers_of(cpus),
+                       .serves = cpus_served_by(pmu.info(), cpus, machine),
+                       .warning = resolved.warning};
+    for (const Cpu cpu : cpus) match.sockets.push_back(machine.socket_of(cpu));
+    return match;
 }
 
 }  // namespace
 
-std::vector<proto::Pmu> list_pmus(const Session& session) {
+Steps<std::string> report_hello(const Session& session, const WriteEarly& /*write_early*/) {
+    co_return proto::json_of(proto::Hello{.protocol = proto::protocol_version,
+                                          .version = PERFCORE_VERSION,
+                                          .instance = session.service().instance(),
+                                          .emulated = session.service().hardware().emulated() != nullptr});
+}
+
+Steps<std::string> report_pmus(const Session& session, const WriteEarly& /*write_early*/) {
     Service& service = session.service();
     std::vector<proto::Pmu> pmus;
+    std::map<std::size_t, const events::Catalog*> catalogs;
     for (const ManagedPmu& managed : service.core().pmus()) {
-        const PmuInfo& info = managed.info();
         const NamedPmu& named = *service.hardware().entries()[pmus.size()].pmu;
-        const events::Catalog& catalog = named.catalog();
-        proto::Pmu& pmu =
-            pmus.emplace_back(proto::Pmu{.name = info.name,
-                                         .driver = info.driver,
-                                         .emulated = service.hardware().emulated() != nullptr,
-                                         .uncore = info.uncore,
-                                         .socket = info.socket,
-                                         .cpus = numbers_of(service.core().online_cpus(managed)),
-                                         .counters = managed.counters(),
-                                         .policy = policy_of(managed),
-                                         .identifier = named.identifier()});
-        for (const events::Format& format : catalog.formats()) pmu.formats[format.name] = format.layout();
         // Like tracefs, and unlike sysfs, the names of tracepoints are not for everyone.
-        if (info.counts_tracepoints && !service.grants().covers(session.peer(), info)) continue;
-        for (const events::Alias& alias : catalog.aliases()) {
-            if (alias.listed)
-                pmu.events.push_back({alias.name, alias.terms, alias.unit, alias.scale, alias.description});
+        if (!managed.info().counts_tracepoints || service.grants().covers(session.peer(), managed.info()))
+            catalogs[pmus.size()] = &named.catalog();
+        pmus.push_back(describe_pmu(service, managed, named));
+    }
+    const auto add_events = [&] {
+        for (const auto& [index, catalog] : catalogs) {
+            for (const events::Alias& alias : catalog->aliases()) {
+                if (alias.listed)
+                    pmus[index].events.push_back({alias.name, alias.terms, alias.unit, alias.scale, alias.description});
+            }
         }
-    }
-    return pmus;
+        return proto::json_of("pmus", std::exchange(pmus, {}));
+    };
+    co_return co_await on_worker(add_events);
 }
 
-std::vector<proto::Match> list_matches(const Session& session, std::string_view event) {
-    Service& service = session.service();
-    std::vector<proto::Match> matches;
-    for (const events::ResolvedEvent& resolved :
-         service.hardware().resolve(event, session.hidden_pmu(event))) {
-        const ManagedPmu& pmu = service.core().pmus()[resolved.pmu];
-        const PmuInfo& info = pmu.info();
-        const std::vector<Cpu> cpus = service.core().online_cpus(pmu);
-        service.keep_time();
-        matches.push_back({.pmu = info.name,
-                           .event = resolved.spelling,
-                           .unit = resolved.unit,
-                           .scale = resolved.scale,
-                           .emulated = service.hardware().emulated() != nullptr,
-                           .uncore = info.uncore,
-                           .cpus = numbers_of(cpus),
-                           .serves = cpus_served_by(info, cpus, service.hardware().machine()),
-                           .warning = resolved.warning});
-        for (const Cpu cpu : cpus)
-            matches.back().sockets.push_back(service.hardware().machine().socket_of(cpu));
+Steps<std::string> report_matches(const Session& session, std::string event, const WriteEarly& write_early) {
+    const auto matches = co_await session.resolve(std::move(event));
+    LongResult result(write_early);
+    result.open(R"({"matches":[]})");
+    for (const events::ResolvedEvent& resolved : matches) {
+        if (&resolved != &matches.front()) co_await next_step();
+        result.add(describe_match(session.service(), resolved));
     }
-    return matches;
+    co_return std::move(result).finish();
 }
 
-std::map<std::string, proto::PmuStats> list_stats(const Session& session) {
+Steps<std::string> report_stats(const Session& session, const WriteEarly& /*write_early*/) {
     Service& service = session.service();
     std::map<std::string, proto::PmuStats> stats;
     for (const ManagedPmu& pmu : service.core().pmus()) {
         if (service.grants().covers(session.peer(), pmu.info())) stats[pmu.name()] = stats_of(pmu);
     }
-    return stats;
+    co_return proto::json_of("pmus", stats);
 }
 
-std::vector<proto::PmuStatus> list_status(const Session& session) {
+Steps<std::string> report_status(const Session& session, const WriteEarly& write_early) {
     Service& service = session.service();
     const Peer& viewer = session.peer();
-    std::vector<proto::PmuStatus> pmus;
+    LongResult result(write_early);
+    result.open(proto::json_of(proto::Status{{}, all_findings(service, viewer), ::getpid()}));
     for (ManagedPmu& pmu : service.core().pmus()) {
         if (!service.grants().covers(viewer, pmu.info())) continue;
-        service.keep_time();
-        pmus.push_back({.name = pmu.name(),
-                        .emulated = service.hardware().emulated() != nullptr,
-                        .policy = policy_of(pmu),
-                        .stats = stats_of(pmu),
-                        .open_events = viewer.is_trusted() ? pmu.open_events
-                                                           : session.account().events_by_pmu[pmu.name()],
-                        .instances = instances_of(service.core(), pmu, viewer)});
+        result.open(proto::json_of(proto::PmuStatus{
+            .name = pmu.name(),
+            .emulated = service.hardware().emulated() != nullptr,
+            .policy = policy_of(pmu),
+            .stats = stats_of(pmu),
+            .open_events = viewer.is_trusted() ? pmu.open_events : session.account().events_by_pmu[pmu.name()]}));
+        co_await add_instances(service.core(), pmu, viewer, result);
+        result.close();
     }
-    return pmus;
+    co_return std::move(result).finish();
 }
 
 }  // namespace perfcore::daemon

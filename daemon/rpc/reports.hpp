@@ -1,19 +1,22 @@
 #pragma once
 
-// The daemon's PMUs, as the protocol describes them and as far as a session may see them.
+// The daemon and its PMUs, as the protocol describes them and as far as a session may see them.
 
-#include <map>
+#include <functional>
 #include <string>
-#include <vector>
 
 #include "daemon/session/session.hpp"
-#include "perfcore/messages.hpp"
 
 namespace perfcore::daemon {
 
-std::vector<proto::Pmu> list_pmus(const Session& session);
-std::vector<proto::Match> list_matches(const Session& session, std::string_view event);
-std::map<std::string, proto::PmuStats> list_stats(const Session& session);
-std::vector<proto::PmuStatus> list_status(const Session& session);
+/// Takes the next part of a long result, so that it can be sent while the rest is being made.
+using WriteEarly = std::function<void(std::string_view)>;
+
+// Each returns the result of its method, less what went to `write_early`.
+Steps<std::string> report_hello(const Session& session, const WriteEarly& write_early);
+Steps<std::string> report_pmus(const Session& session, const WriteEarly& write_early);
+Steps<std::string> report_matches(const Session& session, std::string event, const WriteEarly& write_early);
+Steps<std::string> report_stats(const Session& session, const WriteEarly& write_early);
+Steps<std::string> report_status(const Session& session, const WriteEarly& write_early);
 
 }  // namespace perfcore::daemon

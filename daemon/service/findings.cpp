@@ -12,6 +12,7 @@
 
 #include "backends/bus/kernel_holder.hpp"
 #include "backends/host/host_pmu.hpp"
+#include "base/text.hpp"
 #include "base/text_file.hpp"
 
 namespace perfcore::daemon {
@@ -181,6 +182,17 @@ void check_descriptors(Service& service, Findings& findings) {
          .remedy = "Raise LimitNOFILE= in its unit, or 'ulimit -Hn' where it is started, and restart it."});
 }
 
+Finding slow_rotation(const ManagedPmu& pmu, Duration interval) {
+    return {.kind = "slow_rotation",
+            .subject = pmu.name(),
+            .problem = false,
+            .text = fmt::format("The daemon cannot keep up with the ticks of {}, so its events rotate about every "
+                                "{:.3g} ms and not every {}. Estimates are less precise, as their margins show.",
+                                pmu.name(), std::chrono::duration<double, std::milli>(interval).count(),
+                                format_duration(pmu.policy.mux_interval)),
+            .remedy = "Count fewer events or CPUs, or raise mux_interval in a [[policy]]."};
+}
+
 Findings policy_findings(const Service& service) {
     Findings findings;
     for (std::size_t i = 0; i < service.policies().size(); ++i) {
@@ -201,8 +213,21 @@ void log_policy_findings(const Service& service) {
                     finding.remedy);
 }
 
+void log_when_rotation_slows(Service& service) {
+    for (ManagedPmu& pmu : service.core().pmus()) {
+        pmu.tick_lag.on_slow = [&pmu](Duration interval) {
+            const Finding finding = slow_rotation(pmu, interval);
+            spdlog::warn("{} {}", finding.text, finding.remedy);
+        };
+    }
+}
+
 Findings all_findings(Service& service, const Peer& viewer) {
     Findings findings = policy_findings(service);
+    for (const ManagedPmu& pmu : service.core().pmus()) {
+        if (const auto interval = pmu.tick_lag.slow_interval(service.clock().now()))
+            findings.push_back(slow_rotation(pmu, *interval));
+    }
     std::erase_if(findings, [&](const Finding& finding) {
         return !service.grants().covers(viewer, service.hardware().find(finding.subject).pmu->info());
     });

@@ -11,6 +11,7 @@ namespace perfcore::daemon {
 
 /// Logs those that follow from the policy in force.
 void log_policy_findings(const Service& service);
+void log_when_rotation_slows(Service& service);
 
 /// All of them, as of now. A viewer learns only of the PMUs that it may count.
 std::vector<proto::Finding> all_findings(Service& service, const Peer& viewer);

@@ -149,7 +149,7 @@ std::vector<std::string> Hardware::names() const {
     return all;
 }
 
-std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event, const PmuInfo* hidden) const {
+std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event, const PmuInfo* hidden, events::Effort effort) const {
     static const events::Catalog nameless(std::vector<events::Format>{}, std::vector<events::Alias>{});
     for (const Missing& missing : missing_) {
         if (event.starts_with(missing.name + "/") && !has(missing.name))
@@ -161,7 +161,7 @@ std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event, con
         std::ranges::find(censored, hidden->name, &events::NamedCatalog::pmu)->catalog = &nameless;
     }
     std::vector<events::ResolvedEvent> matches =
-        events::resolve(event, hidden != nullptr ? censored : catalogs_);
+        events::resolve(event, hidden != nullptr ? censored : catalogs_, effort);
     for (events::ResolvedEvent& match : matches) {
         const NamedPmu& owner = entries_[match.pmu].pmu->owner_of(match.code);
         match.pmu = static_cast<std::size_t>(&find(owner.info().name) - entries_.data());
@@ -188,8 +188,7 @@ void Hardware::warn_of_missing_kin(events::ResolvedEvent& match) const {
     }
 }
 
-events::ResolvedEvent Hardware::resolve_one(std::string_view event, const PmuInfo* hidden) const {
-    auto matches = resolve(event, hidden);
+events::ResolvedEvent only_match(std::string_view event, std::vector<events::ResolvedEvent> matches) {
     if (matches.size() == 1) return std::move(matches.front());
     throw Refusal(EINVAL, "{} stands for {} events, such as {} and {}; name one of them.", quote(event),
                   matches.size(), quote(matches[0].spelling), quote(matches[1].spelling));

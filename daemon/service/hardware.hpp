@@ -55,10 +55,9 @@ public:
     std::vector<emulator::qemu::MappedDevice> lend_to_guest();
     bool is_lent(const Entry& entry) const;
 
-    /// The names of the events of `hidden` are neither found nor suggested.
-    std::vector<events::ResolvedEvent> resolve(std::string_view event, const PmuInfo* hidden = nullptr) const;
-    /// Refuses an event string that stands for more than one event.
-    events::ResolvedEvent resolve_one(std::string_view event, const PmuInfo* hidden = nullptr) const;
+    /// The names of the events of `hidden` are neither found nor suggested. Any thread may call it.
+    std::vector<events::ResolvedEvent> resolve(std::string_view event, const PmuInfo* hidden = nullptr,
+                                               events::Effort effort = events::Effort::full) const;
     const Entry& find(const std::string& pmu) const;
 
     /// The policy of each PMU, in order. Warns of a rule that matches none.
@@ -86,5 +85,8 @@ private:
     // Last, since at its end it asks the PMUs whether they have stopped.
     std::optional<real::RealBuses> real_buses_;
 };
+
+/// Refuses an event string that stands for more than one event.
+events::ResolvedEvent only_match(std::string_view event, std::vector<events::ResolvedEvent> matches);
 
 }  // namespace perfcore::daemon

@@ -29,12 +29,10 @@ Service::Service(ConfigSources sources, Clock& clock, const HostAccess& host)
                    TaskWatch::Handlers{.exited = [this](TaskId task) { core_.task_exited(task); },
                                        .dropped = [this](TaskId task) { core_.task_dropped(task); }});
     host_.kernel.may_open_task = [this](int pid) { return tasks_->may_open(Pid{pid}); };
-    host_.kernel.keep_time = [this] { keep_time(); };
 }
 
 Service::~Service() {
     host_.kernel.may_open_task = [](int /*pid*/) { return true; };
-    host_.kernel.keep_time = [] {};
 }
 
 void Service::require_countable(std::size_t pmu) {

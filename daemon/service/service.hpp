@@ -6,6 +6,7 @@
 #include <string>
 
 #include "backends/real/write_log_file.hpp"
+#include "base/time_share.hpp"
 #include "core/core.hpp"
 #include "daemon/access/accounts.hpp"
 #include "daemon/access/task_watch.hpp"
@@ -17,6 +18,12 @@ namespace perfcore::daemon {
 /// What all clients share: the machine, the core that schedules it, and the configuration in force.
 class Service {
 public:
+    /// What the clients that are sent samples have between them.
+    struct Sampling {
+        std::size_t clients = 0;
+        TimeShare spare_time;
+    };
+
     Service(ConfigSources sources, Clock& clock, const HostAccess& host);
     ~Service();
 
@@ -30,6 +37,7 @@ public:
     const Grants& grants() const { return configuration_.grants; }
     const Limits& limits() const { return configuration_.limits; }
     Accounts& accounts() { return accounts_; }
+    Sampling& sampling() { return sampling_; }
     /// Null on an emulated machine, whose tasks are nobody's, and where there is no event loop.
     TaskWatch* tasks() { return tasks_ ? &*tasks_ : nullptr; }
     /// In the order of the PMUs.
@@ -51,10 +59,6 @@ public:
     /// `reload` calls these once the new grants are in force, and before the new policies are.
     std::list<std::function<void()>> on_reload;
 
-    /// Runs the timers that are due. Long work calls it now and then, but never from within an operation of
-    /// the core.
-    std::function<void()> keep_time = [] {};
-
 private:
     Configuration read_again();
 
@@ -69,6 +73,7 @@ private:
     Core core_;
     std::string instance_;
     Accounts accounts_{configuration_.limits};
+    Sampling sampling_;
     std::optional<TaskWatch> tasks_;
 };
 

@@ -9,8 +9,8 @@ namespace perfcore::daemon {
 namespace {
 
 constexpr std::size_t most_counts_at_once = 65'536;
-/// No group is larger, so timers never run within the reading that a sample takes.
-constexpr std::size_t events_per_slice = 1024;
+constexpr std::size_t reads_per_step = 1024;  // No group is larger.
+constexpr std::size_t closes_per_step = 128;
 
 proto::State state_of(Count::State state) {
     switch (state) {
@@ -20,6 +20,25 @@ proto::State state_of(Count::State state) {
         case Count::State::error: break;
     }
     return proto::State::error;
+}
+
+// Reads all in one operation of the core.
+Time read_at_once(Core& core, std::span<OpenEvent* const> events, const UseCount& use) {
+    std::vector<Event*> live;
+    live.reserve(events.size());
+    for (const OpenEvent* open : events) {
+        if (open->event != nullptr) live.push_back(open->event);
+    }
+    auto next = events.begin();
+    const auto use_remains = [&] {
+        for (; next != events.end() && (*next)->remains; ++next) use(**next, Count((*next)->remains->last));
+    };
+    const Time read_at = core.read(live, [&](Count&& count) {
+        use_remains();
+        use(**next++, std::move(count));
+    });
+    use_remains();
+    return read_at;
 }
 
 }  // namespace
@@ -49,49 +68,57 @@ proto::PageCount describe_for_page(const OpenEvent& event, const Count& count) {
     return described;
 }
 
-Time read_counts(Service& service, const OpenEvents& events,
-                 const std::function<void(std::size_t, Count&&)>& use) {
-    const auto ends_slice = [&](std::size_t size, const OpenEvent& next) {
-        if (size < events_per_slice) return false;
-        return size >= 2 * events_per_slice || next.event == nullptr || next.is_leader();
-    };
-    std::vector<Event*> live;
-    live.reserve(std::min(events.size(), events_per_slice));
-    for (std::size_t done = 0;; service.keep_time()) {
-        std::size_t end = done;
-        for (live.clear(); end < events.size() && !ends_slice(end - done, *events[end]); ++end) {
-            if (events[end]->event != nullptr) live.push_back(events[end]->event);
-        }
-        const auto use_remains = [&] {
-            for (; done < end && events[done]->remains; ++done) use(done, Count(events[done]->remains->last));
-        };
-        const Time read_at = service.core().read(live, [&](Count&& count) {
-            use_remains();
-            use(done++, std::move(count));
-        });
-        use_remains();
-        if (done == events.size()) return read_at;
+Steps<Time> read_counts(Service& service, const OpenEvents& events, const UseCount& use) {
+    for (std::span left(events);;) {
+        std::size_t size = std::min(left.size(), reads_per_step);
+        const std::size_t most = std::min(left.size(), 2 * reads_per_step);
+        while (size < most && left[size]->event != nullptr && !left[size]->is_leader()) ++size;
+        const Time read_at = read_at_once(service.core(), left.first(size), use);
+        left = left.subspan(size);
+        if (left.empty()) co_return read_at;
+        co_await next_step();
     }
 }
 
+bool OpenEvent::has_time() {
+    Service& service = table_.service_;
+    return service.clock().now() >=
+           std::min(table_.sampling_time_.next_turn(), service.sampling().spare_time.next_turn());
+}
+
+// The clients that sample have an eighth of the loop in equal shares, and another eighth for whoever needs it.
 void OpenEvent::sample(const Sample& sample) {
+    constexpr std::size_t parts = 8;
+    Service::Sampling& all = table_.service_.sampling();
+    table_.as_sampling_client_ = Charge(all.clients, 1);
+    const Clock& clock = table_.service_.clock();
+    const Time start = clock.now();
+    table_.send_sample(*this, sample);
+    if (start >= table_.sampling_time_.next_turn()) {
+        table_.sampling_time_.spend(start, clock.now(), parts * all.clients);
+    } else {
+        all.spare_time.spend(start, clock.now(), parts);
+    }
+}
+
+void HandleTable::send_sample(OpenEvent& event, const Sample& sample) {
     // The sample that ends a refresh is the client's cue to give another, so it is never dropped.
-    if (!sample.last && table_.sink_.congested()) {
-        ++table_.losses_[number_].unread;
+    if (!sample.last && sink_.congested()) {
+        ++losses_[event.number()].unread;
         return;
     }
-    table_.report_losses_of(number_);
-    const OpenEvents group = table_.group_of(*this);
+    report_losses_of(event.number());
+    const OpenEvents group = group_of(event);
     proto::CountsText text(group.size());
-    read_counts(table_.service_, group,
-                [&](std::size_t i, Count&& count) { text.add(describe(*group[i], std::move(count))); });
-    const proto::Sample rest{.handle = handle(),
+    read_at_once(service_.core(), group,
+                 [&](const OpenEvent& member, Count&& count) { text.add(describe(member, std::move(count))); });
+    const proto::Sample rest{.handle = event.handle(),
                              .timestamp = sample.where.time.time_since_epoch(),
                              .cpu = format_as(sample.where.cpu),
                              .pid = format_as(sample.where.pid),
                              .period = sample.period,
                              .last = sample.last};
-    table_.sink_.notify("sample", std::move(text).finish(rest));
+    sink_.notify("sample", std::move(text).finish(rest));
 }
 
 void OpenEvent::throttled(std::uint64_t periods) {
@@ -99,21 +126,31 @@ void OpenEvent::throttled(std::uint64_t periods) {
     if (!table_.sink_.congested()) table_.report_losses_of(number_);
 }
 
-HandleTable::~HandleTable() {
-    // The newest go first, so that those which wait for a counter do not get one on their way out.
-    std::vector<const OpenEvent*> leaders;
+HandleTable::~HandleTable() { Job(close_all()).finish(); }
+
+// The newest go first, so that those which wait for a counter do not get one on their way out.
+Steps<> HandleTable::close_all() {
+    std::vector<std::int64_t> leaders;
     for (const auto& [handle, open] : open_) {
-        if (open.is_leader()) leaders.push_back(&open);
+        if (open.is_leader()) leaders.push_back(handle);
     }
-    std::ranges::sort(leaders, {}, &OpenEvent::number);
+    std::ranges::sort(leaders);
     while (!leaders.empty()) {
-        std::vector<Event*> slice;
-        for (; !leaders.empty() && slice.size() < events_per_slice; leaders.pop_back()) {
-            for (Event* member : events_within(Reach::group, *leaders.back()->event)) slice.push_back(member);
+        OpenEvents closing;
+        for (; !leaders.empty() && closing.size() < closes_per_step; leaders.pop_back()) {
+            if (OpenEvent& leader = find(leaders.back()); !leader.remains)
+                std::ranges::copy(group_of(leader), std::back_inserter(closing));
         }
-        service_.core().close_all(slice);
-        if (!leaders.empty()) service_.keep_time();
+        std::vector<Event*> events;
+        for (const OpenEvent* open : closing) events.push_back(open->event);
+        service_.core().close_all(events);
+        for (const OpenEvent* open : closing) {
+            grouped_.erase(open->event);
+            open_.erase(open->number());
+        }
+        if (!leaders.empty()) co_await next_step();
     }
+    co_return {};
 }
 
 proto::Handle HandleTable::add(OpenEvent* leader, const std::function<void(OpenEvent&)>& open) {
@@ -167,16 +204,15 @@ OpenEvent& HandleTable::find(std::int64_t handle) {
 OpenEvents HandleTable::find_all(std::span<const std::int64_t> handles, Reach reach) {
     OpenEvents all;
     all.reserve(std::min(handles.size(), most_counts_at_once));
-    for (std::size_t i = 0; i < handles.size(); ++i) {
+    for (const std::int64_t handle : handles) {
         if (reach == Reach::event) {
-            all.push_back(&find(handles[i]));
+            all.push_back(&find(handle));
         } else {
-            for (OpenEvent* member : group_of(find(handles[i]))) all.push_back(member);
+            std::ranges::copy(group_of(find(handle)), std::back_inserter(all));
         }
         if (all.size() > most_counts_at_once) {
             throw Refusal(E2BIG, "One request can cover at most {} events; split it.", most_counts_at_once);
         }
-        if ((i + 1) % events_per_slice == 0) service_.keep_time();
     }
     return all;
 }
@@ -207,7 +243,7 @@ void HandleTable::report_losses_of(std::int64_t handle) {
     const auto report = [&](std::uint64_t samples, const char* cause) {
         if (samples > 0)
             sink_.notify("lost",
-                         proto::text_of(proto::Lost{static_cast<proto::Handle>(handle), samples, cause}));
+                         proto::json_of(proto::Lost{static_cast<proto::Handle>(handle), samples, cause}));
     };
     report(entry.mapped().unread, "slow_reader");
     report(entry.mapped().throttled, "throttled");

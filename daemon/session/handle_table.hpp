@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/steps.hpp"
 #include "daemon/service/service.hpp"
 #include "daemon/session/notification_sink.hpp"
 #include "perfcore/messages.hpp"
@@ -33,6 +34,7 @@ public:
     proto::Handle handle() const { return static_cast<proto::Handle>(number_); }
     bool is_leader() const { return event != nullptr && &leader_of(*event) == event; }
 
+    bool has_time() override;
     void sample(const Sample& sample) override;
     void throttled(std::uint64_t periods) override;
 
@@ -60,6 +62,7 @@ public:
     /// Gives the next handle to the event that `open` puts in the entry. Nothing changes if `open` throws.
     proto::Handle add(OpenEvent* leader, const std::function<void(OpenEvent&)>& open);
     void close(OpenEvent& closing);
+    Steps<> close_all();
     /// Closes a whole group, so that nothing can start it again. Its handles stay, with their last counts.
     void withdraw_group(OpenEvent& member, const Refusal& why);
 
@@ -82,6 +85,7 @@ private:
 
     OpenEvents group_of(OpenEvent& member);
     void report_losses_of(std::int64_t handle);
+    void send_sample(OpenEvent& event, const Sample& sample);
 
     Service& service_;
     NotificationSink& sink_;
@@ -91,12 +95,15 @@ private:
     /// memory.
     std::unordered_map<const Event*, OpenEvent*> grouped_;
     std::map<std::int64_t, Losses> losses_;
+    TimeShare sampling_time_;
+    Charge as_sampling_client_;
 };
 
-/// Gives `use` the index and the count of each event, and returns the time of the last reading. Timers run
-/// between the slices of a long list, but never within a group.
-Time read_counts(Service& service, const OpenEvents& events,
-                 const std::function<void(std::size_t, Count&&)>& use);
+using UseCount = std::function<void(const OpenEvent&, Count&&)>;
+
+/// Gives `use` each event with its count, and returns the time of the last reading. A long list takes several
+/// steps, and a group is never divided between two.
+Steps<Time> read_counts(Service& service, const OpenEvents& events, const UseCount& use);
 
 /// These put one count into the protocol's terms.
 proto::Count describe(const OpenEvent& event, Count&& count);

@@ -25,6 +25,8 @@ public:
     virtual bool congested() = 0;
     /// `params` is JSON.
     virtual void notify(const char* method, std::string_view params) = 0;
+    /// The same for a long one, which comes in parts. Only one at a time can be unfinished.
+    virtual void notify_in_parts(const char* method, std::string_view part, bool is_last) = 0;
     /// Attaches descriptors to the answer to the request that is being handled.
     virtual void enclose(Enclosure enclosure) = 0;
     /// Asks for a turn, in which to push the readings that are due.

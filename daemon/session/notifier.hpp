@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "daemon/session/subscription.hpp"
 
 namespace perfcore::daemon {
@@ -9,14 +7,15 @@ namespace perfcore::daemon {
 /// A subscription that sends the notification `reading`, with estimates for the time since the last.
 class Notifier final : public Subscription {
 public:
-    Notifier(Subscriber& subscriber, std::int64_t number, OpenEvents events, Duration interval);
+    Notifier(Subscriber& subscriber, std::int64_t number, const OpenEvents& events, Duration interval)
+        : Subscription(subscriber, number, events, interval) {}
 
-    bool drop(const OpenEvent& event) override;
+    bool drop(const Subscribed& place) override;
 
 private:
-    void deliver(Time now, Duration::rep beat) override;
+    Steps<> begin() override;
+    Steps<> deliver(Time now, Duration::rep beat) override;
 
-    std::vector<Totals> previous_;
     Duration::rep beat_last_sent_ = 0;
 };
 

@@ -21,9 +21,24 @@ Session::Session(Service& service, NotificationSink& sink, Peer peer, int socket
 
 Session::~Session() { service_.on_reload.erase(on_reload_); }
 
-Target Session::find_target(int pid, int cpu) {
-    if (ptrace_check_ && pid > 0) pid = format_as(ptrace_check_->translate(Pid{pid}, service_.keep_time));
-    return perfcore::find_target(service_.hardware().machine(), pid, cpu);
+// To match a pattern or suggest a name takes a listing of thousands of tracepoints.
+Steps<std::vector<events::ResolvedEvent>> Session::resolve(std::string event) const {
+    const Hardware& hardware = service_.hardware();
+    const PmuInfo* const hidden = hidden_pmu(event);
+    auto matches = hardware.resolve(event, hidden, events::Effort::quick);
+    const auto resolve_fully = [&] { return hardware.resolve(event, hidden); };
+    if (matches.empty()) matches = co_await on_worker(resolve_fully);
+    co_return matches;
+}
+
+Steps<Target> Session::find_target(int pid, int cpu) {
+    if (ptrace_check_ && pid > 0) {
+        auto ours = ptrace_check_->translate(Pid{pid});
+        const auto search = [&] { return ptrace_check_->search(Pid{pid}); };
+        if (!ours) ours = co_await on_worker(search);
+        pid = format_as(*ours);
+    }
+    co_return perfcore::find_target(service_.hardware().machine(), pid, cpu);
 }
 
 proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
@@ -39,7 +54,8 @@ proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
             open.as_descriptors = service_.accounts().charge_descriptors(
                 peer_, *account_,
                 attr.target.task ? pmu.info().descriptors_in_task : pmu.info().descriptors_on_cpu);
-            if (ptrace_check_ && attr.target.task) open.claim = claim(*attr.target.task, pid);
+            if (ptrace_check_ && attr.target.task)
+                open.claim = claim(*attr.target.task, pid, (leader ? event(*leader).attr : attr).inherit);
             open.event = &service_.core().open(pmu, attr, leader ? &event(*leader) : nullptr,
                                                {std::move(name), Pid{peer_.pid}, peer_.uid}, &open);
         });
@@ -50,7 +66,11 @@ proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
 void Session::close(std::int64_t handle) {
     OpenEvent& closing = handles_.find(handle);
     review_task(closing);
-    std::erase_if(subscriptions_, [&](const auto& entry) { return !entry.second->drop(closing); });
+    for (auto places = subscriber_.places.extract(&closing); places && !places.mapped().empty();) {
+        const Subscribed& place = places.mapped().front();
+        Subscription& subscription = *place.subscription;
+        if (!subscription.drop(place)) subscriptions_.erase(subscription.number());
+    }
     handles_.close(closing);
     as_events_.set(handles_.all().size());
 }
@@ -73,6 +93,12 @@ void Session::disable(std::int64_t handle, Reach reach) {
     if (open.event != nullptr) service_.core().disable(*open.event, reach);
 }
 
+Steps<std::int64_t> Session::start(std::unique_ptr<Subscription> subscription) {
+    co_await subscription->start();
+    subscriptions_.emplace(++last_subscription_, std::move(subscription));
+    co_return last_subscription_;
+}
+
 void Session::unsubscribe(std::int64_t subscription) {
     if (subscriptions_.erase(subscription) == 0) {
         throw Refusal(
@@ -81,10 +107,17 @@ void Session::unsubscribe(std::int64_t subscription) {
     }
 }
 
-bool Session::push_due_reading() {
-    if (subscriber_.due.empty()) return false;
-    subscriptions_.at(subscriber_.due.extract(subscriber_.due.begin()).value().second)->push();
-    return true;
+Steps<> Session::push_due_reading() {
+    return subscriptions_.at(subscriber_.due.extract(subscriber_.due.begin()).value().second)->push();
+}
+
+Steps<> Session::close_all() {
+    constexpr std::size_t subscriptions_per_step = 256;
+    for (std::size_t ended = 1; !subscriptions_.empty(); ++ended) {
+        subscriptions_.erase(subscriptions_.begin());
+        if (ended % subscriptions_per_step == 0) co_await next_step();
+    }
+    co_return co_await handles_.close_all();
 }
 
 }  // namespace perfcore::daemon

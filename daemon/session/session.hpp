@@ -24,10 +24,10 @@ public:
     Account& account() const { return *account_; }
     HandleTable& handles() { return handles_; }
 
-    /// The PMU whose names this client may not learn, if any. Refuses an event string that asks for one.
-    const PmuInfo* hidden_pmu(std::string_view event) const;
+    /// Leaves out the names that this client may not learn, and refuses an event string that asks for one.
+    Steps<std::vector<events::ResolvedEvent>> resolve(std::string event) const;
     /// The target of an open, whose `pid` is in the client's namespace.
-    Target find_target(int pid, int cpu);
+    Steps<Target> find_target(int pid, int cpu);
     /// `pid` is the client's name for the task, if there is one.
     proto::Handle open(ManagedPmu& pmu, const EventAttr& attr, Pid pid, std::optional<std::int64_t> leader,
                        std::string name);
@@ -41,18 +41,23 @@ public:
 
     /// Starts a Subscription of that kind, and returns its number.
     template <typename Kind>
-    std::int64_t subscribe(OpenEvents events, Duration interval) {
-        auto subscription =
-            std::make_unique<Kind>(subscriber_, last_subscription_ + 1, std::move(events), interval);
-        subscriptions_.emplace(++last_subscription_, std::move(subscription));
-        return last_subscription_;
+    Steps<std::int64_t> subscribe(const OpenEvents& events, Duration interval) {
+        return start(std::make_unique<Kind>(subscriber_, last_subscription_ + 1, events, interval));
     }
     void unsubscribe(std::int64_t subscription);
-    /// Returns false if no reading was due.
-    bool push_due_reading();
+    bool has_due_reading() const { return !subscriber_.due.empty(); }
+    /// Pushes the one that has been due longest.
+    Steps<> push_due_reading();
+
+    /// Ends all subscriptions and closes all events, which the destructor would do in one step.
+    Steps<> close_all();
 
 private:
-    std::shared_ptr<TaskWatch::Claim> claim(TaskId task, Pid pid);
+    Steps<std::int64_t> start(std::unique_ptr<Subscription> subscription);
+    /// The PMU whose names this client may not learn, if any.
+    const PmuInfo* hidden_pmu(std::string_view event) const;
+    /// Null if nothing about the task needs to be watched.
+    std::shared_ptr<TaskWatch::Claim> claim(TaskId task, Pid pid, bool inherit);
     void review_task(const OpenEvent& open);
     /// Withdraws what the grants no longer allow.
     void review_rights();

@@ -1,6 +1,7 @@
 // This part of Session decides what a client may name, holds the tasks that it counts, and withdraws the
 // events that it may no longer have.
 
+#include "base/pidfd.hpp"
 #include "daemon/session/session.hpp"
 #include "proto/events/encoding.hpp"
 #include "proto/events/syntax.hpp"
@@ -19,15 +20,19 @@ const PmuInfo* Session::hidden_pmu(std::string_view event) const {
     return nullptr;
 }
 
-std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, Pid pid) {
+// An inheriting event goes on after its task's exit, and only a process's loss of its events can be noticed.
+// So a trusted client's threads are spared a descriptor each.
+std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, Pid pid, bool inherit) {
     TaskWatch& tasks = *service_.tasks();
     tasks.review(task.pid);
-    auto claim = tasks.claim(task, peer_.is_trusted() ? nullptr : &*ptrace_check_,
-                             [this](const TaskWatch::Claim& lapsed, const Refusal& why) {
-                                 for (auto& [handle, open] : handles_.all()) {
-                                     if (open.claim.get() == &lapsed) handles_.withdraw_group(open, why);
-                                 }
-                             });
+    const auto on_lapse = [this](const TaskWatch::Claim& lapsed, const Refusal& why) {
+        for (auto& [handle, open] : handles_.all()) {
+            if (open.claim.get() == &lapsed) handles_.withdraw_group(open, why);
+        }
+    };
+    std::shared_ptr<TaskWatch::Claim> claim;
+    if (!peer_.is_trusted() || !inherit || leads_process(task.pid))
+        claim = tasks.claim(task, peer_.is_trusted() ? nullptr : &*ptrace_check_, on_lapse);
     if (!ptrace_check_->means(pid, task.pid))
         throw Refusal(ESRCH, "There is no task {}; it may have exited.", pid);
     return claim;

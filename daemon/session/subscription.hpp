@@ -1,19 +1,38 @@
 #pragma once
 
+#include <list>
 #include <set>
+#include <unordered_map>
+
+#include <boost/intrusive/list.hpp>
 
 #include "daemon/session/handle_table.hpp"
 
 namespace perfcore::daemon {
 
+class Subscription;
+
+/// One event's place in one subscription. It is also in a list of all that event's places, so that a close
+/// need not search.
+struct Subscribed : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+    Subscription* subscription = nullptr;
+    std::list<Subscribed>::iterator self;
+    OpenEvent* event = nullptr;
+    std::size_t index = 0;  ///< among the events that the subscription began with
+    Totals previous;        ///< at the last reading that was sent
+};
+
 /// The client that subscriptions belong to.
 struct Subscriber {
+    using Places = boost::intrusive::list<Subscribed, boost::intrusive::constant_time_size<false>>;
+
     Service& service;
     NotificationSink& sink;
     const Peer& peer;
     Account& account;
     /// The deadlines and numbers of the subscriptions that wait for a turn to push a reading.
     std::set<std::pair<Time, std::int64_t>> due;
+    std::unordered_map<const OpenEvent*, Places> places;
 };
 
 /// Reads some events at whole multiples of an interval.
@@ -24,30 +43,35 @@ class Subscription {
 public:
     virtual ~Subscription();
 
+    std::int64_t number() const { return number_; }
+    /// Takes the first reading, and starts the timer.
+    Steps<> start();
+    Steps<> push();
     /// Leaves out an event that is being closed. Returns false if that leaves none.
-    virtual bool drop(const OpenEvent& event) = 0;
-    void push();
+    virtual bool drop(const Subscribed& place);
 
 protected:
     /// Refuses if it would take the user past a limit.
-    Subscription(Subscriber& subscriber, std::int64_t number, OpenEvents events, Duration interval);
+    Subscription(Subscriber& subscriber, std::int64_t number, const OpenEvents& events, Duration interval);
 
+    virtual Steps<> begin() = 0;
     /// `beat` is the number of whole intervals since the start.
-    virtual void deliver(Time now, Duration::rep beat) = 0;
+    virtual Steps<> deliver(Time now, Duration::rep beat) = 0;
 
-    proto::SubscriptionId id() const { return static_cast<proto::SubscriptionId>(number_); }
+    Steps<> read_each(std::function<void(Subscribed&, Count&&)> use);
+    std::size_t size() const { return places_.size(); }
     Time due() const { return due_; }
     bool on_manual_clock() const;
 
     Subscriber& subscriber_;
     Charge as_events_;
-    OpenEvents events_;
 
 private:
     void fall_due();
 
     std::int64_t number_;
     Charge as_subscription_;
+    std::list<Subscribed> places_;
     Duration interval_;
     Time start_;
     Time due_;

@@ -5,5 +5,5 @@ pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 perfcore_library(perfcore_system
   FOLDERS .
   PUBLIC perfcore_service
-  PRIVATE PkgConfig::libcap PkgConfig::libsystemd)
+  PRIVATE PkgConfig::libcap PkgConfig::libsystemd Threads::Threads)
 target_link_libraries(perfcored PRIVATE perfcore_system)

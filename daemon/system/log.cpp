@@ -11,10 +11,12 @@
 #include <unistd.h>
 
 #include <spdlog/details/null_mutex.h>
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/spdlog.h>
 
 #include "base/text.hpp"
+#include "daemon/system/log_writer.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -52,23 +54,29 @@ const char* log_pattern(LogStyle style) {
     }
 }
 
-class LineSink final : public LogSink {
-public:
-    explicit LineSink(LogStyle style) : style_(style) { set_pattern(log_pattern(style)); }
+std::string line_of(const LogMessage& message, LogStyle style) {
+    const std::string text = one_line({message.payload.data(), message.payload.size()});
+    LogMessage escaped = message;
+    escaped.payload = text;
+    spdlog::memory_buf_t line;
+    if (style == LogStyle::journal) line.append(fmt::format("<{}>", journal_priority(message.level)));
+    spdlog::pattern_formatter(log_pattern(style)).format(escaped, line);
+    return {line.data(), line.size()};
+}
 
-private:
+constexpr const char* logger_name = "perfcored";
+
+// Both are used only on the loop's thread.
+LogStyle log_style = LogStyle::plain;
+std::shared_ptr<LogWriter> log_writer;
+
+class LineSink final : public LogSink {
     void sink_it_(const LogMessage& message) override {
-        const std::string text = one_line({message.payload.data(), message.payload.size()});
-        LogMessage escaped = message;
-        escaped.payload = text;
-        spdlog::memory_buf_t line;
-        if (style_ == LogStyle::journal) line.append(fmt::format("<{}>", journal_priority(message.level)));
-        formatter_->format(escaped, line);
+        const std::string line = line_of(message, log_style);
+        if (log_writer) return log_writer->write(line);
         std::fwrite(line.data(), 1, line.size(), stderr);
     }
     void flush_() override {}
-
-    LogStyle style_;
 };
 
 spdlog::sink_ptr& current_sink() { return spdlog::default_logger_raw()->sinks().front(); }
@@ -84,8 +92,19 @@ bool stderr_is_journal() {
 }
 
 void open_log(LogStyle style) {
-    spdlog::set_default_logger(
-        std::make_shared<spdlog::logger>("perfcored", std::make_shared<LineSink>(style)));
+    log_style = style;
+    spdlog::set_default_logger(std::make_shared<spdlog::logger>(logger_name, std::make_shared<LineSink>()));
+}
+
+void log_in_background() {
+    log_writer = std::make_shared<LogWriter>([style = log_style](std::size_t lines) {
+        const std::string text = fmt::format("Dropped {} messages, as nobody was reading the log.", lines);
+        return line_of({logger_name, spdlog::level::warn, text}, style);
+    });
+}
+
+void drain_log() {
+    if (log_writer) log_writer->drain(std::chrono::seconds{1});
 }
 
 class LogLimit::Gate final : public LogSink {
@@ -104,7 +123,7 @@ public:
             const std::string text =
                 fmt::format("Dropped {} {} messages, past the limit of {} in {}.", seen - burst,
                             spdlog::level::to_string_view(level), burst, format_duration(period));
-            output_->log({spdlog::default_logger_raw()->name(), std::max(level, spdlog::level::warn), text});
+            output_->log({logger_name, std::max(level, spdlog::level::warn), text});
         }
     }
 

@@ -17,6 +17,10 @@ bool stderr_is_journal();
 
 /// Sends spdlog's messages to stderr, each as one line of bounded length, whatever text it holds.
 void open_log(LogStyle style);
+/// From now on no message waits for stderr. This takes a thread, which must not start with privileges.
+void log_in_background();
+/// Waits for the messages to be written, for a second at most.
+void drain_log();
 
 /// While it lives, a flood of messages is cut short, and the log says how many are missing.
 ///

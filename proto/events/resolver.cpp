@@ -142,10 +142,12 @@ std::string family_of(const std::string& pmu) {
     return numbered ? pmu.substr(0, last) : pmu;
 }
 
-std::vector<ResolvedEvent> resolve(std::string_view event, Catalogs catalogs) {
+std::vector<ResolvedEvent> resolve(std::string_view event, Catalogs catalogs, Effort effort) {
     const EventSyntax syntax = parse_event(event);
+    const bool may_list = effort == Effort::full;
+    if (!may_list && is_tracepoint(syntax.head) && is_glob(syntax.head)) return {};
     const Targets targets = find_targets(syntax, catalogs);
-    if (targets.empty()) refuse_unknown_head(syntax, catalogs);
+    if (targets.empty() && may_list) refuse_unknown_head(syntax, catalogs);
 
     const std::vector<Term> terms = syntax.terms.value_or(std::vector<Term>{});
     std::vector<ResolvedEvent> events;
@@ -165,7 +167,7 @@ std::vector<ResolvedEvent> resolve(std::string_view event, Catalogs catalogs) {
             furthest = std::max(furthest, term);
         }
     }
-    if (events.empty()) refuse_unknown_word(syntax, *furthest, skipped);
+    if (events.empty() && may_list) refuse_unknown_word(syntax, *furthest, skipped);
     // A name reaches the PMUs that list it. Only if none does, it reaches those that merely know it.
     if (std::ranges::any_of(events, &ResolvedEvent::listed))
         std::erase_if(events, [](const auto& each) { return !each.listed; });

@@ -8,7 +8,7 @@
 
 #include "base/file_descriptor.hpp"
 #include "perfcore/client.hpp"
-#include "proto/json.hpp"
+#include "tests/support/message_trees.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/error_of.hpp"
 #include "tests/support/scratch.hpp"

@@ -93,7 +93,9 @@ LocalClient::LocalClient(LocalDaemon& daemon, unsigned uid)
 
 std::vector<Json> LocalClient::send(std::string_view bytes) {
     channel_.receive(bytes);
-    while (channel_.push_due_reading() || channel_.handle_next()) continue;
+    while (channel_.begin_due_reading() || channel_.begin_request()) {
+        while (channel_.has_job()) channel_.continue_job();
+    }
 
     std::vector<Json> messages;
     for (std::string_view output = channel_.unsent(); !output.empty();) {

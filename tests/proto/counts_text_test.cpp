@@ -38,27 +38,25 @@ private:
 };
 
 template <typename Message>
-void check_written_count_by_count(const Message& message, CountMaker& maker) {
+void check_written_count_by_count(const Message& message) {
     std::string written;
-    CountsText text(message.counts.size());
-    for (const Count& count : message.counts) {
-        text.add(count);
-        if (maker.below(2) == 0) text.flush([&](std::string_view part) { written += part; });
-    }
+    CountsText text(message.counts.size(), [&](std::string_view part) { written += part; });
+    for (const Count& count : message.counts) text.add(count);
     written += std::move(text).finish(message);
-    CHECK(written == text_of(message));
+    CHECK(written == text_of(nlohmann::json::parse(json_of(message))));
 }
 
 TEST_CASE("counts written straight into text have the bytes of their tree") {
     CountMaker maker;
     for (int round = 0; round < 200; ++round) {
-        const std::vector<Count> counts = maker.counts();
-        check_written_count_by_count(Counts{maker.time(), counts}, maker);
+        std::vector<Count> counts = maker.counts();
+        // Some are long enough to come in parts.
+        while (round % 20 == 0 && counts.size() < 300) std::ranges::copy(maker.counts(), std::back_inserter(counts));
+        check_written_count_by_count(Counts{maker.time(), counts});
         check_written_count_by_count(
-            Reading{SubscriptionId{maker.number()}, maker.time(), maker.number(), counts}, maker);
+            Reading{SubscriptionId{maker.number()}, maker.time(), maker.number(), counts});
         check_written_count_by_count(
-            Sample{Handle{maker.number()}, maker.time(), -1, round, maker.number(), round % 2 == 0, counts},
-            maker);
+            Sample{Handle{maker.number()}, maker.time(), -1, round, maker.number(), round % 2 == 0, counts});
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "proto/decoder.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/message_trees.hpp"
 
 namespace perfcore::proto {
 namespace {

@@ -93,7 +93,7 @@ public:
 
     void add_task(int pid, std::uint64_t birth = 1, const std::string& name = "task",
                   char state = 'R') const {
-        write(fmt::format("proc/{}/stat", pid),
+        write(fmt::format("proc/{0}/task/{0}/stat", pid),
               fmt::format("{} ({}) {} 1 1 1 0 -1 4194304 90 0 0 0 0 0 0 0 20 0 1 0 {} 5750784 218", pid, name,
                           state, birth));
     }

@@ -75,6 +75,14 @@ struct DaemonSetup {
     Words launcher;            ///< a command that becomes the daemon, such as prlimit
 };
 
+/// The machine `generic`, with another number of CPUs.
+inline std::string generic_with_cpus(std::size_t cpus) {
+    return fmt::format(
+        "[emulator]\nsockets = ['0-{}']\nmodels.cpu = {{ type = 'emu_cpu', counters = 6 }}\n"
+        "[[device]]\ndriver = 'emu_cpu'\nbus = {{ type = 'emulator', model = 'cpu' }}\n",
+        cpus - 1);
+}
+
 class TestDaemon {
 public:
     explicit TestDaemon(const DaemonSetup& setup);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <span>
 
 #include <poll.h>
-#include <sys/signalfd.h>
 
 #include "base/file_descriptor.hpp"
 #include "base/process.hpp"
@@ -23,12 +23,19 @@ inline void unblock_all_signals() {
     sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
+/// Ends the process as that signal would by default, so that a shell sees why.
+void die_of(int signal);
+
 /// poll(2), for which being cut short by a signal is no failure.
 inline void wait_for_any(std::span<pollfd> watched, int timeout_ms, std::string_view doing = "wait") {
     if (poll(watched.data(), watched.size(), timeout_ms) < 0 && errno != EINTR) checked(-1, doing);
 }
 
-/// From its construction on, the given signals arrive on a file descriptor and do not end the process.
+/// From its construction on, the given signals arrive on a file descriptor and do not end the process at once.
+/// A process must always give the same set.
+///
+/// A second SIGINT or SIGTERM does end it, after half a second, since it may be waiting for a daemon that
+/// does not answer. Only a process that is taking its signals for a running command is spared.
 class Interrupts {
 public:
     struct Signal {
@@ -36,20 +43,22 @@ public:
         bool from_terminal = false;  ///< and so sent to the command as well
     };
 
-    explicit Interrupts(const sigset_t& wanted = signal_set({SIGINT, SIGTERM})) {
-        sigprocmask(SIG_BLOCK, &wanted, nullptr);
-        signals_ = FileDescriptor(checked(signalfd(-1, &wanted, SFD_CLOEXEC), "watch for signals"));
-    }
+    explicit Interrupts(const sigset_t& wanted = signal_set({SIGINT, SIGTERM}));
+    Interrupts(const Interrupts&) = delete;
+    Interrupts& operator=(const Interrupts&) = delete;
+    ~Interrupts();
 
-    int fd() const { return signals_.get(); }
-    Signal take() const {
-        signalfd_siginfo info{};
-        checked(static_cast<int>(read(signals_.get(), &info, sizeof info)), "read a signal");
-        return {static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
-    }
+    int fd() const;
+    Signal take() const;
+
+    /// Says which command is given the signals. It counts as running until it exits.
+    void set_command(pid_t pid) const;
+    /// Another thread calls `clean_up` before it ends the process, unless this object has gone.
+    void before_forced_exit(std::function<void()> clean_up) const;
 
 private:
-    FileDescriptor signals_;
+    struct Relay;
+    Relay& relay_;
 };
 
 }  // namespace perfcore::cli

@@ -23,11 +23,14 @@ public:
     }
     PrivateFolder(const PrivateFolder&) = delete;
     PrivateFolder& operator=(const PrivateFolder&) = delete;
-    ~PrivateFolder() {
+    ~PrivateFolder() { remove(path_); }
+
+    static void remove(const std::filesystem::path& path) {
         std::error_code already_gone;
-        std::filesystem::remove_all(path_, already_gone);
+        std::filesystem::remove_all(path, already_gone);
     }
 
+    const std::filesystem::path& path() const { return path_; }
     std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
 
 private:

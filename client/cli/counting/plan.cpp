@@ -197,6 +197,8 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
         }
     }
     note_split_groups(selection, plan);
+    // The groups of a thread can share descriptors in the daemon if they are opened one after another.
+    std::ranges::stable_sort(plan.groups, {}, [](const auto& parts) { return parts.front().request.pid; });
     return plan;
 }
 

@@ -37,7 +37,10 @@ std::optional<Ending> Child::start(Arguments words) {
     const int error = posix_spawnp(&pid_, words.front().c_str(), nullptr, &attributes,
                                    argument_vector(words).data(), environ);
     posix_spawnattr_destroy(&attributes);
-    if (error == 0) return std::nullopt;
+    if (error == 0) {
+        signals_->set_command(pid_);
+        return std::nullopt;
+    }
 
     fmt::print(stderr, "perfcore: Cannot run {}: {}.\n", quote(words.front()), errno_text(error));
     return Ending{error == ENOENT ? exit_not_found : exit_cannot_run};

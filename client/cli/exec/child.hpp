@@ -18,6 +18,7 @@ public:
     /// Returns how to end if the command cannot be run.
     std::optional<Ending> start(Arguments words);
 
+    const Interrupts& signals() const { return *signals_; }
     /// Readable when there is a signal to take.
     int fd() const { return signals_->fd(); }
     /// Passes a signal on, or returns how the command ended.

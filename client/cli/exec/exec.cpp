@@ -73,6 +73,7 @@ Ending run(const DaemonOptions& where, const ExecOptions& options) {
 
     Child child;
     const PrivateFolder folder;
+    child.signals().before_forced_exit([path = folder.path()] { PrivateFolder::remove(path); });
     build_sysfs_tree(folder / "sys", sysfs, offer);
     EventTable table(std::move(client), offer, notes, child.fd());
     Broker broker(folder / "sock", table);

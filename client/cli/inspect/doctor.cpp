@@ -94,7 +94,7 @@ Ending run(const DaemonOptions& where, const DoctorOptions& options) {
     const std::vector<proto::Finding> findings = examine(where);
     const bool well = std::ranges::none_of(findings, &proto::Finding::problem);
     if (options.json) {
-        fmt::print("{}\n", proto::text_of({{"ok", well}, {"findings", findings}}));
+        fmt::print("{{\"findings\":{},\"ok\":{}}}\n", proto::json_of(findings), well);
     } else {
         fmt::print("{}{}", describe_findings(findings), well ? "All is well.\n" : "");
     }

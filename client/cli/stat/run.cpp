@@ -236,10 +236,4 @@ private:
 
 Ending run(const DaemonOptions& where, const StatOptions& options) { return Stat(where, options).run(); }
 
-void die_of(int signal) {
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-    unblock_all_signals();
-}
-
 }  // namespace perfcore::cli

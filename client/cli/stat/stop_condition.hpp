@@ -13,7 +13,9 @@ namespace perfcore::cli {
 class StopCondition {
 public:
     StopCondition(std::optional<Command>& command, std::vector<FileDescriptor> processes)
-        : command_(command), processes_(std::move(processes)) {}
+        : command_(command), processes_(std::move(processes)) {
+        if (command) interrupts_.set_command(command->pid());
+    }
 
     bool over() const { return over_; }
     /// After a signal or the end of the processes, there is to be no other run.

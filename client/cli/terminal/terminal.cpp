@@ -51,7 +51,7 @@ Terminal::Terminal() {
     curs_set(0);
 }
 
-Terminal::~Terminal() { endwin(); }
+void Terminal::restore() { endwin(); }
 
 std::optional<Key> Terminal::next_key() {
     switch (wgetch(stdscr)) {

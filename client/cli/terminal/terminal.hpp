@@ -14,7 +14,9 @@ public:
     Terminal();
     Terminal(const Terminal&) = delete;
     Terminal& operator=(const Terminal&) = delete;
-    ~Terminal();
+    ~Terminal() { restore(); }
+
+    static void restore();
 
     /// The next key that has been pressed, without waiting. A resize is `other`.
     std::optional<Key> next_key();

@@ -71,6 +71,7 @@ Ending show(Follower& follower) {
     constexpr std::chrono::milliseconds longest_sleep{500};
     const Interrupts interrupts;
     Terminal terminal;
+    interrupts.before_forced_exit(Terminal::restore);
     Viewport viewport{.unicode = terminal.has_unicode()};
     const auto draw = [&] {
         viewport.size = terminal.size();

@@ -42,7 +42,9 @@ Time Watch::update(Time now) {
             show(std::move(pmus), now);
             outdated_ = feed_->cpus_have_changed();
         }
-        next_status_ = now + (courtesies_.empty() ? view_.interval : courtesy_check);
+        // On a large machine the status is long, and must not take more than a tenth of the time.
+        const Duration took = Time::clock::now() - now;
+        next_status_ = now + std::max<Duration>(courtesies_.empty() ? view_.interval : courtesy_check, 10 * took);
     }
     while (const auto reading = feed_->next_reading()) show(*reading);
     return next_status_;

@@ -27,7 +27,7 @@ TEST_CASE("A task's birth is its start time, whatever it calls itself") {
     const FakeSysfs sysfs;
     sysfs.add_task(5, 777, "a) Z 1\n(2) ");
     sysfs.add_task(6, 778, "gone", 'Z');
-    sysfs.write("proc/7/stat", "7 (cut) R 1 2");
+    sysfs.write("proc/7/task/7/stat", "7 (cut) R 1 2");
     const host::HostMachine machine(sysfs.sys(), sysfs.proc());
     CHECK(machine.find_task(Pid{5}) == TaskId{Pid{5}, 777});
     for (const int pid : {6, 7, 8, 0, -1}) CHECK_FALSE(machine.find_task(Pid{pid}));

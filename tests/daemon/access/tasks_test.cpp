@@ -113,7 +113,7 @@ TEST_CASE("Nor does the backend open it unasked, as it may at a rotation") {
     const std::array sockets{FileDescriptor(ends[0]), FileDescriptor(ends[1])};
     daemon::Channel channel(service, {::getpid(), alice.uid, {alice.gid}}, [] {}, sockets[0].get());
     channel.receive(request_line("open", {{"event", "page-faults:u"}, {"pid", task.pid()}}));
-    channel.handle_next();
+    channel.begin_request();
     CHECK(verdict_of(Json::parse(channel.unsent())) == "ok");
     task.step();
     CHECK(kernel->open(request, -1) == -ESRCH);
