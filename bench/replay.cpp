@@ -27,7 +27,7 @@ std::vector<Outcome> replay(const Trace& trace, std::span<const std::size_t> ord
     std::vector<Event*> events;
     for (const std::size_t column : order) {
         const std::string name = fmt::format("emu_cpu/event={}/", column);
-        const EventCode code = hardware.resolve_one(name).code;
+        const EventCode code = hardware.resolve(name).at(0).code;
         signals.push_back({pmu.name(), code});
         events.push_back(&core.open(pmu, {.code = code, .target = {.cpu = cpu}}, nullptr, {name}));
     }

@@ -57,14 +57,13 @@ bool ReadPools::can_hold(const OpenRequest& request) {
 }
 
 std::shared_ptr<ReadPool> ReadPools::choose(System system, int cpu) {
-    constexpr long fewest_events = 4;
     for (auto each = pools_.begin(); each != pools_.end();) {
         const bool is_full = std::cmp_greater_equal(each->use_count(), ReadPool::most_members);
         auto pool = each->lock();
         if (pool && !is_full && pool->is_whole()) return pool;
         each = is_full ? std::next(each) : pools_.erase(each);
     }
-    if (weak_from_this().use_count() < fewest_events) return nullptr;
+    if (weak_from_this().use_count() == 1) return nullptr;
     auto pool = std::make_shared<ReadPool>(system, cpu);
     pools_.push_back(pool);
     return pool;

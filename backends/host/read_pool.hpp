@@ -43,7 +43,7 @@ class ReadPools : public std::enable_shared_from_this<ReadPools> {
 public:
     static bool can_hold(const OpenRequest& request);
 
-    /// A pool with room. Null for the first few events, which would not repay its two descriptors.
+    /// A pool with room. Null for a CPU's only event, which would gain nothing for two more descriptors.
     std::shared_ptr<ReadPool> choose(System system, int cpu);
 
 private:

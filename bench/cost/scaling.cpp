@@ -18,6 +18,16 @@ public:
         rig_.open(size, request);
     }
 
+    /// Leaves one counter free, and adds pairs that wait for two.
+    void add_pairs(std::size_t pairs) {
+        for (std::size_t event = 5; event < 12; ++event) rig_.events[event].close();
+        const client::Events leaders = rig_.open(pairs, [](std::size_t number) { return disabled_event(100 + number); });
+        rig_.open(pairs, [&](std::size_t number) {
+            return proto::OpenRequest{.event = "cycles", .leader = leaders[number].get().handle()};
+        });
+        rig_.client.enable(leaders);
+    }
+
     Span tick() {
         constexpr int ticks = 100;
         const std::string step = fmt::format(R"({{"ns":{}}})", Duration(ticks * 4ms).count());
@@ -53,10 +63,14 @@ Span time_per_read(Readers& readers) {
 
 void measure_many_events() {
     print_heading("With 10,000 other events, against 10");
-    const auto measure = [&](std::string_view state, Request request, bool rotates = true) {
+    const auto measure = [&](std::string_view state, Request request, bool rotates = true, bool in_pairs = false) {
         const std::string config = rotates ? "" : "[[policy]]\npmu = 'emu_cpu'\nmux = 'off'\n";
-        Crowd large(config, 10'000, request);
-        Crowd small(config, 10, request);
+        Crowd large(config, in_pairs ? 0 : 10'000, request);
+        Crowd small(config, in_pairs ? 0 : 10, request);
+        if (in_pairs) {
+            large.add_pairs(5000);
+            small.add_pairs(5);
+        }
         const auto compare = [&](std::string_view name, Span (Crowd::*work)(), int samples_per_turn) {
             const auto times = medians({[&] { return (large.*work)(); }, [&] { return (small.*work)(); }}, 50,
                                        samples_per_turn);
@@ -68,6 +82,7 @@ void measure_many_events() {
     };
     measure("waiting", distinct_event);
     measure("waiting with mux off", distinct_event, false);
+    measure("pairs beside a free counter", distinct_event, false, true);
     measure("disabled", disabled_event);
     measure("sharing", same_event);
 }

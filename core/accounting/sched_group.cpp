@@ -54,7 +54,9 @@ void SchedGroup::add_gap() const {
     for (const auto& shared : members_) shared->add_gap();
 }
 
-Duration SchedGroup::time() const { return timeline_ ? timeline_->elapsed() : context_.time(); }
+Duration SchedGroup::time() const {
+    return timeline_ ? timeline_->elapsed_in(operations().current()) : context_.time();
+}
 
 void SchedGroup::account_wait() {
     const auto is_behind = [&](const auto& shared) { return shared->accounted_in != operations().current(); };

@@ -73,7 +73,7 @@ public:
     void account_wait();
     /// The same, up to a time that is asked for only once in an operation.
     void account_wait_for_read() {
-        account_wait_until(timeline_ ? timeline_->elapsed() : context_.time_of_operation());
+        account_wait_until(timeline_ ? time() : context_.time_of_operation());
     }
     /// Flags the count of each member as having lost something that cannot be measured.
     void add_gap() const;

@@ -14,6 +14,8 @@
 
 namespace perfcore {
 
+struct ProgrammedEvent;
+
 /// When a reading was taken, and what was running there.
 struct SampleOrigin {
     Time time{};
@@ -64,6 +66,7 @@ public:
     Duration accounted_until{};
     OperationId accounted_in{};
 
+    ProgrammedEvent* programmed = nullptr;  ///< HwState keeps this.
     SampleTrigger* trigger = nullptr;  ///< of a sampling event
     std::optional<std::uint64_t> due_at() const {
         return trigger != nullptr ? trigger->due_at : std::nullopt;

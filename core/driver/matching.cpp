@@ -25,24 +25,24 @@ private:
 
     void programmed(unsigned event, CounterIndex counter) {
         counter_of_[event] = counter;
-        owner_[counter] = event;
+        owner_[counter] = static_cast<std::uint8_t>(event);
         taken_.set(counter);
     }
 
     // A breadth-first search from the newcomer, through the owners of the counters that it wants, to a free
     // one.
     bool augment(unsigned newcomer) {
-        std::array<unsigned, max_counters> wanted_by{};
+        std::array<std::uint8_t, max_counters> wanted_by{};
         CounterMask seen;
-        std::vector<unsigned> frontier{newcomer};
-        for (std::size_t next = 0; next < frontier.size(); ++next) {
+        std::array<std::uint8_t, max_counters + 1> frontier{static_cast<std::uint8_t>(newcomer)};
+        for (std::size_t next = 0, reached = 1; next < reached; ++next) {
             const CounterMask options = candidates_[frontier[next]].event->allowed_counters & ~seen;
             seen |= options;
             for (CounterIndex counter = 0; counter < max_counters; ++counter) {
                 if (!options[counter]) continue;
                 wanted_by[counter] = frontier[next];
                 if (taken_[counter]) {
-                    frontier.push_back(owner_[counter]);
+                    frontier[reached++] = owner_[counter];
                     continue;
                 }
                 for (CounterIndex freed = counter; freed != unseated;) {
@@ -58,14 +58,14 @@ private:
 
     std::span<const Candidate> candidates_;
     std::vector<CounterIndex> counter_of_;
-    std::array<unsigned, max_counters> owner_{};
+    std::array<std::uint8_t, max_counters> owner_{};
     CounterMask taken_;
 };
 
 }  // namespace
 
 std::optional<std::vector<CounterIndex>> match_counters(std::span<const Candidate> candidates) {
-    return Matching(candidates).solve();
+    return candidates.size() <= max_counters ? Matching(candidates).solve() : std::nullopt;
 }
 
 std::optional<std::vector<CounterIndex>> Pmu::fit(std::span<const Candidate> candidates) const {

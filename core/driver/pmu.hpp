@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/event_code.hpp"
@@ -113,6 +114,9 @@ struct CounterShape {
 /// Above the rate of any real event. It serves as the peak of a counter that is too wide to need an estimate.
 constexpr std::uint64_t beyond_any_rate = std::uint64_t{1} << 44;
 
+/// Names one operation of the core. Readings of the same operation may come from one snapshot of a group.
+enum class OperationId : std::uint64_t {};
+
 /// The time of a task whose context switches only the kernel sees.
 class TaskTimeline {
 public:
@@ -124,6 +128,16 @@ public:
     virtual bool awaits_exec() = 0;
     /// Stops waiting for the exec: the client has enabled the group itself.
     virtual void begin_now() = 0;
+
+    /// As it was when first asked for in this operation, since each answer costs a system call.
+    Duration elapsed_in(OperationId operation) {
+        if (std::exchange(asked_in_, operation) != operation) answer_ = elapsed();
+        return answer_;
+    }
+
+private:
+    std::optional<OperationId> asked_in_;
+    Duration answer_{};
 };
 
 /// A driver's side of one event, like the config and constraints in Linux's hw_perf_event. It lives until the
@@ -167,9 +181,6 @@ struct Change {
     std::vector<Binding> starts;
     std::vector<Binding> kept;
 };
-
-/// Names one operation of the core. Readings of the same operation may come from one snapshot of a group.
-enum class OperationId : std::uint64_t {};
 
 struct Reading {
     struct Times {

@@ -129,7 +129,7 @@ template <typename Check>
 std::optional<std::string> CounterReader::check_each_instance(Check check) {
     for (const auto& [instance, bindings] : hw_.in_registers()) {
         try {
-            check(*instance, bindings);
+            check(*instance, {bindings.data(), bindings.size()});
         } catch (const Refusal& refusal) {
             if (operations_.monitor().has_slept()) break;  // That explains it, and has its own remedy.
             operations_.monitor().give_up(*instance, refusal.what());
@@ -163,7 +163,7 @@ std::optional<std::string> CounterReader::after_change() {
 void CounterReader::add_reading_price(const SchedGroup& group, Price& price) const {
     for (const auto& shared : group.members()) {
         const ProgrammedEvent& programmed = hw_.at(*shared);
-        if (programmed.read_in != operations_.current())
+        if (programmed.read_in != operations_.current() && programmed.instance->meter().budget() != nullptr)
             price.add(*programmed.instance, programmed.instance->read_cost());
     }
 }
@@ -234,7 +234,8 @@ bool CounterReader::is_current(const SchedGroup& group) const {
 bool CounterReader::has_old_reading(const SchedGroup& group) const {
     return std::ranges::any_of(group.members(), [&](const auto& shared) {
         const ProgrammedEvent& programmed = hw_.at(*shared);
-        return operations_.now() - programmed.read_at > longest_age(programmed).value_or(Duration::max());
+        const auto longest = longest_age(programmed);
+        return longest && operations_.now() - programmed.read_at > *longest;
     });
 }
 

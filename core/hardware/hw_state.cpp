@@ -1,94 +1,114 @@
 #include "core/hardware/hw_state.hpp"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "base/error.hpp"
 
 namespace perfcore {
 namespace {
 
-// A group can span PMUs. In this order its leader starts last, which on the host starts the group at once.
-enum class CallOrder { stops, siblings, main, leaders };
-
-void sort_by_start(std::vector<const ProgrammedEvent*>& wanted_events) {
-    std::ranges::sort(wanted_events, {}, &ProgrammedEvent::serial);
+/// When asked about each programmed event in order, it says whether the step stops that one.
+auto is_stopped_by(const Step& step) {
+    return [next = step.stops.begin(), end = step.stops.end()](const ProgrammedEvent& programmed) mutable {
+        const bool stops = next != end && *next == &programmed;
+        if (stops) ++next;
+        return stops;
+    };
 }
 
 }  // namespace
 
-const ProgrammedEvent* HwState::find(const SharedEvent& shared) const {
-    const auto found = programmed_.find(&shared);
-    return found != programmed_.end() ? &found->second : nullptr;
+template <typename Condition>
+void HwState::erase_if(Condition condition) {
+    for (auto each = programmed_.begin(); each != programmed_.end();) {
+        if (!condition(*each)) {
+            ++each;
+            continue;
+        }
+        ProgrammedEvent** link = &each->shared->programmed;
+        while (*link != &*each) link = &(*link)->elsewhere;
+        *link = each->elsewhere;
+        each = programmed_.erase(each);
+    }
+}
+
+HwState::~HwState() {
+    erase_if([](const ProgrammedEvent& /*programmed*/) { return true; });
 }
 
 bool HwState::has_alarm() const {
-    return std::ranges::any_of(programmed_,
-                               [](const auto& entry) { return entry.second.alarm_at.has_value(); });
+    return std::ranges::any_of(programmed_, [](const auto& programmed) { return programmed.alarm_at.has_value(); });
 }
 
 std::ptrdiff_t HwState::events_on_main() const {
-    return std::ranges::count(programmed_, main_, [](const auto& entry) { return entry.second.instance; });
+    return std::ranges::count(programmed_, main_, &ProgrammedEvent::instance);
 }
 
-std::vector<ProgrammedEvent> HwState::needed_by(const PlannedGroup& planned, std::optional<Cpu> cpu) const {
-    std::vector<ProgrammedEvent> wanted_events;
-    for (const auto& shared : planned.group->members()) {
-        PmuInstance* const instance = &shared->pmu().driver.instance(cpu);
-        wanted_events.push_back({.shared = shared,
-                                 .instance = instance,
-                                 .counter = instance == main_ ? planned.counters[wanted_events.size()] : 0,
-                                 .generation = planned.group->generation(),
-                                 .leads = wanted_events.empty()});
+HwState::Wanted HwState::wanted(const PlannedGroup& planned, std::size_t member, std::optional<Cpu> cpu) const {
+    const SchedGroup& group = *planned.group;
+    const SharedEvent& shared = *group.members()[member];
+    const Wanted place = &shared.pmu() == group.limited_pmu() ? Wanted{main_, planned.counters[member]}
+                                                              : Wanted{&shared.pmu().driver.instance(cpu)};
+    const ProgrammedEvent* const programmed = find(shared);
+    const bool is_there = programmed != nullptr && !programmed->refused && programmed->instance == place.instance &&
+                          programmed->counter == place.counter &&
+                          (programmed->generation == group.generation() || !shared.pmu().info().starts_groups_whole);
+    return {place.instance, place.counter, is_there ? programmed : nullptr};
+}
+
+bool HwState::has(const PlannedGroup& planned, std::optional<Cpu> cpu) const {
+    for (std::size_t member = 0; member < planned.group->members().size(); ++member) {
+        if (wanted(planned, member, cpu).already_there == nullptr) return false;
     }
-    return wanted_events;
+    return true;
 }
 
-bool HwState::has(const ProgrammedEvent& wanted) const {
-    const ProgrammedEvent* programmed = find(*wanted.shared);
-    return programmed != nullptr && !programmed->refused && programmed->instance == wanted.instance &&
-           programmed->counter == wanted.counter &&
-           (programmed->generation == wanted.generation ||
-            !programmed->shared->pmu().info().starts_groups_whole);
-}
-
-Step HwState::difference(std::vector<ProgrammedEvent> wanted) const {
+Step HwState::difference(const Plan& plan, std::optional<Cpu> cpu) const {
     Step step;
-    std::unordered_set<const SharedEvent*> kept;
-    for (ProgrammedEvent& programmed : wanted) {
-        if (has(programmed)) {
-            kept.insert(programmed.shared.get());
-        } else {
-            step.starts.push_back(std::move(programmed));
+    const std::uint64_t serial = operations_.next_serial();
+    for (const PlannedGroup& planned : plan) {
+        for (std::size_t member = 0; member < planned.group->members().size(); ++member) {
+            const auto [instance, counter, already_there] = wanted(planned, member, cpu);
+            if (already_there != nullptr) {
+                already_there->kept_in = serial;
+                continue;
+            }
+            step.starts.push_back({.shared = planned.group->members()[member],
+                                   .instance = instance,
+                                   .counter = counter,
+                                   .generation = planned.group->generation(),
+                                   .leads = member == 0});
         }
     }
-    for (const auto& [shared, programmed] : programmed_) {
-        if (!kept.contains(shared)) step.stops.push_back(&programmed);
+    for (const ProgrammedEvent& programmed : programmed_) {
+        if (programmed.kept_in != serial) step.stops.push_back(&programmed);
     }
-    sort_by_start(step.stops);
     return step;
 }
 
 void HwState::forget_registers(const PmuInstance* only) {
-    std::erase_if(programmed_, [&](const auto& entry) { return entry.second.is_in(only); });
+    erase_if([&](const ProgrammedEvent& programmed) { return programmed.is_in(only); });
 }
 
-std::map<PmuInstance*, std::vector<Binding>> HwState::in_registers() const {
-    std::map<PmuInstance*, std::vector<Binding>> bindings;
-    for (const auto& [shared, programmed] : programmed_) {
-        if (programmed.has_registers() && !programmed.refused)
-            bindings[programmed.instance].push_back(programmed.binding());
+auto HwState::in_registers() const -> boost::container::small_vector<std::pair<PmuInstance*, Bindings>, 1> {
+    decltype(in_registers()) all;
+    for (const ProgrammedEvent& programmed : programmed_) {
+        if (!programmed.has_registers() || programmed.refused) continue;
+        const auto found = std::ranges::find(all, programmed.instance, &decltype(all)::value_type::first);
+        (found != all.end() ? *found : all.emplace_back(programmed.instance, Bindings{})).second.push_back(programmed.binding());
     }
-    return bindings;
+    return all;
 }
 
-std::vector<HwState::Call> HwState::calls_for(const Step& step) const {
-    std::map<CallOrder, std::vector<Call>> ordered;
+HwState::Calls HwState::calls_for(const Step& step) const {
+    Calls calls;
     const auto change_for = [&](const ProgrammedEvent& programmed, CallOrder order) -> Change& {
-        auto& calls = ordered[programmed.instance == main_ ? CallOrder::main : order];
-        const auto call = std::ranges::find(calls, programmed.instance, &Call::instance);
-        return (call != calls.end() ? *call : calls.emplace_back(Call{.instance = programmed.instance}))
-            .change;
+        if (programmed.instance == main_) order = CallOrder::main;
+        const auto place = std::ranges::find_if(calls, [&](const Call& call) {
+            return call.order > order || (call.order == order && call.instance == programmed.instance);
+        });
+        const bool is_new = place == calls.end() || place->order != order;
+        return (is_new ? calls.insert(place, {order, programmed.instance}) : place)->change;
     };
     for (const ProgrammedEvent* programmed : step.stops)
         change_for(*programmed, CallOrder::stops).stops.push_back(programmed->binding());
@@ -97,50 +117,41 @@ std::vector<HwState::Call> HwState::calls_for(const Step& step) const {
             .starts.push_back(programmed.binding());
     }
 
-    if (const auto main = ordered.find(CallOrder::main); main != ordered.end()) {
-        std::vector<const ProgrammedEvent*> kept;
-        for (const auto& [shared, programmed] : programmed_) {
-            if (programmed.instance == main_ && std::ranges::count(step.stops, &programmed) == 0)
-                kept.push_back(&programmed);
+    if (const auto main = std::ranges::find(calls, CallOrder::main, &Call::order); main != calls.end()) {
+        main->change.kept.reserve(programmed_.size());
+        for (auto stops = is_stopped_by(step); const ProgrammedEvent& programmed : programmed_) {
+            if (!stops(programmed) && programmed.instance == main_) main->change.kept.push_back(programmed.binding());
         }
-        sort_by_start(kept);
-        for (const ProgrammedEvent* programmed : kept)
-            main->second.front().change.kept.push_back(programmed->binding());
     }
-
-    std::vector<Call> calls;
-    for (auto& [order, some] : ordered) std::ranges::move(some, std::back_inserter(calls));
     return calls;
 }
 
-std::vector<std::pair<PmuInstance*, Writes>> HwState::cost(const Step& step) const {
-    std::vector<std::pair<PmuInstance*, Writes>> costs;
-    for (const auto& [instance, change] : calls_for(step))
-        costs.emplace_back(instance, instance->cost(change));
-    return costs;
+void HwState::add_price(const Step& step, Price& price) const {
+    const auto has_budget = [](const PmuInstance* instance) { return instance->meter().budget() != nullptr; };
+    if (std::ranges::none_of(step.stops, has_budget, &ProgrammedEvent::instance) &&
+        std::ranges::none_of(step.starts, has_budget, &ProgrammedEvent::instance))
+        return;
+    for (const Call& call : calls_for(step)) price.add(*call.instance, call.instance->cost(call.change));
 }
 
 std::optional<std::string> HwState::apply(Step step) {
     std::optional<std::string> failure;
-    for (const auto& [instance, change] : calls_for(step)) {
+    for (const Call& call : calls_for(step)) {
         try {
-            instance->apply(change);
+            call.instance->apply(call.change);
         } catch (const Refusal& refusal) {
             if (!failure) failure = refusal.what();
         }
     }
-    for (const ProgrammedEvent* programmed : step.stops) {
-        const SharedEvent* const shared = programmed->shared.get();
-        ++shared->pmu().stats.dels;
-        programmed_.erase(shared);
-    }
-    for (ProgrammedEvent& programmed : step.starts) {
-        const SharedEvent* const shared = programmed.shared.get();
-        ++shared->pmu().stats.adds;
+    for (const ProgrammedEvent* programmed : step.stops) ++programmed->shared->pmu().stats.dels;
+    erase_if(is_stopped_by(step));
+    for (ProgrammedEvent& start : step.starts) {
+        ensure(find(*start.shared) == nullptr, "an event is stopped before it starts again");
+        ProgrammedEvent& programmed = programmed_.emplace_back(std::move(start));
+        ++programmed.shared->pmu().stats.adds;
         programmed.refused = failure.has_value();
-        programmed.serial = operations_.next_serial();
-        ensure(programmed_.emplace(shared, std::move(programmed)).second,
-               "a slot is stopped before it starts again");
+        programmed.owner = this;
+        programmed.elsewhere = std::exchange(programmed.shared->programmed, &programmed);
     }
     return failure;
 }

@@ -13,7 +13,7 @@ namespace perfcore {
 /// software event, means nothing.
 struct PlannedGroup {
     SchedGroup* group = nullptr;
-    std::vector<CounterIndex> counters;
+    boost::container::small_vector<CounterIndex, 2> counters;
 };
 
 /// What should be on the hardware, most important first.

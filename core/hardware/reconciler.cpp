@@ -135,7 +135,8 @@ bool Reconciler::take_next_step() {
     const StepChooser chooser{plan_, cpu_, running_, hw_, reader_, pmu_, instance_};
     Step step = chooser.whole_step();
     deferred_ = !step.empty() || overflow_pending_;
-    const bool in_parts = !step.empty() && !chooser.price_of(step).payable();
+    const Price whole_price = step.empty() ? Price{} : chooser.price_of(step);
+    const bool in_parts = !whole_price.payable();
     if (in_parts) step = chooser.part_of(step, parts_started_);
     if (step.empty()) {
         budget_.needs_no_step();
@@ -143,7 +144,7 @@ bool Reconciler::take_next_step() {
     }
     const Time not_before = std::max(step.displaced.empty() ? Time::min() : budget_.paced_until(),
                                      step.starts.empty() ? Time::min() : gather_until_);
-    if (!budget_.may_step(chooser.price_of(step), not_before)) return false;
+    if (!budget_.may_step(in_parts ? chooser.price_of(step) : whole_price, not_before)) return false;
     if (in_parts && !step.starts.empty()) ++parts_started_;
     return perform(std::move(step));
 }
@@ -154,9 +155,7 @@ bool Reconciler::start_programmed_groups(bool just_paid) {
     if (overflow_pending_) return true;
     for (const PlannedGroup& planned : plan_) {
         SchedGroup& group = *planned.group;
-        const auto is_programmed = [&](const ProgrammedEvent& wanted) { return hw_.has(wanted); };
-        if (group.running() || group.failing()) continue;
-        if (!std::ranges::all_of(hw_.needed_by(planned, cpu_), is_programmed)) continue;
+        if (group.running() || group.failing() || !hw_.has(planned, cpu_)) continue;
 
         Price price;
         reader_.add_reading_price(group, price);
@@ -181,7 +180,7 @@ bool Reconciler::perform(Step step) {
     for (SchedGroup* group : step.displaced) reader_.take(*group);
     for (SchedGroup* group : step.displaced) stop(*group);
 
-    std::vector<SchedGroup*> starting;
+    boost::container::small_vector<SchedGroup*, 8> starting;
     for (const PlannedGroup& planned : plan_) {
         const auto is_its = [&](const ProgrammedEvent& start) { return planned.group->has(*start.shared); };
         if (std::ranges::any_of(step.starts, is_its)) starting.push_back(planned.group);
@@ -318,7 +317,7 @@ void Reconciler::arm_poll() {
     for (const SchedGroup* group : running_) {
         if (group->failing()) continue;
         const Time deadline = reader_.poll_deadline(*group).value_or(Time::max());
-        const bool already_waits = deadline <= operations_.now() && std::ranges::count(to_read_, group) > 0;
+        const bool already_waits = std::ranges::count(to_read_, group) > 0 && deadline <= operations_.now();
         earliest =
             std::min({earliest, already_waits ? Time::max() : deadline, reader_.look_deadline(*group)});
     }

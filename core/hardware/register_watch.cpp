@@ -11,8 +11,10 @@ using namespace std::chrono_literals;
 // No counter is looked at more often than a CPU's are polled anyway.
 constexpr Duration shortest_look_interval = 62'500us;
 
-Controls controls_of(PmuInstance& instance, std::span<const Binding> bindings) {
-    Controls controls;
+// The result lasts until the next call, which spares each tick two allocations.
+const Controls& controls_of(PmuInstance& instance, std::span<const Binding> bindings) {
+    thread_local Controls controls;
+    controls.clear();
     instance.read_controls(bindings, controls);
     if (!controls.empty() && std::ranges::all_of(controls, &Control::all_ones))
         Control::refuse_all_ones(controls.front().reg);

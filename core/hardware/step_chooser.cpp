@@ -15,11 +15,7 @@ bool takes_counter_of(const ProgrammedEvent& next, const ProgrammedEvent& old, c
 }  // namespace
 
 Step StepChooser::whole_step() const {
-    std::vector<ProgrammedEvent> wanted;
-    for (const PlannedGroup& planned : plan) {
-        std::ranges::move(hw.needed_by(planned, cpu), std::back_inserter(wanted));
-    }
-    Step step = hw.difference(std::move(wanted));
+    Step step = hw.difference(plan, cpu);
     step.displaced = displaced_by(step);
     return step;
 }
@@ -114,7 +110,7 @@ std::vector<SchedGroup*> StepChooser::displaced_by(const Step& step) const {
 Price StepChooser::price_of(const Step& step) const {
     Price price;
     for (const SchedGroup* group : step.displaced) reader.add_reading_price(*group, price);
-    for (const auto& [written, writes] : hw.cost(step)) price.add(*written, writes);
+    hw.add_price(step, price);
     for (const ProgrammedEvent& programmed : step.starts) {
         price.add_headroom(*programmed.instance, programmed.instance->read_cost());
         if (programmed.shared->trigger != nullptr)

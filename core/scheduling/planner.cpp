@@ -24,11 +24,35 @@ std::vector<CounterIndex> number_counters(std::span<const Candidate> candidates)
     return counters;
 }
 
+bool has_room_for(const ManagedPmu& pmu, std::span<const Candidate> candidates) {
+    if (const auto counters = pmu.counters(); counters && candidates.size() > *counters) return false;
+    return !pmu.restrains_kernel() || pmu.driver.kernel_has_room(candidates);
+}
+
 class Planner {
 public:
-    Planner(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Reconciler& reconciler)
-        : pmu_(pmu), cpu_(cpu), reconciler_(reconciler) {}
+    /// Mostly the number of counters is all that keeps a group out. Then one `fit` of the whole plan is enough.
+    enum class Fitting { at_the_end, each_group };
 
+    Planner(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Reconciler& reconciler, Fitting fitting)
+        : pmu_(pmu), cpu_(cpu), reconciler_(reconciler), fitting_(fitting) {}
+
+    /// Nothing if the driver turns down the plan, which takes `Fitting::at_the_end`.
+    std::optional<Decision> decide(const RankedQueues& queues, std::span<SchedGroup* const> incumbents) && {
+        for (Queues* context : queues) {
+            if (context != nullptr) add_pinned(context->pinned);
+        }
+        for (SchedGroup* incumbent : incumbents) {
+            if (eligible(*incumbent)) try_add(*incumbent);
+        }
+        for (Queues* context : queues) {
+            if (context == nullptr) continue;
+            pmu_.policy.mux == Mux::off ? add_whatever_fits(context->flexible) : add_in_turn(context->flexible);
+        }
+        return finish();
+    }
+
+private:
     // One failure takes every later group of the queue with it.
     void add_pinned(Queue& queue) {
         bool failed = false;
@@ -45,10 +69,6 @@ public:
             decision_.overflowed.push_back(&queue);
             return;
         }
-    }
-
-    void keep(SchedGroup& incumbent) {
-        if (eligible(incumbent)) try_add(incumbent);
     }
 
     void add_whatever_fits(Queue& queue) {
@@ -69,10 +89,11 @@ public:
             queue.misfits = std::make_unique<Misfits>(Misfits{last_misfit->rank(), cpu_, lineups(planned_by_then)});
     }
 
-    Decision finish() && {
-        const auto counters =
-            pmu_.info().counters ? *pmu_.driver.fit(candidates_) : number_counters(candidates_);
-        auto next = counters.begin();
+    std::optional<Decision> finish() {
+        const auto counters = pmu_.info().counters ? pmu_.driver.fit(candidates()) : number_counters(candidates());
+        if (!counters) return std::nullopt;
+        auto next = counters->begin();
+        decision_.plan.reserve(planned_.size());
         for (SchedGroup* group : planned_) {
             PlannedGroup& planned = decision_.plan.emplace_back(PlannedGroup{.group = group});
             for (const auto& shared : group->members())
@@ -81,13 +102,13 @@ public:
         return std::move(decision_);
     }
 
-private:
+    std::span<const Candidate> candidates() const { return {candidates_.data(), candidates_.size()}; }
     bool eligible(const SchedGroup& group) const { return group.may_run_on(cpu_) && !group.failing(); }
 
     /// Of the first so many planned groups.
     std::vector<Misfits::Lineup> lineups(std::size_t groups) const {
         std::vector<Misfits::Lineup> sorted;
-        for (const SchedGroup* group : std::span(planned_).first(groups))
+        for (const SchedGroup* group : std::span(planned_.data(), groups))
             sorted.emplace_back(group->generation(), group->members().size());
         std::ranges::sort(sorted);
         return sorted;
@@ -108,7 +129,7 @@ private:
             if (&shared->pmu() == &pmu_)
                 candidates_.push_back({&shared->event(), reconciler_.counter_of(*shared)});
         }
-        if (!can_ever_fit(pmu_, candidates_)) {
+        if (!(fitting_ == Fitting::each_group ? can_ever_fit : has_room_for)(pmu_, candidates())) {
             candidates_.resize(before);
             return false;
         }
@@ -120,8 +141,9 @@ private:
     const ManagedPmu& pmu_;
     std::optional<Cpu> cpu_;
     const Reconciler& reconciler_;
-    std::vector<SchedGroup*> planned_;
-    std::vector<Candidate> candidates_;
+    Fitting fitting_;
+    boost::container::small_vector<SchedGroup*, 16> planned_;
+    boost::container::small_vector<Candidate, 16> candidates_;
     Decision decision_;
 };
 
@@ -129,26 +151,16 @@ private:
 
 Decision decide(const ManagedPmu& pmu, std::optional<Cpu> cpu, const RankedQueues& queues,
                 const Reconciler& reconciler, std::span<SchedGroup* const> incumbents) {
-    Planner planner(pmu, cpu, reconciler);
-    for (Queues* context : queues) {
-        if (context != nullptr) planner.add_pinned(context->pinned);
-    }
-    for (SchedGroup* incumbent : incumbents) planner.keep(*incumbent);
-    for (Queues* context : queues) {
-        if (context == nullptr) continue;
-        if (pmu.policy.mux == Mux::off) {
-            planner.add_whatever_fits(context->flexible);
-        } else {
-            planner.add_in_turn(context->flexible);
-        }
-    }
-    return std::move(planner).finish();
+    using enum Planner::Fitting;
+    // With multiplexing off, a plan that is turned down would have replaced what is known of the misfits.
+    auto decision = pmu.policy.mux != Mux::off ? Planner(pmu, cpu, reconciler, at_the_end).decide(queues, incumbents)
+                                               : std::nullopt;
+    if (!decision) decision = Planner(pmu, cpu, reconciler, each_group).decide(queues, incumbents);
+    return std::move(decision).value();
 }
 
 bool can_ever_fit(const ManagedPmu& pmu, std::span<const Candidate> candidates) {
-    if (const auto counters = pmu.counters(); counters && candidates.size() > *counters) return false;
-    if (pmu.restrains_kernel() && !pmu.driver.kernel_has_room(candidates)) return false;
-    return !pmu.info().counters || pmu.driver.fit(candidates).has_value();
+    return has_room_for(pmu, candidates) && (!pmu.info().counters || pmu.driver.fit(candidates).has_value());
 }
 
 }  // namespace perfcore

@@ -51,7 +51,7 @@ Scheduler::Scheduler(ManagedPmu& pmu, const ContextTime& context, std::function<
       usual_reason_(usual_reason_to_wait(pmu)),
       replan_(operations_, [this] { plan(); }),
       tick_(operations_.clock(), operations_.as_operation([this] { tick(); }), Timer::Kind::tick) {
-    reconciler_.on_stop = [this](SchedGroup& group) { account_service(group); };
+    reconciler_.on_stop = [this](SchedGroup& group) { account_service(group, operations_.now()); };
 }
 
 void Scheduler::note_change(SchedGroup& group, bool stays_enabled) {
@@ -95,12 +95,14 @@ void Scheduler::plan() {
 
     // As in Linux, only a tick with nothing to do stops the ticks. Otherwise quick task switches could put
     // off every rotation for ever.
-    if (!overflowed_.empty() && !tick_.armed()) {
+    const bool was_ticking = in_tick_ || tick_.armed();
+    if (!overflowed_.empty() && !was_ticking) {
         limit_binds_until_ = Time::min();
-        for (SchedGroup* group : reconciler_.running()) account_service(*group);
-        arm_tick(operations_.now());
+        const Time now = operations_.now();
+        for (SchedGroup* group : reconciler_.running()) account_service(*group, now);
+        arm_tick(now);
     }
-    if (reconciler_.deferred() && tick_.armed()) note_that_limit_binds();
+    if (reconciler_.deferred() && (was_ticking || tick_.armed())) note_that_limit_binds();
 }
 
 // What is really running has the first claim to go on, also when multiplexing has only just been turned off.
@@ -122,11 +124,12 @@ void Scheduler::tick() {
     const Time now = operations_.now();
     pmu_.tick_lag.note(now, pmu_.policy.mux_interval, now - tick_due_);
     if (context_.cpu() || task_time() != task_time_at_tick_) {
-        for (SchedGroup* group : reconciler_.running()) account_service(*group);
+        for (SchedGroup* group : reconciler_.running()) account_service(*group, now);
         for (Queue* queue : overflowed_) rotate(*queue);
         ++pmu_.stats.rotations;
-        tick_.arm(Time::max());  // so that planning sees the ticks as running
+        in_tick_ = true;
         plan();
+        in_tick_ = false;
         task_time_at_tick_ = task_time();
     }
     if (reconciler_.budget().paced_until() > tick_due_ + pmu_.policy.mux_interval) note_that_limit_binds();
@@ -144,7 +147,7 @@ void Scheduler::arm_tick(Time after) {
 }
 
 void Scheduler::rotate(Queue& queue) {
-    std::vector<SchedGroup*> planned;
+    boost::container::small_vector<SchedGroup*, 16> planned;
     std::ranges::copy_if(planned_flexible_, std::back_inserter(planned),
                          [&](const SchedGroup* group) { return group->queue() == &queue; });
 
@@ -159,7 +162,7 @@ void Scheduler::rotate(Queue& queue) {
     } else if (limit_binds()) {
         const Duration slice = std::max(interval, reconciler_.budget().pace());
         for (SchedGroup* group : planned) queue.handicap(*group, random_part_of(slice * 5 / 4));
-    } else if (queue.send_to_next_lap(planned, random_)) {
+    } else if (queue.send_to_next_lap({planned.data(), planned.size()}, random_)) {
         // A burst that falls across a tick is divided between two groups, which lowers the error. So the
         // ticks drift, and never stay in step with the bursts.
         tick_due_ += random_part_of(interval * 2 / 3) - (interval / 3);
@@ -173,8 +176,8 @@ Duration Scheduler::random_part_of(Duration whole) {
 
 // While a write limit decides when plans are applied, taking turns would let a client that opens and closes
 // in step with it skew the shares. So the queue is ordered by the time that each group has really run.
-void Scheduler::account_service(SchedGroup& group) {
-    const Duration ran = group.take_time_served(operations_.now());
+void Scheduler::account_service(SchedGroup& group, Time now) {
+    const Duration ran = group.take_time_served(now);
     if (limit_binds() && !group.pinned() && group.queue() != nullptr) group.queue()->credit(group, ran);
 }
 

@@ -44,10 +44,10 @@ private:
     void tick();
     void arm_tick(Time after);
     void rotate(Queue& queue);
-    void account_service(SchedGroup& group);
+    void account_service(SchedGroup& group, Time now);
     Duration task_time() const;
     bool is_kept_out_by_pinned(const SchedGroup& group) const;
-    bool limit_binds() const { return operations_.now() < limit_binds_until_; }
+    bool limit_binds() const { return limit_binds_until_ != Time::min() && operations_.now() < limit_binds_until_; }
     void note_that_limit_binds();
     Duration random_part_of(Duration whole);
 
@@ -64,6 +64,7 @@ private:
     std::optional<unsigned> counters_ = pmu_.counters();  // as of the last change of policy
     std::string usual_reason_;  // It is worded once, since one read can ask for it thousands of times.
 
+    bool in_tick_ = false;
     Time tick_due_{};
     Time limit_binds_until_ = Time::min();
     Duration task_time_at_tick_{};

@@ -62,6 +62,7 @@ Channel::Channel(Service& service, Peer peer, std::function<void()> wants_turn, 
 
 void Channel::receive(std::string_view bytes) {
     input_.append(bytes);
+    session_.note_new_requests();
     count_buffers();
 }
 

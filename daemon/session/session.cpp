@@ -38,7 +38,11 @@ Steps<Target> Session::find_target(int pid, int cpu) {
         if (!ours) ours = co_await on_worker(search);
         pid = format_as(*ours);
     }
-    co_return perfcore::find_target(service_.hardware().machine(), pid, cpu);
+    const Machine& machine = service_.hardware().machine();
+    if (cpu == -1 && last_task_ && last_task_->pid == Pid{pid}) co_return Target{.task = last_task_};
+    const Target target = perfcore::find_target(machine, pid, cpu);
+    if (ptrace_check_) last_task_ = target.task;
+    co_return target;
 }
 
 proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,

@@ -97,7 +97,7 @@ void open_log(LogStyle style) {
 }
 
 void log_in_background() {
-    log_writer = std::make_shared<LogWriter>([style = log_style](std::size_t lines) {
+    log_writer = std::make_shared<LogWriter>(STDERR_FILENO, [style = log_style](std::size_t lines) {
         const std::string text = fmt::format("Dropped {} messages, as nobody was reading the log.", lines);
         return line_of({logger_name, spdlog::level::warn, text}, style);
     });

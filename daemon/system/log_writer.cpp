@@ -33,7 +33,7 @@ void LogWriter::work() {
         lock.unlock();
         // Each line gets a call of its own, so that nobody else's output lands within it.
         for (std::string_view left = text; !left.empty();) {
-            const ssize_t written = ::write(STDERR_FILENO, left.data(), left.find('\n') + 1);
+            const ssize_t written = ::write(fd_, left.data(), left.find('\n') + 1);
             if (written < 0 && errno == EINTR) continue;
             if (written <= 0) break;
             left.remove_prefix(static_cast<std::size_t>(written));

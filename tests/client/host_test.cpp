@@ -258,5 +258,17 @@ TEST_CASE("the host's events get the nearest names, and its defaults are perf's"
                                  has_text("branch-misses") && has_text("seconds user"));
 }
 
+TEST_CASE("stat -p counts 400 threads exactly, with four events and about six descriptors for each") {
+    if (!kernel_counts() || !kernel_traces_system_calls()) return;
+    Connected rig({.launcher = {"prlimit", "--nofile=2600"}});
+    Process threads({built("test-workload"), "threads", "400"});
+    threads.await("ready");
+    Process stat(rig.perfcore({"stat", "-x;", "-p", std::to_string(threads.pid()), "-e",
+                               "syscalls:sys_enter_getppid,task-clock,cs,page-faults"}));
+    wait_until([&] { return stat.has_ended() || rig.stats("software")["adds"] == 3 * 401; }, "the events to start");
+    threads.stop(SIGUSR1);
+    CHECK(rows_in(stat.finish().err).at(0).at(0) == "400000");
+}
+
 }  // namespace
 }  // namespace perfcore::testing

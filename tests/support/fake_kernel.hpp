@@ -19,7 +19,8 @@ namespace perfcore::testing {
 /// counter that it needs, and a task runs until it exits. Hardware events are scheduled as by Linux 6.12,
 /// with the writes of its ThunderX2 driver; kernel_habits.hpp holds both to the real ones. It has Linux's
 /// accidents, at their worst:
-/// - A sibling enabled under a running software leader of another type waits until the leader is restarted.
+/// - A sibling enabled under a running software leader of another type waits until the leader is restarted,
+///   or a sibling of the leader's type is enabled.
 /// - The enabled siblings of a stopped leader that is closed wait until they are restarted.
 /// - The first hardware sibling of a software group puts every member back as it was opened.
 class FakeKernel final : public host::Kernel {
@@ -273,7 +274,7 @@ private:
         if (!leader.enabled) return;
         std::set<std::uint32_t> types;
         for (Event* member : members(event.leader)) {
-            member->stranded = member->stranded && &event != &leader;
+            member->stranded = member->stranded && event.request.type != leader.request.type;
             if (hardware.contains(member->request.type)) types.insert(member->request.type);
         }
         for (const std::uint32_t type : types) reschedule(type, leader.request.pinned);

@@ -33,7 +33,7 @@ public:
     LocalService(const Subject& subject, const std::string& config) {
         start({.machine = subject.machine}, config);
         for (int event = 1; event <= Subject::last_event; ++event) {
-            const emulator::Signal signal{subject.pmu, hardware().resolve_one(subject.event(event)).code};
+            const emulator::Signal signal{subject.pmu, hardware().resolve(subject.event(event)).at(0).code};
             model(subject).set_rate(signal, subject.per_second(event));
         }
     }
@@ -80,7 +80,7 @@ public:
 
     /// With no target, on CPU 0.
     Event& open(const std::string& event, EventAttr attr = {}, Event* leader = nullptr) {
-        const events::ResolvedEvent resolved = hardware().resolve_one(event);
+        const events::ResolvedEvent resolved = hardware().resolve(event).at(0);
         attr.code = resolved.code;
         if (attr.target == Target{}) attr.target.cpu = Cpu{0};
         return *open_.emplace_back(&core().open(core().pmus()[resolved.pmu], attr, leader, {event}, this));

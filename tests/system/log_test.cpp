@@ -4,9 +4,12 @@
 #include <regex>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <spdlog/spdlog.h>
 
+#include "base/process.hpp"
+#include "daemon/system/log_writer.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/test_daemon.hpp"
 
@@ -104,6 +107,42 @@ TEST_CASE("The journal gets priorities and no timestamps, and only the journal d
         redirected.await("Serving");
         CHECK_THAT(redirected.err(), has_text(" perfcored: info: Serving") && !has_text("<6>"));
     }
+}
+
+TEST_CASE("Lines that nobody reads are kept up to a limit, and the rest are counted") {
+    constexpr std::size_t lines = 4000;
+    const auto [ours, theirs] = make_channel();
+    const auto writer = std::make_shared<daemon::LogWriter>(
+        theirs.get(), [](std::size_t dropped) { return fmt::format("lost {}\n", dropped); });
+    const std::string line = std::string(999, 'x') + '\n';
+    for (std::size_t i = 0; i < lines; ++i) writer->write(line);
+
+    std::size_t kept = 0;
+    std::size_t dropped = 0;
+    const std::unique_ptr<FILE, int (*)(FILE*)> reader(::fdopen(::dup(ours.get()), "r"), std::fclose);
+    for (std::array<char, 2000> text{}; kept + dropped < lines && std::fgets(text.data(), text.size(), reader.get());)
+        text.data() == line ? ++kept : dropped += std::stoul(std::string(text.data()).substr(5));
+    CHECK(kept + dropped == lines);
+    CHECK(kept >= daemon::LogWriter::most_bytes / line.size());
+    CHECK(dropped > 0);
+}
+
+TEST_CASE("A daemon whose stderr is a pipe that nobody reads goes on serving, and obeys SIGTERM") {
+    const Scratch folder;
+    const std::string pipe = folder.root() / "pipe";
+    const std::string socket = folder.root() / "sock";
+    REQUIRE(::mkfifo(pipe.c_str(), 0600) == 0);
+    const FileDescriptor unread(::open(pipe.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+    while (::write(unread.get(), "x", 1) == 1) continue;
+
+    Process daemon({"sh", "-c", R"(exec "$@" 2>"$0")", pipe, built("perfcored"), "--private", "--emulate", "generic",
+                    "--socket", socket, "--config", folder.write("config", "")});
+    daemon.await("ready");
+    Wire wire(socket);
+    folder.write("config", "mistake");
+    ::kill(daemon.pid(), SIGHUP);
+    wait_until([&] { return has_text("refused_reload").match(wire.call("status").dump()); }, "the reload");
+    CHECK(daemon.stop(SIGTERM).status == 0);
 }
 
 }  // namespace perfcore::testing

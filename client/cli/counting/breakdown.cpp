@@ -8,90 +8,78 @@
 #include "base/error.hpp"
 
 namespace perfcore::cli {
-namespace {
 
-class RowMaker {
+RowMaker::RowMaker(std::span<const Selected> selection, const Target& target, Breakdown breakdown,
+                   std::span<const OpenPart> parts)
+    : selection_(selection), breakdown_(breakdown) {
+    for (const auto& [part, event] : parts)
+        parts_.emplace(Source{part.selected, part.match, part.request.cpu}, parts_.size());
+
+    std::vector<Cells> cells;
+    std::set<Place> places;
+    for (std::size_t index = 0; index < selection_.size(); ++index) {
+        for (const auto& [cell, sources] : cells.emplace_back(cells_of(index, target))) places.insert(cell.place);
+    }
+    if (places.empty()) places.insert(coarsened({.cpu = target.cpus.empty() ? 0 : target.cpus.front(), .socket = 0}));
+
+    for (std::size_t index = 0; index < selection_.size(); ++index) {
+        // As in perf, an event that is nowhere has a row wherever others have, and the duration has one.
+        if (cells[index].empty()) {
+            for (const Place& place : places) {
+                cells[index][{.place = place}] = {};
+                if (selection_[index].is_duration) break;
+            }
+        }
+        for (const auto& [cell, sources] : cells[index]) {
+            std::set<std::optional<int>> cpus;
+            for (const Source& source : sources) cpus.insert(source.cpu);
+            recipes_.push_back({index, cell, sources, parts_of(sources), std::max<std::size_t>(cpus.size(), 1)});
+        }
+    }
+    if (breakdown_.by == Aggregation::socket)
+        std::ranges::stable_sort(recipes_, {}, [](const Recipe& recipe) { return recipe.cell.place; });
+}
+
+Place RowMaker::coarsened(const Place& place) const {
+    if (breakdown_.by == Aggregation::global) return {};
+    if (breakdown_.by == Aggregation::cpu) return {.cpu = place.cpu};
+    if (!place.socket)
+        throw Refusal(EPROTO, "This perfcored is too old to say which socket a CPU is on. Update it.");
+    return {.socket = place.socket};
+}
+
+RowMaker::Cells RowMaker::cells_of(std::size_t index, const Target& target) const {
+    Cells cells;
+    const auto& matches = selection_[index].matches;
+    for (std::size_t match = 0; match < matches.size(); ++match) {
+        for (const Place& place : places_of(matches[match], target)) {
+            const Cell cell{breakdown_.merge ? std::nullopt : std::optional(match), coarsened(place)};
+            cells[cell].push_back({index, match, place.cpu});
+        }
+    }
+    return cells;
+}
+
+std::vector<std::size_t> RowMaker::parts_of(std::span<const Source> sources) const {
+    std::vector<std::size_t> parts;
+    for (const Source& source : sources) {
+        for (auto [each, end] = parts_.equal_range(source); each != end; ++each) parts.push_back(each->second);
+    }
+    return parts;
+}
+
+/// Makes the rows of one reading.
+class RowMaker::Filler {
 public:
-    RowMaker(std::span<const Selected> selection, const Target& target, Breakdown breakdown,
-             const CountsBySource& counts, Duration elapsed)
-        : selection_(selection), target_(target), breakdown_(breakdown), counts_(counts), elapsed_(elapsed) {}
+    Filler(const RowMaker& maker, std::span<const PartCount> counts, Duration elapsed)
+        : maker_(maker), selection_(maker.selection_), counts_(counts), elapsed_(elapsed) {}
 
-    std::vector<Row> rows() const {
-        std::vector<Cells> cells;
-        std::set<Place> places;
-        for (std::size_t index = 0; index < selection_.size(); ++index) {
-            for (const auto& [cell, sources] : cells.emplace_back(cells_of(index))) places.insert(cell.place);
-        }
-        if (places.empty())
-            places.insert(coarsened({.cpu = target_.cpus.empty() ? 0 : target_.cpus.front(), .socket = 0}));
-
-        std::vector<Row> rows;
-        for (std::size_t index = 0; index < selection_.size(); ++index) {
-            // As in perf, an event that is nowhere has a row wherever others have, and the duration has one.
-            if (cells[index].empty()) {
-                for (const Place& place : places) {
-                    cells[index][{.place = place}] = {};
-                    if (selection_[index].is_duration) break;
-                }
-            }
-            for (const auto& [cell, sources] : cells[index]) rows.push_back(row_of(index, cell, sources));
-        }
-        if (breakdown_.by != Aggregation::socket) return rows;
-
-        std::vector<Row> by_socket;
-        for (const Place& place : places)
-            std::ranges::copy_if(rows, std::back_inserter(by_socket),
-                                 [&](const Row& row) { return row.place == place; });
-        return by_socket;
-    }
-
-private:
-    /// Which of an event's rows.
-    struct Cell {
-        std::optional<std::size_t> match;
-        Place place;
-
-        auto operator<=>(const Cell&) const = default;
-    };
-    using Cells = std::map<Cell, std::vector<Source>>;
-
-    Place coarsened(const Place& place) const {
-        if (breakdown_.by == Aggregation::global) return {};
-        if (breakdown_.by == Aggregation::cpu) return {.cpu = place.cpu};
-        if (!place.socket)
-            throw Refusal(EPROTO, "This perfcored is too old to say which socket a CPU is on. Update it.");
-        return {.socket = place.socket};
-    }
-
-    Cells cells_of(std::size_t index) const {
-        Cells cells;
-        const auto& matches = selection_[index].matches;
-        for (std::size_t match = 0; match < matches.size(); ++match) {
-            for (const Place& place : places_of(matches[match], target_)) {
-                const Cell cell{breakdown_.merge ? std::nullopt : std::optional(match), coarsened(place)};
-                cells[cell].push_back({index, match, place.cpu});
-            }
-        }
-        return cells;
-    }
-
-    Row total_of(const Selected& selected, std::span<const Source> sources) const {
-        if (!selected.wants_counters()) return selected.row;
-        std::vector<PartCount> parts;
-        for (const Source& source : sources) {
-            if (const auto found = counts_.find(source); found != counts_.end())
-                parts.insert(parts.end(), found->second.begin(), found->second.end());
-        }
-        return summed(selected.row, parts);
-    }
-
-    Row row_of(std::size_t index, const Cell& cell, std::span<const Source> sources) const {
+    Row row_of(const Recipe& recipe) {
+        const auto& [index, cell, sources, parts, cpus] = recipe;
         const Selected& selected = selection_[index];
-        Row row = total_of(selected, sources);
+        Row row = total_of(selected, parts);
         row.place = cell.place;
-        std::set<std::optional<int>> cpus;
-        for (const Source& source : sources) cpus.insert(source.cpu);
-        row.cpus = std::max<std::size_t>(cpus.size(), 1);
+        row.cpus = cpus;
         if (cell.match) {
             row.pmu = selected.matches[*cell.match].pmu;
             if (!selected.unmerged_labels.empty()) row.label = selected.unmerged_labels[*cell.match];
@@ -105,14 +93,21 @@ private:
         return row;
     }
 
-    MetricInputs inputs_of(std::size_t first, const MetricTerm& metric,
-                           std::span<const Source> sources) const {
+private:
+    Row total_of(const Selected& selected, std::span<const std::size_t> parts) {
+        if (!selected.wants_counters()) return selected.row;
+        gathered_.clear();
+        for (const std::size_t part : parts) gathered_.push_back(counts_[part]);
+        return summed(selected.row, gathered_);
+    }
+
+    MetricInputs inputs_of(std::size_t first, const MetricTerm& metric, std::span<const Source> sources) {
         MetricInputs inputs{metric.definition, samples_of(first, metric, sources)};
         for (Source source : sources) {
             if (const proto::Match& match = selection_[first].matches[source.match]; match.uncore)
                 inputs.pmus.insert(match.pmu);
             for (const Selected& term : selection_.subspan(first, metric.definition->terms.size())) {
-                inputs.flags.merge(total_of(term, {&source, 1}).flags);
+                inputs.flags.merge(total_of(term, maker_.parts_of({&source, 1})).flags);
                 inputs.user_only = inputs.user_only || term.user_only;
                 ++source.selected;
             }
@@ -121,9 +116,9 @@ private:
     }
 
     std::vector<metrics::Sample> samples_of(std::size_t first, const MetricTerm& metric,
-                                            std::span<const Source> sources) const {
+                                            std::span<const Source> sources) {
         if (selection_[first].matches.empty()) return {{.missing = selection_[first].row.reason}};
-        if (breakdown_.merge && !metric.incomplete.empty()) return {{.missing = metric.incomplete}};
+        if (maker_.breakdown_.merge && !metric.incomplete.empty()) return {{.missing = metric.incomplete}};
         const auto terms = selection_.subspan(first, metric.definition->terms.size());
         for (const Selected& term : terms) {
             if (term.row.outcome != Outcome::not_supported) continue;
@@ -139,18 +134,19 @@ private:
 
     // A task that never ran on one kind of CPU has nothing to add there, and lacks nothing.
     bool was_never_visited(const Source& source) const {
-        const auto found = counts_.find(source);
-        return found != counts_.end() && std::ranges::any_of(found->second, &PartCount::confined) &&
-               std::ranges::all_of(found->second, [](const PartCount& part) {
-                   return part.count.time_enabled == Duration::zero() &&
-                          part.count.state != proto::State::error;
-               });
+        bool confined = false;
+        for (const std::size_t part : maker_.parts_of({&source, 1})) {
+            const proto::Count& count = counts_[part].count;
+            if (count.time_enabled != Duration::zero() || count.state == proto::State::error) return false;
+            confined = confined || counts_[part].confined;
+        }
+        return confined;
     }
 
-    metrics::Sample sample_at(Source source, std::span<const Selected> terms) const {
+    metrics::Sample sample_at(Source source, std::span<const Selected> terms) {
         metrics::Sample sample;
         for (const Selected& term : terms) {
-            const Row row = total_of(term, {&source, 1});
+            const Row row = total_of(term, maker_.parts_of({&source, 1}));
             if (row.outcome != Outcome::counted) {
                 return {.missing = fmt::format("{} was not counted. {}", row.label, row.reason)};
             }
@@ -162,18 +158,19 @@ private:
         return sample;
     }
 
+    const RowMaker& maker_;
     std::span<const Selected> selection_;
-    const Target& target_;
-    Breakdown breakdown_;
-    const CountsBySource& counts_;
+    std::span<const PartCount> counts_;
     Duration elapsed_;
+    std::vector<PartCount> gathered_;
 };
 
-}  // namespace
-
-std::vector<Row> make_rows(std::span<const Selected> selection, const Target& target, Breakdown breakdown,
-                           const CountsBySource& counts, Duration elapsed) {
-    return RowMaker(selection, target, breakdown, counts, elapsed).rows();
+std::vector<Row> RowMaker::rows(std::span<const PartCount> counts, Duration elapsed) const {
+    Filler filler(*this, counts, elapsed);
+    std::vector<Row> rows;
+    rows.reserve(recipes_.size());
+    for (const Recipe& recipe : recipes_) rows.push_back(filler.row_of(recipe));
+    return rows;
 }
 
 }  // namespace perfcore::cli

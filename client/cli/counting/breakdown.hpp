@@ -13,19 +13,50 @@
 
 namespace perfcore::cli {
 
-/// One of a selected event's PMUs, on one CPU or in all of the tasks.
-struct Source {
-    std::size_t selected = 0;
-    std::size_t match = 0;
-    std::optional<int> cpu;
+/// Which rows there are, and which parts each adds up. That does not depend on the counts, so it is worked out
+/// once. The selection must outlive it.
+class RowMaker {
+public:
+    RowMaker(std::span<const Selected> selection, const Target& target, Breakdown breakdown,
+             std::span<const OpenPart> parts);
 
-    auto operator<=>(const Source&) const = default;
+    /// `counts` are those of the parts, in order, and cover `elapsed`.
+    std::vector<Row> rows(std::span<const PartCount> counts, Duration elapsed) const;
+
+private:
+    /// One of a selected event's PMUs, on one CPU or in all of the tasks.
+    struct Source {
+        std::size_t selected = 0;
+        std::size_t match = 0;
+        std::optional<int> cpu;
+
+        auto operator<=>(const Source&) const = default;
+    };
+    /// Which of an event's rows.
+    struct Cell {
+        std::optional<std::size_t> match;
+        Place place;
+
+        auto operator<=>(const Cell&) const = default;
+    };
+    using Cells = std::map<Cell, std::vector<Source>>;
+    struct Recipe {
+        std::size_t selected = 0;
+        Cell cell;
+        std::vector<Source> sources;
+        std::vector<std::size_t> parts;
+        std::size_t cpus = 0;
+    };
+    class Filler;
+
+    Place coarsened(const Place& place) const;
+    Cells cells_of(std::size_t index, const Target& target) const;
+    std::vector<std::size_t> parts_of(std::span<const Source> sources) const;
+
+    std::span<const Selected> selection_;
+    Breakdown breakdown_;
+    std::multimap<Source, std::size_t> parts_;
+    std::vector<Recipe> recipes_;
 };
-
-using CountsBySource = std::map<Source, std::vector<PartCount>>;
-
-/// The rows are the same, and in the same order, whatever the counts. They cover `elapsed`.
-std::vector<Row> make_rows(std::span<const Selected> selection, const Target& target, Breakdown breakdown,
-                           const CountsBySource& counts, Duration elapsed);
 
 }  // namespace perfcore::cli

@@ -7,7 +7,6 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
-#include "client/cli/counting/breakdown.hpp"
 
 namespace perfcore::cli {
 namespace {
@@ -34,13 +33,13 @@ void add_caveats(std::vector<std::string>& notes, const std::vector<Selected>& s
 // order in which they were typed, which decides who gets a counter first, and disabled events cost no writes.
 Counters::Counters(client::Client client, std::vector<Selected> selection, const Target& target,
                    Breakdown breakdown)
-    : selection_(std::move(selection)), target_(target), breakdown_(breakdown), client_(std::move(client)) {
+    : selection_(std::move(selection)), target_(target), client_(std::move(client)) {
     Plan plan;
     do {
         parts_.clear();
         plan = make_plan(selection_, target);
     } while (!try_to_open(plan));
-    make_rows(selection_, target_, breakdown_, {}, {});  // If it refuses, it must be before the counting.
+    row_maker_.emplace(selection_, target_, breakdown, parts_);
     coverage_ = Coverage(client_, selection_, parts_);
 
     notes_ = std::move(plan.notes);
@@ -107,16 +106,20 @@ void Counters::note_late_start(const client::Events& leaders) {
 }
 
 std::vector<Row> Counters::rows(const std::vector<proto::Count>& counts, Duration elapsed) const {
-    std::map<proto::Handle, proto::Count> by_handle;
-    for (const auto& count : counts) by_handle.emplace(count.handle, over_its_interval(count));
+    std::vector<const proto::Count*> by_handle(counts.size());
+    std::ranges::transform(counts, by_handle.begin(), [](const proto::Count& count) { return &count; });
+    std::ranges::sort(by_handle, {}, &proto::Count::handle);
+    const auto count_of = [&](const client::Event& event) {
+        const auto found = std::ranges::lower_bound(by_handle, event.handle(), {}, &proto::Count::handle);
+        if (found == by_handle.end() || (*found)->handle != event.handle())
+            throw Refusal(EPROTO, "perfcored left an event out of a reading. Check its log.");
+        return over_its_interval(**found);
+    };
 
     std::vector<PartCount> part_counts;
+    part_counts.reserve(parts_.size());
     for (const auto& [part, event] : parts_) {
-        const auto found = by_handle.find(event.handle());
-        if (found == by_handle.end()) {
-            throw Refusal(EPROTO, "perfcored left {} out of a reading. Check its log.", part.request.event);
-        }
-        part_counts.push_back({found->second, part.scale, part.request.pid.has_value()});
+        part_counts.push_back({count_of(event), part.scale, part.request.pid.has_value()});
         if (proto::Count& count = part_counts.back().count;
             count.scaled && late_.contains(part.request.leader.value_or(event.handle()))) {
             count.flags.emplace_back("gap");
@@ -124,12 +127,8 @@ std::vector<Row> Counters::rows(const std::vector<proto::Count>& counts, Duratio
             part_counts.back().caveat = "The write limit let it start only after the command was under way.";
         }
     }
-    coverage_.narrow(part_counts, by_handle);
-
-    CountsBySource by_source;
-    for (std::size_t i = 0; const auto& [part, event] : parts_)
-        by_source[{part.selected, part.match, part.request.cpu}].push_back(std::move(part_counts[i++]));
-    return make_rows(selection_, target_, breakdown_, by_source, elapsed);
+    coverage_.narrow(part_counts, count_of);
+    return row_maker_->rows(part_counts, elapsed);
 }
 
 }  // namespace perfcore::cli

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/counting/breakdown.hpp"
 #include "client/cli/counting/coverage.hpp"
 
 namespace perfcore::cli {
@@ -34,11 +35,11 @@ private:
 
     std::vector<Selected> selection_;
     Target target_;
-    Breakdown breakdown_;
     std::vector<std::string> notes_;
     std::vector<OpenPart> parts_;
     std::set<proto::Handle> late_;
     Coverage coverage_;
+    std::optional<RowMaker> row_maker_;
     client::Client client_;  ///< last, so that hanging up closes all events at once
 };
 

@@ -83,7 +83,7 @@ client::Events Coverage::clocks() const {
     return all;
 }
 
-void Coverage::narrow(std::span<PartCount> counts, const std::map<proto::Handle, proto::Count>& all) const {
+void Coverage::narrow(std::span<PartCount> counts, const std::function<proto::Count(const client::Event&)>& count_of) const {
     for (const auto& indices : sharing_) {
         std::vector<PartCount*> kinds;
         for (const std::size_t i : indices) {
@@ -95,7 +95,7 @@ void Coverage::narrow(std::span<PartCount> counts, const std::map<proto::Handle,
     for (const auto& [key, measured] : measured_) {
         std::optional<Duration> covered;
         for (const client::Event& clock : measured.clocks)
-            covered = covered.value_or(Duration{}) + all.at(clock.handle()).time_running;
+            covered = covered.value_or(Duration{}) + count_of(clock).time_running;
         for (const std::size_t i : measured.parts) narrow_to(counts[i], covered);
     }
 }

@@ -7,6 +7,7 @@
 // An event that is counted on all kinds needs nothing more, as its parts share the task's time. For any other
 // the time is measured, by a dummy event on each CPU of its PMU.
 
+#include <functional>
 #include <map>
 #include <set>
 #include <span>
@@ -25,8 +26,8 @@ public:
 
     /// They are to be enabled and read with the parts.
     client::Events clocks() const;
-    /// `counts` are those of the parts, in order, and `all` has the clocks' too.
-    void narrow(std::span<PartCount> counts, const std::map<proto::Handle, proto::Count>& all) const;
+    /// `counts` are those of the parts, in order, and `count_of` gives a clock's.
+    void narrow(std::span<PartCount> counts, const std::function<proto::Count(const client::Event&)>& count_of) const;
 
 private:
     /// One PMU in one task.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 namespace perfcore::cli {
 namespace {
@@ -34,24 +35,22 @@ double clock_nanoseconds(const Row& clock) {
     return static_cast<double>(clock.value) * (clock.unit == "msec" ? 1e6 : 1);
 }
 
-/// The CPU time that rates are taken over: the mean of the clocks that were counted, or 0.
-double cpu_nanoseconds(std::span<const Row> rows, const Place& place) {
-    double total = 0;
+/// The rows that were counted in one place.
+struct Neighbours {
+    std::vector<const Row*> rows;
+    double clock_total = 0;
     int clocks = 0;
-    for (const Row& row : rows) {
-        if (row.outcome != Outcome::counted || !is_clock(row) || row.place != place) continue;
-        total += clock_nanoseconds(row);
-        ++clocks;
-    }
-    return clocks == 0 ? 0 : total / clocks;
-}
 
-std::optional<Metric> ratio_metric(const Ratio& ratio, const Row& row, std::span<const Row> rows) {
-    const auto base = std::ranges::find_if(rows, [&](const Row& other) {
-        return other.generic == ratio.base && other.exclude == row.exclude && other.place == row.place &&
-               other.pmu == row.pmu && other.outcome == Outcome::counted;
+    /// The CPU time that rates are taken over: the mean of the clocks, or 0.
+    double cpu_nanoseconds() const { return clocks == 0 ? 0 : clock_total / clocks; }
+};
+
+std::optional<Metric> ratio_metric(const Ratio& ratio, const Row& row, const Neighbours& neighbours) {
+    const auto found = std::ranges::find_if(neighbours.rows, [&](const Row* other) {
+        return other->generic == ratio.base && other->exclude == row.exclude && other->pmu == row.pmu;
     });
-    if (base == rows.end() || base->value == 0) return std::nullopt;
+    const Row* const base = found != neighbours.rows.end() ? *found : nullptr;
+    if (base == nullptr || base->value == 0) return std::nullopt;
     return Metric{static_cast<double>(row.value / base->value) * ratio.factor, std::string(ratio.unit),
                   ratio.decimals, ratio.suffix};
 }
@@ -74,23 +73,39 @@ Metric defined_metric(const MetricInputs& inputs) {
             .unconfirmed = result.value ? definition.unconfirmed : ""};
 }
 
-}  // namespace
-
-std::optional<Metric> metric_of(const Row& row, std::span<const Row> rows, Duration elapsed) {
+std::optional<Metric> metric_of(const Row& row, const Neighbours& neighbours, Duration elapsed) {
     if (row.metric) return defined_metric(*row.metric);
     if (row.outcome != Outcome::counted) return std::nullopt;
     if (const auto* ratio = std::ranges::find(ratios, row.generic, &Ratio::event); ratio != ratios.end()) {
-        return ratio_metric(*ratio, row, rows);
+        return ratio_metric(*ratio, row, neighbours);
     }
     if (is_clock(row)) {
         if (elapsed <= Duration::zero()) return std::nullopt;
         return Metric{clock_nanoseconds(row) / static_cast<double>(elapsed.count()), "CPUs utilized"};
     }
 
-    const double cpu_time = cpu_nanoseconds(rows, row.place);
+    const double cpu_time = neighbours.cpu_nanoseconds();
     if (cpu_time == 0) return std::nullopt;
     const double per_nanosecond = static_cast<double>(row.value) / cpu_time;
     return row.generic == "cpu-cycles" ? Metric{per_nanosecond, "GHz"} : rate_metric(per_nanosecond * 1e9);
+}
+
+}  // namespace
+
+std::vector<std::optional<Metric>> metrics_of(std::span<const Row> rows, Duration elapsed) {
+    std::map<Place, Neighbours> by_place;
+    for (const Row& row : rows) {
+        if (row.outcome != Outcome::counted) continue;
+        Neighbours& neighbours = by_place[row.place];
+        neighbours.rows.push_back(&row);
+        if (!is_clock(row)) continue;
+        neighbours.clock_total += clock_nanoseconds(row);
+        ++neighbours.clocks;
+    }
+    std::vector<std::optional<Metric>> metrics;
+    metrics.reserve(rows.size());
+    for (const Row& row : rows) metrics.push_back(metric_of(row, by_place[row.place], elapsed));
+    return metrics;
 }
 
 }  // namespace perfcore::cli

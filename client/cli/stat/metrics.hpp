@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "client/cli/counting/row.hpp"
 
@@ -19,6 +20,7 @@ struct Metric {
     std::string unconfirmed;  ///< what is in doubt about its formula
 };
 
-std::optional<Metric> metric_of(const Row& row, std::span<const Row> rows, Duration elapsed);
+/// One for each row. Most are taken against another row of the same place.
+std::vector<std::optional<Metric>> metrics_of(std::span<const Row> rows, Duration elapsed);
 
 }  // namespace perfcore::cli

@@ -24,8 +24,9 @@ std::string seconds_text(Duration time) {
 
 // Not fmt, whose version 9 drops a decimal from a long double that rounds up to a power of ten.
 std::string fixed_text(long double value, int decimals, const std::locale& locale = std::locale::classic()) {
-    std::ostringstream text;
-    text.imbue(locale);
+    thread_local std::ostringstream text;  // To make one takes longer than to format a number.
+    text.str({});
+    if (text.getloc() != locale) text.imbue(locale);
     text << std::fixed << std::setprecision(decimals) << value;
     return text.str();
 }
@@ -147,8 +148,9 @@ std::string format_rows(const Table& table, const Layout& layout) {
     const std::string time = table.timestamp ? seconds_text(*table.timestamp) : "";
     const std::size_t units = unit_width(table.rows);
     std::string text;
-    for (const Row& row : table.rows) {
-        const auto metric = metric_of(row, table.rows, table.elapsed);
+    const auto metrics = metrics_of(table.rows, table.elapsed);
+    for (auto next = metrics.begin(); const Row& row : table.rows) {
+        const std::optional<Metric>& metric = *next++;
         switch (layout.style) {
             case Layout::Style::human:
                 if (table.timestamp) text += fmt::format("{:>16} ", time);

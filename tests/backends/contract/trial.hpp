@@ -102,7 +102,7 @@ public:
 
 private:
     emulator::Signal signal_of(const std::string& event) const {
-        return {name_, hardware().resolve_one(event).code};
+        return {name_, hardware().resolve(event).at(0).code};
     }
 
     std::string name_;

@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <sstream>
+#include <thread>
 
 #include <sched.h>
 #include <sys/socket.h>
@@ -218,6 +219,32 @@ TEST_CASE_METHOD(RealHost, "Real kernel: a private tracefs serves without changi
         CHECK_THAT(refusal, has_text("tracefs"));
     }
     CHECK(mounts() == before);
+}
+
+TEST_CASE_METHOD(RealHost, "Real kernel: pooled events count what lone ones do, from their own start to their stop") {
+    const EventAttr on_cpu{.target = {.cpu = host.machine.cpus().back()}};
+    if (!can_count(getppid_calls, on_cpu)) return;
+    cpu_set_t only{};
+    CPU_SET(static_cast<std::size_t>(format_as(*on_cpu.target.cpu)), &only);
+    REQUIRE(sched_setaffinity(child.pid(), sizeof only, &only) == 0);
+
+    const Opened lone = host.open(getppid_calls, on_cpu);
+    const Opened pooled = host.open(getppid_calls, on_cpu);
+    const Opened pooled_clock = host.open("cpu-clock", on_cpu);
+    child.order(Puppet::call);
+    for (const Opened* event : {&lone, &pooled, &pooled_clock}) event->start();
+    const Reading first = pooled_clock.read();
+    child.order(Puppet::call);
+    std::this_thread::sleep_for(50ms);
+    const Reading last = pooled_clock.read();
+    pooled.stop();
+    child.order(Puppet::call);
+
+    // Other programs call getppid too.
+    CHECK(pooled.count() >= Puppet::calls);
+    CHECK(pooled.count() + Puppet::calls <= lone.count());
+    CHECK(static_cast<double>(last.raw - first.raw) ==
+          Approx((last.times->running - first.times->running).count()).epsilon(0.2));
 }
 
 }  // namespace perfcore::testing

@@ -65,7 +65,7 @@ TEST_CASE_METHOD(Contested, "A host PMU of the same name is an owner, and is rep
     const daemon::Hardware& hardware = service->hardware();
     for (const auto& [pmu, driver] : {std::pair{"uncore_l3c_0", "thunderx2"}, {"uncore_l3c_1", "host"}}) {
         CHECK(hardware.find(pmu).pmu->info().driver == driver);
-        const auto resolved = hardware.resolve_one(fmt::format("{}/read_request/", pmu));
+        const auto resolved = hardware.resolve(fmt::format("{}/read_request/", pmu)).at(0);
         CHECK(hardware.entries()[resolved.pmu].pmu->info().name == pmu);
     }
 }

@@ -26,7 +26,7 @@ public:
     }
 
     Event& open_event(const std::string& event, Exclude exclude = {}) {
-        const auto resolved = service->hardware().resolve_one(event);
+        const auto resolved = service->hardware().resolve(event).at(0);
         const EventAttr attr{.code = resolved.code, .exclude = exclude, .target = {.cpu = Cpu{8}}};
         return service->core().open(service->core().pmus()[resolved.pmu], attr, nullptr, {event}, nullptr);
     }

@@ -1,12 +1,12 @@
 // A program whose page faults and system calls repeat from run to run.
 //   test-workload children   three children each touch 2,000 pages and call read 100 times
-//   test-workload threads    prints "ready"; after SIGUSR1, three threads each call getppid 1,000 times
+//   test-workload threads [N]  prints "ready"; after SIGUSR1, N threads, or three, each call getppid 1,000 times
 //   test-workload crowd      500 threads each touch 20 pages and then spin; prints its page faults
 
 #include <csignal>
 #include <cstdio>
 #include <latch>
-#include <string_view>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -38,14 +38,14 @@ int run_children() {
     return 0;
 }
 
-int run_threads() {
+int run_threads(std::size_t count) {
     sigset_t start;
     sigemptyset(&start);
     sigaddset(&start, SIGUSR1);
     pthread_sigmask(SIG_BLOCK, &start, nullptr);
 
     std::latch go(1);
-    std::vector<std::jthread> threads(3);
+    std::vector<std::jthread> threads(count);
     for (auto& thread : threads) {
         thread = std::jthread([&] {
             go.wait();
@@ -78,6 +78,6 @@ int run_crowd() {
 
 int main(int argc, char** argv) {
     const std::string_view mode = argc > 1 ? argv[1] : "";
-    if (mode == "threads") return run_threads();
+    if (mode == "threads") return run_threads(argc > 2 ? std::stoul(argv[2]) : 3);
     return mode == "crowd" ? run_crowd() : run_children();
 }

@@ -9,6 +9,7 @@
 #include "tests/support/manual.hpp"
 #include "tests/support/needs.hpp"
 #include "tests/support/other_users.hpp"
+#include "tests/support/scraper.hpp"
 
 namespace perfcore::testing {
 namespace {
@@ -203,6 +204,16 @@ TEST_CASE("the examples of docs/top.md run") {
         tmux.press("q");
         tmux.await({"status 0"});
     }
+}
+
+TEST_CASE("top and export show events that rotate on 1,024 CPUs") {
+    Connected rig({generic_with_cpus(1024), "[[policy]]\npmu = \"emu_cpu\"\ncounters = 1\n", false});
+    rig.set_rate("emu_cpu/event=1/", 1e6);
+    const std::string events = "emu_cpu/event=1/,emu_cpu/event=2/";
+    const Tmux tmux(top_on(rig, "-I 1000 -e " + events));
+    tmux.await({R"(event=1/ +1\.02G/s)"});
+    const RunningExporter exporter(rig.perfcore({"export", "-e", events}));
+    wait_until([&] { return has_text(R"(event="emu_cpu/event=2/")").match(exporter.page()); }, "the series");
 }
 
 }  // namespace

@@ -153,5 +153,28 @@ TEST_CASE("margin follows the unevenness of a rate, and covers the truth") {
     CHECK(rig.read(eight[0])["margin"] == 0);
 }
 
+TEST_CASE("With multiplexing off, a group that did not fit gets the counter as soon as it can") {
+    Rig rig(l3c, l3c.policy("off", no_limit, "counters = 3"));
+    const Handles running = rig.open_group(1, 2);
+    const Handles older = rig.open_group(3, 4);
+    const Handles newer = rig.open_group(5, 6);
+    const Handle single = rig.open(7);
+    CHECK(rig.states({running[0], older[0], newer[0], single}) == "AwwA");
+    rig.close(single);
+
+    SECTION("when it shrinks") {
+        rig.disable(newer[1]);
+        CHECK(rig.states({running[0], older[0], newer[0]}) == "AwA");
+    }
+    SECTION("when a running group does") {
+        rig.disable(running[1]);
+        CHECK(rig.states({running[0], older[0], newer[0]}) == "AAw");
+    }
+    SECTION("when the policy allows more") {
+        REQUIRE(rig.reload(l3c.policy("off", no_limit)));
+        CHECK(rig.states({running[0], older[0], newer[0]}) == "AAw");
+    }
+}
+
 }  // namespace
 }  // namespace perfcore::testing
