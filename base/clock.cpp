@@ -9,7 +9,8 @@ void Timer::arm(Time deadline) {
     cancel();
     deadline_ = deadline;
     serial_ = ++clock_.serials_;
-    clock_.timers_of(kind_).insert(*this);
+    auto& timers = clock_.timers_of(kind_);
+    timers.insert(timers.end(), *this);  // That is where a tick mostly goes.
     clock_.timer_armed();
 }
 

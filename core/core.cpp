@@ -238,7 +238,8 @@ std::vector<Target> Core::scheduled_contexts(const ManagedPmu& pmu) {
 }
 
 Occupancy Core::occupancy(const ManagedPmu& pmu, const Target& context, std::optional<unsigned> only_uid) {
-    const Context* found = context.task ? events_.contexts().find(*context.task) : &events_.contexts().of(context);
+    const Context* found =
+        context.task ? events_.contexts().find(*context.task) : &events_.contexts().of(context);
     if (found == nullptr || !found->schedulers().contains(&pmu)) return {};
     return occupancy_of(pmu, found->schedulers().at(&pmu), only_uid);
 }

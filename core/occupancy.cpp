@@ -28,8 +28,7 @@ void add_entries(const ManagedPmu& pmu, const SchedGroup& sched, std::optional<u
 
 }  // namespace
 
-Occupancy occupancy_of(const ManagedPmu& pmu, const Scheduler& scheduler,
-                       std::optional<unsigned> only_uid) {
+Occupancy occupancy_of(const ManagedPmu& pmu, const Scheduler& scheduler, std::optional<unsigned> only_uid) {
     Occupancy occupancy;
     const auto& running = scheduler.reconciler().running();
     for (const SchedGroup* sched : running) add_entries(pmu, *sched, only_uid, occupancy.running);

@@ -32,7 +32,6 @@ struct Occupancy {
 };
 
 /// With `only_uid`, the sharers and openers are that user's alone, and an entry may have none.
-Occupancy occupancy_of(const ManagedPmu& pmu, const Scheduler& scheduler,
-                       std::optional<unsigned> only_uid);
+Occupancy occupancy_of(const ManagedPmu& pmu, const Scheduler& scheduler, std::optional<unsigned> only_uid);
 
 }  // namespace perfcore

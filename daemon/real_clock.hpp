@@ -3,7 +3,7 @@
 // CLOCK_MONOTONIC, whose timers the event loop runs.
 //
 // Timers run in short slices, with requests in between. Urgent ones get a slice in every round of the loop.
-// Ticks get at most half of the time and the timers of samples an eighth, so when there are too many, they
+// Ticks get at most a third of the time and the timers of samples an eighth, so when there are too many, they
 // are the ones that run late.
 
 #include "base/clock.hpp"
@@ -36,7 +36,7 @@ private:
     void timer_armed() override;
 
     std::array<Lane, Timer::kinds.size()> lanes_{{{Timer::Kind::urgent, 1, {}},
-                                                  {Timer::Kind::tick, 2, std::chrono::microseconds{400}},
+                                                  {Timer::Kind::tick, 3, std::chrono::microseconds{400}},
                                                   {Timer::Kind::sample, 8, {}}}};
     asio::steady_timer wake_;
     Time wake_at_ = Time::max();

@@ -230,7 +230,7 @@ private:
     bool awaits_worker_ = false;
     bool errand_is_out_ = false;
     bool reading_is_next_ = false;
-    bool starved_ = true;  // No whole request is left.
+    bool starved_ = true;         // No whole request is left.
     bool input_is_long_ = false;  // It is set if the last read filled the buffer.
     bool input_ended_ = false;
     bool broken_ = false;

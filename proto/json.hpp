@@ -66,7 +66,8 @@ void append_json(std::string& text, const T& value) {
         value ? append_json(text, *value) : void(text += "null");
     } else if constexpr (std::same_as<T, std::string>) {
         const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-        std::ranges::all_of(value, is_plain) ? text.append(1, '"').append(value) += '"' : text += text_of(value);
+        std::ranges::all_of(value, is_plain) ? text.append(1, '"').append(value) += '"'
+                                             : text += text_of(value);
     } else if constexpr (std::same_as<T, State>) {
         append_json(text, std::string(name_of(value)));
     } else if constexpr (std::same_as<T, Nanoseconds>) {

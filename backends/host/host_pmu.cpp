@@ -67,7 +67,8 @@ bool covers(const Uncountable& event, const EventCode& code) {
 
 }  // namespace
 
-HostPmu::HostPmu(System system, std::shared_ptr<SharedDescriptors> shared, const Clock& clock, PmuDescription description)
+HostPmu::HostPmu(System system, std::shared_ptr<SharedDescriptors> shared, const Clock& clock,
+                 PmuDescription description)
     : system_(system),
       shared_(std::move(shared)),
       clock_(clock),

@@ -38,7 +38,8 @@ struct PmuDescription {
 
 class HostPmu final : public NamedPmu {
 public:
-    HostPmu(System system, std::shared_ptr<SharedDescriptors> shared, const Clock& clock, PmuDescription description);
+    HostPmu(System system, std::shared_ptr<SharedDescriptors> shared, const Clock& clock,
+            PmuDescription description);
 
     const PmuInfo& info() const override { return info_; }
     const events::Catalog& catalog() const override { return *description_.catalog; }

@@ -26,10 +26,14 @@ EventSpec dummy_in(TaskId task, bool disabled, bool inherit, bool enable_on_exec
 
 HostTimeline::HostTimeline(System system, TaskId task, bool inherit, bool enable_on_exec)
     : anchor_(inherit && !enable_on_exec
-                  ? std::make_unique<KernelEvent>(system, dummy_in(task, true, false, false), nullptr, KernelEvent::TaskCheck::later)
+                  ? std::make_unique<KernelEvent>(system, dummy_in(task, true, false, false), nullptr,
+                                                  KernelEvent::TaskCheck::by_caller)
                   : nullptr),
-      dummy_(system, dummy_in(task, enable_on_exec, inherit, enable_on_exec), nullptr, KernelEvent::TaskCheck::later),
-      waiting_(enable_on_exec) {}
+      dummy_(system, dummy_in(task, enable_on_exec, inherit, enable_on_exec), nullptr,
+             KernelEvent::TaskCheck::by_caller),
+      waiting_(enable_on_exec) {
+    require_task(system.machine, task);
+}
 
 Duration HostTimeline::elapsed() {
     std::array<std::uint64_t, 3> words{};
@@ -63,18 +67,19 @@ void HostTimeline::follow(std::weak_ptr<TimelineFollower> group) {
     groups_.push_back(std::move(group));
 }
 
-std::shared_ptr<HostTimeline> HostTimelines::begin(System system, TaskId task, bool inherit, bool enable_on_exec) {
+std::shared_ptr<HostTimeline> HostTimelines::latest(TaskId task, bool inherit) const {
+    const auto found = latest_.find({task, inherit});
+    return found != latest_.end() ? found->second.lock() : nullptr;
+}
+
+std::shared_ptr<HostTimeline> HostTimelines::begin(System system, TaskId task, bool inherit,
+                                                   bool enable_on_exec) {
     if (latest_.size() > 2 * size_after_sweep_) {
         std::erase_if(latest_, [](const auto& entry) { return entry.second.expired(); });
         size_after_sweep_ = latest_.size();
     }
-    // A task that has not run has not exited either, so it still has its pid.
-    auto& latest = latest_[{task, inherit}];
-    if (auto timeline = latest.lock(); timeline && !enable_on_exec && timeline->is_unused()) return timeline;
-
     auto timeline = std::make_shared<HostTimeline>(system, task, inherit, enable_on_exec);
-    require_task(system.machine, task);
-    if (!enable_on_exec) latest = timeline;
+    if (!enable_on_exec) latest_[{task, inherit}] = timeline;
     return timeline;
 }
 

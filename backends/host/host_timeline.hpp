@@ -19,7 +19,7 @@ public:
 /// A task's time: the time_enabled of a `dummy` event that is never stopped.
 class HostTimeline final : public TaskTimeline {
 public:
-    /// The caller must check afterwards that the pid stands for that task.
+    /// Refuses with ESRCH unless the pid still stands for that task afterwards.
     HostTimeline(System system, TaskId task, bool inherit, bool enable_on_exec);
 
     Duration elapsed() override;
@@ -46,7 +46,8 @@ private:
 /// is the rule for the groups of one `perfcore stat -p`.
 class HostTimelines {
 public:
-    /// For a group that has just been opened. Refuses with ESRCH unless its pid stood for that task.
+    /// The last one to begin that waits for no exec, or null.
+    std::shared_ptr<HostTimeline> latest(TaskId task, bool inherit) const;
     std::shared_ptr<HostTimeline> begin(System system, TaskId task, bool inherit, bool enable_on_exec);
 
 private:

@@ -76,14 +76,15 @@ void require_task(const Machine& machine, const std::optional<TaskId>& task) {
 
 KernelEvent::KernelEvent(System system, EventSpec spec, const KernelEvent* leader, TaskCheck task_check)
     : kernel_(system.kernel), spec_(std::move(spec)) {
+    const auto task = task_check == TaskCheck::before_and_after ? spec_.task : std::nullopt;
+    require_task(system.machine, task);
     fd_ = kernel_.open(spec_.request, leader != nullptr ? leader->fd_ : -1);
     if (fd_ < 0) {
-        if (fd_ != -EMFILE) require_task(system.machine, spec_.task);
         throw Refusal(-fd_, "The kernel refused event {:#x} of {} ({}). {}", spec_.request.config[0],
                       spec_.pmu, errno_text(-fd_), open_advice(-fd_, spec_, leader != nullptr, kernel_));
     }
     try {
-        if (task_check == TaskCheck::now) require_task(system.machine, spec_.task);
+        require_task(system.machine, task);
         if (spec_.request.read_group) check(kernel_.identify(fd_, id_), "identify");
     } catch (...) {
         kernel_.close(fd_);

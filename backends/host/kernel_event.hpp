@@ -33,10 +33,12 @@ struct EventSpec {
 /// cause.
 class KernelEvent {
 public:
-    /// Refuses with ESRCH unless the pid still stands for `spec.task` afterwards. A caller that opens several
-    /// events can leave that to one `require_task` after the last.
-    enum class TaskCheck { now, later };
-    KernelEvent(System system, EventSpec spec, const KernelEvent* leader, TaskCheck task_check = TaskCheck::now);
+    /// Each check reads a file of /proc, so a caller that has a cheaper proof can make them itself.
+    enum class TaskCheck { before_and_after, by_caller };
+
+    /// Refuses with ESRCH unless the pid stands for `spec.task`.
+    KernelEvent(System system, EventSpec spec, const KernelEvent* leader,
+                TaskCheck task_check = TaskCheck::before_and_after);
     KernelEvent(const KernelEvent&) = delete;
     KernelEvent& operator=(const KernelEvent&) = delete;
     ~KernelEvent() { kernel_.close(fd_); }

@@ -52,14 +52,20 @@ std::unique_ptr<HostEvent> KernelGroup::lead(System system, SharedDescriptors& s
         return group->adopt(group->open_on_cpu(shared.pools_by_cpu[spec.request.cpu], spec));
     }
 
-    auto event = std::make_unique<KernelEvent>(system, spec, nullptr, KernelEvent::TaskCheck::later);
-    const auto timeline = shared.timelines.begin(system, *spec.task, spec.request.inherit, enable_on_exec);
+    // A task that has not run since a timeline began has not exited either, so it still has its pid.
+    using enum KernelEvent::TaskCheck;
+    auto timeline = enable_on_exec ? nullptr : shared.timelines.latest(*spec.task, spec.request.inherit);
+    auto event =
+        std::make_unique<KernelEvent>(system, spec, nullptr, timeline ? by_caller : before_and_after);
+    if (!timeline || !timeline->is_unused())
+        timeline = shared.timelines.begin(system, *spec.task, spec.request.inherit, enable_on_exec);
     const auto group = std::make_shared<KernelGroup>(system, timeline);
     timeline->follow(group);
     return group->adopt(std::move(event));
 }
 
-std::unique_ptr<KernelEvent> KernelGroup::open_on_cpu(std::weak_ptr<ReadPools>& of_cpu, const EventSpec& spec) {
+std::unique_ptr<KernelEvent> KernelGroup::open_on_cpu(std::weak_ptr<ReadPools>& of_cpu,
+                                                      const EventSpec& spec) {
     if (spec.may_pool && ReadPools::can_hold(spec.request)) {
         if (pools_ = of_cpu.lock(); !pools_) of_cpu = pools_ = std::make_shared<ReadPools>();
         try {
@@ -333,7 +339,8 @@ bool KernelGroup::fetch_beside_timeline() {
 /// Reads `member`, or the whole group that it leads. False if it is in the kernel's error state.
 bool KernelGroup::fetch(Member& member) {
     const bool whole = request_of(member).read_group;
-    boost::container::small_vector<std::uint64_t, 16> buffer(GroupReading::words_for(whole ? members_.size() : 0));
+    boost::container::small_vector<std::uint64_t, 16> buffer(
+        GroupReading::words_for(whole ? members_.size() : 0));
     const GroupReading reading{member.event->read({buffer.data(), buffer.size()})};
     if (reading.words.empty()) return false;
     const Reading::Times times{reading.enabled(), reading.running()};

@@ -19,7 +19,8 @@ struct SharedDescriptors {
     std::map<int, std::weak_ptr<ReadPools>> pools_by_cpu;
 };
 
-/// One client group as one group in the kernel, or while it has one member, perhaps as a member of a ReadPool.
+/// One client group as one group in the kernel, or while it has one member, perhaps as a member of a
+/// ReadPool.
 ///
 /// The core's starts and stops only record what is wanted; `settle` then makes the calls that get there. It
 /// steers round three habits of the kernel:

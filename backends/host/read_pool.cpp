@@ -25,7 +25,9 @@ bool has_pmu_of_dummy(const OpenRequest& request) {
 }  // namespace
 
 ReadPool::ReadPool(System system, int cpu)
-    : system_(system), leader_(system, dummy_on(cpu, false), nullptr), spare_(system, dummy_on(cpu, true), &leader_) {}
+    : system_(system),
+      leader_(system, dummy_on(cpu, false), nullptr),
+      spare_(system, dummy_on(cpu, true), &leader_) {}
 
 std::unique_ptr<KernelEvent> ReadPool::open(EventSpec spec) {
     fetched_in_.reset();

@@ -34,7 +34,7 @@ private:
 
     Kernel& kernel_;
     std::filesystem::path sysfs_;
-    mutable std::mutex mutex_;  // The daemon lists names on a second thread.
+    mutable std::mutex mutex_;       // The daemon lists names on a second thread.
     mutable FileDescriptor events_;  // kept from its first use, as only root may pass the top of tracefs
 };
 

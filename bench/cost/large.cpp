@@ -31,8 +31,9 @@ Rotation rotation_of(const testing::DaemonSetup& setup, std::size_t cpus) {
 void measure_large_rotation() {
     print_heading("Emulated: 24 events rotating on each CPU, the daemon's CPU time for each tick");
     const auto note = [](std::string_view name, const Rotation& rotation) {
-        print_note(name, fmt::format("{}; {:.0f}% of a CPU for {:.0f}% of the ticks", format_span(rotation.cpu_time_per_tick),
-                                     100 * rotation.share_of_cpu, 100 * rotation.share_of_ticks));
+        print_note(name, fmt::format("{}; {:.0f}% of a CPU for {:.0f}% of the ticks",
+                                     format_span(rotation.cpu_time_per_tick), 100 * rotation.share_of_cpu,
+                                     100 * rotation.share_of_ticks));
     };
     note("on 1,024 CPUs", rotation_of(large_machine(1024), 1024));
     testing::DaemonSetup setup = large_machine(256);
@@ -41,11 +42,14 @@ void measure_large_rotation() {
 
     const char* const first_release = std::getenv("PERFCORE_FIRST_RELEASE");
     if (first_release == nullptr)
-        return print_note("against the first release", "not measured: set PERFCORE_FIRST_RELEASE to its perfcored");
+        return print_note("against the first release",
+                          "not measured: set PERFCORE_FIRST_RELEASE to its perfcored");
     setup.launcher = {"sh", "-c", R"(shift; exec "$0" "$@")", first_release};
     const Rotation theirs = rotation_of(setup, 256);
     note("the first release there", theirs);
-    print_ratio("against that", ours.cpu_time_per_tick, theirs.cpu_time_per_tick, at_most(0.5));
+    print_ratio("against that, for each second", ours.share_of_cpu * 1s, theirs.share_of_cpu * 1s,
+                at_most(0.5));
+    print_ratio("and for each tick", ours.cpu_time_per_tick, theirs.cpu_time_per_tick, at_most(0.5));
 }
 
 void measure_large_open() {

@@ -22,20 +22,20 @@ struct Measure {
 };
 
 constexpr std::array<Measure, 15> measures{{{"host-read", measure_host_read},
-                                           {"host-threads", measure_host_threads},
-                                           {"host-stat", measure_host_stat},
-                                           {"host-intervals", measure_host_intervals},
-                                           {"large-rotation", measure_large_rotation},
-                                           {"large-open", measure_large_open},
-                                           {"round-trip", measure_round_trip},
-                                           {"long-read", measure_long_read},
-                                           {"page-read", measure_page_read},
-                                           {"many-events", measure_many_events},
-                                           {"many-clients", measure_many_clients},
-                                           {"slowdown", measure_slowdown},
-                                           {"lateness", measure_lateness},
-                                           {"wake-ups", measure_wake_ups},
-                                           {"memory", measure_memory}}};
+                                            {"host-threads", measure_host_threads},
+                                            {"host-stat", measure_host_stat},
+                                            {"host-intervals", measure_host_intervals},
+                                            {"large-rotation", measure_large_rotation},
+                                            {"large-open", measure_large_open},
+                                            {"round-trip", measure_round_trip},
+                                            {"long-read", measure_long_read},
+                                            {"page-read", measure_page_read},
+                                            {"many-events", measure_many_events},
+                                            {"many-clients", measure_many_clients},
+                                            {"slowdown", measure_slowdown},
+                                            {"lateness", measure_lateness},
+                                            {"wake-ups", measure_wake_ups},
+                                            {"memory", measure_memory}}};
 
 std::vector<Measure> chosen_by(std::span<char*> names) {
     if (names.empty()) return {measures.begin(), measures.end()};

@@ -24,7 +24,8 @@ Span run_quietly(Words command, std::size_t copies = 1) {
     ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     std::vector<pid_t> pids(copies);
     for (pid_t& pid : pids) {
-        if (::posix_spawnp(&pid, command[0].c_str(), &actions, nullptr, argument_vector(command).data(), environ) != 0)
+        if (::posix_spawnp(&pid, command[0].c_str(), &actions, nullptr, argument_vector(command).data(),
+                           environ) != 0)
             throw Refusal(ENOENT, "Cannot run {}.", command[0]);
     }
     ::posix_spawn_file_actions_destroy(&actions);
@@ -79,8 +80,8 @@ private:
 std::string fifty_events() {
     Words events;
     for (const char* modifiers : {"", ":u", ":k", ":uk", ":uh", ":kh"}) {
-        for (const char* name : {"cpu-clock", "task-clock", "page-faults", "minor-faults", "major-faults", "cs",
-                                 "migrations", "alignment-faults", "emulation-faults"})
+        for (const char* name : {"cpu-clock", "task-clock", "page-faults", "minor-faults", "major-faults",
+                                 "cs", "migrations", "alignment-faults", "emulation-faults"})
             events.push_back(std::string(name) + modifiers);
     }
     events.resize(50);
@@ -94,17 +95,21 @@ void measure_host_threads() {
     pin(0, Place::either);
     const Sleepers sleepers(2400);
     const testing::TestDaemon daemon({});
-    const Words stat{"stat", "-p", std::to_string(sleepers.pid()), "-e", "task-clock,cs,migrations,page-faults", "--"};
+    const Words stat{
+        "stat", "-p", std::to_string(sleepers.pid()), "-e", "task-clock,cs,migrations,page-faults", "--"};
     const Words ours = daemon.perfcore(stat);
     const Words perfs = Words{"perf"} + stat;
-    const auto times = medians({wall_time_of(ours + Words{"true"}), wall_time_of(perfs + Words{"true"})}, 9, 1);
+    const auto times =
+        medians({wall_time_of(ours + Words{"true"}), wall_time_of(perfs + Words{"true"})}, 9, 1);
     print_ratio("time", times[0], times[1], at_most(1.5));
 
     const auto descriptors = [&](const Words& command, const std::string& more) {
-        return std::stod(testing::run(command + Words{"sh", "-c", "find /proc/$PPID/fd " + more + " -type l | wc -l"}).out);
+        return std::stod(
+            testing::run(command + Words{"sh", "-c", "find /proc/$PPID/fd " + more + " -type l | wc -l"})
+                .out);
     };
-    print_rates("descriptors", descriptors(ours, fmt::format("/proc/{}/fd", daemon.pid())), descriptors(perfs, ""),
-                at_most(1.5));
+    print_rates("descriptors", descriptors(ours, fmt::format("/proc/{}/fd", daemon.pid())),
+                descriptors(perfs, ""), at_most(1.5));
 }
 
 void measure_host_stat() {
@@ -112,7 +117,8 @@ void measure_host_stat() {
     pin(0, Place::either);
     const testing::TestDaemon daemon({});
     const Words stat{"stat", "--", "true"};
-    const Words with_own_daemon{testing::built("perfcore"), "--config", daemon.folder().root() / "perfcored.toml"};
+    const Words with_own_daemon{testing::built("perfcore"), "--config",
+                                daemon.folder().root() / "perfcored.toml"};
     const auto times = medians({wall_time_of(daemon.perfcore(stat)), wall_time_of(with_own_daemon + stat),
                                 wall_time_of(Words{"perf"} + stat)},
                                60, 1);
@@ -121,7 +127,8 @@ void measure_host_stat() {
 }
 
 void measure_host_intervals() {
-    print_heading("Host: the CPU time of stat -a -I 100 with 50 events for 5 s, with the daemon's, against perf stat");
+    print_heading(
+        "Host: the CPU time of stat -a -I 100 with 50 events for 5 s, with the daemon's, against perf stat");
     pin(0, Place::either);
     const testing::TestDaemon daemon({});
     const Words stat{"stat", "-a", "-I", "100", "-e", fifty_events(), "--", "sleep", "5"};

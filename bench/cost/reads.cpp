@@ -115,12 +115,14 @@ void measure_host_read() {
     const auto measure = [&](std::string_view name, Place daemons, Place baselines, Target target) {
         Rig rig(Place::other, testing::DaemonSetup{.config = unshared});
         const client::Events all = rig.open(events, [&](std::size_t number) {
-            return proto::OpenRequest{.event = number % 2 == 0 ? "cpu-clock" : "page-faults", .cpu = cpu_of(daemons)};
+            return proto::OpenRequest{.event = number % 2 == 0 ? "cpu-clock" : "page-faults",
+                                      .cpu = cpu_of(daemons)};
         });
         std::vector<FileDescriptor> own;
         while (own.size() < events) {
-            own.push_back(open_in_kernel(own.size() % 2 == 0 ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_PAGE_FAULTS, -1,
-                                         cpu_of(baselines)));
+            own.push_back(
+                open_in_kernel(own.size() % 2 == 0 ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_PAGE_FAULTS, -1,
+                               cpu_of(baselines)));
         }
         std::this_thread::sleep_for(1s);  // for counts of their usual length
         const auto times =

@@ -56,12 +56,14 @@ void pin(int pid, Place place) {
 Span cpu_time_of(int pid) {
     clockid_t clock{};
     timespec time{};
-    ensure(::clock_getcpuclockid(pid, &clock) == 0 && ::clock_gettime(clock, &time) == 0, "the process lives");
+    ensure(::clock_getcpuclockid(pid, &clock) == 0 && ::clock_gettime(clock, &time) == 0,
+           "the process lives");
     return std::chrono::seconds{time.tv_sec} + Duration{time.tv_nsec};
 }
 
 Rig::Rig(Place place, const std::string& config, bool manual_clock)
-    : Rig(place, testing::DaemonSetup{.machine = "generic", .config = config, .manual_clock = manual_clock}) {}
+    : Rig(place, testing::DaemonSetup{.machine = "generic", .config = config, .manual_clock = manual_clock}) {
+}
 
 Rig::Rig(Place place, const testing::DaemonSetup& setup) : daemon(setup), client(daemon.socket()) {
     for (const std::string& thread : list_folder(fmt::format("/proc/{}/task", daemon.pid())))
@@ -74,7 +76,8 @@ testing::DaemonSetup large_machine(std::size_t cpus) {
 
 void rotate_on_all(Rig& rig, std::size_t cpus) {
     rig.open(rotating_events * cpus, [&](std::size_t number) {
-        return proto::OpenRequest{.event = distinct_event(number / cpus).event, .cpu = static_cast<int>(number % cpus)};
+        return proto::OpenRequest{.event = distinct_event(number / cpus).event,
+                                  .cpu = static_cast<int>(number % cpus)};
     });
 }
 

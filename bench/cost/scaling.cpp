@@ -21,7 +21,8 @@ public:
     /// Leaves one counter free, and adds pairs that wait for two.
     void add_pairs(std::size_t pairs) {
         for (std::size_t event = 5; event < 12; ++event) rig_.events[event].close();
-        const client::Events leaders = rig_.open(pairs, [](std::size_t number) { return disabled_event(100 + number); });
+        const client::Events leaders =
+            rig_.open(pairs, [](std::size_t number) { return disabled_event(100 + number); });
         rig_.open(pairs, [&](std::size_t number) {
             return proto::OpenRequest{.event = "cycles", .leader = leaders[number].get().handle()};
         });
@@ -63,7 +64,8 @@ Span time_per_read(Readers& readers) {
 
 void measure_many_events() {
     print_heading("With 10,000 other events, against 10");
-    const auto measure = [&](std::string_view state, Request request, bool rotates = true, bool in_pairs = false) {
+    const auto measure = [&](std::string_view state, Request request, bool rotates = true,
+                             bool in_pairs = false) {
         const std::string config = rotates ? "" : "[[policy]]\npmu = 'emu_cpu'\nmux = 'off'\n";
         Crowd large(config, in_pairs ? 0 : 10'000, request);
         Crowd small(config, in_pairs ? 0 : 10, request);

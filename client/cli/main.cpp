@@ -3,8 +3,8 @@
 #include <exception>
 
 #include "base/process.hpp"
-#include "client/cli/common/interrupts.hpp"
 #include "client/cli/common/daemon.hpp"
+#include "client/cli/common/interrupts.hpp"
 #include "client/cli/inspect/describe.hpp"
 #include "client/cli/options.hpp"
 #include "client/cli/stat/run.hpp"

@@ -70,7 +70,9 @@ void Event::set_period(std::uint64_t sample_period) const {
     call_on(lease_, "set_period", Scope::event, fmt::format(R"(,"sample_period":{})", sample_period));
 }
 
-void Event::refresh(std::uint64_t overflows) const { call_on(lease_, "refresh", Scope::event, fmt::format(R"(,"overflows":{})", overflows)); }
+void Event::refresh(std::uint64_t overflows) const {
+    call_on(lease_, "refresh", Scope::event, fmt::format(R"(,"overflows":{})", overflows));
+}
 
 proto::Count Event::read() const {
     const auto connection = lease_.connection();
@@ -101,7 +103,8 @@ std::vector<proto::Pmu> Client::list() {
 }
 
 std::vector<proto::Match> Client::resolve(std::string_view event) {
-    return connection().call<std::vector<proto::Match>>("resolve", proto::json_of("event", std::string(event)), "matches");
+    return connection().call<std::vector<proto::Match>>(
+        "resolve", proto::json_of("event", std::string(event)), "matches");
 }
 
 std::map<std::string, proto::PmuStats> Client::stats() {
@@ -172,7 +175,8 @@ Page Client::publish(const Events& events, proto::Nanoseconds interval, Scope sc
 
 detail::Lease Client::start(const char* method, const Events& events, proto::Nanoseconds interval,
                             Scope scope) {
-    const std::string parameters = about(handles_of(events), scope, fmt::format(R"(,"interval":{})", interval.count()));
+    const std::string parameters =
+        about(handles_of(events), scope, fmt::format(R"(,"interval":{})", interval.count()));
     return {connection_, detail::Lease::Kind::subscription,
             connection().call<std::uint64_t>(method, parameters, "subscription")};
 }
@@ -215,8 +219,7 @@ std::vector<proto::Handle> Client::handles_of(const Events& events) const {
 
 void Client::control(const char* method, const Events& events, Scope scope) {
     std::vector<std::string> parameters;
-    for (const auto handle : handles_of(events))
-        parameters.push_back(about(handle, scope));
+    for (const auto handle : handles_of(events)) parameters.push_back(about(handle, scope));
     connection().ask(method, parameters);
 
     std::optional<Error> first_refusal;

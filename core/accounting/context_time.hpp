@@ -7,6 +7,7 @@
 // switches, so its tasks are "observed". The host's are not, and their groups ask the driver for the time
 // instead.
 
+#include <algorithm>
 #include <optional>
 
 #include "core/accounting/shared_event.hpp"
@@ -19,17 +20,8 @@ public:
     /// A CPU's own, or where an observed task is running.
     std::optional<Cpu> cpu() const { return cpu_; }
     const std::optional<TaskId>& task() const { return task_; }
-    Duration time() const {
-        if (!observed_) return operations_.now().time_since_epoch();
-        return cpu_ ? ran_ + (operations_.now() - entered_) : ran_;
-    }
-    /// As it was when first asked for in this operation, so that a long read need not ask the clock for each
-    /// event.
-    Duration time_of_operation() {
-        if (std::exchange(timed_in_, operations_.current()) != operations_.current())
-            time_of_operation_ = time();
-        return time_of_operation_;
-    }
+    Duration time() const { return time_at(operations_.now()); }
+    Duration time_of_operation() const { return time_at(operations_.time_of_operation()); }
     SampleOrigin sample_origin() const {
         return {operations_.now(), cpu_.value_or(Cpu{-1}),
                 (task_ ? task_ : current_task_).value_or(TaskId{}).pid};
@@ -57,10 +49,13 @@ protected:
     std::optional<TaskId> current_task_;
 
 private:
+    Duration time_at(Time time) const {
+        if (!observed_) return time.time_since_epoch();
+        return cpu_ ? ran_ + std::max(time - entered_, Duration::zero()) : ran_;
+    }
+
     Duration ran_{};
     Time entered_{};
-    OperationId timed_in_{};
-    Duration time_of_operation_{};
 };
 
 }  // namespace perfcore

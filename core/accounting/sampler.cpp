@@ -20,7 +20,8 @@ Sampler::Sampler(OperationQueue& operations, SharedEvent& shared, SampleSink& si
       period_ends_at_(period),
       max_per_window_(std::max<std::uint64_t>(1, max_per_second / throttle_windows_per_second)),
       deliver_(operations, [this] { deliver(); }),
-      end_throttling_(operations.clock(), operations.as_operation([this] { end_throttling(); }), Timer::Kind::sample) {
+      end_throttling_(operations.clock(), operations.as_operation([this] { end_throttling(); }),
+                      Timer::Kind::sample) {
     shared.trigger = &trigger_;
     trigger_.due_at = period_ends_at_;
     trigger_.on_due = [this](const SampleOrigin& where) {

@@ -68,13 +68,12 @@ public:
 
     /// The context's time, or the group's own in a task that the machine cannot observe.
     Duration time() const;
+    Duration time_of_operation() const { return timeline_ ? time() : context_.time_of_operation(); }
 
     /// Accounts the time since the last reading as enabled and not running.
     void account_wait();
-    /// The same, up to a time that is asked for only once in an operation.
-    void account_wait_for_read() {
-        account_wait_until(timeline_ ? time() : context_.time_of_operation());
-    }
+    /// The same, up to `time_of_operation`.
+    void account_wait_for_read() { account_wait_until(time_of_operation()); }
     /// Flags the count of each member as having lost something that cannot be measured.
     void add_gap() const;
 

@@ -67,7 +67,7 @@ public:
     OperationId accounted_in{};
 
     ProgrammedEvent* programmed = nullptr;  ///< HwState keeps this.
-    SampleTrigger* trigger = nullptr;  ///< of a sampling event
+    SampleTrigger* trigger = nullptr;       ///< of a sampling event
     std::optional<std::uint64_t> due_at() const {
         return trigger != nullptr ? trigger->due_at : std::nullopt;
     }

@@ -44,6 +44,11 @@ public:
     Clock& clock() const { return clock_; }
     MachineObserver& monitor() const { return monitor_; }
     Time now() const { return clock_.now(); }
+    /// The time when it was first asked for in this operation, which spares a long read the clock.
+    Time time_of_operation() {
+        if (std::exchange(timed_in_, count_) != count_) time_of_operation_ = now();
+        return time_of_operation_;
+    }
     OperationId current() const { return OperationId{count_}; }
     /// A number that no earlier call has returned.
     std::uint64_t next_serial() { return ++serials_; }
@@ -72,6 +77,8 @@ private:
     MachineObserver& monitor_;
     std::list<DeferredWork*> deferred_;
     std::uint64_t count_ = 0;
+    std::uint64_t timed_in_ = 0;
+    Time time_of_operation_{};
     std::uint64_t serials_ = 0;
     unsigned depth_ = 0;
 };

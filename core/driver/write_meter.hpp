@@ -25,7 +25,9 @@ public:
         spending_ = writes;
         struct Recorder {
             WriteMeter& meter;
-            ~Recorder() { meter.record_spending(); }  // A write that throws may still have reached the device.
+            ~Recorder() {
+                meter.record_spending();
+            }  // A write that throws may still have reached the device.
         } const recorder{*this};
         std::forward<Write>(write)();
     }

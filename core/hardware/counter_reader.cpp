@@ -100,16 +100,18 @@ bool CounterReader::read_each(SchedGroup& group, Purpose purpose, Use use) {
     }
     if (sightings.empty()) return true;
 
-    const Duration context_time = group.time();
+    // The kernel times its events itself, so a long read of them need not ask our clock for each.
+    const bool is_kernels = !group.has_registers() && group.members().front()->pmu().real_device;
+    const Duration context_time = is_kernels ? group.time_of_operation() : group.time();
     if (!sight(group, sightings, purpose)) return false;
 
-    const Time now = operations_.now();
+    const Time now = is_kernels ? operations_.time_of_operation() : operations_.now();
     for (const Sighting& sighting : sightings) {
         ProgrammedEvent& programmed = *sighting.programmed;
         SharedEvent& shared = *programmed.shared;
-        use(sighting, context_time - shared.accounted_until, now);
+        use(sighting, std::max(context_time - shared.accounted_until, Duration::zero()), now);
         ++shared.pmu().stats.reads;
-        shared.accounted_until = context_time;
+        shared.accounted_until = std::max(shared.accounted_until, context_time);
         shared.accounted_in = programmed.read_in = operations_.current();
         programmed.last = sighting.reading;
         programmed.read_at = now;

@@ -37,22 +37,25 @@ HwState::~HwState() {
 }
 
 bool HwState::has_alarm() const {
-    return std::ranges::any_of(programmed_, [](const auto& programmed) { return programmed.alarm_at.has_value(); });
+    return std::ranges::any_of(programmed_,
+                               [](const auto& programmed) { return programmed.alarm_at.has_value(); });
 }
 
 std::ptrdiff_t HwState::events_on_main() const {
     return std::ranges::count(programmed_, main_, &ProgrammedEvent::instance);
 }
 
-HwState::Wanted HwState::wanted(const PlannedGroup& planned, std::size_t member, std::optional<Cpu> cpu) const {
+HwState::Wanted HwState::wanted(const PlannedGroup& planned, std::size_t member,
+                                std::optional<Cpu> cpu) const {
     const SchedGroup& group = *planned.group;
     const SharedEvent& shared = *group.members()[member];
     const Wanted place = &shared.pmu() == group.limited_pmu() ? Wanted{main_, planned.counters[member]}
                                                               : Wanted{&shared.pmu().driver.instance(cpu)};
     const ProgrammedEvent* const programmed = find(shared);
-    const bool is_there = programmed != nullptr && !programmed->refused && programmed->instance == place.instance &&
-                          programmed->counter == place.counter &&
-                          (programmed->generation == group.generation() || !shared.pmu().info().starts_groups_whole);
+    const bool is_there =
+        programmed != nullptr && !programmed->refused && programmed->instance == place.instance &&
+        programmed->counter == place.counter &&
+        (programmed->generation == group.generation() || !shared.pmu().info().starts_groups_whole);
     return {place.instance, place.counter, is_there ? programmed : nullptr};
 }
 
@@ -95,7 +98,8 @@ auto HwState::in_registers() const -> boost::container::small_vector<std::pair<P
     for (const ProgrammedEvent& programmed : programmed_) {
         if (!programmed.has_registers() || programmed.refused) continue;
         const auto found = std::ranges::find(all, programmed.instance, &decltype(all)::value_type::first);
-        (found != all.end() ? *found : all.emplace_back(programmed.instance, Bindings{})).second.push_back(programmed.binding());
+        (found != all.end() ? *found : all.emplace_back(programmed.instance, Bindings{}))
+            .second.push_back(programmed.binding());
     }
     return all;
 }
@@ -120,7 +124,8 @@ HwState::Calls HwState::calls_for(const Step& step) const {
     if (const auto main = std::ranges::find(calls, CallOrder::main, &Call::order); main != calls.end()) {
         main->change.kept.reserve(programmed_.size());
         for (auto stops = is_stopped_by(step); const ProgrammedEvent& programmed : programmed_) {
-            if (!stops(programmed) && programmed.instance == main_) main->change.kept.push_back(programmed.binding());
+            if (!stops(programmed) && programmed.instance == main_)
+                main->change.kept.push_back(programmed.binding());
         }
     }
     return calls;

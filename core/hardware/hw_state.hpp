@@ -25,10 +25,11 @@ struct ProgrammedEvent {
     CounterIndex counter = 0;
     std::uint64_t generation = 0;  ///< of the group, when it was started
     bool leads = false;
-    bool refused = false;      ///< its start failed, so the counter may hold any event
+    bool refused = false;  ///< its start failed, so the counter may hold any event
 
     const HwState* owner = nullptr;
-    /// The same event on another CPU, which its task has left while the write limit kept it from being stopped.
+    /// The same event on another CPU, which its task has left while the write limit kept it from being
+    /// stopped.
     ProgrammedEvent* elsewhere = nullptr;
     mutable std::uint64_t kept_in = 0;  ///< the serial of the last `difference` that wanted it
 
@@ -36,7 +37,7 @@ struct ProgrammedEvent {
     Time read_at{};
     OperationId read_in{};
     Ref<CounterWatch> watch;  ///< from its first reading on, if it has registers
-    Duration standstill{};  ///< for how long the kernel's times have not moved
+    Duration standstill{};    ///< for how long the kernel's times have not moved
     /// The shared event's `due_at` that the driver's alarm is set for.
     std::optional<std::uint64_t> alarm_at;
 
@@ -48,7 +49,7 @@ struct ProgrammedEvent {
 
 /// A move of the hardware towards a plan.
 struct Step {
-    std::vector<SchedGroup*> displaced;  ///< running groups, which are read and stop counting first
+    std::vector<SchedGroup*> displaced;         ///< running groups, which are read and stop counting first
     std::vector<const ProgrammedEvent*> stops;  ///< in the order in which they were started
     std::vector<ProgrammedEvent> starts;
 
@@ -105,7 +106,8 @@ public:
     std::optional<std::string> apply(Step step);
 
 private:
-    // A group can span PMUs. In this order its leader starts last, which on the host starts the group at once.
+    // A group can span PMUs. In this order its leader starts last, which on the host starts the group at
+    // once.
     enum class CallOrder { stops, siblings, main, leaders };
     struct Call {
         CallOrder order{};

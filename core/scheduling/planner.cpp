@@ -31,7 +31,8 @@ bool has_room_for(const ManagedPmu& pmu, std::span<const Candidate> candidates) 
 
 class Planner {
 public:
-    /// Mostly the number of counters is all that keeps a group out. Then one `fit` of the whole plan is enough.
+    /// Mostly the number of counters is all that keeps a group out. Then one `fit` of the whole plan is
+    /// enough.
     enum class Fitting { at_the_end, each_group };
 
     Planner(const ManagedPmu& pmu, std::optional<Cpu> cpu, const Reconciler& reconciler, Fitting fitting)
@@ -47,7 +48,8 @@ public:
         }
         for (Queues* context : queues) {
             if (context == nullptr) continue;
-            pmu_.policy.mux == Mux::off ? add_whatever_fits(context->flexible) : add_in_turn(context->flexible);
+            pmu_.policy.mux == Mux::off ? add_whatever_fits(context->flexible)
+                                        : add_in_turn(context->flexible);
         }
         return finish();
     }
@@ -74,8 +76,8 @@ private:
     void add_whatever_fits(Queue& queue) {
         const std::set<const SchedGroup*> kept(planned_.begin(), planned_.end());
         const Misfits* const known = queue.misfits.get();
-        const bool still_holds =
-            known != nullptr && known->cpu == cpu_ && std::ranges::includes(lineups(planned_.size()), known->beside);
+        const bool still_holds = known != nullptr && known->cpu == cpu_ &&
+                                 std::ranges::includes(lineups(planned_.size()), known->beside);
         auto& groups = queue.groups();
         const SchedGroup* last_misfit = nullptr;
         std::size_t planned_by_then = 0;
@@ -86,11 +88,13 @@ private:
             planned_by_then = planned_.size();
         }
         if (last_misfit != nullptr)
-            queue.misfits = std::make_unique<Misfits>(Misfits{last_misfit->rank(), cpu_, lineups(planned_by_then)});
+            queue.misfits =
+                std::make_unique<Misfits>(Misfits{last_misfit->rank(), cpu_, lineups(planned_by_then)});
     }
 
     std::optional<Decision> finish() {
-        const auto counters = pmu_.info().counters ? pmu_.driver.fit(candidates()) : number_counters(candidates());
+        const auto counters =
+            pmu_.info().counters ? pmu_.driver.fit(candidates()) : number_counters(candidates());
         if (!counters) return std::nullopt;
         auto next = counters->begin();
         decision_.plan.reserve(planned_.size());
@@ -153,8 +157,9 @@ Decision decide(const ManagedPmu& pmu, std::optional<Cpu> cpu, const RankedQueue
                 const Reconciler& reconciler, std::span<SchedGroup* const> incumbents) {
     using enum Planner::Fitting;
     // With multiplexing off, a plan that is turned down would have replaced what is known of the misfits.
-    auto decision = pmu.policy.mux != Mux::off ? Planner(pmu, cpu, reconciler, at_the_end).decide(queues, incumbents)
-                                               : std::nullopt;
+    auto decision = pmu.policy.mux != Mux::off
+                        ? Planner(pmu, cpu, reconciler, at_the_end).decide(queues, incumbents)
+                        : std::nullopt;
     if (!decision) decision = Planner(pmu, cpu, reconciler, each_group).decide(queues, incumbents);
     return std::move(decision).value();
 }

@@ -50,7 +50,7 @@ void Queue::rerank(SchedGroup& group, Rank rank) {
     groups_.erase(groups_.iterator_to(group));
     most_served_ = std::max(most_served_, rank.served);
     group.rank_ = rank;
-    groups_.insert(group);
+    groups_.insert(groups_.end(), group);  // It mostly goes there, and to walk the tree would miss the cache.
 }
 
 }  // namespace perfcore

@@ -47,7 +47,9 @@ private:
     void account_service(SchedGroup& group, Time now);
     Duration task_time() const;
     bool is_kept_out_by_pinned(const SchedGroup& group) const;
-    bool limit_binds() const { return limit_binds_until_ != Time::min() && operations_.now() < limit_binds_until_; }
+    bool limit_binds() const {
+        return limit_binds_until_ != Time::min() && operations_.now() < limit_binds_until_;
+    }
     void note_that_limit_binds();
     Duration random_part_of(Duration whole);
 

@@ -17,8 +17,8 @@ public:
     /// every later question is refused with the cause.
     PtraceCheck(std::filesystem::path proc, Peer peer, int socket);
 
-    /// The daemon's pid for the task that the client calls `pid`, or nothing if that takes a `search`. Refuses
-    /// with ESRCH if there is none.
+    /// The daemon's pid for the task that the client calls `pid`, or nothing if that takes a `search`.
+    /// Refuses with ESRCH if there is none.
     std::optional<Pid> translate(Pid pid) const;
     /// The same by a walk of /proc, which is the only way before Linux 6.11. Any thread may call it.
     Pid search(Pid pid);

@@ -85,7 +85,7 @@ private:
     std::optional<BatchText> batch_;
     OutputQueue output_;
     std::optional<Enclosure> enclosure_;
-    std::size_t unparsed_bytes_ = 0;  // of a long line that waits for the worker
+    std::size_t unparsed_bytes_ = 0;    // of a long line that waits for the worker
     std::optional<Refusal> dismissal_;  // It waits for the end of the job, which may have begun a line.
     bool dismissed_ = false;
     Session session_;  // Closing its events can still make samples, so it goes before the buffers.

@@ -25,7 +25,8 @@ Request::Request(const Json& message)
       wants_answer(!is_well_formed || message.contains("id")) {}
 
 std::string result_start(const Json& id) {
-    const std::string text = id.is_number_unsigned() ? std::to_string(id.get<std::uint64_t>()) : proto::text_of(id);
+    const std::string text =
+        id.is_number_unsigned() ? std::to_string(id.get<std::uint64_t>()) : proto::text_of(id);
     return fmt::format(FMT_COMPILE(R"({{"jsonrpc":"2.0","id":{},"result":)"), text);
 }
 

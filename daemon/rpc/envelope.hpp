@@ -10,7 +10,8 @@
 
 namespace perfcore::daemon {
 
-/// The members of a parsed request. `method` and `params` refer to it. A member that is missing reads as null.
+/// The members of a parsed request. `method` and `params` refer to it. A member that is missing reads as
+/// null.
 struct Request {
     explicit Request(const Json& message);
 

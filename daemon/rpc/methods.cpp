@@ -158,7 +158,8 @@ Steps<std::string> announce_subscription(Steps<std::int64_t> start) {
 }
 
 template <typename Kind>
-Steps<std::string> begin_subscribe(Session& session, const Params& params, const WriteEarly& /*write_early*/) {
+Steps<std::string> begin_subscribe(Session& session, const Params& params,
+                                   const WriteEarly& /*write_early*/) {
     const Duration interval = interval_of(session, params);
     return announce_subscription(session.subscribe<Kind>(events_of(session, params), interval));
 }
@@ -202,7 +203,8 @@ const Methods& counting_methods() {
         {"open",
          {{"event", "cpu", "pid", "leader", "disabled", "pinned", "exclusive", "inherit", "enable_on_exec",
            "exclude", "sample_period"},
-          nullptr, begin_open}},
+          nullptr,
+          begin_open}},
         {"enable", {{"handle", "group"}, enable_event}},
         {"disable", {{"handle", "group"}, disable_event}},
         {"reset", {{"handle", "group"}, reset_event}},
@@ -221,7 +223,7 @@ const Methods& counting_methods() {
 }
 
 Steps<std::string> call_method(Session& session, const std::string& method, const Json& params,
-                        const WriteEarly& write_early) {
+                               const WriteEarly& write_early) {
     session.service().core().notice_changes();
     const bool is_for_emulator =
         method.starts_with("emulator.") && session.service().hardware().emulated() != nullptr;

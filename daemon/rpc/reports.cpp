@@ -186,7 +186,8 @@ Steps<std::string> report_pmus(const Session& session, const WriteEarly& /*write
         for (const auto& [index, catalog] : catalogs) {
             for (const events::Alias& alias : catalog->aliases()) {
                 if (alias.listed)
-                    pmus[index].events.push_back({alias.name, alias.terms, alias.unit, alias.scale, alias.description});
+                    pmus[index].events.push_back(
+                        {alias.name, alias.terms, alias.unit, alias.scale, alias.description});
             }
         }
         return proto::json_of("pmus", std::exchange(pmus, {}));
@@ -226,7 +227,8 @@ Steps<std::string> report_status(const Session& session, const WriteEarly& write
             .emulated = service.hardware().emulated() != nullptr,
             .policy = policy_of(pmu),
             .stats = stats_of(pmu),
-            .open_events = viewer.is_trusted() ? pmu.open_events : session.account().events_by_pmu[pmu.name()]}));
+            .open_events =
+                viewer.is_trusted() ? pmu.open_events : session.account().events_by_pmu[pmu.name()]}));
         co_await add_instances(service.core(), pmu, viewer, result);
         result.close();
     }

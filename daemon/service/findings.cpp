@@ -186,10 +186,11 @@ Finding slow_rotation(const ManagedPmu& pmu, Duration interval) {
     return {.kind = "slow_rotation",
             .subject = pmu.name(),
             .problem = false,
-            .text = fmt::format("The daemon cannot keep up with the ticks of {}, so its events rotate about every "
-                                "{:.3g} ms and not every {}. Estimates are less precise, as their margins show.",
-                                pmu.name(), std::chrono::duration<double, std::milli>(interval).count(),
-                                format_duration(pmu.policy.mux_interval)),
+            .text = fmt::format(
+                "The daemon cannot keep up with the ticks of {}, so its events rotate about every "
+                "{:.3g} ms and not every {}. Estimates are less precise, as their margins show.",
+                pmu.name(), std::chrono::duration<double, std::milli>(interval).count(),
+                format_duration(pmu.policy.mux_interval)),
             .remedy = "Count fewer events or CPUs, or raise mux_interval in a [[policy]]."};
 }
 

@@ -149,7 +149,8 @@ std::vector<std::string> Hardware::names() const {
     return all;
 }
 
-std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event, const PmuInfo* hidden, events::Effort effort) const {
+std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event, const PmuInfo* hidden,
+                                                     events::Effort effort) const {
     static const events::Catalog nameless(std::vector<events::Format>{}, std::vector<events::Alias>{});
     for (const Missing& missing : missing_) {
         if (event.starts_with(missing.name + "/") && !has(missing.name))

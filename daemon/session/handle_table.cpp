@@ -86,7 +86,8 @@ bool OpenEvent::has_time() {
            std::min(table_.sampling_time_.next_turn(), service.sampling().spare_time.next_turn());
 }
 
-// The clients that sample have an eighth of the loop in equal shares, and another eighth for whoever needs it.
+// The clients that sample have an eighth of the loop in equal shares, and another eighth for whoever needs
+// it.
 void OpenEvent::sample(const Sample& sample) {
     constexpr std::size_t parts = 8;
     Service::Sampling& all = table_.service_.sampling();
@@ -110,8 +111,9 @@ void HandleTable::send_sample(OpenEvent& event, const Sample& sample) {
     report_losses_of(event.number());
     const OpenEvents group = group_of(event);
     proto::CountsText text(group.size());
-    read_at_once(service_.core(), group,
-                 [&](const OpenEvent& member, Count&& count) { text.add(describe(member, std::move(count))); });
+    read_at_once(service_.core(), group, [&](const OpenEvent& member, Count&& count) {
+        text.add(describe(member, std::move(count)));
+    });
     const proto::Sample rest{.handle = event.handle(),
                              .timestamp = sample.where.time.time_since_epoch(),
                              .cpu = format_as(sample.where.cpu),

@@ -34,7 +34,8 @@ Steps<> Notifier::deliver(Time now, Duration::rep beat) {
         .subscription = static_cast<proto::SubscriptionId>(number()),
         .timestamp = now.time_since_epoch(),
         .missed = static_cast<std::uint64_t>(beat - std::exchange(beat_last_sent_, beat) - 1)};
-    proto::CountsText text(size(), [&](std::string_view part) { sink.notify_in_parts("reading", part, false); });
+    proto::CountsText text(size(),
+                           [&](std::string_view part) { sink.notify_in_parts("reading", part, false); });
     const auto add = [&](Subscribed& place, Count&& count) {
         text.add(describe_interval(place, std::move(count)));
     };

@@ -28,7 +28,8 @@ public:
     Steps<std::vector<events::ResolvedEvent>> resolve(std::string event) const;
     /// The target of an open, whose `pid` is in the client's namespace.
     Steps<Target> find_target(int pid, int cpu);
-    /// A real task that has been looked up serves for all requests that had arrived by then, and no later one.
+    /// A real task that has been looked up serves for all requests that had arrived by then, and no later
+    /// one.
     void note_new_requests() { last_task_.reset(); }
     /// `pid` is the client's name for the task, if there is one.
     proto::Handle open(ManagedPmu& pmu, const EventAttr& attr, Pid pid, std::optional<std::int64_t> leader,

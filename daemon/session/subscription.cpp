@@ -46,7 +46,9 @@ Steps<> Subscription::read_each(std::function<void(Subscribed&, Count&&)> use) {
     events.reserve(places_.size());
     for (const Subscribed& place : places_) events.push_back(place.event);
     auto next = places_.begin();
-    const UseCount use_next = [&](const OpenEvent& /*event*/, Count&& count) { use(*next++, std::move(count)); };
+    const UseCount use_next = [&](const OpenEvent& /*event*/, Count&& count) {
+        use(*next++, std::move(count));
+    };
     co_await read_counts(subscriber_.service, events, use_next);
     co_return {};
 }

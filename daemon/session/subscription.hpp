@@ -14,7 +14,8 @@ class Subscription;
 
 /// One event's place in one subscription. It is also in a list of all that event's places, so that a close
 /// need not search.
-struct Subscribed : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+struct Subscribed
+    : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
     Subscription* subscription = nullptr;
     std::list<Subscribed>::iterator self;
     OpenEvent* event = nullptr;

@@ -12,7 +12,8 @@
 namespace perfcore::daemon {
 namespace {
 
-constexpr std::array fatal_signals{SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGQUIT, SIGSYS, SIGTRAP, SIGXCPU};
+constexpr std::array fatal_signals{SIGABRT, SIGSEGV, SIGBUS,  SIGFPE, SIGILL,
+                                   SIGQUIT, SIGSYS,  SIGTRAP, SIGXCPU};
 
 std::array<struct sigaction, fatal_signals.size()> earlier_actions;  // A sanitizer has some.
 pthread_t loop_thread;

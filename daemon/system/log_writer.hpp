@@ -10,8 +10,9 @@
 
 namespace perfcore::daemon {
 
-/// Writes lines to a descriptor from a thread of its own, so that a reader who has stopped holds up nobody else.
-/// Lines for which there is no room are dropped and counted. spdlog's own thread would hang at the exit.
+/// Writes lines to a descriptor from a thread of its own, so that a reader who has stopped holds up nobody
+/// else. Lines for which there is no room are dropped and counted. spdlog's own thread would hang at the
+/// exit.
 class LogWriter : public std::enable_shared_from_this<LogWriter> {
 public:
     static constexpr std::size_t most_bytes = 1 << 20;

@@ -8,9 +8,9 @@
 
 #include "base/file_descriptor.hpp"
 #include "perfcore/client.hpp"
-#include "tests/support/message_trees.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/error_of.hpp"
+#include "tests/support/message_trees.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace perfcore::client {

@@ -265,7 +265,8 @@ TEST_CASE("stat -p counts 400 threads exactly, with four events and about six de
     threads.await("ready");
     Process stat(rig.perfcore({"stat", "-x;", "-p", std::to_string(threads.pid()), "-e",
                                "syscalls:sys_enter_getppid,task-clock,cs,page-faults"}));
-    wait_until([&] { return stat.has_ended() || rig.stats("software")["adds"] == 3 * 401; }, "the events to start");
+    wait_until([&] { return stat.has_ended() || rig.stats("software")["adds"] == 3 * 401; },
+               "the events to start");
     threads.stop(SIGUSR1);
     CHECK(rows_in(stat.finish().err).at(0).at(0) == "400000");
 }

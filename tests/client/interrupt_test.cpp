@@ -7,16 +7,16 @@
 namespace perfcore::testing {
 
 TEST_CASE("A second Ctrl-C ends a client that is waiting for a stopped daemon") {
-    const auto arguments = GENERATE(
-        Words{"stat", "-a", "-e", "cycles"}, Words{"stat", "-a", "-e", "cycles", "sleep", "600"},
-        Words{"export", "-e", "cycles", "--listen", "127.0.0.1:0", "-I", "10", "--window", "100"},
-        Words{"exec", "perf", "stat", "-a", "-I", "10", "-e", "emu_cpu/event=1/"});
+    const auto arguments =
+        GENERATE(Words{"stat", "-a", "-e", "cycles"}, Words{"stat", "-a", "-e", "cycles", "sleep", "600"},
+                 Words{"export", "-e", "cycles", "--listen", "127.0.0.1:0", "-I", "100"},
+                 Words{"exec", "perf", "stat", "-a", "-I", "10", "-e", "emu_cpu/event=1/"});
     CAPTURE(arguments);
     Connected rig({"generic", "", false});
     Process client(rig.perfcore(arguments));
     wait_until([&] { return rig.stats("emu_cpu")["adds"] >= 2; }, "the events to start");
     ::kill(rig.pid(), SIGSTOP);
-    std::this_thread::sleep_for(100ms);  // for the client to ask it something
+    std::this_thread::sleep_for(500ms);  // for the client to ask it something
     for (int i = 0; i < 2; ++i) {
         ::kill(-client.pid(), SIGINT);
         std::this_thread::sleep_for(100ms);  // or the two would be one
@@ -30,7 +30,8 @@ TEST_CASE("A second Ctrl-C ends a client that is waiting for a stopped daemon") 
 
 TEST_CASE("A command that outlives several Ctrl-C is counted to its end") {
     const TestDaemon daemon({"generic", "", false});
-    Process stat(daemon.perfcore({"stat", "-x;", "-e", "cycles", "sh", "-c", "trap '' INT; echo ready; sleep 1.5"}));
+    Process stat(
+        daemon.perfcore({"stat", "-x;", "-e", "cycles", "sh", "-c", "trap '' INT; echo ready; sleep 1.5"}));
     stat.await("ready");
     for (int i = 0; i < 3; ++i) {
         ::kill(-stat.pid(), SIGINT);

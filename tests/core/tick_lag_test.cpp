@@ -11,7 +11,8 @@ TEST_CASE("Rotation is slow while ticks keep coming late, which is news only onc
     lag.on_slow = [&](Duration /*interval*/) { ++reports; };
     Time now{};
     const auto tick_for = [&](Duration time, Duration late) {
-        for (const Time end = now + time; now < end;) lag.note(now += late < 4ms ? 4ms : 4ms + late, 4ms, late);
+        for (const Time end = now + time; now < end;)
+            lag.note(now += late < 4ms ? 4ms : 4ms + late, 4ms, late);
     };
 
     tick_for(3s, 3ms);

@@ -37,8 +37,10 @@ TEST_CASE("On 1,024 CPUs rotation slows and says so, and stat prints every inter
     Connected rig({generic_with_cpus(cpus), cpu_policy("counters = 2\nmux_interval = '1ms'"), false});
     Words events;
     for (int event = 1; event <= 3; ++event) events.push_back(raw_event(event));
-    Process stat(rig.perfcore({"stat", "-a", "-A", "-x;", "-I", "1000", "-e", fmt::to_string(fmt::join(events, ","))}));
-    wait_until([&] { return has_text("cannot keep up with the ticks of emu_cpu").match(rig.log()); }, "the warning");
+    Process stat(rig.perfcore(
+        {"stat", "-a", "-A", "-x;", "-I", "1000", "-e", fmt::to_string(fmt::join(events, ","))}));
+    wait_until([&] { return has_text("cannot keep up with the ticks of emu_cpu").match(rig.log()); },
+               "the warning");
     CHECK(finding_of_kind(rig, "slow_rotation")["subject"] == "emu_cpu");
     const std::uint64_t rotations = rig.stats("emu_cpu")["rotations"];
     wait_until([&] { return rig.stats("emu_cpu")["rotations"] > rotations + (3 * cpus); }, "more rotations");
@@ -55,7 +57,8 @@ TEST_CASE("Samples that there is no time for are counted, and other clients get 
     Connected rig({"generic", "", false});
     const Json sampling{{"cpu", 0}, {"sample_period", period}, {"disabled", true}};
     const Handle leader = rig.open("cpu-clock", sampling);
-    for (int i = 1; i < 30; ++i) rig.open("cpu-clock", {{"cpu", 0}, {"sample_period", period}, {"leader", leader}});
+    for (int i = 1; i < 30; ++i)
+        rig.open("cpu-clock", {{"cpu", 0}, {"sample_period", period}, {"leader", leader}});
     rig.call("enable", {{"handle", leader}});
     Wire other = rig.connect();
     for (int i = 0; i < 2000; ++i) other.call("hello");
@@ -76,7 +79,8 @@ TEST_CASE("Samples that there is no time for are counted, and other clients get 
 TEST_CASE("Long readings, long answers and samples on one connection are whole lines") {
     Connected rig({"generic", "", false});
     Handles handles;
-    for (const Json& result : call_each(rig, "open", std::vector(3000, Json{{"event", "cycles"}, {"cpu", 1}})))
+    for (const Json& result :
+         call_each(rig, "open", std::vector(3000, Json{{"event", "cycles"}, {"cpu", 1}})))
         handles.push_back(result["handle"]);
     rig.open("cpu-clock", {{"cpu", 0}, {"sample_period", 1'000'000}});
     rig.call("subscribe", {{"handles", handles}, {"interval", 300'000'000}});
@@ -86,7 +90,8 @@ TEST_CASE("Long readings, long answers and samples on one connection are whole l
         [&] {
             sizes["read"].insert(rig.read(handles).size());
             for (const Json& message : std::exchange(rig.notifications, {})) {
-                if (message["method"] != "lost") sizes[message["method"]].insert(message["params"]["counts"].size());
+                if (message["method"] != "lost")
+                    sizes[message["method"]].insert(message["params"]["counts"].size());
             }
             return sizes.size() == 3;
         },
@@ -96,7 +101,8 @@ TEST_CASE("Long readings, long answers and samples on one connection are whole l
 
 TEST_CASE_METHOD(CpuRig, "A subscription keeps the order of the handles that are left") {
     const Handles handles = crowd(6, {{"cpu", 0}});
-    call("subscribe", {{"handles", {handles[4], handles[1], handles[4], handles[0], handles[2]}}, {"interval", ms}});
+    call("subscribe",
+         {{"handles", {handles[4], handles[1], handles[4], handles[0], handles[2]}}, {"interval", ms}});
     for (const Handle handle : {handles[4], handles[0], handles[5]}) close(handle);
     advance(1ms);
     const Json counts = take("reading").at(0)["counts"];

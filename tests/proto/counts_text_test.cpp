@@ -51,7 +51,8 @@ TEST_CASE("counts written straight into text have the bytes of their tree") {
     for (int round = 0; round < 200; ++round) {
         std::vector<Count> counts = maker.counts();
         // Some are long enough to come in parts.
-        while (round % 20 == 0 && counts.size() < 300) std::ranges::copy(maker.counts(), std::back_inserter(counts));
+        while (round % 20 == 0 && counts.size() < 300)
+            std::ranges::copy(maker.counts(), std::back_inserter(counts));
         check_written_count_by_count(Counts{maker.time(), counts});
         check_written_count_by_count(
             Reading{SubscriptionId{maker.number()}, maker.time(), maker.number(), counts});

@@ -120,7 +120,8 @@ TEST_CASE("Lines that nobody reads are kept up to a limit, and the rest are coun
     std::size_t kept = 0;
     std::size_t dropped = 0;
     const std::unique_ptr<FILE, int (*)(FILE*)> reader(::fdopen(::dup(ours.get()), "r"), std::fclose);
-    for (std::array<char, 2000> text{}; kept + dropped < lines && std::fgets(text.data(), text.size(), reader.get());)
+    for (std::array<char, 2000> text{};
+         kept + dropped < lines && std::fgets(text.data(), text.size(), reader.get());)
         text.data() == line ? ++kept : dropped += std::stoul(std::string(text.data()).substr(5));
     CHECK(kept + dropped == lines);
     CHECK(kept >= daemon::LogWriter::most_bytes / line.size());
@@ -135,8 +136,8 @@ TEST_CASE("A daemon whose stderr is a pipe that nobody reads goes on serving, an
     const FileDescriptor unread(::open(pipe.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
     while (::write(unread.get(), "x", 1) == 1) continue;
 
-    Process daemon({"sh", "-c", R"(exec "$@" 2>"$0")", pipe, built("perfcored"), "--private", "--emulate", "generic",
-                    "--socket", socket, "--config", folder.write("config", "")});
+    Process daemon({"sh", "-c", R"(exec "$@" 2>"$0")", pipe, built("perfcored"), "--private", "--emulate",
+                    "generic", "--socket", socket, "--config", folder.write("config", "")});
     daemon.await("ready");
     Wire wire(socket);
     folder.write("config", "mistake");

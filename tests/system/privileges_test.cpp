@@ -57,7 +57,7 @@ struct ConfinedDaemon {
 }  // namespace
 
 TEST_CASE_METHOD(ConfinedDaemon,
-                 "A daemon that has changed user counts the host's events, on two confined threads") {
+                 "A daemon that has changed user counts the host's events, with every thread confined") {
     if (!can_test_as_root()) return;
     configure(as_nobody);
     start({});
@@ -68,7 +68,7 @@ TEST_CASE_METHOD(ConfinedDaemon,
     wire.close(kills);
     CHECK(wire.outcome("open", {{"event", "cpu-clock"}, {"cpu", 0}}) == "ok");
 
-    CHECK(status("Threads") == std::set<std::string>{"2"});
+    CHECK(status("Threads") == std::set<std::string>{"3"});  // the loop, the log and the slow closer
     CHECK(status("Uid") == nobody_ids);
     CHECK(status("Gid") == nobody_ids);
     CHECK(status("NoNewPrivs") == std::set<std::string>{"1"});

@@ -33,7 +33,8 @@ struct Interrupts::Relay {
             send(channel[0].get(), &signal, sizeof signal, MSG_DONTWAIT);
             if ((signal.number != SIGINT && signal.number != SIGTERM) || !std::exchange(asked_to_end, true))
                 continue;
-            for (const auto end = Time::clock::now() + 500ms; !serves_command(); std::this_thread::sleep_for(5ms)) {
+            for (const auto end = Time::clock::now() + 500ms; !serves_command();
+                 std::this_thread::sleep_for(5ms)) {
                 if (Time::clock::now() >= end) force_exit(signal.number);
             }
         }

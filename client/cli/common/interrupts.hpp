@@ -31,8 +31,8 @@ inline void wait_for_any(std::span<pollfd> watched, int timeout_ms, std::string_
     if (poll(watched.data(), watched.size(), timeout_ms) < 0 && errno != EINTR) checked(-1, doing);
 }
 
-/// From its construction on, the given signals arrive on a file descriptor and do not end the process at once.
-/// A process must always give the same set.
+/// From its construction on, the given signals arrive on a file descriptor and do not end the process at
+/// once. A process must always give the same set.
 ///
 /// A second SIGINT or SIGTERM does end it, after half a second, since it may be waiting for a daemon that
 /// does not answer. Only a process that is taking its signals for a running command is spared.

@@ -18,9 +18,11 @@ RowMaker::RowMaker(std::span<const Selected> selection, const Target& target, Br
     std::vector<Cells> cells;
     std::set<Place> places;
     for (std::size_t index = 0; index < selection_.size(); ++index) {
-        for (const auto& [cell, sources] : cells.emplace_back(cells_of(index, target))) places.insert(cell.place);
+        for (const auto& [cell, sources] : cells.emplace_back(cells_of(index, target)))
+            places.insert(cell.place);
     }
-    if (places.empty()) places.insert(coarsened({.cpu = target.cpus.empty() ? 0 : target.cpus.front(), .socket = 0}));
+    if (places.empty())
+        places.insert(coarsened({.cpu = target.cpus.empty() ? 0 : target.cpus.front(), .socket = 0}));
 
     for (std::size_t index = 0; index < selection_.size(); ++index) {
         // As in perf, an event that is nowhere has a row wherever others have, and the duration has one.
@@ -33,7 +35,8 @@ RowMaker::RowMaker(std::span<const Selected> selection, const Target& target, Br
         for (const auto& [cell, sources] : cells[index]) {
             std::set<std::optional<int>> cpus;
             for (const Source& source : sources) cpus.insert(source.cpu);
-            recipes_.push_back({index, cell, sources, parts_of(sources), std::max<std::size_t>(cpus.size(), 1)});
+            recipes_.push_back(
+                {index, cell, sources, parts_of(sources), std::max<std::size_t>(cpus.size(), 1)});
         }
     }
     if (breakdown_.by == Aggregation::socket)
@@ -63,7 +66,8 @@ RowMaker::Cells RowMaker::cells_of(std::size_t index, const Target& target) cons
 std::vector<std::size_t> RowMaker::parts_of(std::span<const Source> sources) const {
     std::vector<std::size_t> parts;
     for (const Source& source : sources) {
-        for (auto [each, end] = parts_.equal_range(source); each != end; ++each) parts.push_back(each->second);
+        for (auto [each, end] = parts_.equal_range(source); each != end; ++each)
+            parts.push_back(each->second);
     }
     return parts;
 }

@@ -13,8 +13,8 @@
 
 namespace perfcore::cli {
 
-/// Which rows there are, and which parts each adds up. That does not depend on the counts, so it is worked out
-/// once. The selection must outlive it.
+/// Which rows there are, and which parts each adds up. That does not depend on the counts, so it is worked
+/// out once. The selection must outlive it.
 class RowMaker {
 public:
     RowMaker(std::span<const Selected> selection, const Target& target, Breakdown breakdown,

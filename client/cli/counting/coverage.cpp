@@ -83,7 +83,8 @@ client::Events Coverage::clocks() const {
     return all;
 }
 
-void Coverage::narrow(std::span<PartCount> counts, const std::function<proto::Count(const client::Event&)>& count_of) const {
+void Coverage::narrow(std::span<PartCount> counts,
+                      const std::function<proto::Count(const client::Event&)>& count_of) const {
     for (const auto& indices : sharing_) {
         std::vector<PartCount*> kinds;
         for (const std::size_t i : indices) {

@@ -27,7 +27,8 @@ public:
     /// They are to be enabled and read with the parts.
     client::Events clocks() const;
     /// `counts` are those of the parts, in order, and `count_of` gives a clock's.
-    void narrow(std::span<PartCount> counts, const std::function<proto::Count(const client::Event&)>& count_of) const;
+    void narrow(std::span<PartCount> counts,
+                const std::function<proto::Count(const client::Event&)>& count_of) const;
 
 private:
     /// One PMU in one task.

@@ -44,7 +44,8 @@ Time Watch::update(Time now) {
         }
         // On a large machine the status is long, and must not take more than a tenth of the time.
         const Duration took = Time::clock::now() - now;
-        next_status_ = now + std::max<Duration>(courtesies_.empty() ? view_.interval : courtesy_check, 10 * took);
+        next_status_ =
+            now + std::max<Duration>(courtesies_.empty() ? view_.interval : courtesy_check, 10 * took);
     }
     while (const auto reading = feed_->next_reading()) show(*reading);
     return next_status_;

@@ -221,7 +221,8 @@ TEST_CASE_METHOD(RealHost, "Real kernel: a private tracefs serves without changi
     CHECK(mounts() == before);
 }
 
-TEST_CASE_METHOD(RealHost, "Real kernel: pooled events count what lone ones do, from their own start to their stop") {
+TEST_CASE_METHOD(RealHost,
+                 "Real kernel: pooled events count what lone ones do, from their own start to their stop") {
     const EventAttr on_cpu{.target = {.cpu = host.machine.cpus().back()}};
     if (!can_count(getppid_calls, on_cpu)) return;
     cpu_set_t only{};

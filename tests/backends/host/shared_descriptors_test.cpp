@@ -6,7 +6,8 @@
 
 namespace perfcore::testing {
 
-TEST_CASE_METHOD(FakeHost, "A CPU's software events and tracepoints are read together, each from its own start") {
+TEST_CASE_METHOD(FakeHost,
+                 "A CPU's software events and tracepoints are read together, each from its own start") {
     std::deque<Opened> events;
     std::vector<Reading> at_start;
     for (int i = 0; i < 129; ++i) {
@@ -34,7 +35,8 @@ TEST_CASE_METHOD(FakeHost, "An event that the kernel must schedule by itself is 
     CHECK(kernel.events.size() == 3);
 }
 
-TEST_CASE_METHOD(FakeHost, "A pooled event that gains a sibling leads a group of its own, and keeps its count") {
+TEST_CASE_METHOD(FakeHost,
+                 "A pooled event that gains a sibling leads a group of its own, and keeps its count") {
     const Opened first = host->open("page-faults");
     const Opened leader = host->open("cs");
     leader.start();
@@ -70,7 +72,8 @@ TEST_CASE_METHOD(FakeHost, "An event is opened alone if there is no descriptor f
     CHECK(second.count() == 1000);
 }
 
-TEST_CASE_METHOD(FakeHost, "Groups share a task's timeline only if it cannot have forked between their opens") {
+TEST_CASE_METHOD(FakeHost,
+                 "Groups share a task's timeline only if it cannot have forked between their opens") {
     const EventAttr inherited{.target = host->task(pid), .inherit = true};
     const Opened first = host->open("cs", inherited);
     CHECK(host->open("sched:sched_switch", inherited).event->timeline() == first.event->timeline());

@@ -149,8 +149,10 @@ TEST_CASE_METHOD(FileDevices, "In a crash loop, each life waits a whole window f
 
 TEST_CASE_METHOD(FileDevices, "A crash stops the device, though the write limit makes it wait") {
     const int signal = GENERATE(SIGABRT, SIGSEGV, SIGBUS);
-    Connected rig({.config = device() + "[[policy]]\npmu = 'uncore_l3c_0'\nwrite_limit = { writes = 3, per = '300ms' }\n",
-                   .launcher = {"prlimit", "--core=0"}});
+    Connected rig(
+        {.config =
+             device() + "[[policy]]\npmu = 'uncore_l3c_0'\nwrite_limit = { writes = 3, per = '300ms' }\n",
+         .launcher = {"prlimit", "--core=0"}});
     start_counting(rig);
     REQUIRE(is_counting());
     CHECK(rig.stop(signal) != 0);

@@ -1,7 +1,7 @@
 // A program whose page faults and system calls repeat from run to run.
 //   test-workload children   three children each touch 2,000 pages and call read 100 times
-//   test-workload threads [N]  prints "ready"; after SIGUSR1, N threads, or three, each call getppid 1,000 times
-//   test-workload crowd      500 threads each touch 20 pages and then spin; prints its page faults
+//   test-workload threads [N]  prints "ready"; after SIGUSR1, N threads, or three, each call getppid 1,000
+//   times test-workload crowd      500 threads each touch 20 pages and then spin; prints its page faults
 
 #include <csignal>
 #include <cstdio>

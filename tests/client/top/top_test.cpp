@@ -213,7 +213,8 @@ TEST_CASE("top and export show events that rotate on 1,024 CPUs") {
     const Tmux tmux(top_on(rig, "-I 1000 -e " + events));
     tmux.await({R"(event=1/ +1\.02G/s)"});
     const RunningExporter exporter(rig.perfcore({"export", "-e", events}));
-    wait_until([&] { return has_text(R"(event="emu_cpu/event=2/")").match(exporter.page()); }, "the series");
+    wait_until([&] { return has_text(R"(covered_seconds_total{event="event=2")").match(exporter.page()); },
+               "the series");
 }
 
 }  // namespace
