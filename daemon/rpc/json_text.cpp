@@ -1,5 +1,6 @@
 #include "daemon/rpc/json_text.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -35,7 +36,8 @@ bool nests_deeper_than(std::size_t levels, std::string_view text) {
     const auto is_too_deep = [&](char /*byte*/, std::ptrdiff_t depth) {
         return std::cmp_greater(depth, levels);
     };
-    return find_structure(text, is_too_deep) != std::string_view::npos;
+    const auto openings = std::ranges::count(text, '[') + std::ranges::count(text, '{');
+    return std::cmp_greater(openings, levels) && find_structure(text, is_too_deep) != std::string_view::npos;
 }
 
 Json parse_json(std::string_view text) {
