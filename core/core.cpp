@@ -62,6 +62,7 @@ ManagedPmu& Core::add_pmu(Pmu& driver, Policy policy, bool real_device) {
     }
     for (PmuInstance* instance : pmu.instances) {
         if (real_device) instance->meter().assume_a_write_now();
+        leftover_writes_[instance] = 0;  // After a crash it may be unsafe to allocate.
     }
     budgets_.follow_policy(pmu);
     return pmu;

@@ -4,7 +4,6 @@
 // builds `cost` and `apply` from them.
 
 #include <algorithm>
-#include <set>
 
 #include "core/driver/pmu.hpp"
 
@@ -32,24 +31,29 @@ public:
             if (needs_del(change, old)) del(old);
         }
         for (const Binding binding : change.starts) {
-            leftovers_.erase(binding.counter);
+            leftovers_.reset(binding.counter);
             add(binding);
         }
     }
 
-    bool has_leftovers() const override { return !leftovers_.empty(); }
-    void clear_one_leftover() override { del({.counter = leftovers_.extract(leftovers_.begin()).value()}); }
+    bool has_leftovers() const override { return leftovers_.any(); }
+    void clear_one_leftover() override {
+        CounterIndex first = 0;
+        while (!leftovers_.test(first)) ++first;
+        leftovers_.reset(first);
+        del({.counter = first});
+    }
 
 protected:
     /// Looks for counters that an earlier owner left running. `del` will be given those without an event.
     template <typename IsRunning>
     void find_leftovers(CounterMask counters, IsRunning is_running) {
-        leftovers_.clear();
+        leftovers_.reset();
         for (CounterIndex n = 0; n < max_counters; ++n) {
-            if (counters[n] && is_running(n)) leftovers_.insert(n);
+            if (counters[n] && is_running(n)) leftovers_.set(n);
         }
     }
-    std::size_t leftover_count() const { return leftovers_.size(); }
+    std::size_t leftover_count() const { return leftovers_.count(); }
 
     virtual void add(Binding binding) = 0;
     virtual void del(Binding binding) = 0;
@@ -60,7 +64,7 @@ private:
     }
 
     Costs costs_;
-    std::set<CounterIndex> leftovers_;
+    CounterMask leftovers_;
 };
 
 }  // namespace perfcore

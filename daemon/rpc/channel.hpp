@@ -26,7 +26,7 @@ public:
 
     void receive(std::string_view bytes);
     bool has_input() const { return input_.size() > 0 || batch_; }
-    bool has_due_reading() const { return session_.has_due_reading(); }
+    bool has_due_reading() const { return !dismissed_ && session_.has_due_reading(); }
     /// Whether the client must read some answers before more of its requests are handled.
     bool backed_up() const;
 

@@ -9,6 +9,7 @@
 
 #include "base/number.hpp"
 #include "base/text.hpp"
+#include "daemon/session/handle_table.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -110,6 +111,7 @@ std::int64_t Params::handle(const char* name) const {
 
 std::vector<std::int64_t> Params::handles(const char* name) const {
     const Json& list = at(name);
+    HandleTable::check_size(list.size());
     std::vector<std::int64_t> handles;
     handles.reserve(list.size());
     for (const Json& each : list) {
@@ -132,6 +134,7 @@ std::size_t Params::choice(const char* name, const std::vector<std::string>& wor
 }
 
 std::vector<std::size_t> Params::choices(const char* name, const std::vector<std::string>& words) const {
+    if (constexpr std::size_t most = 1024; at(name).size() > most) reject(name, "a list of at most 1024 words");
     if (!at(name).is_array()) reject(name, "a list");
     std::vector<std::size_t> indexes;
     for (const Json& word : at(name)) indexes.push_back(index_of(name, word, words));

@@ -8,7 +8,6 @@
 namespace perfcore::daemon {
 namespace {
 
-constexpr std::size_t most_counts_at_once = 65'536;
 constexpr std::size_t reads_per_step = 1024;  // No group is larger.
 constexpr std::size_t closes_per_step = 128;
 
@@ -203,18 +202,21 @@ OpenEvent& HandleTable::find(std::int64_t handle) {
     return found->second;
 }
 
+void HandleTable::check_size(std::size_t events) {
+    if (constexpr std::size_t most = 65'536; events > most)
+        throw Refusal(E2BIG, "One request can cover at most {} events; split it.", most);
+}
+
 OpenEvents HandleTable::find_all(std::span<const std::int64_t> handles, Reach reach) {
     OpenEvents all;
-    all.reserve(std::min(handles.size(), most_counts_at_once));
+    all.reserve(handles.size());
     for (const std::int64_t handle : handles) {
         if (reach == Reach::event) {
             all.push_back(&find(handle));
         } else {
             std::ranges::copy(group_of(find(handle)), std::back_inserter(all));
         }
-        if (all.size() > most_counts_at_once) {
-            throw Refusal(E2BIG, "One request can cover at most {} events; split it.", most_counts_at_once);
-        }
+        check_size(all.size());
     }
     return all;
 }

@@ -69,6 +69,8 @@ public:
     std::unordered_map<std::int64_t, OpenEvent>& all() { return open_; }
     /// Refuses with EBADF if the handle is not open.
     OpenEvent& find(std::int64_t handle);
+    /// Refuses a request for more events than one may cover.
+    static void check_size(std::size_t events);
     OpenEvents find_all(std::span<const std::int64_t> handles, Reach reach);
 
     /// Tells the client of samples that it lost while it was not reading.

@@ -13,16 +13,20 @@ Subscription::Subscription(Subscriber& subscriber, std::int64_t number, const Op
       timer_(subscriber.service.clock(), [this] { fall_due(); }) {
     if (events.empty()) throw Refusal(EINVAL, "A subscription needs at least one handle.");
     as_events_ = subscriber.account.charge_subscribed_events(events.size());
-    for (OpenEvent* event : events) {
-        const auto place = places_.emplace(places_.end());
-        *place = {{}, this, place, event, places_.size() - 1, {}};
-        subscriber.places[event].push_back(*place);
-    }
+    unplaced_ = events;
 }
 
 Subscription::~Subscription() { subscriber_.due.erase({due_, number_}); }
 
 Steps<> Subscription::start() {
+    constexpr std::size_t places_per_step = 2048;
+    const OpenEvents events = std::exchange(unplaced_, {});
+    for (OpenEvent* event : events) {
+        const auto place = places_.emplace(places_.end());
+        *place = {{}, this, place, event, places_.size() - 1, {}};
+        subscriber_.places[event].push_back(*place);
+        if (places_.size() % places_per_step == 0) co_await next_step();
+    }
     co_await begin();
     timer_.arm(due_);
     co_return {};

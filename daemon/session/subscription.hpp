@@ -60,7 +60,7 @@ protected:
     virtual Steps<> deliver(Time now, Duration::rep beat) = 0;
 
     Steps<> read_each(std::function<void(Subscribed&, Count&&)> use);
-    std::size_t size() const { return places_.size(); }
+    std::size_t size() const { return places_.size() + unplaced_.size(); }
     Time due() const { return due_; }
     bool on_manual_clock() const;
 
@@ -73,6 +73,7 @@ private:
     std::int64_t number_;
     Charge as_subscription_;
     std::list<Subscribed> places_;
+    OpenEvents unplaced_;  // until it starts
     Duration interval_;
     Time start_;
     Time due_;

@@ -28,6 +28,17 @@ TEST_CASE("A second Ctrl-C ends a client that is waiting for a stopped daemon") 
     CHECK(std::filesystem::is_empty(client.temporary()));
 }
 
+TEST_CASE("A command that exits at its second Ctrl-C keeps its exit status") {
+    const TestDaemon daemon({"generic", "", false});
+    const std::string script = "trap 'trap \"exit 7\" INT; echo once' INT; echo ready; while :; do sleep 0.01; done";
+    Process client(daemon.perfcore({GENERATE("exec", "stat"), "sh", "-c", script}));
+    client.await("ready");
+    ::kill(client.pid(), SIGINT);
+    client.await("once");
+    std::this_thread::sleep_for(50ms);
+    CHECK(client.stop(SIGINT).status == 7);
+}
+
 TEST_CASE("A command that outlives several Ctrl-C is counted to its end") {
     const TestDaemon daemon({"generic", "", false});
     Process stat(

@@ -111,6 +111,14 @@ TEST_CASE_METHOD(CpuRig, "A subscription keeps the order of the handles that are
     CHECK(counts[1]["handle"] == handles[2]);
 }
 
+TEST_CASE("A batch that the worker parses is answered with no further input") {
+    Connected rig({"generic"});
+    const bool ends_in_newline = GENERATE(true, false);
+    rig.send(Json(std::vector(1000, Json::parse(request_line("hello")))).dump() + (ends_in_newline ? "\n" : ""));
+    if (!ends_in_newline) rig.stop_sending();
+    CHECK(rig.receive().size() == 1000);
+}
+
 TEST_CASE("A client that hangs up during its long line leaves the daemon serving") {
     Connected rig({"generic"});
     const std::string line = request_line("hello", {{"a", std::vector(100'000, Json::object())}});

@@ -1,6 +1,7 @@
 #include "client/cli/common/interrupts.hpp"
 
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include <sys/signalfd.h>
@@ -27,17 +28,30 @@ struct Interrupts::Relay {
         sigset_t all;
         sigfillset(&all);
         sigprocmask(SIG_BLOCK, &all, nullptr);
-        bool asked_to_end = false;
-        for (signalfd_siginfo info{}; read(signals.get(), &info, sizeof info) > 0;) {
-            const Signal signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
-            send(channel[0].get(), &signal, sizeof signal, MSG_DONTWAIT);
-            if ((signal.number != SIGINT && signal.number != SIGTERM) || !std::exchange(asked_to_end, true))
-                continue;
-            for (const auto end = Time::clock::now() + 500ms; !serves_command();
-                 std::this_thread::sleep_for(5ms)) {
-                if (Time::clock::now() >= end) force_exit(signal.number);
+        std::optional<Time> first_request;
+        std::optional<std::pair<Time, int>> forced_exit;
+        for (;;) {
+            if (pollfd news{signals.get(), POLLIN}; poll(&news, 1, forced_exit ? 5 : -1) > 0) {
+                const int number = pass_one_on();
+                const Time now = Time::clock::now();
+                if (number != SIGINT && number != SIGTERM) continue;
+                if (!first_request) first_request = now;
+                // timeout(1) sends its signal twice at once.
+                if (now - *first_request > 20ms && !forced_exit) forced_exit = {now + 500ms, number};
+            } else if (forced_exit && serves_command()) {
+                forced_exit.reset();
+            } else if (forced_exit && Time::clock::now() >= forced_exit->first) {
+                force_exit(forced_exit->second);
             }
         }
+    }
+
+    int pass_one_on() const {
+        signalfd_siginfo info{};
+        if (read(signals.get(), &info, sizeof info) <= 0) return 0;
+        const Signal signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+        send(channel[0].get(), &signal, sizeof signal, MSG_DONTWAIT);
+        return signal.number;
     }
 
     bool serves_command() {
