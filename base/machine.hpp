@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "base/cgroup.hpp"
 #include "base/units.hpp"
 
 namespace perfcore {
@@ -23,7 +24,8 @@ class TaskObserver {
 public:
     virtual ~TaskObserver() = default;
 
-    /// `cpu` is about to run `next`, or to idle. A task leaves one CPU before it arrives on another.
+    /// `cpu` is about to run `next`, or to idle. A task leaves one CPU before it arrives on another. One that
+    /// moves to another cgroup while it runs is announced again.
     virtual void switching(Cpu cpu, std::optional<TaskId> next) = 0;
     virtual void forked(TaskId parent, TaskId child) = 0;
     virtual void execed(TaskId task) = 0;
@@ -43,7 +45,12 @@ public:
     virtual int socket_of(Cpu cpu) const = 0;
     /// Its NUMA node, by which Linux numbers some uncore PMUs.
     virtual int node_of(Cpu cpu) const { return socket_of(cpu); }
+    /// Within its socket.
+    virtual int die_of(Cpu /*cpu*/) const { return 0; }
+    virtual int core_of(Cpu cpu) const { return format_as(cpu); }
     virtual std::optional<TaskId> find_task(Pid pid) const = 0;
+    /// Asked only of a machine that can be observed. The idle task is in the root.
+    virtual CgroupPath cgroup_of(std::optional<TaskId> /*task*/) const { return {}; }
 
     /// These grow whenever the machine has been suspended, and whenever `cpus()` has changed. Both are asked
     /// at every operation, so they must be cheap.

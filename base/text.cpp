@@ -75,6 +75,13 @@ std::string quote(std::string_view text) {
     return result + (text.size() > longest_quoted ? "...'" : "'");
 }
 
+std::vector<std::string_view> split_at(char separator, std::string_view text) {
+    std::vector<std::string_view> pieces;
+    for (std::size_t start = 0; start <= text.size(); start += pieces.back().size() + 1)
+        pieces.push_back(text.substr(start, text.find(separator, start) - start));
+    return pieces;
+}
+
 bool glob_matches(const std::string& pattern, const std::string& name) {
     return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }

@@ -12,6 +12,8 @@ namespace perfcore {
 
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
+/// Empty pieces are kept, so there is always one more than there are separators.
+std::vector<std::string_view> split_at(char separator, std::string_view text);
 
 /// Users' text for a message or a log: in single quotes, with control characters escaped, cut if very long.
 std::string quote(std::string_view text);

@@ -81,6 +81,10 @@ void check_restrictions(const PmuInfo& pmu, const EventAttr& attr) {
         throw Refusal(no.no_tasks, "{} cannot tell one task's events from another's; count system-wide.",
                       pmu.name);
     }
+    if (attr.target.cgroup && (no.no_tasks != 0 || pmu.uncore))
+        throw Refusal(EINVAL, "{} cannot tell one cgroup's events from another's; count system-wide.", pmu.name);
+    if (attr.filter && !pmu.counts_tracepoints)
+        throw Refusal(EINVAL, "Only a tracepoint takes a filter, and this is an event of {}.", pmu.name);
     if (attr.exclude.any() && no.no_exclude != 0) {
         throw Refusal(no.no_exclude,
                       "{} counts in every mode alike; leave out the exclude flags and the modifiers u, k, h, "
@@ -100,6 +104,8 @@ void check_sibling(const Event& sibling, const Event& leader) {
     if (&leader.group->leader() != &leader) {
         throw Refusal(EINVAL, "That leader is itself a member of a group; give the group's first event.");
     }
+    if (sibling.attr.target.cgroup != leader.attr.target.cgroup)
+        throw Refusal(EINVAL, "This event is not for its leader's cgroup; a group needs one target.");
     if (sibling.attr.target != leader.attr.target) {
         throw Refusal(EINVAL, "This event would count {} and its leader counts {}; a group needs one target.",
                       describe(sibling.attr.target), describe(leader.attr.target));

@@ -105,8 +105,8 @@ Event& Core::open(ManagedPmu& pmu, EventAttr attr, Event* leader, Opener opener,
 
     auto event = std::make_unique<Event>(Event{.pmu = pmu,
                                                .attr = attr,
-                                               .opener = std::move(opener),
-                                               .state = on ? Event::Switch::on : Event::Switch::off});
+                                               .state = on ? Event::Switch::on : Event::Switch::off,
+                                               .opener = std::move(opener)});
     Group* const group = leader != nullptr ? leader->group : nullptr;
     if (group != nullptr) {
         try {
@@ -233,14 +233,13 @@ Cpu Core::default_cpu(const ManagedPmu& pmu) const {
 std::vector<Target> Core::scheduled_contexts(const ManagedPmu& pmu) {
     std::vector<Target> targets;
     events_.contexts().for_each([&](const Context& context) {
-        if (context.schedulers().contains(&pmu)) targets.push_back({context.task(), context.cpu()});
+        if (context.schedulers().contains(&pmu)) targets.push_back(context.target());
     });
     return targets;
 }
 
 Occupancy Core::occupancy(const ManagedPmu& pmu, const Target& context, std::optional<unsigned> only_uid) {
-    const Context* found =
-        context.task ? events_.contexts().find(*context.task) : &events_.contexts().of(context);
+    const Context* found = events_.contexts().find(context);
     if (found == nullptr || !found->schedulers().contains(&pmu)) return {};
     return occupancy_of(pmu, found->schedulers().at(&pmu), only_uid);
 }

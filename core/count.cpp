@@ -14,7 +14,8 @@ std::pair<Count::State, std::string> state_of(const Event& event) {
     using enum Count::State;
     const Group& group = *event.group;
     if (event.state == Event::Switch::error) return {error, *event.error};
-    if (group.task_ended) return {off, "Its task has exited."};
+    if (group.target_ended)
+        return {off, event.attr.target.cgroup ? "Its cgroup has been removed." : "Its task has exited."};
     if (event.attr.enable_on_exec && (event.state == Event::Switch::off || awaits_unseen_exec(event))) {
         return {off, "It is enabled when its task calls exec."};
     }

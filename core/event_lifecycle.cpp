@@ -21,23 +21,22 @@ Group& EventLifecycle::new_group(Context& context) {
 Event& EventLifecycle::add(std::unique_ptr<Event> event, Group* group, SampleSink* sink) {
     Event& added = *event;
     added.group = group != nullptr ? group : &new_group(contexts_.of(added.attr.target));
-    added.sink = sink;
     added.shape = added.shared->event().shape;
     added.group->members.push_back(std::move(event));
-    if (added.attr.sample_period != 0) added.sampler = make_sampler(added);
+    if (added.attr.sample_period != 0) added.sampler = make_sampler(added, *sink);
     if (added.parent == nullptr) ++added.pmu.open_events;
     sharing_.update(*added.group);
     return added;
 }
 
-std::unique_ptr<Sampler> EventLifecycle::make_sampler(Event& event) {
+std::unique_ptr<Sampler> EventLifecycle::make_sampler(Event& event, SampleSink& sink) {
     const auto request_alarm = [&event] { Reconciler::request_alarm(*event.group->sched); };
     const auto disable = [this, &event] {
         if (event.state == Event::Switch::on) event.state = Event::Switch::off;
         sharing_.update(*event.group);
     };
     return std::make_unique<Sampler>(
-        operations_, *event.shared, *event.sink,
+        operations_, *event.shared, sink,
         Sampler::Actions{[&event] { Reconciler::update_totals(*event.group->sched); }, request_alarm,
                          disable},
         event.attr.sample_period, max_samples_per_second_);
@@ -69,7 +68,7 @@ void EventLifecycle::dissolve(Group& group) {
     }
     for (auto& orphan : siblings) {
         Group& single = new_group(context);
-        single.task_ended = group.task_ended;
+        single.target_ended = group.target_ended;
         orphan->group = &single;
         single.members.push_back(std::move(orphan));
         sharing_.update(single);
@@ -80,7 +79,9 @@ void EventLifecycle::dissolve(Group& group) {
 
 void EventLifecycle::switching(Cpu cpu, std::optional<TaskId> next) {
     const OperationQueue::Operation operation(operations_);
-    contexts_.of({.cpu = cpu}).switch_to(next, next ? contexts_.find(*next) : nullptr);
+    Context& context = contexts_.of({.cpu = cpu});
+    context.switch_to(next, next ? contexts_.find(*next) : nullptr);
+    context.switch_cgroup(machine_.cgroup_of(next));
 }
 
 void EventLifecycle::forked(TaskId parent, TaskId child) {
@@ -100,14 +101,14 @@ void EventLifecycle::inherit(const Group& group, TaskId child) {
         auto copy = std::make_unique<Event>(Event{
             .pmu = member->pmu,
             .attr = original.attr,
-            .opener = member->opener,
             .state = member->state == Event::Switch::on ? Event::Switch::on : Event::Switch::off,
+            .opener = member->opener,
             .parent = &original,
         });
         copy->attr.target.task = child;
         copy->shared = GroupSharing::make_shared_event(*copy, leader);
         original.children.add(child, *copy);
-        Event& added = add(std::move(copy), leader != nullptr ? leader->group : nullptr, member->sink);
+        Event& added = add(std::move(copy), leader != nullptr ? leader->group : nullptr, member->sampler ? &member->sampler->sink() : nullptr);
         if (leader == nullptr) leader = &added;
     }
 }
@@ -130,9 +131,21 @@ void EventLifecycle::exited_unseen(TaskId task) {
     if (context == nullptr) return;
     for (Group& group : context->groups) {
         if (group.leader().attr.inherit) continue;
-        group.task_ended = true;
+        group.target_ended = true;
         sharing_.update(group);
     }
+}
+
+void EventLifecycle::removed(const Cgroup& cgroup) {
+    const OperationQueue::Operation operation(operations_);
+    contexts_.for_each_with(cgroup, [&](Context& context) {
+        for (Group& group : context.groups) {
+            if (group.leader().attr.target.cgroup != &cgroup) continue;
+            group.target_ended = true;
+            sharing_.update(group);
+            GroupSharing::drop_shared_events(group);  // or the kernel could not free the cgroup
+        }
+    });
 }
 
 void EventLifecycle::dropped(TaskId task) {
@@ -157,7 +170,7 @@ void EventLifecycle::exited(TaskId task) {
 
     std::vector<Event*> copies;
     for (Group& group : context->groups) {
-        group.task_ended = true;
+        group.target_ended = true;
         sharing_.update(group);
         for (const auto& member : group.members) {
             if (member->parent != nullptr) copies.push_back(member.get());

@@ -34,10 +34,11 @@ public:
     /// Ends a task's groups, but for those that the kernel may still be counting in its children.
     void exited_unseen(TaskId task);
     void dropped(TaskId task);
+    void removed(const Cgroup& cgroup);
 
 private:
     static Group& new_group(Context& context);
-    std::unique_ptr<Sampler> make_sampler(Event& event);
+    std::unique_ptr<Sampler> make_sampler(Event& event, SampleSink& sink);
     void dissolve(Group& group);
     void inherit(const Group& group, TaskId child);
 

@@ -89,9 +89,12 @@ void MachineMonitor::reopen_kernel_events(Cpu cpu) {
 void MachineMonitor::reopen() {
     for (const Cpu cpu : std::exchange(to_reopen_, {})) {
         std::vector<Group*> groups;
-        for (Group& group : events_.contexts().of({.cpu = cpu}).groups) {
-            if (std::ranges::any_of(group.members, is_in_the_kernel)) groups.push_back(&group);
-        }
+        events_.contexts().for_each([&](Context& context) {
+            if (context.target().cpu != cpu) return;
+            for (Group& group : context.groups) {
+                if (std::ranges::any_of(group.members, is_in_the_kernel) && !group.target_ended) groups.push_back(&group);
+            }
+        });
         for (Group* group : groups) events_.sharing().abandon(*group);
         for (Group* group : groups) events_.sharing().update(*group);
         to_reopen_.erase(cpu);  // the last readings will have asked for this again

@@ -13,6 +13,7 @@ struct Options {
     ConfigSources sources;
     std::optional<std::filesystem::path> socket;
     bool manual_clock = false;
+    bool quiet = false;
     bool check_only = false;
     std::vector<std::string> qemu;  ///< a command, whose guest is to drive the emulated devices
 };

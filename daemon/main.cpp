@@ -57,6 +57,7 @@ int run_command_line(int argc, char** argv) {
     app.add_flag("--private", options.sources.is_private,
                  "Serve one perfcore command, which passes this itself")
         ->needs(socket_option);
+    app.add_flag("--quiet", options.quiet, "Log only errors");
     auto* qemu = app.add_flag("--qemu")
                      ->description("Last: run the QEMU command that follows, and give its guest the devices")
                      ->needs(emulate);
@@ -84,6 +85,7 @@ int run_command_line(int argc, char** argv) {
     options.manual_clock = clock == "manual";
 
     perfcore::daemon::open_log(log_style(options));
+    if (options.quiet) spdlog::set_level(spdlog::level::err);
     return perfcore::daemon::run(options);
 }
 

@@ -122,6 +122,7 @@ void EmulatedMachine::fork(Pid parent, Pid child) {
     if (tasks_.contains(child))
         throw Refusal(EEXIST, "Task {} exists already; choose another pid for the child.", child);
     const TaskId to = create_task(child);
+    if (task_cgroups_.contains(parent)) task_cgroups_[child] = cgroup_of(from);
     if (observer_ != nullptr) observer_->forked(from, to);
 }
 
@@ -134,7 +135,40 @@ void EmulatedMachine::exit(Pid pid) {
     const TaskId task = require_task(pid);
     put_to_sleep(task);
     tasks_.erase(pid);
+    task_cgroups_.erase(pid);
     if (observer_ != nullptr) observer_->exited(task);
+}
+
+CgroupPath EmulatedMachine::cgroup_of(std::optional<TaskId> task) const {
+    const auto found = task ? task_cgroups_.find(task->pid) : task_cgroups_.end();
+    return found != task_cgroups_.end() ? found->second : CgroupPath{};
+}
+
+void EmulatedMachine::make_cgroup(const CgroupPath& path) {
+    if (cgroups_.contains(path)) return;
+    make_cgroup(path.parent());
+    if (constexpr std::size_t most_cgroups = 65'536; cgroups_.size() == most_cgroups)
+        throw Refusal(EAGAIN, "The machine has its limit of {} cgroups; remove one.", most_cgroups);
+    cgroups_.emplace(path, new Cgroup(path, ++cgroups_made_));
+}
+
+void EmulatedMachine::move_task(Pid pid, const CgroupPath& path) {
+    const TaskId task = tasks_.contains(pid) ? tasks_.at(pid) : create_task(pid);
+    make_cgroup(path);
+    task_cgroups_[pid] = path;
+    for (const auto& [cpu, processor] : processors_) {
+        if (processor.task == task && observer_ != nullptr) observer_->switching(cpu, task);
+    }
+}
+
+Ref<Cgroup> EmulatedMachine::remove_cgroup(const CgroupPath& path) {
+    if (!cgroups_.contains(path)) throw Refusal(ENOENT, "There is no cgroup {}.", quote(path.text()));
+    const auto child = cgroups_.lower_bound(path / CgroupPath("\x01"));
+    const auto is_in_it = [&](const auto& entry) { return entry.second == path; };
+    if (path.is_root() || (child != cgroups_.end() && path.contains(child->first)) ||
+        std::ranges::any_of(task_cgroups_, is_in_it))
+        throw Refusal(EBUSY, "The cgroup {} has tasks or children; move or remove them first.", quote(path.text()));
+    return cgroups_.extract(path).mapped();
 }
 
 void EmulatedMachine::put_to_sleep(TaskId task) {

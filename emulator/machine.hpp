@@ -25,6 +25,7 @@ public:
     std::span<const Cpu> cpus() const override { return cpus_; }
     int socket_of(Cpu cpu) const override { return processors_.at(cpu).socket; }
     std::optional<TaskId> find_task(Pid pid) const override;
+    CgroupPath cgroup_of(std::optional<TaskId> task) const override;
     std::uint64_t suspends() override { return suspends_; }
     std::uint64_t hotplugs() override { return hotplugs_; }
     bool observe_tasks(TaskObserver* observer) override;
@@ -52,10 +53,18 @@ public:
     /// Puts a task, which need not exist yet, on a CPU or to sleep. What ran there sleeps. Pid 0 idles the
     /// CPU.
     void run_task(Pid pid, std::optional<Cpu> cpu, std::optional<Mode> mode);
-    /// The child starts asleep.
+    /// The child starts asleep, in its parent's cgroup.
     void fork(Pid parent, Pid child);
     void exec(Pid pid);
     void exit(Pid pid);
+
+    const std::map<CgroupPath, Ref<Cgroup>>& cgroups() const { return cgroups_; }
+    /// Makes its ancestors too, where they are missing.
+    void make_cgroup(const CgroupPath& path);
+    /// The task need not exist yet, and then starts asleep.
+    void move_task(Pid pid, const CgroupPath& path);
+    /// Refuses one that has tasks or children, as Linux does.
+    Ref<Cgroup> remove_cgroup(const CgroupPath& path);
 
 private:
     struct Processor {
@@ -78,6 +87,9 @@ private:
     std::uint64_t suspends_ = 0;
     std::map<Cpu, Processor> processors_;
     std::map<Pid, TaskId> tasks_;
+    std::map<CgroupPath, Ref<Cgroup>> cgroups_{{{}, new Cgroup({}, 0)}};
+    std::map<Pid, CgroupPath> task_cgroups_;  // A task that is not here is in the root.
+    std::uint64_t cgroups_made_ = 0;
     std::uint64_t births_ = 0;
     TaskObserver* observer_ = nullptr;
     std::map<std::string, std::unique_ptr<Model>> models_;

@@ -42,6 +42,9 @@ PERFCORE_MESSAGE(Match,
 PERFCORE_MESSAGE(OpenRequest,
     PERFCORE_ALWAYS(event)
     PERFCORE_SPARSE(cpu, pid, leader, disabled, pinned, exclusive, inherit, enable_on_exec, exclude, sample_period))
+PERFCORE_MESSAGE(Narrowing, PERFCORE_SPARSE(cgroup, filter))
+PERFCORE_MESSAGE(Cgroup, PERFCORE_ALWAYS(path, id))
+PERFCORE_MESSAGE(CpuPlace, PERFCORE_ALWAYS(cpu, core, die, socket, node))
 PERFCORE_MESSAGE(IntervalCount, PERFCORE_ALWAYS(value, time_enabled, time_running, scaled, margin))
 PERFCORE_MESSAGE(Count,
     PERFCORE_ALWAYS(handle, state, value, time_enabled, time_running, scaled, margin)

@@ -5,6 +5,8 @@ target_compile_options(Catch2::Catch2WithMain INTERFACE $<$<CXX_COMPILER_ID:Clan
 # Tests are built unoptimised and without sanitizers, which halves the build; the code that they test is not.
 add_compile_options(-O0 $<$<BOOL:${PERFCORE_SANITIZE}>:-fno-sanitize=all>)
 
+add_compile_definitions(PERFCORE_SANITIZED=$<BOOL:${PERFCORE_SANITIZE}>)
+
 # perfcore_test(NAME FOLDERS ... [PRIVATE ...] [RUNS ...]) builds build/bin/test-NAME from every source of those
 # folders, or from SOURCES. RUNS lists the programs that its tests start.
 function(perfcore_test name)

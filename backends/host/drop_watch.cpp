@@ -1,6 +1,5 @@
 #include "backends/host/drop_watch.hpp"
 
-#include <linux/perf_event.h>
 #include <unistd.h>
 
 #include "base/pidfd.hpp"
@@ -14,12 +13,7 @@ DropWatch::DropWatch(FileDescriptor event)
 std::unique_ptr<DropWatch> DropWatch::start(Kernel& kernel, Pid pid, Poller& poller,
                                             std::function<void()> on_drop) {
     if (!leads_process(pid)) return nullptr;
-    const int fd = kernel.open({.type = PERF_TYPE_SOFTWARE,
-                                .config = {PERF_COUNT_SW_DUMMY},
-                                .exclude = {.kernel = true, .hv = true},
-                                .pid = format_as(pid),
-                                .disabled = true},
-                               -1);
+    const int fd = kernel.open(as_dummy({.pid = format_as(pid), .disabled = true}), -1);
     if (fd < 0) return nullptr;
     auto watch = std::make_unique<DropWatch>(FileDescriptor(fd));
     if (!watch->page_) return nullptr;

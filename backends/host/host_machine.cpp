@@ -47,12 +47,14 @@ HostMachine::HostMachine(const std::filesystem::path& sysfs, std::filesystem::pa
     set_cpus(parse_cpu_list(*online));
 }
 
+std::optional<int> HostMachine::topology(Cpu cpu, std::string_view file) const {
+    return read_number<int>(cpu_folder_ / fmt::format("cpu{}/topology/{}", cpu, file));
+}
+
 void HostMachine::set_cpus(std::vector<Cpu> online) {
     cpus_ = std::move(online);
     for (const Cpu cpu : cpus_) {
-        const auto package =
-            read_number<int>(cpu_folder_ / fmt::format("cpu{}/topology/physical_package_id", cpu));
-        if (package) sockets_[cpu] = std::max(0, *package);
+        if (const auto package = topology(cpu, "physical_package_id")) sockets_[cpu] = std::max(0, *package);
     }
 }
 

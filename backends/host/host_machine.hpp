@@ -18,6 +18,8 @@ public:
     /// 0 where the firmware describes no packages.
     int socket_of(Cpu cpu) const override;
     int node_of(Cpu cpu) const override;
+    int die_of(Cpu cpu) const override { return std::max(0, topology(cpu, "die_id").value_or(0)); }
+    int core_of(Cpu cpu) const override { return topology(cpu, "core_id").value_or(format_as(cpu)); }
     /// Finds a process or a thread that has not exited. Its birth is its start time, in clock ticks.
     std::optional<TaskId> find_task(Pid pid) const override;
     std::uint64_t suspends() override;
@@ -26,6 +28,7 @@ public:
     bool observe_tasks(TaskObserver* /*observer*/) override { return false; }
 
 private:
+    std::optional<int> topology(Cpu cpu, std::string_view file) const;
     void set_cpus(std::vector<Cpu> online);
 
     std::filesystem::path cpu_folder_;

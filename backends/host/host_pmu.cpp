@@ -129,11 +129,14 @@ PmuInstance& HostPmu::instance(std::optional<Cpu> cpu) {
 }
 
 std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* leader) {
-    const auto& [task, cpu] = attr.target;
+    const auto& [task, cpu, cgroup] = attr.target;
     OpenRequest request = encode(attr.code);
     request.exclude = attr.exclude;
     if (task) request.pid = format_as(task->pid);
     if (cpu) request.cpu = format_as(info_.uncore ? stand_in(home_cpu(*cpu), system_.machine) : *cpu);
+    if (cgroup && !cgroup->folder) throw Refusal(ESRCH, "Its cgroup has been removed.");
+    if (cgroup) request.cgroup = cgroup->folder.get();
+    request.filter = attr.filter_text();
     request.disabled = attr.disabled;
     request.pinned = attr.pinned;
     request.exclusive = attr.exclusive;
@@ -142,6 +145,7 @@ std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* l
     EventSpec spec{.pmu = info_.name,
                    .uncore = info_.uncore,
                    .task = task,
+                   .cgroup_id = cgroup ? cgroup->id : 0,
                    .request = request,
                    .has_counters = description_.has_counters,
                    .confined = task && (cpu || description_.hybrid),

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <linux/perf_event.h>
-
 #include "base/error.hpp"
 
 namespace perfcore::host {
@@ -13,13 +11,7 @@ namespace {
 EventSpec dummy_in(TaskId task, bool disabled, bool inherit, bool enable_on_exec) {
     return {.pmu = "software",
             .task = task,
-            .request = {.type = PERF_TYPE_SOFTWARE,
-                        .config = {PERF_COUNT_SW_DUMMY},
-                        .exclude = {.kernel = true, .hv = true},  // needs no privilege, and loses no time
-                        .pid = format_as(task.pid),
-                        .disabled = disabled,
-                        .inherit = inherit,
-                        .enable_on_exec = enable_on_exec}};
+            .request = as_dummy({.pid = format_as(task.pid), .disabled = disabled, .inherit = inherit, .enable_on_exec = enable_on_exec})};
 }
 
 }  // namespace
@@ -34,6 +26,9 @@ HostTimeline::HostTimeline(System system, TaskId task, bool inherit, bool enable
       waiting_(enable_on_exec) {
     require_task(system.machine, task);
 }
+
+HostTimeline::HostTimeline(System system, int cgroup, int cpu)
+    : dummy_(system, {.pmu = "software", .request = as_dummy({.cpu = cpu, .cgroup = cgroup})}, nullptr), waiting_(false) {}
 
 Duration HostTimeline::elapsed() {
     std::array<std::uint64_t, 3> words{};
@@ -65,22 +60,6 @@ void HostTimeline::follow(std::weak_ptr<TimelineFollower> group) {
     if (!waiting_) return;
     std::erase_if(groups_, [](const auto& follower) { return follower.expired(); });
     groups_.push_back(std::move(group));
-}
-
-std::shared_ptr<HostTimeline> HostTimelines::latest(TaskId task, bool inherit) const {
-    const auto found = latest_.find({task, inherit});
-    return found != latest_.end() ? found->second.lock() : nullptr;
-}
-
-std::shared_ptr<HostTimeline> HostTimelines::begin(System system, TaskId task, bool inherit,
-                                                   bool enable_on_exec) {
-    if (latest_.size() > 2 * size_after_sweep_) {
-        std::erase_if(latest_, [](const auto& entry) { return entry.second.expired(); });
-        size_after_sweep_ = latest_.size();
-    }
-    auto timeline = std::make_shared<HostTimeline>(system, task, inherit, enable_on_exec);
-    if (!enable_on_exec) latest_[{task, inherit}] = timeline;
-    return timeline;
 }
 
 }  // namespace perfcore::host

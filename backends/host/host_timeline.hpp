@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <vector>
 
@@ -16,11 +15,12 @@ public:
     virtual void begin_now() = 0;
 };
 
-/// A task's time: the time_enabled of a `dummy` event that is never stopped.
+/// A task's time, or a cgroup's on one CPU: the time_enabled of a `dummy` event that is never stopped.
 class HostTimeline final : public TaskTimeline {
 public:
     /// Refuses with ESRCH unless the pid still stands for that task afterwards.
     HostTimeline(System system, TaskId task, bool inherit, bool enable_on_exec);
+    HostTimeline(System system, int cgroup, int cpu);
 
     Duration elapsed() override;
     bool awaits_exec() override;
@@ -40,19 +40,6 @@ private:
     bool waiting_;
     Duration elapsed_{};
     std::vector<std::weak_ptr<TimelineFollower>> groups_;
-};
-
-/// Groups that are opened before their task runs again have the same children, and so share a timeline. That
-/// is the rule for the groups of one `perfcore stat -p`.
-class HostTimelines {
-public:
-    /// The last one to begin that waits for no exec, or null.
-    std::shared_ptr<HostTimeline> latest(TaskId task, bool inherit) const;
-    std::shared_ptr<HostTimeline> begin(System system, TaskId task, bool inherit, bool enable_on_exec);
-
-private:
-    std::map<std::pair<TaskId, bool>, std::weak_ptr<HostTimeline>> latest_;
-    std::size_t size_after_sweep_ = 0;
 };
 
 }  // namespace perfcore::host

@@ -53,8 +53,9 @@ int or_errno(long result) { return result < 0 ? -errno : static_cast<int>(result
 
 int perf_event_open(const OpenRequest& request, int group_fd) {
     AttrWords attr = attr_words(request);
-    return or_errno(
-        syscall(SYS_perf_event_open, attr.data(), request.pid, request.cpu, group_fd, PERF_FLAG_FD_CLOEXEC));
+    const bool in_cgroup = request.cgroup >= 0;
+    return or_errno(syscall(SYS_perf_event_open, attr.data(), in_cgroup ? request.cgroup : request.pid, request.cpu,
+                            group_fd, PERF_FLAG_FD_CLOEXEC | (in_cgroup ? PERF_FLAG_PID_CGROUP : 0)));
 }
 
 class RealKernel final : public Kernel {
@@ -67,7 +68,11 @@ public:
         FileDescriptor opened(fd);
         if (is_barred()) return -ESRCH;
         if (request.type == PERF_TYPE_TRACEPOINT) hold_tracepoint(fd, request);
-        return opened.release();
+        if (request.filter.empty() || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, request.filter.c_str()) == 0)
+            return opened.release();
+        const int code = errno;
+        close(opened.release());
+        return -code;
     }
     int enable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)); }
     int disable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_DISABLE, 0)); }

@@ -6,7 +6,10 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
+
+#include <linux/perf_event.h>
 
 #include "base/event_code.hpp"
 
@@ -19,6 +22,7 @@ struct OpenRequest {
     Exclude exclude;
     int pid = -1;
     int cpu = -1;
+    int cgroup = -1;  ///< the descriptor of its folder
     bool disabled = false;
     bool pinned = false;
     bool exclusive = false;
@@ -27,7 +31,16 @@ struct OpenRequest {
     /// A read gives `members, enabled, running` and each member's `count, id`; if false,
     /// `count, enabled, running`.
     bool read_group = false;
+    std::string filter;  ///< of a tracepoint
 };
+
+/// An event that counts nothing, and so needs no privilege for kernel mode. Its times are like any other's.
+inline OpenRequest as_dummy(OpenRequest request) {
+    request.type = PERF_TYPE_SOFTWARE;
+    request.config = {PERF_COUNT_SW_DUMMY};
+    request.exclude = {.kernel = true, .hv = true};
+    return request;
+}
 
 /// Such as {6, 12}.
 using KernelVersion = std::pair<int, int>;

@@ -23,6 +23,7 @@ struct EventSpec {
     std::string pmu;
     bool uncore = false;
     std::optional<TaskId> task;
+    std::uint64_t cgroup_id = 0;
     OpenRequest request;
     bool has_counters = false;  ///< so the kernel may multiplex it
     bool confined = false;      ///< It follows a task, and counts on only some CPUs.

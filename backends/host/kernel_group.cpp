@@ -49,25 +49,30 @@ std::unique_ptr<HostEvent> KernelGroup::lead(System system, SharedDescriptors& s
     spec.request.read_group = !spec.request.inherit;
     if (!spec.task) {
         const auto group = std::make_shared<KernelGroup>(system, nullptr);
-        return group->adopt(group->open_on_cpu(shared.pools_by_cpu[spec.request.cpu], spec));
+        auto event = group->open_on_cpu(shared, spec);
+        if (spec.request.cgroup >= 0) group->time_by_cgroup(shared, spec);
+        return group->adopt(std::move(event));
     }
 
     // A task that has not run since a timeline began has not exited either, so it still has its pid.
     using enum KernelEvent::TaskCheck;
-    auto timeline = enable_on_exec ? nullptr : shared.timelines.latest(*spec.task, spec.request.inherit);
-    auto event =
-        std::make_unique<KernelEvent>(system, spec, nullptr, timeline ? by_caller : before_and_after);
-    if (!timeline || !timeline->is_unused())
-        timeline = shared.timelines.begin(system, *spec.task, spec.request.inherit, enable_on_exec);
+    const std::pair key(*spec.task, spec.request.inherit);
+    auto timeline = enable_on_exec ? nullptr : shared.timelines.find(key);
+    auto event = std::make_unique<KernelEvent>(system, spec, nullptr, timeline ? by_caller : before_and_after);
+    if (!timeline || !timeline->is_unused()) {
+        timeline = std::make_shared<HostTimeline>(system, *spec.task, spec.request.inherit, enable_on_exec);
+        if (!enable_on_exec) shared.timelines.add(key, timeline);
+    }
     const auto group = std::make_shared<KernelGroup>(system, timeline);
     timeline->follow(group);
     return group->adopt(std::move(event));
 }
 
-std::unique_ptr<KernelEvent> KernelGroup::open_on_cpu(std::weak_ptr<ReadPools>& of_cpu,
+std::unique_ptr<KernelEvent> KernelGroup::open_on_cpu(SharedDescriptors& shared,
                                                       const EventSpec& spec) {
     if (spec.may_pool && ReadPools::can_hold(spec.request)) {
-        if (pools_ = of_cpu.lock(); !pools_) of_cpu = pools_ = std::make_shared<ReadPools>();
+        pools_ = shared.pools_by_cpu.find(spec.request.cpu);
+        if (!pools_) pools_ = shared.pools_by_cpu.add(spec.request.cpu, std::make_shared<ReadPools>());
         try {
             if (pool_ = pools_->choose(system_, spec.request.cpu); pool_) return pool_->open(spec);
         } catch (const Refusal&) {
@@ -75,6 +80,16 @@ std::unique_ptr<KernelEvent> KernelGroup::open_on_cpu(std::weak_ptr<ReadPools>& 
         }
     }
     return std::make_unique<KernelEvent>(system_, spec, nullptr);
+}
+
+void KernelGroup::time_by_cgroup(SharedDescriptors& shared, const EventSpec& spec) {
+    const int cpu = spec.request.cpu;
+    cgroups_ = shared.cgroups_by_cpu.find(cpu);
+    if (!cgroups_ || !cgroups_->witness.is_whole())
+        cgroups_ = shared.cgroups_by_cpu.add(cpu, std::make_shared<CgroupsOnCpu>(system_, cpu));
+    timeline_ = cgroups_->timelines.find(spec.cgroup_id);
+    if (!timeline_)
+        timeline_ = cgroups_->timelines.add(spec.cgroup_id, std::make_shared<HostTimeline>(system_, spec.request.cgroup, cpu));
 }
 
 /// What falls between the two descriptors is neither counted nor timed, as at any restart of a group.
@@ -270,6 +285,7 @@ void KernelGroup::promote_siblings() {
         const auto& single = singles.emplace_back(std::make_shared<KernelGroup>(system_, timeline_));
         single->members_.splice(single->members_.end(), members_, std::next(members_.begin()));
         single->leader().owner->group_ = single;
+        single->cgroups_ = cgroups_;
         if (timeline_) timeline_->follow(single);
     }
     for (const auto& single : singles) {
@@ -297,6 +313,7 @@ Reading KernelGroup::read(Member& member, OperationId operation) {
     const bool watched = &source == &leader() && may_lose_time() && (source.enabled || armed_);
     if (!(watched ? fetch_beside_timeline() : fetch(source))) throw no_counter_for(source.event->spec());
     fetched_in_ = operation;
+    member.latest.dropped = cgroups_ && !cgroups_->witness.is_whole();
     return member.latest;
 }
 
@@ -307,7 +324,7 @@ bool KernelGroup::any_member(bool EventSpec::* property) const {
 bool KernelGroup::may_lose_time() const {
     const OpenRequest& request = request_of(members_.front());
     const bool may_wait = any_member(&EventSpec::has_counters) || any_member(&EventSpec::confined);
-    return timeline_ && (request.pinned || (request.inherit && may_wait));
+    return request.pid > 0 && (request.pinned || (request.inherit && may_wait));
 }
 
 /// The group's time can fall behind the timeline's in two ways. A child's copy of a pinned group that lost

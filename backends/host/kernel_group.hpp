@@ -7,16 +7,29 @@
 #include "backends/host/host_timeline.hpp"
 #include "backends/host/kernel_event.hpp"
 #include "backends/host/read_pool.hpp"
+#include "base/weak_map.hpp"
 #include "core/driver/pmu.hpp"
 
 namespace perfcore::host {
 
 class HostEvent;
 
+/// The cgroups that have events on one CPU. Their times stand still whenever they are away, so only a group
+/// that has been broken up can show that the CPU has been offline, which ends its events.
+struct CgroupsOnCpu {
+    CgroupsOnCpu(System system, int cpu) : witness(system, cpu) {}
+
+    ReadPool witness;
+    WeakMap<std::uint64_t, HostTimeline> timelines;  ///< by the cgroup's id
+};
+
 /// The descriptors that groups share, whatever their PMU.
 struct SharedDescriptors {
-    HostTimelines timelines;
-    std::map<int, std::weak_ptr<ReadPools>> pools_by_cpu;
+    /// By task and `inherit`, the last one to begin that waits for no exec. Groups that are opened before their
+    /// task runs again have the same children, as is the rule for those of one `perfcore stat -p`.
+    WeakMap<std::pair<TaskId, bool>, HostTimeline> timelines;
+    WeakMap<int, ReadPools> pools_by_cpu;
+    WeakMap<int, CgroupsOnCpu> cgroups_by_cpu;
 };
 
 /// One client group as one group in the kernel, or while it has one member, perhaps as a member of a
@@ -64,7 +77,8 @@ private:
     Member& leader() { return members_.front(); }
     std::unique_ptr<HostEvent> adopt(std::unique_ptr<KernelEvent> event);
     std::unique_ptr<HostEvent> add_sibling(EventSpec spec);
-    std::unique_ptr<KernelEvent> open_on_cpu(std::weak_ptr<ReadPools>& of_cpu, const EventSpec& spec);
+    std::unique_ptr<KernelEvent> open_on_cpu(SharedDescriptors& shared, const EventSpec& spec);
+    void time_by_cgroup(SharedDescriptors& shared, const EventSpec& spec);
     void leave_pool();
     void restore_switches();
     void remove(Member& member);
@@ -84,6 +98,7 @@ private:
 
     System system_;
     std::shared_ptr<HostTimeline> timeline_;
+    std::shared_ptr<CgroupsOnCpu> cgroups_;
     std::shared_ptr<ReadPools> pools_;
     std::shared_ptr<ReadPool> pool_;
     std::list<Member> members_;  // the leader first

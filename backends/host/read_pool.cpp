@@ -8,12 +8,7 @@ namespace perfcore::host {
 namespace {
 
 EventSpec dummy_on(int cpu, bool disabled) {
-    return {.pmu = "software",
-            .request = {.type = PERF_TYPE_SOFTWARE,
-                        .config = {PERF_COUNT_SW_DUMMY},
-                        .cpu = cpu,
-                        .disabled = disabled,
-                        .read_group = true}};
+    return {.pmu = "software", .request = as_dummy({.cpu = cpu, .disabled = disabled, .read_group = true})};
 }
 
 // In the kernel each of the two clocks is a PMU of its own.
@@ -54,7 +49,7 @@ Reading ReadPool::read(KernelEvent& member, std::optional<OperationId> operation
 }
 
 bool ReadPools::can_hold(const OpenRequest& request) {
-    return (request.type == PERF_TYPE_SOFTWARE || request.type == PERF_TYPE_TRACEPOINT) && request.pid < 0 &&
+    return (request.type == PERF_TYPE_SOFTWARE || request.type == PERF_TYPE_TRACEPOINT) && request.pid < 0 && request.cgroup < 0 &&
            !request.pinned && !request.exclusive;
 }
 

@@ -1,5 +1,6 @@
 #include "client/cli/options.hpp"
 
+#include <algorithm>
 #include <array>
 #include <functional>
 
@@ -16,11 +17,15 @@ Action parse_list(const Arguments& arguments) {
     app.footer(
         "perfcore list PATTERN lists the PMUs or events whose names contain PATTERN or match it as a glob.\n"
         "perfcore list metrics [PATTERN] lists the metrics for 'perfcore stat -M'.");
-    const Arguments rest = parse_options(app, arguments);
+    bool json = false;
+    app.add_flag("-j,--json", json, "Print a JSON list, with the keys of perf list --json");
+    Arguments reordered = arguments;  // The flag may also follow the pattern.
+    std::ranges::stable_partition(reordered, [](const std::string& word) { return word == "--json" || word == "-j"; });
+    const Arguments rest = parse_options(app, reordered);
     const bool metrics = !rest.empty() && rest.front() == "metrics";
     const std::size_t most = metrics ? 2 : 1;
     refuse_extra(app, rest, most);
-    return ListOptions{.pattern = rest.size() == most ? rest.back() : "", .metrics = metrics};
+    return ListOptions{.pattern = rest.size() == most ? rest.back() : "", .metrics = metrics, .json = json};
 }
 
 Action parse_status(const Arguments& arguments) {

@@ -15,6 +15,7 @@ namespace perfcore::cli {
 struct ListOptions {
     std::string pattern;
     bool metrics = false;  ///< in place of PMUs
+    bool json = false;
     std::vector<std::string> metric_files;
 };
 

@@ -102,6 +102,14 @@ std::vector<proto::Pmu> Client::list() {
     return connection().call<std::vector<proto::Pmu>>("list", "{}", "pmus");
 }
 
+std::vector<proto::CpuPlace> Client::cpus() {
+    return connection().call<std::vector<proto::CpuPlace>>("cpus", "{}", "cpus");
+}
+
+std::vector<proto::Cgroup> Client::cgroups() {
+    return connection().call<std::vector<proto::Cgroup>>("cgroups", "{}", "cgroups");
+}
+
 std::vector<proto::Match> Client::resolve(std::string_view event) {
     return connection().call<std::vector<proto::Match>>(
         "resolve", proto::json_of("event", std::string(event)), "matches");
@@ -115,15 +123,26 @@ std::vector<proto::PmuStatus> Client::status() { return full_status().pmus; }
 
 proto::Status Client::full_status() { return connection().call<proto::Status>("status", "{}"); }
 
-Event Client::open(const proto::OpenRequest& request) {
-    auto outcome = std::move(open_all({request}).front());
+Event Client::open(const proto::OpenRequest& request) { return open(request, {}); }
+
+Event Client::open(const proto::OpenRequest& request, const proto::Narrowing& narrowing) {
+    auto outcome = std::move(open_all({request}, {narrowing}).front());
     if (const auto* refusal = std::get_if<Error>(&outcome)) throw *refusal;
     return std::get<Event>(std::move(outcome));
 }
 
 std::vector<std::variant<Event, Error>> Client::open_all(const std::vector<proto::OpenRequest>& requests) {
+    return open_all(requests, {});
+}
+
+std::vector<std::variant<Event, Error>> Client::open_all(const std::vector<proto::OpenRequest>& requests,
+                                                         const std::vector<proto::Narrowing>& narrowings) {
     std::vector<std::string> parameters;
-    for (const proto::OpenRequest& request : requests) parameters.push_back(proto::json_of(request));
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+        std::string& text = parameters.emplace_back(proto::json_of(requests[i]));
+        const std::string more = i < narrowings.size() ? proto::json_of(narrowings[i]) : "{}";
+        if (more != "{}") text.replace(text.size() - 1, 1, ',' + more.substr(1));
+    }
     connection().ask("open", parameters);
 
     std::vector<std::variant<Event, Error>> outcomes;

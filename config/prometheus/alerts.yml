@@ -32,7 +32,7 @@ groups:
           summary: "{{ $labels.event }} on {{ $labels.pmu }} is not counted. The exporter's log says why."
 
       - alert: PerfcoreMetricUnavailable
-        expr: perfcore_formula_available{pmu!=""} == 0
+        expr: perfcore_formula_available{pmu!="", cgroup=""} == 0  # An idle cgroup has no ratios.
         for: 15m
         labels: { severity: info }
         annotations:

@@ -20,6 +20,9 @@ public:
     /// A CPU's own, or where an observed task is running.
     std::optional<Cpu> cpu() const { return cpu_; }
     const std::optional<TaskId>& task() const { return task_; }
+    /// What it is the context of.
+    Target target() const { return {task_, task_ ? std::nullopt : cpu_, cgroup_}; }
+    bool is_timed_by_driver() const { return cgroup_ || (task_ && !observed_); }
     Duration time() const { return time_at(operations_.now()); }
     Duration time_of_operation() const { return time_at(operations_.time_of_operation()); }
     SampleOrigin sample_origin() const {
@@ -29,7 +32,8 @@ public:
     OperationQueue& operations() const { return operations_; }
 
 protected:
-    ContextTime(OperationQueue& operations, Cpu cpu) : operations_(operations), cpu_(cpu) {}
+    ContextTime(OperationQueue& operations, Cpu cpu, Ref<const Cgroup> cgroup)
+        : operations_(operations), cpu_(cpu), cgroup_(std::move(cgroup)) {}
     ContextTime(OperationQueue& operations, TaskId task, bool observed)
         : operations_(operations), task_(task), observed_(observed) {}
 
@@ -42,6 +46,7 @@ protected:
 
     OperationQueue& operations_;
     std::optional<Cpu> cpu_;
+    Ref<const Cgroup> cgroup_;
     std::optional<TaskId> task_;
     /// Whether it is a task whose switches the machine reports, as an emulated one does.
     bool observed_ = false;

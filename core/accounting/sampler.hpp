@@ -47,6 +47,7 @@ public:
     Sampler& operator=(const Sampler&) = delete;
     ~Sampler();
 
+    SampleSink& sink() const { return sink_; }
     /// Sends, or reports as lost, every period that has ended. Nothing else does so for an event that goes.
     void flush();
     /// Starts a period of this length now.

@@ -24,14 +24,15 @@ SchedGroup::SchedGroup(ContextTime& context, const EventAttr& leader, const Fail
 
 SchedGroup::~SchedGroup() = default;
 
-void SchedGroup::set_members(Members members) {
+void SchedGroup::set_members(Members members, std::shared_ptr<TaskTimeline> timeline) {
     const auto is_new = [&](const auto& shared) {
         return std::ranges::find(members_, shared) == members_.end();
     };
     if (std::ranges::any_of(members, is_new)) generation_ = operations().next_serial();
     members_ = std::move(members);
     known_to_fit = false;
-    timeline_ = members_.empty() ? nullptr : members_.front()->event().timeline();
+    if (!timeline && !members_.empty()) timeline = members_.front()->event().timeline();
+    timeline_ = std::move(timeline);
 
     const Duration now = time();
     for (const auto& shared : members_) {

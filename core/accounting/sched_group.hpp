@@ -53,8 +53,10 @@ public:
     const ContextTime& context() const { return context_; }
     bool pinned() const { return pinned_; }
     bool exclusive() const { return exclusive_; }
-    /// A task's group may be bound to one CPU.
-    bool may_run_on(std::optional<Cpu> cpu) const { return !cpu || !bound_to_ || bound_to_ == cpu; }
+    /// A task's group may be bound to one CPU, and a cgroup's runs only while that does.
+    bool may_run_on(std::optional<Cpu> cpu) const { return !is_away() && (!cpu || !bound_to_ || bound_to_ == cpu); }
+    bool is_away() const { return timeline_ && timeline_->is_away(); }
+    bool has_timeline() const { return timeline_ != nullptr; }
     std::optional<Cpu> bound_to() const { return bound_to_; }
 
     /// The enabled members, leader first; empty while the leader is not enabled.
@@ -63,10 +65,10 @@ public:
     bool has_registers() const;
     /// Changes when a member joins, and differs between groups.
     std::uint64_t generation() const { return generation_; }
-    /// Only after `Reconciler::withdraw`.
-    void set_members(Members members);
+    /// Only after `Reconciler::withdraw`. With no `timeline` it takes its leader's, if that has one.
+    void set_members(Members members, std::shared_ptr<TaskTimeline> timeline = nullptr);
 
-    /// The context's time, or the group's own in a task that the machine cannot observe.
+    /// The context's time, or the group's own in a cgroup, or in a task that the machine cannot observe.
     Duration time() const;
     Duration time_of_operation() const { return timeline_ ? time() : context_.time_of_operation(); }
 

@@ -10,7 +10,7 @@
 
 #include "core/accounting/totals.hpp"
 #include "core/common/managed_pmu.hpp"
-#include "core/common/ref.hpp"
+#include "base/ref.hpp"
 
 namespace perfcore {
 

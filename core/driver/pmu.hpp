@@ -27,12 +27,20 @@ using CounterMask = std::bitset<max_counters>;
 /// Counters 0 to `count` - 1.
 inline CounterMask first_counters(unsigned count) { return ~CounterMask{} >> (max_counters - count); }
 
-/// Where an event counts: on a CPU, in a task, or in a task while it is on one CPU.
+/// Where an event counts: on a CPU, in a task, in a task while it is on one CPU, or on a CPU while a task of one
+/// cgroup or of its descendants runs there.
 struct Target {
     std::optional<TaskId> task;
     std::optional<Cpu> cpu;
+    Ref<const Cgroup> cgroup;
 
-    auto operator<=>(const Target&) const = default;
+    bool operator==(const Target&) const = default;
+};
+
+/// Which hits of a tracepoint count, in the syntax of PERF_EVENT_IOC_SET_FILTER.
+struct Filter : RefCounted<Filter> {
+    explicit Filter(std::string expression) : text(std::move(expression)) {}
+    std::string text;
 };
 
 /// The part of perf_event_attr that perfcored has.
@@ -40,12 +48,15 @@ struct EventAttr {
     EventCode code;
     Exclude exclude;
     Target target;
+    Ref<const Filter> filter;
     std::uint64_t sample_period = 0;
     bool disabled = false;
     bool pinned = false;
     bool exclusive = false;
     bool inherit = false;
     bool enable_on_exec = false;
+
+    std::string_view filter_text() const { return filter ? filter->text : std::string_view(); }
 };
 
 /// What a PMU cannot do. Each errno is the one that its Linux driver refuses with, or 0 if it can.
@@ -89,7 +100,7 @@ struct PmuInfo {
     bool counts_tracepoints = false;
     /// The bits of `config` that make an event count other tasks too, so that it needs a system-wide grant.
     std::uint64_t other_tasks_bits = 0;
-    /// The most file descriptors that the driver holds for one event on a CPU, and for one in a task.
+    /// The most file descriptors that the driver holds for one event on a CPU, and for one in a task or a cgroup.
     unsigned descriptors_on_cpu = 0;
     unsigned descriptors_in_task = 0;
 
@@ -117,7 +128,7 @@ constexpr std::uint64_t beyond_any_rate = std::uint64_t{1} << 44;
 /// Names one operation of the core. Readings of the same operation may come from one snapshot of a group.
 enum class OperationId : std::uint64_t {};
 
-/// The time of a task whose context switches only the kernel sees.
+/// The time of a task whose context switches only the kernel sees, or of a cgroup on one CPU.
 class TaskTimeline {
 public:
     virtual ~TaskTimeline() = default;
@@ -125,12 +136,14 @@ public:
     /// How long the task, with the children that it is counted with, has run. It stands still until the exec
     /// that an enable_on_exec group waits for. Never throws.
     virtual Duration elapsed() = 0;
-    virtual bool awaits_exec() = 0;
+    virtual bool awaits_exec() { return false; }
     /// Stops waiting for the exec: the client has enabled the group itself.
-    virtual void begin_now() = 0;
+    virtual void begin_now() {}
+    /// Whether it is known not to be running, so that its groups need no counters.
+    virtual bool is_away() const { return false; }
 
     /// As it was when first asked for in this operation, since each answer costs a system call.
-    Duration elapsed_in(OperationId operation) {
+    virtual Duration elapsed_in(OperationId operation) {
         if (std::exchange(asked_in_, operation) != operation) answer_ = elapsed();
         return answer_;
     }
@@ -149,7 +162,7 @@ public:
     PmuEvent& operator=(const PmuEvent&) = delete;
     virtual ~PmuEvent() = default;
 
-    /// For an event in a task that the machine cannot observe: the time of its whole group.
+    /// For an event in a task or a cgroup that the machine cannot observe: the time of its whole group.
     virtual std::shared_ptr<TaskTimeline> timeline() const { return nullptr; }
     /// The leader was closed, and from its next start this event runs alone.
     virtual void leave_group() {}
@@ -193,6 +206,8 @@ struct Reading {
     std::optional<Times> times;
     /// Cumulative: how long the driver has had it stopped, in order to start or stop other events.
     Duration paused{};
+    /// The kernel has dropped the event, as its CPU has been offline, and its times cannot show that.
+    bool dropped = false;
 };
 
 /// Where an event's raw value comes from, for the reason of one that moved as it cannot.

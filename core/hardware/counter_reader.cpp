@@ -200,6 +200,7 @@ void CounterReader::add_stretch(const SchedGroup& group, const Sighting& sightin
         stretch.enabled = std::max(reading.times->enabled - last.times->enabled, stretch.running);
         stretch.hidden_waits = stretch.enabled > stretch.running ? 1 : 0;
         watch_kernel_time(group, *programmed, stretch.enabled, elapsed);
+        if (reading.dropped) operations_.monitor().reopen_kernel_events(*group.context().cpu());
     } else {
         paused = std::min(paused, elapsed);
         if (frozen_since == Time::min()) {
@@ -222,7 +223,7 @@ void CounterReader::add_stretch(const SchedGroup& group, const Sighting& sightin
 void CounterReader::watch_kernel_time(const SchedGroup& group, ProgrammedEvent& programmed, Duration enabled,
                                       Duration elapsed) {
     constexpr Duration longest_standstill = std::chrono::milliseconds{100};
-    if (group.context().task() || !programmed.leads) return;
+    if (group.has_timeline() || !programmed.leads) return;
     programmed.standstill = enabled == Duration::zero() ? programmed.standstill + elapsed : Duration::zero();
     if (programmed.standstill > longest_standstill)
         operations_.monitor().reopen_kernel_events(*group.context().cpu());

@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "core/common/ref.hpp"
+#include "base/ref.hpp"
 #include "core/driver/pmu.hpp"
 
 namespace perfcore {

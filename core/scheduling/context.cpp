@@ -12,6 +12,31 @@ void Context::switch_to(std::optional<TaskId> next, Context* context) {
     if (std::exchange(running_task_, context) != context && context != nullptr) context->enter(*this);
 }
 
+void Context::switch_cgroup(CgroupPath path) {
+    if (std::exchange(current_cgroup_, std::move(path)) == current_cgroup_ || cgroup_times_.empty()) return;
+    std::vector<SchedGroup*> switched;
+    for (Group& group : groups) {
+        const Ref<const Cgroup>& cgroup = group.leader().attr.target.cgroup;
+        if (cgroup && group.sched->is_away() == cgroup->path.contains(current_cgroup_))
+            switched.push_back(group.sched.get());
+    }
+    for (SchedGroup* group : switched) Reconciler::withdraw(*group);
+    for (const auto& [cgroup, held] : cgroup_times_) {
+        if (const auto time = held.lock()) time->set_running(cgroup->path.contains(current_cgroup_));
+    }
+    for (SchedGroup* group : switched) dispatch(*group, group->limited_pmu());
+}
+
+std::shared_ptr<TaskTimeline> Context::time_of(const Ref<const Cgroup>& cgroup) {
+    if (cgroup_) return nullptr;
+    if (auto time = cgroup_times_[cgroup].lock()) return time;
+    const auto time = std::make_shared<CgroupTime>(operations_.clock());
+    time->set_running(cgroup->path.contains(current_cgroup_));
+    cgroup_times_[cgroup] = time;
+    std::erase_if(cgroup_times_, [](const auto& entry) { return entry.second.expired(); });
+    return time;
+}
+
 void Context::enter(Context& cpu) {
     current_cpu_ = &cpu;
     move_to(cpu.cpu());
@@ -104,6 +129,7 @@ bool Context::idle() const {
 
 std::string Context::why_waiting(const SchedGroup& group) {
     if (!on_hardware()) return "Its task is not running.";
+    if (group.is_away()) return fmt::format("No task of its cgroup is running on CPU {}.", *cpu());
     if (!group.may_run_on(cpu())) {
         return fmt::format("It counts on CPU {}, and its task is on CPU {}.", *group.bound_to(), *cpu());
     }

@@ -6,12 +6,16 @@
 // A CPU has a Scheduler for each limited PMU, which also schedules the groups of the task that is running
 // there. The host does not tell us where its tasks run, so each of those has Schedulers of its own. A group
 // of unlimited PMUs needs no Scheduler.
+//
+// As in Linux, a cgroup's groups queue among those of their CPU, and are passed over while the cgroup is away.
+// The host does not tell us that either, so there each cgroup has a context on each CPU.
 
 #include <list>
 #include <map>
 #include <optional>
 #include <string>
 
+#include "core/accounting/cgroup_time.hpp"
 #include "core/common/operations.hpp"
 #include "core/scheduling/group.hpp"
 #include "core/scheduling/queue.hpp"
@@ -21,7 +25,8 @@ namespace perfcore {
 
 class Context : public ContextTime {
 public:
-    Context(OperationQueue& operations, Cpu cpu) : ContextTime(operations, cpu) {}
+    Context(OperationQueue& operations, Cpu cpu, Ref<const Cgroup> cgroup = nullptr)
+        : ContextTime(operations, cpu, std::move(cgroup)) {}
     Context(OperationQueue& operations, TaskId task, bool observed)
         : ContextTime(operations, task, observed) {}
     Context(const Context&) = delete;
@@ -29,6 +34,10 @@ public:
 
     /// Of a CPU: `next` is about to run on it, with this context if it has one.
     void switch_to(std::optional<TaskId> next, Context* context);
+    /// Of a CPU: the task that it runs from now on is in this cgroup.
+    void switch_cgroup(CgroupPath path);
+    /// Null in the cgroup's own context, where the driver has its time.
+    std::shared_ptr<TaskTimeline> time_of(const Ref<const Cgroup>& cgroup);
     const std::optional<TaskId>& current_task() const { return current_task_; }
 
     /// Queues or runs a group whose members or limited PMU are new. One that changes its PMU goes to the
@@ -70,6 +79,8 @@ private:
 
     Context* running_task_ = nullptr;
     Context* current_cpu_ = nullptr;
+    CgroupPath current_cgroup_;
+    std::map<Ref<const Cgroup>, std::weak_ptr<CgroupTime>> cgroup_times_;
 
     std::map<std::string, PmuQueues> queues_;  // by name, so that a task switch plans in a repeatable order
     std::map<const ManagedPmu*, Scheduler> schedulers_;

@@ -44,21 +44,20 @@ struct Opener {
 };
 
 struct Event {
-    enum class Switch { off, on, error };
+    enum class Switch : std::uint8_t { off, on, error };
 
     ManagedPmu& pmu;
-    EventAttr attr;
+    [[no_unique_address]] EventAttr attr;  // The state fits in its padding.
+    Switch state = Switch::off;
     Opener opener;
     CounterShape shape;
     Group* group = nullptr;
 
-    Switch state = Switch::off;
     std::unique_ptr<const std::string> error;  ///< why it is in error
 
     /// Null only while it does not count, after its group has joined or left a SchedGroup that others use.
     Ref<SharedEvent> shared;
     Baselines baselines;
-    SampleSink* sink = nullptr;
     std::unique_ptr<Sampler> sampler;
 
     /// With `inherit`: the client's event has every living copy as its child.

@@ -27,7 +27,7 @@ struct Group : GroupLink {
     Event& leader() const { return *members.front(); }
     /// Whether a member's enabled time is passing.
     bool is_live(const Event& member) const {
-        return !task_ended && leader().state == Event::Switch::on && member.state == Event::Switch::on;
+        return !target_ended && leader().state == Event::Switch::on && member.state == Event::Switch::on;
     }
 
     void put_in_error(std::string reason) const {
@@ -37,7 +37,7 @@ struct Group : GroupLink {
 
     /// Whether it counts on a CPU that is offline. Uncore events need none.
     bool lacks_its_cpu(const Machine& machine) const {
-        const auto& [task, cpu] = leader().attr.target;
+        const auto& [task, cpu, cgroup] = leader().attr.target;
         const auto is_uncore = [](const auto& member) { return member->pmu.info().uncore; };
         return !task && !machine.is_online(*cpu) && !std::ranges::all_of(members, is_uncore);
     }
@@ -51,7 +51,7 @@ struct Group : GroupLink {
     Context& context;
     std::list<Group>::iterator in_context;
     boost::container::small_vector<std::unique_ptr<Event>, 1> members;  ///< leader first
-    bool task_ended = false;
+    bool target_ended = false;  ///< Its task has exited, or its cgroup has been removed.
 
     Ref<SchedGroup> sched;
 };

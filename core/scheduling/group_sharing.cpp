@@ -29,7 +29,7 @@ bool is_up_to_date(const Group& group, const ManagedPmu* limited_pmu, bool share
 // inherited it and the exec that has enabled it, so one that may have either stays as it is.
 bool must_be_pinned_anew(const Group& group) {
     const Event& leader = group.leader();
-    if (!leader.shared || group.task_ended || leader.shared->pinned_below() == group.needs_pinning_below())
+    if (!leader.shared || group.target_ended || leader.shared->pinned_below() == group.needs_pinning_below())
         return false;
     return awaits_unseen_exec(leader) || !(leader.attr.inherit || leader.attr.enable_on_exec);
 }
@@ -137,7 +137,7 @@ void GroupSharing::reshape(Group& group, ManagedPmu* limited_pmu) {
         if (group.is_live(group.leader())) prepare_members(group);
     } catch (const Refusal& refusal) {
         if (refusal.code() == ESRCH) {
-            group.task_ended = true;
+            group.target_ended = true;
         } else {
             group.put_in_error(refusal.what());
         }
@@ -152,7 +152,8 @@ void GroupSharing::reshape(Group& group, ManagedPmu* limited_pmu) {
         members.push_back(member->shared);
         member->baselines.attach(*member->shared, Duration::zero());
     }
-    sched.set_members(std::move(members));
+    const Ref<const Cgroup>& cgroup = group.leader().attr.target.cgroup;
+    sched.set_members(std::move(members), cgroup ? group.context.time_of(cgroup) : nullptr);
     group.context.dispatch(sched, limited_pmu);
 }
 

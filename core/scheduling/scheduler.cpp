@@ -123,7 +123,7 @@ void Scheduler::tick() {
     }
     const Time now = operations_.now();
     pmu_.tick_lag.note(now, pmu_.policy.mux_interval, now - tick_due_);
-    if (context_.cpu() || task_time() != task_time_at_tick_) {
+    if (!context_.is_timed_by_driver() || task_time() != task_time_at_tick_) {
         for (SchedGroup* group : reconciler_.running()) account_service(*group, now);
         for (Queue* queue : overflowed_) rotate(*queue);
         ++pmu_.stats.rotations;
@@ -185,12 +185,12 @@ void Scheduler::note_that_limit_binds() {
     limit_binds_until_ = operations_.now() + windows_to_repay * longest_window(pmu_.policy.write_limits);
 }
 
-// The host does not say when a task sleeps or is stopped, and to rotate its groups then would only waste
+// The host does not say when a task or a cgroup sleeps or is stopped, and to rotate its groups then would only waste
 // writes. Groups can have inherited different children, so both the planned ones and the next in turn are
 // asked.
 Duration Scheduler::task_time() const {
     Duration sum{};
-    if (context_.cpu()) return sum;
+    if (!context_.is_timed_by_driver()) return sum;
     for (const SchedGroup* group : planned_flexible_) sum += group->time();
     for (Queue* queue : overflowed_) {
         const auto next = std::ranges::find(queue->groups(), nullptr, &SchedGroup::reconciler);

@@ -22,7 +22,7 @@ namespace perfcore {
 
 class Scheduler {
 public:
-    /// `context` is a CPU's, or that of a task which is scheduled on its own.
+    /// `context` is a CPU's, or that of a task or a cgroup which is scheduled on its own.
     Scheduler(ManagedPmu& pmu, const ContextTime& context, std::function<RankedQueues()> queues);
 
     /// Plans again at the end of this operation.

@@ -19,10 +19,12 @@ std::optional<std::size_t> sharing_key_of(const Group& group) {
     };
     mix(&group.context);
     mix(group.leader().attr.target.cpu);
+    mix(group.leader().attr.target.cgroup.get());
     for (const auto& member : group.members) {
         if (!member->pmu.policy.share || never_shares(member->attr)) return std::nullopt;
         if (!group.is_live(*member)) continue;
         mix(&member->pmu);
+        mix(member->attr.filter_text());
         for (const std::uint64_t word : member->attr.code.config) mix(word);
     }
     return hash;
@@ -43,7 +45,8 @@ bool may_share(const Group& group, const ManagedPmu* limited_pmu, const SchedGro
     auto counted =
         other.members | std::views::filter([](const auto& member) { return member->baselines.attached(); });
     return std::ranges::equal(wanted, counted, [](const auto& a, const auto& b) {
-        return &a->pmu == &b->pmu && a->attr.code == b->attr.code && a->attr.exclude == b->attr.exclude;
+        return &a->pmu == &b->pmu && a->attr.code == b->attr.code && a->attr.exclude == b->attr.exclude &&
+               a->attr.filter_text() == b->attr.filter_text();
     });
 }
 

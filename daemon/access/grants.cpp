@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include <fnmatch.h>
 #include <grp.h>
 #include <pwd.h>
 
@@ -56,16 +57,18 @@ unsigned read_id(const Setting& value, Record* (*look_up)(const char*), unsigned
 }  // namespace
 
 Rights rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr& leader) {
-    return {.system_wide = !event.target.task || (event.code.config[0] & pmu.other_tasks_bits) != 0,
-            .kernel = !event.exclude.kernel,
+    const Ref<const Cgroup>& cgroup = event.target.cgroup;
+    return {.system_wide = (!event.target.task && !cgroup) || (event.code.config[0] & pmu.other_tasks_bits) != 0,
+            .kernel = !event.exclude.kernel || event.filter,  // A filter can probe the kernel's values.
             .tracepoints = pmu.counts_tracepoints,
             .pinned = leader.pinned,  // A leader on one PMU pins its members on another.
-            .exclusive = leader.exclusive};
+            .exclusive = leader.exclusive,
+            .cgroup = cgroup ? std::optional(cgroup->path) : std::nullopt};
 }
 
 void Grants::add(const Setting& table) {
     table.allow_only(
-        {"users", "groups", "pmus", "system_wide", "kernel", "tracepoints", "pinned", "exclusive"});
+        {"users", "groups", "pmus", "cgroups", "system_wide", "kernel", "tracepoints", "pinned", "exclusive"});
     if (table.find("users") == nullptr && table.find("groups") == nullptr)
         table.reject("this entry is for nobody; give it users or groups.");
 
@@ -80,6 +83,14 @@ void Grants::add(const Setting& table) {
     for (const Setting& name : values_of(table.find("groups")))
         entry.groups.push_back(read_id(name, ::getgrnam, &group::gr_gid, "group"));
     for (const Setting& glob : values_of(&table.at("pmus"))) entry.pmus.emplace_back(trimmed(glob.text()));
+    for (const Setting& glob : values_of(table.find("cgroups"))) {
+        const std::string_view text = trimmed(glob.text());
+        try {
+            entry.cgroups.emplace_back(text);
+        } catch (const Refusal& refusal) {
+            glob.reject(refusal.what());
+        }
+    }
     for (const RightKey& key : right_keys) entry.rights.*key.right = table.flag(key.key);
     entries_.push_back(std::move(entry));
 }
@@ -91,6 +102,22 @@ bool Grants::Entry::names(const Peer& peer) const {
 
 bool Grants::Entry::matches(const PmuInfo& pmu) const {
     return std::ranges::any_of(pmus, [&](const std::string& glob) { return glob_matches(glob, pmu.name); });
+}
+
+// To count a cgroup is to count its descendants, so a grant covers them too. No wildcard stands for the root.
+bool Grants::Entry::matches(CgroupPath cgroup) const {
+    const auto fits = [&](const CgroupPath& glob) {
+        return glob.is_root() || (!cgroup.is_root() && ::fnmatch(glob.text().c_str(), cgroup.text().c_str(), FNM_PATHNAME) == 0);
+    };
+    for (; std::ranges::none_of(cgroups, fits); cgroup = cgroup.parent()) {
+        if (cgroup.is_root()) return false;
+    }
+    return true;
+}
+
+bool Grants::covers(const Peer& peer, const CgroupPath& cgroup) const {
+    return peer.is_trusted() ||
+           std::ranges::any_of(entries_, [&](const Entry& each) { return each.names(peer) && each.matches(cgroup); });
 }
 
 std::optional<Refusal> Grants::objection(const Peer& peer) const {
@@ -112,7 +139,7 @@ std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, c
     if (peer.is_trusted()) return std::nullopt;
     std::optional<std::vector<RightKey>> nearest;
     for (const Entry& entry : entries_) {
-        if (!entry.names(peer) || !entry.matches(pmu)) continue;
+        if (!entry.names(peer) || !entry.matches(pmu) || (needed.cgroup && !entry.matches(*needed.cgroup))) continue;
         auto keys = lacking(entry.rights, needed);
         if (keys.empty()) return std::nullopt;
         if (!nearest || keys.size() < nearest->size()) nearest = std::move(keys);
@@ -124,6 +151,12 @@ std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, c
         deeds.emplace_back(key.deed);
         keys.push_back(fmt::format("{} = true", key.key));
     }
+    if (!nearest && needed.cgroup) {
+        return Refusal(EACCES,
+                       "User {} may not count that cgroup on {}; that takes an [[access]] entry with the PMU in pmus, and "
+                       "the cgroup or an ancestor in cgroups.",
+                       peer.uid, pmu.name);
+    }
     if (!nearest) {
         keys.insert(keys.begin(), fmt::format("pmus = [\"{}\"]", pmu.name));
         return Refusal(EACCES, "User {} may not use {}; that takes an [[access]] entry with {}.", peer.uid,
@@ -131,9 +164,9 @@ std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, c
     }
     const char* other_way = "";
     if (std::ranges::count(*nearest, &Rights::kernel, &RightKey::right) > 0) {
-        other_way = pmu.uncore || pmu.restrictions.no_exclude != 0
-                        ? " This PMU cannot leave the kernel out."
-                        : " The modifier :u leaves the kernel out.";
+        other_way = pmu.uncore || pmu.restrictions.no_exclude != 0 ? " This PMU cannot leave the kernel out."
+                    : pmu.counts_tracepoints ? " The modifier :u leaves the kernel out, unless there is a filter."
+                                             : " The modifier :u leaves the kernel out.";
     }
     return Refusal(EACCES, "User {} may not {} on {}; that takes {} in its [[access]] entry.{}", peer.uid,
                    fmt::join(deeds, " or "), pmu.name, fmt::join(keys, " and "), other_way);

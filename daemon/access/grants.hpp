@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cgroup.hpp"
 #include "base/error.hpp"
 #include "base/settings.hpp"
 #include "daemon/access/peer.hpp"
@@ -22,6 +23,7 @@ struct Rights {
     bool tracepoints = false;
     bool pinned = false;
     bool exclusive = false;
+    std::optional<CgroupPath> cgroup;  ///< Only an event has this.
 };
 
 /// `leader` is the event itself if it has none.
@@ -37,6 +39,8 @@ public:
     std::optional<Refusal> objection(const Peer& peer) const;
     /// Says why it may not have such an event, naming the keys that the nearest entry lacks.
     std::optional<Refusal> objection(const Peer& peer, const PmuInfo& pmu, const Rights& needed) const;
+    /// Whether some entry lets it count this cgroup.
+    bool covers(const Peer& peer, const CgroupPath& cgroup) const;
     /// Whether it may count anything at all there.
     bool covers(const Peer& peer, const PmuInfo& pmu) const;
 
@@ -44,11 +48,13 @@ private:
     struct Entry {
         bool names(const Peer& peer) const;
         bool matches(const PmuInfo& pmu) const;
+        bool matches(CgroupPath cgroup) const;
 
         bool everyone = false;
         std::vector<unsigned> users;
         std::vector<unsigned> groups;
         std::vector<std::string> pmus;
+        std::vector<CgroupPath> cgroups;  // They are globs.
         Rights rights;
     };
 

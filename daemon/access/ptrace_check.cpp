@@ -6,7 +6,9 @@
 #include <linux/nsfs.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
+#include "backends/host/cgroup_mounts.hpp"
 #include "base/pidfd.hpp"
 #include "base/text_file.hpp"
 
@@ -37,7 +39,7 @@ PtraceCheck::PtraceCheck(std::filesystem::path proc, Peer peer, int socket)
     try {
         look_at_client(socket);
     } catch (const Refusal& refusal) {
-        blindness_ = Refusal(refusal.code(), "This connection cannot count tasks. {}", refusal.what());
+        blindness_ = Refusal(refusal.code(), "This connection cannot count tasks or cgroups. {}", refusal.what());
     }
 }
 
@@ -62,6 +64,7 @@ void PtraceCheck::look_at_client(int socket) {
     const auto client = TaskFacts::read(proc_, Pid{peer_.pid});
     if (client) {
         birth_ = client->birth;
+        look_at_cgroups(client->folder);
         pid_level_ = client->pids.size() - 1;
         if (pid_level_ > 0) pid_namespace_ = client->pid_namespace();
         if (!peer_.is_trusted()) user_namespace_ = client->foreign_user_namespace();
@@ -79,6 +82,31 @@ void PtraceCheck::look_at_client(int socket) {
     if (!client->has_only(peer_.uid, peer_.groups.front())) return;
     permitted_capabilities_ = client->permitted_capabilities;
     traces_own_namespace_ = user_namespace_ && (client->effective_capabilities >> CAP_SYS_PTRACE & 1) != 0;
+}
+
+// The kernel names a namespace's root only to those within it. But a container mounts its cgroups at that root,
+// and without such a mount the client's own cgroup is the highest that is sure to be inside.
+void PtraceCheck::look_at_cgroups(const FileDescriptor& folder) {
+    struct stat ours{};
+    struct stat theirs{};
+    if (::stat((proc_ / "self/ns/cgroup").c_str(), &ours) != 0) return;  // The kernel has no such namespaces.
+    knows_cgroup_root_ = ::fstatat(folder.get(), "ns/cgroup", &theirs, 0) == 0;
+    if (!knows_cgroup_root_ || theirs.st_ino == ours.st_ino) return;
+
+    const auto cgroups = host::TaskCgroups::read(folder);
+    knows_cgroup_root_ = cgroups.has_value();
+    if (!cgroups) return;
+    std::string deepest = "/";
+    for (const auto& [root, point] : cgroups->mounts) {
+        if (root.size() > deepest.size() && (cgroups->own + '/').starts_with(root + '/')) deepest = root;
+    }
+    cgroup_root_ = deepest != "/" ? deepest : cgroups->own;
+}
+
+std::optional<std::string> PtraceCheck::cgroup_root() const {
+    if (blindness_) throw Refusal(*blindness_);
+    if (knows_cgroup_root_) return cgroup_root_;
+    throw Refusal(EACCES, "The daemon cannot tell which cgroup namespace you are in; it needs CAP_SYS_PTRACE.");
 }
 
 std::optional<Pid> PtraceCheck::translate(Pid pid) const {

@@ -10,7 +10,7 @@
 namespace perfcore::daemon {
 
 /// A client as the kernel would see it if it called perf_event_open itself: which task a pid means to it,
-/// and whether it may trace that task.
+/// whether it may trace that task, and where its cgroup paths begin.
 class PtraceCheck {
 public:
     /// Looks at the process behind `socket` at once, since the connection may outlive it. If that fails,
@@ -25,11 +25,16 @@ public:
     /// Whether the client's `pid` is the daemon's `ours`.
     bool means(Pid pid, Pid ours) const;
 
+    /// The root of the client's cgroup namespace as /proc shows it to us, or nothing if it is in ours. Refuses if
+    /// that is not known.
+    std::optional<std::string> cgroup_root() const;
+
     /// Refuses with EACCES unless the client could trace this task.
     void require_access(const TaskFacts& task) const;
 
 private:
     void look_at_client(int socket);
+    void look_at_cgroups(const FileDescriptor& folder);
     bool shares_pid_namespace(const TaskFacts& task) const;
     bool is_capable_in(std::optional<Namespace> space) const;
     bool is_own_program(const TaskFacts& task) const;
@@ -45,6 +50,8 @@ private:
     std::uint64_t permitted_capabilities_ = 0;
     bool traces_own_namespace_ = false;
     Pid last_found_{};
+    bool knows_cgroup_root_ = true;
+    std::optional<std::string> cgroup_root_;
 };
 
 }  // namespace perfcore::daemon

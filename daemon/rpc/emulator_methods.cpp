@@ -178,6 +178,17 @@ Json fork_task(Session& session, const Params& params) {
     return {};
 }
 
+Json put_in_cgroup(Session& session, const Params& params) {
+    const CgroupPath path(params.text("cgroup"));
+    params.has("pid") ? machine_of(session).move_task(pid_of(params, "pid"), path) : machine_of(session).make_cgroup(path);
+    return {};
+}
+
+Json remove_cgroup(Session& session, const Params& params) {
+    session.service().core().cgroup_removed(*machine_of(session).remove_cgroup(CgroupPath(params.text("cgroup"))));
+    return {};
+}
+
 template <void (emulator::EmulatedMachine::*Act)(Pid)>
 Json act_on_task(Session& session, const Params& params) {
     (machine_of(session).*Act)(pid_of(params, "pid"));
@@ -196,6 +207,8 @@ const Methods& emulator_methods() {
         {"emulator.fault", {{"kind", "pmu", "model", "cpu", "ns"}, provoke_fault}},
         {"emulator.run_task", {{"pid", "cpu", "mode"}, run_task}},
         {"emulator.fork", {{"pid", "child"}, fork_task}},
+        {"emulator.cgroup", {{"cgroup", "pid"}, put_in_cgroup}},
+        {"emulator.remove_cgroup", {{"cgroup"}, remove_cgroup}},
         {"emulator.exec", {{"pid"}, act_on_task<&emulator::EmulatedMachine::exec>}},
         {"emulator.exit", {{"pid"}, act_on_task<&emulator::EmulatedMachine::exit>}},
     };

@@ -30,6 +30,28 @@ std::size_t find_structure(std::string_view text, Predicate is_wanted) {
     return std::string_view::npos;
 }
 
+bool ends_item(char byte, std::ptrdiff_t depth) { return depth < 0 || (depth == 0 && byte == ','); }
+
+// The parser would take it for the end of the line.
+void refuse_nul(std::string_view text) {
+    if (text.find('\0') == std::string_view::npos) return;
+    throw RpcError(RpcCode::parse_error, EINVAL, "That line is not JSON (it has a NUL byte); end each with a newline.");
+}
+
+/// For a request whose id has become a double, which may have lost digits.
+Json digits_of_id(std::string_view request) {
+    std::string_view digits;
+    for (std::size_t start = request.find('{') + 1; start < request.size();) {
+        const auto rest = request.substr(start);
+        const auto member = rest.substr(0, find_structure(rest, ends_item));
+        const std::size_t colon = find_structure(member, [](char byte, std::ptrdiff_t /*depth*/) { return byte == ':'; });
+        if (colon == std::string_view::npos) break;
+        if (Json::parse(member.substr(0, colon)) == "id") digits = trimmed(member.substr(colon + 1));
+        start += member.size() + 1;
+    }
+    return Json::binary({digits.begin(), digits.end()});
+}
+
 }  // namespace
 
 bool nests_deeper_than(std::size_t levels, std::string_view text) {
@@ -42,7 +64,10 @@ bool nests_deeper_than(std::size_t levels, std::string_view text) {
 
 Json parse_json(std::string_view text) {
     try {
-        return Json::parse(text);
+        refuse_nul(text);
+        Json message = Json::parse(text);
+        if (const auto id = message.find("id"); id != message.end() && id->is_number_float()) *id = digits_of_id(text);
+        return message;
     } catch (const Json::exception& error) {
         const std::string_view detail = error.what();
         throw RpcError(RpcCode::parse_error, EINVAL,
@@ -55,6 +80,7 @@ std::optional<BatchText> BatchText::from(std::string_view line) {
     constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
     const auto list = trimmed(line.substr(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
     if (!list.starts_with('[') || trimmed(list.substr(1)).starts_with(']')) return std::nullopt;
+    refuse_nul(line);
     if (Json::accept(line)) return BatchText(list);
     parse_json(line);  // This throws, and says what is wrong.
     return std::nullopt;
@@ -62,8 +88,7 @@ std::optional<BatchText> BatchText::from(std::string_view line) {
 
 std::string_view BatchText::next_request() {
     const auto rest = std::string_view(text_).substr(next_);
-    const std::size_t end = find_structure(
-        rest, [](char byte, std::ptrdiff_t depth) { return depth < 0 || (depth == 0 && byte == ','); });
+    const std::size_t end = find_structure(rest, ends_item);
     next_ += end + 1;
     return rest.substr(0, end);
 }

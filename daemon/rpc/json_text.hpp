@@ -13,6 +13,7 @@ namespace perfcore::daemon {
 /// Looks only at brackets, so the text need not be valid.
 bool nests_deeper_than(std::size_t levels, std::string_view text);
 /// Throws an RpcError if it is not JSON.
+/// An id that is no 64-bit integer keeps its digits, as a binary value.
 Json parse_json(std::string_view text);
 
 /// A batch, kept as text because parsed it could take thirty times the memory.

@@ -28,6 +28,7 @@ struct Opening {
     std::string event;
     int pid = -1;
     std::optional<int> cpu;
+    std::optional<std::string> cgroup;
     std::optional<std::int64_t> leader;
     EventAttr attr;
 };
@@ -53,6 +54,8 @@ Steps<std::string> open_event(Session& session, Opening opening) {
     check_sample_period(attr.sample_period);
     if (opening.leader) session.event_to_regroup(*opening.leader);
     const bool has_target = opening.pid != -1 || opening.cpu;
+    if (opening.cgroup && (opening.pid != -1 || !opening.cpu))
+        throw Refusal(EINVAL, "A cgroup is counted on one CPU; give a cpu and no pid, and open one event on each CPU.");
     if (has_target) attr.target = co_await session.find_target(opening.pid, opening.cpu.value_or(-1));
 
     auto matches = co_await session.resolve(opening.event);
@@ -61,11 +64,19 @@ Steps<std::string> open_event(Session& session, Opening opening) {
     ManagedPmu& pmu = service.core().pmus()[event.pmu];
     service.require_countable(event.pmu);
     if (!has_target) attr.target.cpu = service.core().default_cpu(pmu);
+    if (opening.cgroup) attr.target.cgroup = session.find_cgroup(*opening.cgroup);
 
     const proto::Handle handle = session.open(pmu, attr, Pid{opening.pid}, opening.leader, event.spelling);
     co_return event.warning.empty()
         ? proto::json_of("handle", handle)
         : proto::text_of({{"handle", fmt::underlying(handle)}, {"warning", event.warning}});
+}
+
+Ref<const Filter> filter_of(const std::string& text) {
+    constexpr std::size_t longest = 4095;
+    if (trimmed(text).empty() || text.size() > longest || text.find('\0') != std::string::npos)
+        throw Refusal(EINVAL, "A filter has 1 to {} bytes and no NUL; write one like 'fd == 1'.", longest);
+    return new Filter(text);
 }
 
 Steps<std::string> begin_open(Session& session, const Params& params, const WriteEarly& /*write_early*/) {
@@ -79,6 +90,8 @@ Steps<std::string> begin_open(Session& session, const Params& params, const Writ
     if (params.has("leader")) opening.leader = params.handle("leader");
     if (params.has("pid")) opening.pid = params.id("pid");
     if (params.has("cpu")) opening.cpu = params.id("cpu");
+    if (params.has("cgroup")) opening.cgroup = params.text("cgroup");
+    if (params.has("filter")) opening.attr.filter = filter_of(params.text("filter"));
     if (params.has("exclude")) {
         for (const std::size_t flag :
              params.choices("exclude", {"user", "kernel", "hv", "idle", "host", "guest"}))
@@ -199,10 +212,12 @@ const Methods& counting_methods() {
     static const Methods methods{
         {"hello", {{}, nullptr, begin_report<report_hello>}},
         {"list", {{}, nullptr, begin_report<report_pmus>}},
+        {"cpus", {{}, nullptr, begin_report<report_cpus>}},
+        {"cgroups", {{}, nullptr, begin_report<report_cgroups>}},
         {"resolve", {{"event"}, nullptr, begin_resolve}},
         {"open",
          {{"event", "cpu", "pid", "leader", "disabled", "pinned", "exclusive", "inherit", "enable_on_exec",
-           "exclude", "sample_period"},
+           "exclude", "sample_period", "cgroup", "filter"},
           nullptr,
           begin_open}},
         {"enable", {{"handle", "group"}, enable_event}},

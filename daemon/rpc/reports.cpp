@@ -206,6 +206,33 @@ Steps<std::string> report_matches(const Session& session, std::string event, con
     co_return std::move(result).finish();
 }
 
+Steps<std::string> report_cpus(const Session& session, const WriteEarly& write_early) {
+    const Machine& machine = session.service().hardware().machine();
+    LongResult result(write_early);
+    result.open(R"({"cpus":[]})");
+    const std::vector<Cpu> cpus(machine.cpus().begin(), machine.cpus().end());
+    for (const Cpu cpu : cpus) {
+        result.add(proto::CpuPlace{format_as(cpu), machine.core_of(cpu), machine.die_of(cpu), machine.socket_of(cpu),
+                                   machine.node_of(cpu)});
+        co_await next_step();
+    }
+    co_return std::move(result).finish();
+}
+
+Steps<std::string> report_cgroups(const Session& session, const WriteEarly& write_early) {
+    constexpr std::size_t cgroups_per_step = 256;
+    Service& service = session.service();
+    const CgroupPath root = session.cgroup_root();
+    const auto cgroups = co_await service.cgroups().list(root);
+    LongResult result(write_early);
+    result.open(R"({"cgroups":[]})");
+    for (std::size_t i = 0; i < cgroups.size(); ++i) {
+        if (service.grants().covers(session.peer(), root / CgroupPath(cgroups[i].path))) result.add(cgroups[i]);
+        if (i % cgroups_per_step == cgroups_per_step - 1) co_await next_step();
+    }
+    co_return std::move(result).finish();
+}
+
 Steps<std::string> report_stats(const Session& session, const WriteEarly& /*write_early*/) {
     Service& service = session.service();
     std::map<std::string, proto::PmuStats> stats;

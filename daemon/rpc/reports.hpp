@@ -16,6 +16,8 @@ using WriteEarly = std::function<void(std::string_view)>;
 Steps<std::string> report_hello(const Session& session, const WriteEarly& write_early);
 Steps<std::string> report_pmus(const Session& session, const WriteEarly& write_early);
 Steps<std::string> report_matches(const Session& session, std::string event, const WriteEarly& write_early);
+Steps<std::string> report_cpus(const Session& session, const WriteEarly& write_early);
+Steps<std::string> report_cgroups(const Session& session, const WriteEarly& write_early);
 Steps<std::string> report_stats(const Session& session, const WriteEarly& write_early);
 Steps<std::string> report_status(const Session& session, const WriteEarly& write_early);
 

@@ -11,6 +11,7 @@
 #include "daemon/access/accounts.hpp"
 #include "daemon/access/task_watch.hpp"
 #include "daemon/config/configuration.hpp"
+#include "daemon/service/cgroups.hpp"
 #include "daemon/service/hardware.hpp"
 
 namespace perfcore::daemon {
@@ -31,6 +32,7 @@ public:
     const Hardware& hardware() const { return hardware_; }
     Hardware& hardware() { return hardware_; }
     Core& core() { return core_; }
+    Cgroups& cgroups() { return cgroups_; }
     const HostAccess& host() const { return host_; }
     bool has_devices() const { return !configuration_.devices.empty(); }
     const DaemonSettings& settings() const { return configuration_.daemon; }
@@ -71,6 +73,7 @@ private:
     Hardware hardware_;
     std::vector<EffectivePolicy> policies_;
     Core core_;
+    Cgroups cgroups_{clock_, core_, hardware_.emulated(), host_.proc};
     std::string instance_;
     Accounts accounts_{configuration_.limits};
     Sampling sampling_;

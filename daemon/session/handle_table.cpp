@@ -1,6 +1,7 @@
 #include "daemon/session/handle_table.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "proto/counts_text.hpp"
 #include "proto/json.hpp"
@@ -19,6 +20,13 @@ proto::State state_of(Count::State state) {
         case Count::State::error: break;
     }
     return proto::State::error;
+}
+
+void review_cgroups(Cgroups& cgroups, std::span<OpenEvent* const> events) {
+    for (const Cgroup* last = nullptr; const OpenEvent* open : events) {
+        const Cgroup* const cgroup = open->event != nullptr ? open->event->attr.target.cgroup.get() : nullptr;
+        if (cgroup != nullptr && std::exchange(last, cgroup) != cgroup) cgroups.review(*cgroup);
+    }
 }
 
 // Reads all in one operation of the core.
@@ -72,6 +80,7 @@ Steps<Time> read_counts(Service& service, const OpenEvents& events, const UseCou
         std::size_t size = std::min(left.size(), reads_per_step);
         const std::size_t most = std::min(left.size(), 2 * reads_per_step);
         while (size < most && left[size]->event != nullptr && !left[size]->is_leader()) ++size;
+        review_cgroups(service.cgroups(), left.first(size));
         const Time read_at = read_at_once(service.core(), left.first(size), use);
         left = left.subspan(size);
         if (left.empty()) co_return read_at;
@@ -143,8 +152,10 @@ Steps<> HandleTable::close_all() {
                 std::ranges::copy(group_of(leader), std::back_inserter(closing));
         }
         std::vector<Event*> events;
-        for (const OpenEvent* open : closing) events.push_back(open->event);
+        std::set<Ref<const Cgroup>> cgroups;
+        for (const OpenEvent* open : closing) cgroups.insert(events.emplace_back(open->event)->attr.target.cgroup);
         service_.core().close_all(events);
+        for (const auto& cgroup : cgroups) service_.cgroups().release(cgroup);
         for (const OpenEvent* open : closing) {
             grouped_.erase(open->event);
             open_.erase(open->number());
@@ -166,7 +177,11 @@ proto::Handle HandleTable::add(OpenEvent* leader, const std::function<void(OpenE
 
 void HandleTable::close(OpenEvent& closing) {
     const std::int64_t handle = closing.number();
-    if (closing.event != nullptr) service_.core().close(*closing.event);
+    if (closing.event != nullptr) {
+        const Ref<const Cgroup> cgroup = closing.event->attr.target.cgroup;
+        service_.core().close(*closing.event);
+        service_.cgroups().release(cgroup);
+    }
     grouped_.erase(closing.event);
     report_losses_of(handle);
     open_.erase(handle);

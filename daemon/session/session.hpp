@@ -28,6 +28,10 @@ public:
     Steps<std::vector<events::ResolvedEvent>> resolve(std::string event) const;
     /// The target of an open, whose `pid` is in the client's namespace.
     Steps<Target> find_target(int pid, int cpu);
+    /// The daemon's path for the root of the client's cgroup namespace.
+    CgroupPath cgroup_root() const;
+    /// Refuses one that the client may not count, before it says whether there is such a one.
+    Ref<const Cgroup> find_cgroup(const std::string& typed) const;
     /// A real task that has been looked up serves for all requests that had arrived by then, and no later
     /// one.
     void note_new_requests() { last_task_.reset(); }

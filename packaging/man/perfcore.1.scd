@@ -83,6 +83,24 @@ and an event that was not counted with the reason.
 *-M*, *--metrics* _list_
 	Metrics. Repeatable.
 
+*-d*, *--detailed*
+	Add cache events, and up to *-ddd* more of them.
+
+*-n*, *--null*
+	Count no default events.
+
+*-g*, *--group*
+	Make all events one group.
+
+*--metric-no-group*, *--metric-no-merge*, *--hybrid-merge*
+	Do not group a metric's events. The other two ask for what is done anyway.
+
+*--filter* _filter_
+	Count only those hits of the tracepoint before it.
+
+*--all-user*, *--all-kernel*
+	Count in that mode only.
+
 *-a*, *--all-cpus*
 	Count on all CPUs.
 
@@ -91,6 +109,16 @@ and an event that was not counted with the reason.
 
 *-p*, *--pid* _list_
 	Count every thread of these processes.
+
+*-t*, *--tid* _list_
+	Count these threads.
+
+*-G*, *--cgroup* _list_
+	A cgroup for each event before it, or one for all of them.
+
+*--for-each-cgroup* _list_
+	Count all events in each of these cgroups, or in each that a regular
+	expression matches.
 
 *-i*, *--no-inherit*
 	Leave out new threads and children.
@@ -102,7 +130,20 @@ and an event that was not counted with the reason.
 	Stop counting after this many intervals.
 
 *-D*, *--delay* _ms_
-	Start counting this long after the command starts.
+	Start counting this long after the command starts, or with -1 when
+	*--control* says so.
+
+*--control* fd:_n_[,_ack_] | fifo:_file_[,_ack_]
+	Take the lines *enable* and *disable* from there.
+
+*--pre* _command_, *--post* _command_, *-S*, *--sync*
+	Run a shell command before or after each run, or call sync() before it.
+
+*--summary*, *--no-csv-summary*, *--interval-clear*
+	With *-I*: print the totals too, without their label, or clear the screen.
+
+*--table*
+	With *-r*: print the time of each run.
 
 *--timeout* _ms_
 	Count this long, then send the command SIGTERM.
@@ -113,8 +154,26 @@ and an event that was not counted with the reason.
 *-A*, *--no-aggr*
 	Print a row for each CPU.
 
-*--per-socket*
-	Print a row for each socket.
+*--per-core*, *--per-die*, *--per-socket*, *--per-node*, *--per-thread*
+	Print a row for each of those.
+
+*--percore-show-thread*
+	With *-A*: give each CPU its core's sum of an event that has percore=1.
+
+*--scale*, *--no-scale*
+	Scale multiplexed counts to the whole time, which is the default, or do not.
+
+*--metric-only*
+	Print only the metrics, in columns.
+
+*-v*, *--verbose*, *--quiet*
+	Print each count with its times too, or print nothing.
+
+*--no-notes*
+	Print no notes and no comments. PERFCORE_NO_NOTES=1 does the same.
+
+*--log-fd* _n_
+	Print to this descriptor.
 
 *--no-merge*
 	Print a row for each PMU that an event matches.
@@ -142,6 +201,10 @@ key *c* shows who holds each counter, the arrows scroll, and *q* quits.
 *-e*, *--event* _list_
 	Events and {groups}, counted system-wide. Repeatable.
 
+*-G*, *--for-each-cgroup* _list_, *--max-cgroups* _n_
+	Count in each cgroup that matches, as they come and go, and in at most 256
+	or _n_ of them.
+
 *-I*, *--interval* _ms_
 	The time between readings. The default is 1000.
 
@@ -156,6 +219,13 @@ with the ARGS of _/etc/default/perfcore-export_.
 
 *-M*, *--metrics* _list_
 	Metrics, whose events are exported too. Repeatable.
+
+*-G*, *--for-each-cgroup* _list_, *--max-cgroups* _n_
+	Count in each cgroup that matches, as they come and go, and in at most 256
+	or _n_ of them.
+
+*--textfile* _file_
+	Count for one window, write this file for node_exporter, and exit.
 
 *--listen* _address_:_port_
 	Where to listen. The default is 127.0.0.1:17373.

@@ -50,6 +50,9 @@ starts it.
 	With *--emulate*, and last: run this QEMU command, give its guest the
 	emulated devices, and exit as it does.
 
+*--quiet*
+	Log only errors.
+
 *--private*
 	Run as the private daemon of one *perfcore* command. *perfcore* passes this
 	option itself, and the daemon keeps its caller's privileges.

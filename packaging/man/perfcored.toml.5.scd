@@ -80,6 +80,9 @@ user could trace.
 *pmus*
 	Globs for the PMUs that they may use. Required.
 
+*cgroups*
+	Globs for the cgroups that may be counted, with their descendants.
+
 *system_wide*, *kernel*, *tracepoints*, *pinned*, *exclusive*
 	Each is false by default. True allows counting whole CPUs, counting in kernel
 	mode, tracepoints, pinned groups and exclusive groups.

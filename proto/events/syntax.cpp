@@ -33,6 +33,10 @@ const ModifierLetter* find_modifier(char letter) {
     return found != modifier_letters.end() ? found : nullptr;
 }
 
+// These choose how perf takes samples or reads its counts, and change no count.
+bool is_ignored_modifier(char letter) { return std::string_view("pPSb").find(letter) != std::string_view::npos; }
+bool is_modifier(char letter) { return find_modifier(letter) != nullptr || is_ignored_modifier(letter); }
+
 bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_blank(char c) { return is_one_of(c, " \t\r\n"); }
@@ -75,7 +79,9 @@ public:
 
 private:
     // group: event | [NAME] "{" event {"," event} "}" [":" MODIFIERS]
+    // perf passes over quotes around a group and a slash before an event, and scripts have both.
     GroupSyntax group() {
+        accept('\'');
         const std::size_t start = at_;
         token(in_name);  // as in perf, a group's name changes nothing
         GroupSyntax result{.braced = accept('{')};
@@ -85,8 +91,10 @@ private:
         if (result.braced) {
             while (accept(',')) result.events.push_back(event());
             if (!accept('}')) expected("a comma or the group's closing '}'");
+            accept('\'');
             if (accept(':')) add_to_members(modifiers(), result.events);
         }
+        accept('\'');
         result.weak = std::ranges::any_of(result.events, &Modifiers::weak, &EventSyntax::modifiers);
         return result;
     }
@@ -103,12 +111,15 @@ private:
 
     // event: head ["/" [terms] "/" [MODIFIERS]] | head ["/" [terms] "/"] ":" MODIFIERS
     EventSyntax event() {
+        accept('/');
         const std::size_t start = at_;
         EventSyntax result{.head = head()};
         if (accept('/')) {
             result.terms = next_is('/') ? std::vector<Term>{} : terms();
             if (!accept('/')) expected("a comma or the closing '/'");
             result.label = take_label(*result.terms);
+            result.percore = take_percore(*result.terms);
+            std::erase_if(*result.terms, [](const Term& each) { return each.name == "metric-id"; });
         }
         if (accept(':') || (result.terms && !at_end() && in_name(text_[at_]))) result.modifiers = modifiers();
         result.typed = trimmed(text_.substr(start, at_ - start));
@@ -123,11 +134,21 @@ private:
             throw Refusal(EINVAL, "Groups cannot be nested, as in {}; flatten them.", quote(text_));
         if (name.empty()) expected("an event such as cycles or PMU/EVENT/");
 
+        refuse_other_grammars(name);
         const std::size_t after_name = at_;
         const std::string_view tracepoint = accept(':') ? token(in_name) : "";
-        if (!std::ranges::all_of(tracepoint, find_modifier)) return fmt::format("{}:{}", name, tracepoint);
+        if (!std::ranges::all_of(tracepoint, is_modifier)) return fmt::format("{}:{}", name, tracepoint);
         at_ = after_name;
         return std::string(name);
+    }
+
+    void refuse_other_grammars(std::string_view name) const {
+        const std::string_view rest = text_.substr(at_);
+        if (name == "mem" && rest.size() > 1 && rest[0] == ':' && is_digit(rest[1]))
+            throw Refusal(EINVAL, "{} has a breakpoint, which perfcored does not support; count it with perf.", quote(text_));
+        if (rest.starts_with("::")) {
+            throw Refusal(EINVAL, "{} has a name of libpfm4's, which perfcored does not support; write it as PMU/TERMS/.", quote(text_));
+        }
     }
 
     // terms: term {"," term}
@@ -140,7 +161,7 @@ private:
     // term: "name" "=" label | WORD ["=" (NUMBER | WORD)]
     Term term() {
         std::string name(required(in_term, "a term such as event=0x1a5"));
-        if (name == "name") return {std::move(name), label()};
+        if (name == "name" || name == "metric-id") return {std::move(name), label()};
         if (!accept('=')) return {std::move(name)};
 
         const std::string_view value = required(in_term, "a value");
@@ -166,6 +187,11 @@ private:
         std::string text = std::get<std::string>(first->value);
         std::erase_if(terms, [](const Term& t) { return t.name == "name"; });
         return text;
+    }
+
+    static bool take_percore(std::vector<Term>& terms) {
+        std::erase(terms, Term{"percore", std::uint64_t{0}});
+        return std::erase_if(terms, [](const Term& each) { return each.name == "percore"; }) > 0;
     }
 
     Modifiers modifiers() { return Modifiers::parse(required(in_name, "modifiers such as u or k")); }
@@ -224,6 +250,7 @@ std::string spell_term(const Term& term) {
 Modifiers Modifiers::parse(std::string_view letters) {
     Modifiers modifiers;
     for (const char letter : letters) {
+        if (is_ignored_modifier(letter)) continue;
         const ModifierLetter* known = find_modifier(letter);
         if (known == nullptr) {
             throw Refusal(

@@ -48,9 +48,10 @@ struct Term {
 struct EventSyntax {
     std::string typed;                       ///< as the user wrote it, without its group's modifiers
     std::string head;                        ///< what stands before the terms and modifiers
-    std::optional<std::vector<Term>> terms;  ///< without `name=`
+    std::optional<std::vector<Term>> terms;  ///< without `name=`, `metric-id=` and `percore=`
     Modifiers modifiers;                     ///< with its group's added
     std::optional<std::string> label;        ///< from `name=`
+    bool percore = false;  ///< Its rows for CPUs are added up by core.
 
     /// A spelling that parses to the same head, terms, label and modifiers.
     std::string spelling() const;

@@ -68,7 +68,7 @@ TEST_CASE("-C counts an uncore PMU at most once, and says what it left out") {
 }
 
 TEST_CASE("uncore events imply -a only when they are alone") {
-    std::vector<Selected> selection{on_sockets("u"), {.is_duration = true}};
+    std::vector<Selected> selection{on_sockets("u"), {.row = {.tool = cli::ToolEvent::duration_time}}};
     CHECK(only_uncore(selection));
     selection.push_back(on_cpus("a"));
     CHECK_FALSE(only_uncore(selection));

@@ -167,4 +167,20 @@ TEST_CASE("The emulator's methods say when they do not apply") {
     CHECK(wire.outcome("emulator.run_task", {{"pid", 1}, {"cpu", 8}}) == "EINVAL");
 }
 
+TEST_CASE("A NUL, params that are no structure and a long id get what JSON-RPC 2.0 says") {
+    Connected rig({"generic"});
+    const std::string hello = R"({"jsonrpc":"2.0","id":1,"method":"hello")";
+    for (const std::string& line : {hello + '}' + '\0' + "x\n", '[' + hello + "}]" + '\0' + '\n'}) {
+        rig.send(line);
+        CHECK(rig.receive()["error"]["code"] == -32700);
+    }
+    rig.send(hello + R"(,"params":"bar"})" + '\n');
+    CHECK(rig.receive()["error"]["code"] == -32600);
+
+    const std::string id = GENERATE("123456789012345678901234567890", "-1.10");
+    const Finished answer = run({"sh", "-c", R"(echo "$0" | socat - "UNIX-CONNECT:$1")",
+                                 R"({"params":{"id":1.5},"x:":[2,{}], "id" : )" + id + R"( ,"jsonrpc":"2.0","method":"hello"})", rig.socket()});
+    CHECK_THAT(answer.out, has_text(R"("id":)" + id + ','));
+}
+
 }  // namespace perfcore::testing

@@ -257,13 +257,15 @@ class Faults(Case):
         self.assertEqual(self.daemon.read(event)["value"], count["value"])
 
     def test_uncore_events_move_off_a_cpu_that_goes_offline(self) -> None:
-        clock, msr = self.daemon.open("intel_hda_1/wall_clock/"), self.daemon.open("uncore_clock/clockticks/")
+        clock = self.daemon.open("intel_hda_1/wall_clock/")
         self.assertEqual(self.daemon.cpus_of("intel_hda_1"), [2])
         guest.run("echo 0 >/sys/devices/system/cpu/cpu2/online")
         wait_for(lambda: self.daemon.cpus_of("intel_hda_1") == [3], "the PMU to move")
         count = self.daemon.read_more(clock)
         self.assertEqual((count["state"], count.get("flags", [])), ("active", []))
-        self.assertEqual(self.daemon.read(msr)["state"], "active")
+        # QEMU's uncore MSRs keep no value. To have found that out, the daemon has reached a live CPU's.
+        count = self.daemon.read(self.daemon.open("uncore_clock/clockticks/"))
+        self.assertIn("UNC_PERF_GLOBAL_CTRL at 0xe01 holds 0x0", count["reason"])
 
     def test_a_suspend_is_flagged_and_the_device_programmed_again(self) -> None:
         def wake() -> None:

@@ -12,6 +12,8 @@
 
 namespace perfcore::testing {
 
+constexpr bool is_sanitized = PERFCORE_SANITIZED;
+
 /// Returns `present`. If that is false, the caller must leave out what needs it.
 inline bool needs(bool present, const std::string& what) {
     if (present) return true;

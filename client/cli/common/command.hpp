@@ -36,6 +36,7 @@ struct DaemonOptions {
     std::optional<std::string> socket;
     std::optional<std::string> emulate;
     std::vector<std::string> configs;
+    bool silent = false;  ///< A private daemon is not announced, and logs only its errors.
 };
 
 /// The answer to --help or --version.

@@ -34,7 +34,8 @@ std::optional<std::string> reason_for_private_daemon(const DaemonOptions& option
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent) _exit(exit_failure);  // The parent died too early to cause that signal.
 
-    unblock_all_signals();
+    const sigset_t none = signal_set({});
+    sigprocmask(SIG_SETMASK, &none, nullptr);
     std::signal(SIGTERM, SIG_DFL);
     unsetenv(preload::types_variable);  // Under `perfcore exec` it must still reach the kernel itself.
     dup2(output, STDOUT_FILENO);
@@ -57,13 +58,14 @@ bool says_ready(int output) {
 Daemon::Daemon(const DaemonOptions& options) : socket_(options.socket.value_or(client::default_socket())) {
     const auto reason = reason_for_private_daemon(options, socket_);
     if (!reason) return;
-    fmt::print(stderr, "# Starting a private perfcored {}.\n", *reason);
+    if (!options.silent) fmt::print(stderr, "# Starting a private perfcored {}.\n", *reason);
 
     socket_ = folder_.emplace() / "sock";
 
     const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("perfcored");
     std::vector<std::string> words{program, "--private", "--socket", socket_};
     if (options.emulate) words.insert(words.end(), {"--emulate", *options.emulate});
+    if (options.silent) words.emplace_back("--quiet");
     for (const auto& config : options.configs) words.insert(words.end(), {"--config", config});
 
     auto [ours, theirs] = make_channel();

@@ -12,7 +12,10 @@ namespace perfcore::cli {
 /// A thread that passes signals on, and so sees them however the others are blocked. Like the signal mask, it
 /// lasts as long as the process, which may still have to wait for a private daemon.
 struct Interrupts::Relay {
-    static Relay& of_process(const sigset_t& wanted) {
+    static Relay& of_process(sigset_t wanted) {
+        for (int number = 1; number < SIGRTMIN; ++number) {
+            if (number != SIGCHLD && sigismember(&callers_signal_mask(), number) == 1) sigdelset(&wanted, number);
+        }
         sigprocmask(SIG_BLOCK, &wanted, nullptr);
         static Relay& relay = *new Relay(wanted);
         return relay;
@@ -99,6 +102,15 @@ void Interrupts::set_command(pid_t pid) const {
 void Interrupts::before_forced_exit(std::function<void()> clean_up) const {
     const std::scoped_lock lock(relay_.mutex);
     relay_.clean_up = std::move(clean_up);
+}
+
+const sigset_t& callers_signal_mask() {
+    static const sigset_t mask = [] {
+        sigset_t blocked;
+        sigprocmask(SIG_BLOCK, nullptr, &blocked);
+        return blocked;
+    }();
+    return mask;
 }
 
 void die_of(int signal) {

@@ -18,10 +18,8 @@ inline sigset_t signal_set(std::initializer_list<int> numbers) {
     return set;
 }
 
-inline void unblock_all_signals() {
-    const sigset_t none = signal_set({});
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-}
+/// The signals that were blocked when this was first called. They stay so, for us and for a command.
+const sigset_t& callers_signal_mask();
 
 /// Ends the process as that signal would by default, so that a shell sees why.
 void die_of(int signal);

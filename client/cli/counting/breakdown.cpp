@@ -11,25 +11,33 @@ namespace perfcore::cli {
 
 RowMaker::RowMaker(std::span<const Selected> selection, const Target& target, Breakdown breakdown,
                    std::span<const OpenPart> parts)
-    : selection_(selection), breakdown_(breakdown) {
-    for (const auto& [part, event] : parts)
-        parts_.emplace(Source{part.selected, part.match, part.request.cpu}, parts_.size());
+    : selection_(selection), target_(target), breakdown_(breakdown) {
+    const bool by_thread = breakdown_.by == Aggregation::thread;
+    for (const auto& [part, event] : parts) {
+        parts_.emplace(Source{part.selected, part.match, part.request.cpu, by_thread ? part.request.pid : std::nullopt},
+                       parts_.size());
+    }
 
     std::vector<Cells> cells;
     std::set<Place> places;
     for (std::size_t index = 0; index < selection_.size(); ++index) {
-        for (const auto& [cell, sources] : cells.emplace_back(cells_of(index, target)))
-            places.insert(cell.place);
+        for (const auto& [cell, sources] : cells.emplace_back(cells_of(index))) {
+            if (!selection_[index].row.percore || breakdown_.by != Aggregation::cpu) places.insert(cell.place);
+        }
     }
-    if (places.empty())
-        places.insert(coarsened({.cpu = target.cpus.empty() ? 0 : target.cpus.front(), .socket = 0}));
+    if (places.empty()) {
+        const Place first{.cpu = target.cpus.empty() ? 0 : target.cpus.front(),
+                          .socket = 0,
+                          .thread = target.tasks.empty() ? 0 : target.tasks.front()};
+        places.insert(coarsened(first, breakdown_.by));
+    }
 
     for (std::size_t index = 0; index < selection_.size(); ++index) {
         // As in perf, an event that is nowhere has a row wherever others have, and the duration has one.
         if (cells[index].empty()) {
             for (const Place& place : places) {
                 cells[index][{.place = place}] = {};
-                if (selection_[index].is_duration) break;
+                if (selection_[index].row.tool) break;
             }
         }
         for (const auto& [cell, sources] : cells[index]) {
@@ -39,28 +47,47 @@ RowMaker::RowMaker(std::span<const Selected> selection, const Target& target, Br
                 {index, cell, sources, parts_of(sources), std::max<std::size_t>(cpus.size(), 1)});
         }
     }
-    if (breakdown_.by == Aggregation::socket)
+    if (breakdown_.by != Aggregation::cpu && !by_thread)
         std::ranges::stable_sort(recipes_, {}, [](const Recipe& recipe) { return recipe.cell.place; });
 }
 
-Place RowMaker::coarsened(const Place& place) const {
-    if (breakdown_.by == Aggregation::global) return {};
-    if (breakdown_.by == Aggregation::cpu) return {.cpu = place.cpu};
+Place RowMaker::coarsened(const Place& place, Aggregation by) const {
+    using enum Aggregation;
+    if (by == global) return {};
+    if (by == cpu) return {.cpu = place.cpu};
+    if (by == thread) return {.thread = place.thread};
     if (!place.socket)
         throw Refusal(EPROTO, "This perfcored is too old to say which socket a CPU is on. Update it.");
-    return {.socket = place.socket};
+    if (by == socket) return {.socket = place.socket};
+    const auto known = target_.topology.find(place.cpu.value());
+    const proto::CpuPlace where = known != target_.topology.end() ? known->second : proto::CpuPlace{};
+    if (by == node) return {.node = where.node};
+    return {.socket = place.socket, .die = where.die, .core = by == core ? std::optional(where.core) : std::nullopt};
 }
 
-RowMaker::Cells RowMaker::cells_of(std::size_t index, const Target& target) const {
+RowMaker::Cells RowMaker::cells_of(std::size_t index) const {
+    const Selected& selected = selection_[index];
+    const bool by_core = selected.row.percore && breakdown_.by == Aggregation::cpu;
     Cells cells;
-    const auto& matches = selection_[index].matches;
-    for (std::size_t match = 0; match < matches.size(); ++match) {
-        for (const Place& place : places_of(matches[match], target)) {
-            const Cell cell{breakdown_.merge ? std::nullopt : std::optional(match), coarsened(place)};
-            cells[cell].push_back({index, match, place.cpu});
+    for (std::size_t match = 0; match < selected.matches.size(); ++match) {
+        std::vector<Place> places = places_of(selected.matches[match], target_);
+        if (breakdown_.by == Aggregation::thread) {
+            places.clear();
+            for (const int task : target_.tasks) places.push_back({.thread = task});
+        }
+        for (const Place& place : places) {
+            const Cell cell{breakdown_.merge ? std::nullopt : std::optional(match),
+                            coarsened(place, by_core ? Aggregation::core : breakdown_.by)};
+            cells[cell].push_back({index, match, place.cpu, place.thread});
         }
     }
-    return cells;
+    if (!by_core || !breakdown_.percore_shows_cpus) return cells;
+
+    Cells by_cpu;
+    for (const auto& [cell, sources] : cells) {
+        for (const Source& source : sources) by_cpu[{cell.match, {.cpu = source.cpu}}] = sources;
+    }
+    return by_cpu;
 }
 
 std::vector<std::size_t> RowMaker::parts_of(std::span<const Source> sources) const {
@@ -88,10 +115,12 @@ public:
             row.pmu = selected.matches[*cell.match].pmu;
             if (!selected.unmerged_labels.empty()) row.label = selected.unmerged_labels[*cell.match];
         }
-        if (selected.is_duration) {
-            row.value = static_cast<long double>(elapsed_.count());
-            row.enabled = row.running = elapsed_;
-        }
+        if (const auto comm = maker_.target_.comms.find(cell.place.thread.value_or(0)); comm != maker_.target_.comms.end())
+            row.comm = comm->second;
+        row.percore = row.percore && maker_.breakdown_.by == Aggregation::cpu;
+        if (row.tool) set_time(row, row.tool == ToolEvent::duration_time ? elapsed_ : Duration::zero());
+        if (row.cgroup && row.outcome == Outcome::counted)
+            row.rate = per_second(static_cast<double>(row.value), elapsed_);  // Its own time is no clock's.
         if (selected.term && selected.term->index == 0)
             row.metric = inputs_of(index, *selected.term, sources);
         return row;
@@ -136,13 +165,13 @@ private:
         return samples;
     }
 
-    // A task that never ran on one kind of CPU has nothing to add there, and lacks nothing.
+    // A task that never ran on one kind of CPU, or a cgroup on one CPU, has nothing to add there, and lacks nothing.
     bool was_never_visited(const Source& source) const {
         bool confined = false;
         for (const std::size_t part : maker_.parts_of({&source, 1})) {
             const proto::Count& count = counts_[part].count;
             if (count.time_enabled != Duration::zero() || count.state == proto::State::error) return false;
-            confined = confined || counts_[part].confined;
+            confined = confined || counts_[part].confined || counts_[part].of_cgroup;
         }
         return confined;
     }
@@ -155,7 +184,7 @@ private:
                 return {.missing = fmt::format("{} was not counted. {}", row.label, row.reason)};
             }
             // A task's events are enabled only while it runs, and a rate is per second on the clock.
-            if (sample.terms.empty()) sample.duration = source.cpu ? row.enabled : elapsed_;
+            if (sample.terms.empty()) sample.duration = source.cpu && !row.cgroup ? row.enabled : elapsed_;
             sample.terms.push_back(static_cast<double>(row.value));
             ++source.selected;
         }

@@ -14,7 +14,7 @@
 namespace perfcore::cli {
 
 /// Which rows there are, and which parts each adds up. That does not depend on the counts, so it is worked
-/// out once. The selection must outlive it.
+/// out once. The selection and the target must outlive it.
 class RowMaker {
 public:
     RowMaker(std::span<const Selected> selection, const Target& target, Breakdown breakdown,
@@ -29,6 +29,7 @@ private:
         std::size_t selected = 0;
         std::size_t match = 0;
         std::optional<int> cpu;
+        std::optional<int> thread;  ///< only for rows by thread
 
         auto operator<=>(const Source&) const = default;
     };
@@ -49,11 +50,12 @@ private:
     };
     class Filler;
 
-    Place coarsened(const Place& place) const;
-    Cells cells_of(std::size_t index, const Target& target) const;
+    Place coarsened(const Place& place, Aggregation by) const;
+    Cells cells_of(std::size_t index) const;
     std::vector<std::size_t> parts_of(std::span<const Source> sources) const;
 
     std::span<const Selected> selection_;
+    const Target& target_;
     Breakdown breakdown_;
     std::multimap<Source, std::size_t> parts_;
     std::vector<Recipe> recipes_;

@@ -6,7 +6,8 @@
 
 #include <fmt/ranges.h>
 
-#include "base/error.hpp"
+#include "base/cgroup.hpp"
+#include "client/cli/common/command.hpp"
 
 namespace perfcore::cli {
 namespace {
@@ -52,7 +53,10 @@ bool Counters::try_to_open(const Plan& plan) {
     const auto open_parts = [&](const std::vector<Part>& parts) {
         std::vector<proto::OpenRequest> requests(parts.size());
         std::ranges::transform(parts, requests.begin(), &Part::request);
-        auto outcomes = client_.open_all(requests);
+        std::vector<proto::Narrowing> narrowings;
+        for (const Part& part : parts)
+            narrowings.push_back({selection_[part.selected].row.cgroup, selection_[part.selected].filter});
+        auto outcomes = client_.open_all(requests, narrowings);
 
         std::vector<std::optional<proto::Handle>> handles(parts.size());
         for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -62,7 +66,7 @@ bool Counters::try_to_open(const Plan& plan) {
             } else if (const auto& error = std::get<client::Error>(outcomes[i]);
                        error.code() == ESRCH && target_.threads_may_end) {
                 vanished = error;
-            } else if (refused.insert(parts[i].selected).second) {
+            } else if (refused.insert(parts[i].selected).second && !lacks_its_cgroup(selection_[parts[i].selected], error)) {
                 absorb_refusal(selection_, parts[i], error);
             }
         }
@@ -85,6 +89,24 @@ bool Counters::try_to_open(const Plan& plan) {
 
     if (vanished && parts_.empty() && refused.empty()) throw client::Error(*vanished);
     return refused.empty();
+}
+
+// An event that the machine lacks is refused with the same errno.
+bool Counters::lacks_its_cgroup(Selected& selected, const client::Error& refusal) {
+    if (!selected.row.cgroup || refusal.code() != ENOENT) return false;
+    if (std::ranges::count(client_.cgroups(), CgroupPath(*selected.row.cgroup).text(), &proto::Cgroup::path) > 0)
+        return false;
+    if (!selected.cgroup_may_go) throw UsageError("{}", refusal.what());
+    selected.give_up(Outcome::not_counted, "Its cgroup was removed before it could be counted.");
+    return true;
+}
+
+client::Events Counters::events_labelled(std::string_view label) const {
+    client::Events events;
+    for (const auto& [part, event] : parts_) {
+        if (selection_[part.selected].row.label == label) events.emplace_back(event);
+    }
+    return events;
 }
 
 client::Events Counters::leaders() const {
@@ -120,6 +142,7 @@ std::vector<Row> Counters::rows(const std::vector<proto::Count>& counts, Duratio
     part_counts.reserve(parts_.size());
     for (const auto& [part, event] : parts_) {
         part_counts.push_back({count_of(event), part.scale, part.request.pid.has_value()});
+        part_counts.back().of_cgroup = selection_[part.selected].row.cgroup.has_value();
         if (proto::Count& count = part_counts.back().count;
             count.scaled && late_.contains(part.request.leader.value_or(event.handle()))) {
             count.flags.emplace_back("gap");

@@ -15,10 +15,13 @@ public:
     /// Opens all that can be opened, disabled. Throws if a refusal is fatal.
     Counters(client::Client client, std::vector<Selected> selection, const Target& target,
              Breakdown breakdown = {});
+    Counters(const Counters&) = delete;
+    Counters& operator=(const Counters&) = delete;
 
     client::Client& client() { return client_; }
     /// The groups' leaders, through which all events are enabled and read.
     client::Events leaders() const;
+    client::Events events_labelled(std::string_view label) const;
     std::set<std::string> pmus() const;
     /// These leaders' groups had yet to start when the command did, so their rows are to say so.
     void note_late_start(const client::Events& leaders);
@@ -32,6 +35,7 @@ public:
 
 private:
     bool try_to_open(const Plan& plan);
+    bool lacks_its_cgroup(Selected& selected, const client::Error& refusal);
 
     std::vector<Selected> selection_;
     Target target_;

@@ -18,7 +18,9 @@ Feed::Feed(client::Client client, std::vector<Selected> selection, Duration inte
         sources_.push_back({part.selected, &*match, part.request.cpu.value(), &event});
         events.emplace_back(event);
     }
-    if (!events.empty()) subscription_ = counters_.client().subscribe(events, interval);
+    if (events.empty()) return;
+    started_at_ = counters_.client().read({events.front()}).timestamp;
+    subscription_ = counters_.client().subscribe(events, interval);
 }
 
 // An uncore event moves to another CPU by itself.
@@ -53,6 +55,22 @@ void Feed::clear_flags(const proto::Reading& reading) {
         if (may_have_lost_counts(reading.counts[i])) flagged.emplace_back(*sources_[i].event);
     }
     client().reset(flagged);
+}
+
+void Feed::revive(const proto::Reading& reading) {
+    if (revived_at_ && reading.timestamp - *revived_at_ < std::chrono::seconds{10}) return;
+    client::Events failed;
+    for (std::size_t i = 0; i < reading.counts.size(); ++i) {
+        if (reading.counts[i].state == proto::State::error) failed.emplace_back(*sources_[i].event);
+    }
+    if (failed.empty()) return;
+    revived_at_ = reading.timestamp;
+    try {
+        client().enable(failed);
+    } catch (const client::Error& error) {
+        // An event that lost its grant has to be opened again. After other refusals it stays in error.
+        if (is_outage(error) || error.code() == EACCES) throw;
+    }
 }
 
 bool is_outage(const client::Error& error) {

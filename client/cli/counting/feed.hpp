@@ -8,7 +8,7 @@
 
 namespace perfcore::cli {
 
-/// System-wide events on one connection, and their readings at a steady interval.
+/// Events on all CPUs, on one connection, and their readings at a steady interval.
 class Feed {
 public:
     /// A daemon that is silent for this long during a call is taken to be gone.
@@ -32,6 +32,8 @@ public:
     const Counters& counters() const { return counters_; }
     const std::vector<Source>& sources() const { return sources_; }
 
+    /// On the daemon's clock: a moment before the first interval began.
+    Duration started_at() const { return started_at_; }
     void enable_all() { client().enable(counters_.leaders()); }
 
     /// Whether a CPU has come or gone since the events were opened, so that they no longer cover the machine.
@@ -42,11 +44,16 @@ public:
     /// descriptor.
     std::optional<proto::Reading> next_reading();
 
+    /// An error, such as a pinned group's lack of a counter, lasts until an enable. This tries one every 10 s.
+    void revive(const proto::Reading& reading);
+
 private:
     void clear_flags(const proto::Reading& reading);
 
     Counters counters_;
     std::vector<Source> sources_;
+    Duration started_at_{};
+    std::optional<Duration> revived_at_;
     client::Subscription subscription_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "client/cli/common/arguments.hpp"
+#include "client/cli/counting/selection.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::cli {
@@ -20,8 +21,9 @@ std::chrono::milliseconds parse_period(std::string_view option, std::string_view
 void check_event_lists(const Arguments& lists) {
     for (const auto& list : lists) {
         for (const auto& group : blaming_usage([&] { return events::parse_event_list(list); })) {
-            if (std::ranges::count(group.events, "duration_time", &events::EventSyntax::head) != 0)
-                throw UsageError("Only 'perfcore stat' has duration_time. Leave it out.");
+            for (const events::EventSyntax& event : group.events) {
+                if (find_tool_event(event.head)) throw UsageError("Only 'perfcore stat' has {}. Leave it out.", event.head);
+            }
         }
     }
 }

@@ -40,6 +40,10 @@ void check_reach(Selected& selected, const Target& target, std::vector<std::stri
                          "An uncore PMU cannot tell one task from another; count with -a.");
         return;
     }
+    if (uncore && selected.row.cgroup) {
+        selected.give_up(Outcome::not_supported, "An uncore PMU cannot tell one cgroup from another.");
+        return;
+    }
     if (target.cpus.empty()) return;
 
     std::set<int> offered;
@@ -152,7 +156,7 @@ bool only_uncore(std::span<const Selected> selection) {
         return !selected.matches.empty() && std::ranges::all_of(selected.matches, &proto::Match::uncore);
     };
     const auto allows_it = [&](const Selected& selected) {
-        return selected.is_duration || (selected.term && selected.matches.empty()) || is_uncore(selected);
+        return selected.row.tool || (selected.term && selected.matches.empty()) || is_uncore(selected);
     };
     return std::ranges::any_of(selection, is_uncore) && std::ranges::all_of(selection, allows_it);
 }
@@ -185,7 +189,8 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
                     request.disabled = true;
                     request.enable_on_exec = target.from_exec;
                 }
-                if (selected.user_only) request.exclude = {"kernel", "hv"};
+                request.exclude = selected.exclude;
+                if (selected.user_only) request.exclude.insert(request.exclude.end(), {"kernel", "hv"});
                 if (without_guests) request.exclude.emplace_back("guest");
                 plan.groups[group].push_back({.selected = index,
                                               .request = std::move(request),
@@ -205,7 +210,7 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
 void absorb_refusal(std::vector<Selected>& selection, const Part& part, const client::Error& refusal) {
     Selected& selected = selection[part.selected];
     const int code = refusal.code();
-    if (code == EACCES && part.may_fall_back && !selected.user_only) {
+    if (code == EACCES && part.may_fall_back && !selected.user_only && selected.exclude.empty()) {
         const auto typed = events::parse_event(part.request.event).modifiers;
         if (!typed.user && !typed.kernel && !typed.hv) return fall_back_to_user(selected);
     }
@@ -216,7 +221,7 @@ void absorb_refusal(std::vector<Selected>& selection, const Part& part, const cl
     }
     const bool unsupported =
         code == ENOENT || code == ENXIO || code == ENOSYS || code == EOPNOTSUPP || code == EINVAL;
-    if (!unsupported) throw client::Error(refusal);
+    if (!unsupported || (code == EINVAL && !selected.filter.empty())) throw client::Error(refusal);
     if (part.request.leader && selected.weak) {
         selected.with_guests.reset();
         if (selected.group) dissolve(selection, *selected.group);

@@ -2,6 +2,7 @@
 
 // Decides which events to open for a selection, and what to do when one is refused. It talks to no daemon.
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ struct Target {
     bool threads_may_end = false;     ///< the tasks are threads that were listed a moment ago
     std::vector<int> cpus;            ///< ascending; none means all
     bool cpus_may_fall_back = false;  ///< to user mode, as tasks always may
+    std::map<int, std::string> comms;  ///< the tasks' names, for rows by thread
+    std::map<int, proto::CpuPlace> topology;  ///< by CPU, for rows by core, die or node
 };
 
 /// One event to open, whose count is added to a row.

@@ -27,6 +27,7 @@ std::string why_no_time(const Row& row, std::span<const PartCount> parts) {
     if (row.flags.contains("stale")) return "It could not be read in this time.";
     if (!row.reason.empty()) return "It did not run: the task was on other CPUs, or it had no turn.";
     if (parts.size() == 1 && parts.front().confined) return "The task did not run on this PMU's CPUs.";
+    if (std::ranges::any_of(parts, &PartCount::of_cgroup)) return "No task of its cgroup ran in this time.";
     if (std::ranges::any_of(parts, &PartCount::of_thread)) return "The task did not run in this time.";
     return "No time passed while it was enabled.";
 }
@@ -102,10 +103,12 @@ Row summed(Row row, std::span<const PartCount> parts) {
     Duration covered{};
     row.from_counters = !parts.empty();
     row.margin = 0;
-    for (const auto& [count, scale, of_thread, estimate, confined, caveat, takes_turns] : parts) {
+    for (const auto& [count, scale, of_thread, estimate, confined, caveat, of_cgroup, takes_turns] : parts) {
         if (!caveat.empty()) row.reason = caveat;
         row.enabled += count.time_enabled;
         row.running += count.time_running;
+        row.unscaled += static_cast<long double>(count.value) * scale;
+        row.scale = scale;
         row.flags.insert(count.flags.begin(), count.flags.end());
         if (!estimate || count.time_enabled == Duration::zero()) row.rate.reset();
         if (!estimate) {
@@ -130,18 +133,18 @@ Row summed(Row row, std::span<const PartCount> parts) {
         return row;
     }
 
-    // A thread may run too briefly to get a turn, and its siblings stand in for it. Nothing stands in for a
-    // CPU or a socket, and a sum without it would pass for the whole.
+    // A thread may run too briefly to get a turn, as may a cgroup on one CPU, and the others stand in for it.
+    // Nothing stands in for a whole CPU or a socket, and a sum without it would pass for the whole.
     row.margin.reset();
     const auto has_stand_in = [](const PartCount& part) {
-        return !was_missed(part) || (part.of_thread && part.count.state != proto::State::error);
+        return !was_missed(part) || ((part.of_thread || part.of_cgroup) && part.count.state != proto::State::error);
     };
     if (covered > Duration::zero() && std::ranges::all_of(parts, has_stand_in)) {
         row.value *=
             static_cast<long double>(row.enabled.count()) / static_cast<long double>(covered.count());
         row.reason =
-            fmt::format("{} of its {} threads had no turn on a counter, and are estimated from the rest.",
-                        missed, parts.size());
+            fmt::format("{} of its {} {} had no turn on a counter, and are estimated from the rest.",
+                        missed, parts.size(), parts.front().of_cgroup ? "CPUs" : "threads");
         return row;
     }
     row.outcome = Outcome::not_counted;
@@ -150,6 +153,14 @@ Row summed(Row row, std::span<const PartCount> parts) {
         row.reason = fmt::format("{} of its {} parts did not count. {}", missed, parts.size(), row.reason);
     }
     return row;
+}
+
+void set_time(Row& row, Duration time) {
+    row.value = row.unscaled = static_cast<long double>(time.count());
+    row.enabled = row.running = time;
+    const bool is_counted = time > Duration::zero() || row.tool == ToolEvent::duration_time;
+    row.outcome = is_counted ? Outcome::counted : Outcome::not_counted;
+    row.reason = is_counted ? "" : "It is known only for a whole command that has ended, and was zero or unknown.";
 }
 
 proto::IntervalCount difference(const proto::Count& before, const proto::Count& now) {

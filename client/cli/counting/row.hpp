@@ -20,18 +20,26 @@ namespace perfcore::cli {
 
 enum class Outcome { counted, not_counted, not_supported };
 
-enum class Aggregation { global, cpu, socket };
+enum class Aggregation { global, cpu, core, die, socket, node, thread };
+
+/// perf's events that need no counter.
+enum class ToolEvent { duration_time, user_time, system_time };
 
 /// Into how many rows an event's count is divided.
 struct Breakdown {
     Aggregation by = Aggregation::global;
     bool merge = true;  ///< the PMUs that one name stands for share a row
+    bool percore_shows_cpus = false;  ///< A `percore` event has its core's sum in the row of each CPU.
 };
 
-/// The one CPU or socket that a row is for, or with neither all of them.
+/// What a row is for, or with nothing set for everything. A die also has its socket, and a core both.
 struct Place {
     std::optional<int> cpu;
     std::optional<int> socket;
+    std::optional<int> die;
+    std::optional<int> core;
+    std::optional<int> node;
+    std::optional<int> thread;
 
     auto operator<=>(const Place&) const = default;
 };
@@ -59,6 +67,8 @@ struct Row {
     bool from_counters = false;  ///< some event was opened for it
     Outcome outcome = Outcome::counted;
     long double value = 0;
+    long double unscaled = 0;  ///< what was counted while it ran, in the value's unit
+    double scale = 1;  ///< of the event's unit
     std::optional<long double> margin;    ///< in the value's unit; none if unknown
     std::optional<double> rate = 0;       ///< per second; none if a part has no estimate or no time
     std::optional<proto::Count> lacking;  ///< a part that has no estimate; one in error, if there is one
@@ -67,6 +77,10 @@ struct Row {
     std::string reason;  ///< why there is no value, or why it is in doubt
     std::set<std::string> flags;
     Place place;
+    std::string comm;  ///< the name of its thread
+    std::optional<std::string> cgroup;
+    std::optional<ToolEvent> tool;
+    bool percore = false;
     std::size_t cpus = 0;                ///< how many it was counted on
     std::string pmu;                     ///< only if PMUs are not merged
     std::optional<double> deviation;     ///< with -r: the standard error, in percent of the value
@@ -87,6 +101,7 @@ struct PartCount {
     std::optional<long double> estimate = count.scaled;  ///< The exporter puts its own here.
     bool confined = false;                               ///< Its enabled time is only that on its PMU's CPUs.
     std::string_view caveat;                             ///< a warning for its row
+    bool of_cgroup = false;  ///< Like a thread's, its time passes only while that runs.
     bool takes_turns = true;  ///< If not, one that never ran may have been kept waiting throughout.
 };
 
@@ -101,6 +116,9 @@ proto::Count over_its_interval(proto::Count count);
 
 /// Fills in the numbers of `row` from its parts, each scaled on its own.
 Row summed(Row row, std::span<const PartCount> parts);
+
+/// Fills in a tool event's row. As in perf, one with no time is not counted.
+void set_time(Row& row, Duration time);
 
 /// What `now` adds to `before`. The daemon has no margin for such a difference.
 proto::IntervalCount difference(const proto::Count& before, const proto::Count& now);

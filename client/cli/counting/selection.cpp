@@ -45,7 +45,7 @@ bool share_a_row(const events::EventSyntax& event, const std::vector<proto::Matc
 /// As perf has it: the PMU takes the place of its pattern, or else follows in brackets.
 std::string label_on(const std::string& pmu, const events::EventSyntax& event) {
     if (event.label) return *event.label;
-    const bool head_is_pmu = event.terms && (pmu.starts_with(event.head) || is_pattern(event.head));
+    const bool head_is_pmu = event.terms && (pmu.starts_with(event.head) || pmu.starts_with("uncore_" + event.head) || is_pattern(event.head));
     if (head_is_pmu) return pmu + event.typed.substr(event.typed.find('/'));
     return fmt::format("{} [{}]", event.typed, pmu);
 }
@@ -60,16 +60,19 @@ Selected merged(Selected selected, const events::EventSyntax& event, std::vector
 Row row_for(const events::EventSyntax& event) {
     return {.label = event.label.value_or(event.typed),
             .generic = main_generic_name(event),
-            .exclude = event.modifiers.exclude()};
+            .exclude = event.modifiers.exclude(),
+            .tool = find_tool_event(event.head),
+            .percore = event.percore};
 }
 
-std::vector<Selected> select_event(client::Client& client, const events::EventSyntax& event) {
+std::vector<Selected> select_event(client::Client& client, events::EventSyntax event) {
     Selected selected{.row = row_for(event)};
-    if (event.head == "duration_time") {
-        selected.is_duration = true;
+    if (selected.row.tool) {
         selected.row.unit = "ns";
         return {selected};
     }
+    // A period would make it sample, and perf stat ignores it too.
+    if (event.terms) std::erase_if(*event.terms, [](const events::Term& term) { return term.name == "period"; });
 
     std::vector<proto::Match> matches;
     try {
@@ -141,6 +144,12 @@ void append_definition(std::vector<Selected>& selection, const std::vector<metri
 
 }  // namespace
 
+std::optional<ToolEvent> find_tool_event(std::string_view name) {
+    if (name == "duration_time") return ToolEvent::duration_time;
+    if (name == "user_time") return ToolEvent::user_time;
+    return name == "system_time" ? std::optional(ToolEvent::system_time) : std::nullopt;
+}
+
 void append_metrics(std::vector<Selected>& selection, client::Client& client,
                     const std::vector<metrics::Metric>& wanted) {
     for (const metrics::Metric& metric : wanted) {
@@ -159,15 +168,19 @@ void append_metrics(std::vector<Selected>& selection, client::Client& client,
 std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists) {
     std::vector<Selected> all;
     std::size_t groups = 0;
-    for (const auto& list : lists) {
-        for (const auto& group : events::parse_event_list(list)) {
+    std::size_t typed = 0;
+    for (std::size_t list = 0; list < lists.size(); ++list) {
+        for (const auto& group : events::parse_event_list(lists[list])) {
             const auto number = group.braced ? std::optional(groups++) : std::nullopt;
             for (const auto& event : group.events) {
                 for (Selected& selected : select_event(client, event)) {
                     selected.group = number;
                     selected.weak = group.weak;
+                    selected.list = list;
+                    selected.typed = typed;
                     all.push_back(std::move(selected));
                 }
+                ++typed;
             }
         }
     }

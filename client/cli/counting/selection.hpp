@@ -24,19 +24,26 @@ struct Selected {
     std::vector<proto::Match> matches;
     std::optional<std::size_t> group;
     bool weak = false;
-    bool is_duration = false;  ///< `duration_time`, which needs no counter
     bool user_only = false;    ///< counting in the kernel was refused
     std::optional<std::string>
         with_guests;  ///< the refusal that leaving out virtual machines may have caused
     std::vector<std::string> unmerged_labels;  ///< one for each match, if there are several
     std::optional<MetricTerm> term;
+    std::size_t list = 0;  ///< which of the lists it is from
+    std::size_t typed = 0;  ///< which event of all lists; a glob's tracepoints have the same number
+    std::string filter;
+    std::vector<std::string> exclude;  ///< beyond its modifiers
+    bool cgroup_may_go = false;  ///< Its cgroup was listed a moment ago, and not named by the user.
 
-    bool wants_counters() const { return !is_duration && row.outcome == Outcome::counted; }
+    bool wants_counters() const { return !row.tool && row.outcome == Outcome::counted; }
+    bool is_uncore() const { return !matches.empty() && matches.front().uncore; }
     void give_up(Outcome outcome, std::string reason) {
         row.outcome = outcome;
         row.reason = std::move(reason);
     }
 };
+
+std::optional<ToolEvent> find_tool_event(std::string_view name);
 
 /// Resolves the arguments of -e. Throws UsageError for an event that does not exist.
 std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists);

@@ -22,23 +22,22 @@ Ending ending_like(int wait_status) {
 
 }  // namespace
 
-Child::Child() {
+Child::Child() : signals_(signal_set({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD})) {
     // A note that nobody reads must not keep us from cleaning up.
     const sigset_t broken_pipe = signal_set({SIGPIPE});
-    sigprocmask(SIG_BLOCK, &broken_pipe, &original_mask_);
-    signals_.emplace(signal_set({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD}));
+    sigprocmask(SIG_BLOCK, &broken_pipe, nullptr);
 }
 
 std::optional<Ending> Child::start(Arguments words) {
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawnattr_setsigmask(&attributes, &original_mask_);
+    posix_spawnattr_setsigmask(&attributes, &callers_signal_mask());
     const int error = posix_spawnp(&pid_, words.front().c_str(), nullptr, &attributes,
                                    argument_vector(words).data(), environ);
     posix_spawnattr_destroy(&attributes);
     if (error == 0) {
-        signals_->set_command(pid_);
+        signals_.set_command(pid_);
         return std::nullopt;
     }
 
@@ -47,7 +46,7 @@ std::optional<Ending> Child::start(Arguments words) {
 }
 
 std::optional<Ending> Child::take_signal() const {
-    const auto [number, from_terminal] = signals_->take();
+    const auto [number, from_terminal] = signals_.take();
     if (number == SIGCHLD) {
         int status = 0;
         return waitpid(pid_, &status, WNOHANG) == pid_ ? std::optional(ending_like(status)) : std::nullopt;

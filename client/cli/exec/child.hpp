@@ -18,15 +18,14 @@ public:
     /// Returns how to end if the command cannot be run.
     std::optional<Ending> start(Arguments words);
 
-    const Interrupts& signals() const { return *signals_; }
+    const Interrupts& signals() const { return signals_; }
     /// Readable when there is a signal to take.
-    int fd() const { return signals_->fd(); }
+    int fd() const { return signals_.fd(); }
     /// Passes a signal on, or returns how the command ended.
     std::optional<Ending> take_signal() const;
 
 private:
-    sigset_t original_mask_{};
-    std::optional<Interrupts> signals_;  ///< made once the original mask is saved
+    Interrupts signals_;
     pid_t pid_ = 0;
 };
 

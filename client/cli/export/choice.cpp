@@ -35,10 +35,15 @@ std::vector<std::string> those_present(client::Client& client, const std::vector
     return present;
 }
 
+bool belongs_to(Share share, const std::vector<proto::Match>& matches) {
+    return share == Share::all || (share == Share::of_machine) == (matches.empty() || matches.front().uncore);
+}
+
 // The instances of one PMU, one for each socket, all have the events of the whole PMU.
-void add_metric(Choice& choice, const metrics::Metric& metric, client::Client& client) {
+void add_metric(Choice& choice, const metrics::Metric& metric, client::Client& client, Share share) {
     std::map<std::string, std::size_t> first_terms;
     for (auto& instance : metrics::bind_metric(metric, client)) {
+        if (!belongs_to(share, instance.events)) continue;
         const auto [first, is_new] = first_terms.try_emplace(instance.pmu, choice.selection.size());
         for (std::size_t i = 0; is_new && i < instance.events.size(); ++i) {
             Selected& term = choice.selection.emplace_back();
@@ -75,12 +80,13 @@ std::set<std::string> given_names(const std::vector<std::string>& event_lists) {
 }
 
 Choice choose(client::Client& client, const std::vector<std::string>& event_lists,
-              const std::vector<metrics::Metric>& wanted, Missing missing) {
+              const std::vector<metrics::Metric>& wanted, Missing missing, Share share) {
     Choice choice{.names = given_names(event_lists)};
     choice.selection = select_events(
         client, missing == Missing::refuse ? event_lists : those_present(client, event_lists, choice.notes));
+    std::erase_if(choice.selection, [&](const Selected& each) { return !belongs_to(share, each.matches); });
     choice.events = choice.selection.size();
-    for (const auto& metric : wanted) add_metric(choice, metric, client);
+    for (const auto& metric : wanted) add_metric(choice, metric, client, share);
     return choice;
 }
 

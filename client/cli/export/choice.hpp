@@ -26,11 +26,13 @@ struct Choice {
 };
 
 enum class Missing { refuse, leave_out };
+/// Where there are cgroups, they get the events that can tell them apart, and the machine gets the rest.
+enum class Share { all, of_cgroups, of_machine };
 
 /// Refuses a `name=` that cannot be a label's value.
 std::set<std::string> given_names(const std::vector<std::string>& event_lists);
 
 Choice choose(client::Client& client, const std::vector<std::string>& event_lists,
-              const std::vector<metrics::Metric>& wanted, Missing missing);
+              const std::vector<metrics::Metric>& wanted, Missing missing, Share share);
 
 }  // namespace perfcore::cli::exporter

@@ -22,4 +22,10 @@ std::optional<double> Estimator::next(const proto::Count& count, Duration longes
     return recent_value_ / recent_running_ns_ * static_cast<double>(interval.time_enabled.count());
 }
 
+std::optional<double> Estimator::next_of_cgroup(proto::Count count, Duration longest_wait) {
+    if (count.state == proto::State::off) count.state = proto::State::inactive;
+    const bool was_away = count.state != proto::State::error && count.interval->time_enabled == Duration::zero();
+    return was_away ? 0 : next(count, longest_wait);
+}
+
 }  // namespace perfcore::cli::exporter

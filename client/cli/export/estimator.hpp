@@ -16,6 +16,8 @@ class Estimator {
 public:
     /// None if there is no telling. Recent turns stand in for a wait of up to `longest_wait`.
     std::optional<double> next(const proto::Count& count, Duration longest_wait);
+    /// The same for a cgroup's event, whose time stands still while that is away, and which ends with it.
+    std::optional<double> next_of_cgroup(proto::Count count, Duration longest_wait);
 
 private:
     // Each earlier turn weighs half as much, so that a sliver of one cannot set the rate alone.

@@ -5,21 +5,19 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/descriptor_limit.hpp"
 #include "base/text.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
 #include "client/cli/common/interrupts.hpp"
 #include "client/cli/counting/periods.hpp"
-#include "client/cli/export/exported_totals.hpp"
+#include "client/cli/export/cgroup_totals.hpp"
 #include "client/cli/export/health.hpp"
 #include "client/cli/export/server.hpp"
 
 namespace perfcore::cli {
 namespace exporter {
 namespace {
-
-/// How long an event stays in error before it is enabled again.
-constexpr Duration revival_pause = std::chrono::seconds{10};
 
 // Unlike fmt::print, this does not throw when the log has gone.
 void say(const std::string& sentence) { std::fprintf(stderr, "# %s\n", sentence.c_str()); }
@@ -34,33 +32,39 @@ std::vector<metrics::Metric> wanted_metrics(const ExportOptions& options) {
 class Exporter {
 public:
     explicit Exporter(const ExportOptions& options)
-        : options_(options), metrics_(wanted_metrics(options)), totals_(options.window) {}
+        : options_(options), metrics_(wanted_metrics(options)), totals_(options.window), cgroups_(options.cgroups, options.interval, options.window) {}
 
     int fd() { return feed_ ? feed_->client().fd() : -1; }
     bool connected() const { return feed_.has_value(); }
 
     void update(const std::string& socket) {
         try {
-            if (!feed_ || feed_->cpus_have_changed()) connect(socket);
+            if (!feed_ || feed_->cpus_have_changed() || cgroups_.cpus_have_changed()) connect(socket);
             health_.update(feed_->client().full_status());
             while (const auto reading = feed_->next_reading()) {
                 totals_.add(*reading, health_.status());
-                revive(*reading);
+                feed_->revive(*reading);
             }
+            cgroups_.update(feed_->client(), health_.status());
+            accepted_ = true;
+            trouble_.clear();
         } catch (const std::runtime_error& error) {
             const auto* from_daemon = dynamic_cast<const client::Error*>(&error);
             if (!accepted_ && (from_daemon == nullptr || !is_outage(*from_daemon))) throw;
             feed_.reset();
+            cgroups_.disconnect();
             health_.disconnected();
-            if (std::exchange(trouble_, error.what()) != trouble_) say(trouble_ + " Trying every second.");
+            if (std::exchange(trouble_, error.what()) != trouble_) say(trouble_ + (options_.textfile ? "" : " Trying every second."));
         }
         std::ranges::for_each(totals_.take_news(), say);
+        std::ranges::for_each(cgroups_.take_news(), say);
     }
 
     Page page() const {
         Page page;
         health_.write(page);
         if (feed_) totals_.write(page);
+        cgroups_.write(page);
         return page;
     }
 
@@ -69,8 +73,9 @@ private:
         feed_.reset();
         client::Client client(socket, Feed::patience);
         health_.connected(client.hello(), client.list());
-        const Choice choice =
-            choose(client, options_.event_lists, metrics_, accepted_ ? Missing::leave_out : Missing::refuse);
+        const bool has_cgroups = options_.cgroups.pattern.has_value();
+        const Missing missing = accepted_ ? Missing::leave_out : Missing::refuse;
+        const Choice choice = choose(client, options_.event_lists, metrics_, missing, has_cgroups ? Share::of_machine : Share::all);
         feed_.emplace(std::move(client), choice.selection, options_.interval);
 
         // One command line serves a fleet, so a generic event that this machine lacks is no mistake.
@@ -81,41 +86,21 @@ private:
         }
         totals_.attach(*feed_, choice);
         feed_->enable_all();
+        if (has_cgroups) cgroups_.connect(socket, choose(feed_->client(), options_.event_lists, metrics_, missing, Share::of_cgroups));
 
-        accepted_ = true;
-        trouble_.clear();
-        revived_at_.reset();
         say(fmt::format("Connected to perfcored at {}.", quote(socket)));
         std::ranges::for_each(choice.notes, say);
         std::ranges::for_each(feed_->counters().notes(), say);
     }
 
-    /// An error, such as a pinned group's lack of a counter, lasts until an enable.
-    void revive(const proto::Reading& reading) {
-        if (revived_at_ && reading.timestamp - *revived_at_ < revival_pause) return;
-        client::Events failed;
-        for (std::size_t i = 0; i < reading.counts.size(); ++i) {
-            if (reading.counts[i].state == proto::State::error)
-                failed.emplace_back(*feed_->sources()[i].event);
-        }
-        if (failed.empty()) return;
-        revived_at_ = reading.timestamp;
-        try {
-            feed_->client().enable(failed);
-        } catch (const client::Error& error) {
-            // An event that lost its grant has to be opened again. After other refusals it stays in error.
-            if (is_outage(error) || error.code() == EACCES) throw;
-        }
-    }
-
     const ExportOptions& options_;
     std::vector<metrics::Metric> metrics_;
     ExportedTotals totals_;
+    CgroupTotals cgroups_;
     Health health_;
     std::optional<Feed> feed_;
     bool accepted_ = false;
     std::string trouble_;
-    std::optional<Duration> revived_at_;
 };
 
 }  // namespace
@@ -132,8 +117,10 @@ ExportOptions parse_export(const Arguments& arguments) {
     add_repeatable(app, "-M,--metrics", options.metric_lists, "Metrics; see 'perfcore list metrics'")
         ->type_name("LIST");
     app.option_defaults()->take_last();
-    app.add_option("--listen", options.listen, "Where to listen; the default is " + options.listen)
+    options.cgroups.add_to(app);
+    auto* const listen = app.add_option("--listen", options.listen, "Where to listen; the default is " + options.listen)
         ->type_name("ADDRESS:PORT");
+    add_text(app, "--textfile", options.textfile, "Count for one window, write this file and exit")->type_name("FILE")->excludes(listen);
     add_text(app, "-I,--interval", interval, "The time between readings; the default is 1000")
         ->type_name("MS");
     add_text(app, "--window", window, "The time over which a metric is computed; the default is 15000")
@@ -160,21 +147,40 @@ Ending run(const DaemonOptions& where, const ExportOptions& options) {
 
     const Interrupts interrupts;  // before the server's threads, which inherit the signal mask
     std::signal(SIGPIPE, SIG_IGN);
+    raise_descriptor_limit();  // Each cgroup takes one.
+
+    // Returns false after a signal. A reading is due well within the pause, and without one the next update
+    // finds out whether the daemon lives.
+    const auto await_news = [&](std::chrono::milliseconds longest) {
+        const auto usual = options.cgroups.pattern ? options.interval : options.interval * 3 / 2;
+        std::array<pollfd, 2> watched{{{interrupts.fd(), POLLIN}, {source.fd(), POLLIN}}};
+        wait_for_any(watched, static_cast<int>(std::min(source.connected() ? usual : Feed::reconnect_pause, longest).count()));
+        return watched[0].revents == 0;
+    };
+
+    if (options.textfile) {
+        const exporter::TextFile file(*options.textfile);
+        source.update(socket);
+        // The readings that end the window need a moment to come.
+        const Time end = Time::clock::now() + std::max(options.window, options.interval) + (options.interval / 2);
+        while (source.connected() && Time::clock::now() < end) {
+            if (!await_news(std::chrono::ceil<std::chrono::milliseconds>(std::max(end - Time::clock::now(), Duration::zero()))))
+                return {.signal = interrupts.take().number};
+            source.update(socket);
+        }
+        file.replace(source.page());
+        return {.status = source.connected() ? 0 : exit_failure};
+    }
+
     exporter::Server server(options.listen);
     server.publish(source.page());
     exporter::say(fmt::format("Serving {}", server.url()));
-
-    for (;;) {
+    do {
         source.update(socket);
         server.publish(source.page());
         if (own_daemon && !source.connected()) throw Refusal(ECHILD, "The private perfcored has ended.");
-
-        // A reading is due well within this. Without one, the next update finds out whether the daemon lives.
-        const auto pause = source.connected() ? options.interval * 3 / 2 : Feed::reconnect_pause;
-        std::array<pollfd, 2> watched{{{interrupts.fd(), POLLIN}, {source.fd(), POLLIN}}};
-        wait_for_any(watched, static_cast<int>(pause.count()));
-        if (watched[0].revents != 0) return {};
-    }
+    } while (await_news(std::chrono::milliseconds::max()));
+    return {};
 }
 
 }  // namespace perfcore::cli

@@ -34,6 +34,7 @@ Naming naming_of(const ChosenMetric& metric) {
 
 void ExportedTotals::attach(const Feed& feed, const Choice& choice) {
     inputs_.clear();
+    last_end_ = feed.started_at();
     for (const auto& source : feed.sources()) inputs_.push_back({source.match->pmu, source.match->scale});
     attach_events(feed, choice);
     gauges_.clear();
@@ -110,12 +111,14 @@ void ExportedTotals::attach_metric(const Feed& feed, const ChosenMetric& metric)
 }
 
 void ExportedTotals::add(const proto::Reading& reading, std::span<const proto::PmuStatus> pmus) {
+    last_length_ = reading.timestamp - std::exchange(last_end_, reading.timestamp);
     std::vector<PartCount> all;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
         auto& [pmu, scale, estimator] = inputs_[i];
+        const Duration longest_wait = longest_wait_on(pmu, pmus);
         all.push_back({.count = over_its_interval(reading.counts[i]),
                        .scale = scale,
-                       .estimate = estimator.next(reading.counts[i], longest_wait_on(pmu, pmus))});
+                       .estimate = cgroup_.empty() ? estimator.next(reading.counts[i], longest_wait) : estimator.next_of_cgroup(reading.counts[i], longest_wait)});
     }
     for (auto& [labels, series] : series_) {
         if (!series.inputs.empty()) add(series, all);
@@ -144,7 +147,7 @@ void ExportedTotals::add(Series& series, std::span<const PartCount> all) {
     }
     series.state = State::counting;
     series.total += static_cast<double>(sum.value) * series.naming.factor;
-    series.covered_seconds += seconds_in(sum.enabled) / cpus;
+    series.covered_seconds += cgroup_.empty() ? seconds_in(sum.enabled) / cpus : seconds_in(last_length_);
     if (std::exchange(series.reported, false))
         news_.push_back(fmt::format("{} is counted now.", quote(series.event)));
 }
@@ -153,7 +156,7 @@ metrics::Result ExportedTotals::add(Gauge& gauge, Duration end, std::span<const 
     Gauge::Interval interval{.end = end};
     for (const auto& group : gauge.groups) {
         metrics::Sample& sample = interval.samples.emplace_back();
-        sample.duration = all[group.front()].count.time_enabled;
+        sample.duration = cgroup_.empty() ? all[group.front()].count.time_enabled : last_length_;
         for (const std::size_t input : group) {
             const Row term = summed({}, all.subspan(input, 1));
             if (term.lacking) {
@@ -177,6 +180,9 @@ metrics::Result ExportedTotals::add(Gauge& gauge, Duration end, std::span<const 
     gauge.recent.push_back(std::move(interval));
     if (std::ranges::count(sums, Duration::zero(), &metrics::Sample::duration) != 0)
         return {.reason = "Its events could not be read in this time."};
+    // A CPU on which the cgroup did not run has nothing to add, and a formula may divide by its zeros.
+    const auto is_blank = [](const metrics::Sample& sum) { return std::ranges::count(sum.terms, 0.0) == std::ssize(sum.terms); };
+    if (!cgroup_.empty() && !std::ranges::all_of(sums, is_blank)) std::erase_if(sums, is_blank);
     return metrics::evaluate(*gauge.metric.instance.definition, sums);
 }
 
@@ -190,7 +196,7 @@ void ExportedTotals::settle(Gauge& gauge, metrics::Result result) {
 }
 
 void ExportedTotals::write(Page& page) const {
-    for (const auto& [labels, series] : series_) write(page, labels, series);
+    for (const auto& [labels, series] : series_) write(page, with(labels, "cgroup", cgroup_), series);
     for (const Gauge& gauge : gauges_) write(page, gauge);
 }
 
@@ -219,10 +225,10 @@ void ExportedTotals::write(Page& page, const Labels& labels, const Series& serie
                  series.covered_seconds);
 }
 
-void ExportedTotals::write(Page& page, const Gauge& gauge) {
+void ExportedTotals::write(Page& page, const Gauge& gauge) const {
     const metrics::Instance& instance = gauge.metric.instance;
     const metrics::Definition& definition = *instance.definition;
-    const Labels place = place_labels(instance.pmu, instance.socket);
+    const Labels place = with(place_labels(instance.pmu, instance.socket), "cgroup", cgroup_);
     const Labels named = with(place, "metric", gauge.metric.name);
     page.gauge("perfcore_formula_available", "1 if a metric has a value.", named, gauge.result.value ? 1 : 0);
     if (!gauge.result.value) return;

@@ -18,7 +18,8 @@ namespace perfcore::cli::exporter {
 /// The totals of the events, which outlive connections, and the metrics computed from them.
 class ExportedTotals {
 public:
-    explicit ExportedTotals(Duration window) : window_(window) {}
+    /// With a `cgroup`, they are that one's.
+    explicit ExportedTotals(Duration window, std::string cgroup = {}) : window_(window), cgroup_(std::move(cgroup)) {}
 
     /// From now on the readings are this feed's. Refuses two things that would be one series.
     void attach(const Feed& feed, const Choice& choice);
@@ -72,9 +73,12 @@ private:
     metrics::Result add(Gauge& gauge, Duration end, std::span<const PartCount> all) const;
     void settle(Gauge& gauge, metrics::Result result);
     static void write(Page& page, const Labels& labels, const Series& series);
-    static void write(Page& page, const Gauge& gauge);
+    void write(Page& page, const Gauge& gauge) const;
 
     Duration window_;
+    std::string cgroup_;
+    Duration last_end_{};
+    Duration last_length_{};  ///< of the latest interval
     std::vector<Input> inputs_;  ///< one for each of the feed's sources
     std::map<Labels, Series> series_;
     std::vector<Gauge> gauges_;

@@ -7,33 +7,41 @@
 #include <prometheus/collectable.h>
 #include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+#include <netdb.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/file_descriptor.hpp"
+#include "base/number.hpp"
 #include "base/text.hpp"
-#include "client/cli/common/arguments.hpp"
+#include "client/cli/common/command.hpp"
 
 namespace perfcore::cli::exporter {
 namespace {
 
+using Address = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+
 // The web server has a wider syntax of its own, in which a bare port means every interface.
-sockaddr_in parse_address(const std::string& text) {
+Address parse_address(const std::string& text) {
     const auto colon = text.rfind(':');
-    const auto port = colon == std::string::npos ? std::nullopt : whole_number(text.substr(colon + 1));
-    sockaddr_in address{.sin_family = AF_INET,
-                        .sin_port = htons(static_cast<std::uint16_t>(port.value_or(0)))};
-    if (port == ntohs(address.sin_port) &&
-        inet_pton(AF_INET, text.substr(0, colon).c_str(), &address.sin_addr) == 1)
-        return address;
-    throw UsageError("{} is not an IPv4 address and a port. Write it as in --listen 127.0.0.1:17373.",
-                     quote(text));
+    const auto port = colon == std::string::npos ? std::nullopt : number_in<std::uint16_t>(text.substr(colon + 1));
+    std::string host = text.substr(0, colon);
+    const bool is_ipv6 = host.starts_with('[') && host.ends_with(']');
+    if (is_ipv6) host = host.substr(1, host.size() - 2);
+
+    const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_family = is_ipv6 ? AF_INET6 : AF_INET, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (in6_addr bytes{}; port && inet_pton(hints.ai_family, host.c_str(), &bytes) == 1 &&
+                          getaddrinfo(host.c_str(), std::to_string(*port).c_str(), &hints, &found) == 0)
+        return {found, freeaddrinfo};
+    throw UsageError("{} is not an IP address and a port. Write it as in --listen 127.0.0.1:17373 or '[::1]:17373'.", quote(text));
 }
 
 // The web server does not say why it could not start, so the kernel is asked again.
-[[noreturn]] void refuse_address(const std::string& text, const sockaddr_in& address) {
-    const FileDescriptor trial(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const bool bound =
-        trial && bind(trial.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+[[noreturn]] void refuse_address(const std::string& text, const Address& address) {
+    const FileDescriptor trial(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const bool bound = trial && bind(trial.get(), address->ai_addr, address->ai_addrlen) == 0;
     const int code = bound ? EAGAIN : errno;
     throw Refusal(code, "Cannot listen on {}: {}. Choose another address or port with --listen.", text,
                   errno_text(code));
@@ -51,6 +59,16 @@ prometheus::MetricFamily converted(const std::string& name, const Page::Family& 
         (counter ? sample.counter.value : sample.gauge.value) = value;
     }
     return result;
+}
+
+std::vector<prometheus::MetricFamily> converted(const Page& page) {
+    std::vector<prometheus::MetricFamily> families;
+    for (const auto& [name, family] : page.families) families.push_back(converted(name, family));
+    return families;
+}
+
+[[noreturn]] void refuse_file(const std::filesystem::path& path, int code) {
+    throw Refusal(code, "Cannot write {}: {}.", quote(path.native()), errno_text(code));
 }
 
 }  // namespace
@@ -73,7 +91,7 @@ private:
 };
 
 Server::Server(const std::string& listen) : board_(std::make_shared<Board>()) {
-    const sockaddr_in address = parse_address(listen);
+    const Address address = parse_address(listen);
     try {
         // A connection that sends nothing holds a thread until it times out.
         exposer_ = std::make_unique<prometheus::Exposer>(std::vector<std::string>{
@@ -82,16 +100,34 @@ Server::Server(const std::string& listen) : board_(std::make_shared<Board>()) {
         refuse_address(listen, address);
     }
     exposer_->RegisterCollectable(board_);
-    url_ = fmt::format("http://{}:{}/metrics", listen.substr(0, listen.find(':')),
+    url_ = fmt::format("http://{}:{}/metrics", listen.substr(0, listen.rfind(':')),
                        exposer_->GetListeningPorts().at(0));
 }
 
 Server::~Server() = default;
 
-void Server::publish(const Page& page) {
-    std::vector<prometheus::MetricFamily> families;
-    for (const auto& [name, family] : page.families) families.push_back(converted(name, family));
-    board_->post(std::move(families));
+void Server::publish(const Page& page) { board_->post(converted(page)); }
+
+TextFile::TextFile(std::filesystem::path path) : path_(std::move(path)) {
+    if (access(std::filesystem::absolute(path_).parent_path().c_str(), W_OK) != 0) refuse_file(path_, errno);
+    // To rename over /dev/stdout, say, would replace it for everyone.
+    if (const auto status = symlink_status(path_); exists(status) && !is_regular_file(status))
+        throw UsageError("{} is no plain file, and --textfile would replace it.", quote(path_.native()));
+}
+
+// The collector reads only names that end in .prom.
+void TextFile::replace(const Page& page) const {
+    const std::string text = prometheus::TextSerializer().Serialize(converted(page));
+    std::string draft = path_.native() + ".XXXXXX";
+    const FileDescriptor file(mkstemp(draft.data()));
+    if (!file) refuse_file(path_, errno);
+    errno = ENOSPC;  // A short write sets none.
+    if (write(file.get(), text.data(), text.size()) == std::ssize(text) && fchmod(file.get(), 0644) == 0 &&
+        rename(draft.c_str(), path_.c_str()) == 0)
+        return;
+    const int code = errno;
+    unlink(draft.c_str());
+    refuse_file(path_, code);
 }
 
 }  // namespace perfcore::cli::exporter

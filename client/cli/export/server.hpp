@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 
@@ -14,7 +15,7 @@ namespace perfcore::cli::exporter {
 /// Serves the last published page at /metrics, from threads of its own. A scrape never reaches the daemon.
 class Server {
 public:
-    /// Takes an IPv4 ADDRESS:PORT, and refuses one that it cannot listen on.
+    /// Takes IPV4:PORT or [IPV6]:PORT, and refuses one that it cannot listen on.
     explicit Server(const std::string& listen);
     Server(const Server&) = delete;
     Server& operator=(const Server&) = delete;
@@ -29,6 +30,18 @@ private:
     std::shared_ptr<Board> board_;
     std::unique_ptr<prometheus::Exposer> exposer_;
     std::string url_;
+};
+
+/// A file for node_exporter's textfile collector, which must never see half of one.
+class TextFile {
+public:
+    /// Refuses at once if it could not be written.
+    explicit TextFile(std::filesystem::path path);
+
+    void replace(const Page& page) const;
+
+private:
+    std::filesystem::path path_;
 };
 
 }  // namespace perfcore::cli::exporter

@@ -17,6 +17,10 @@ std::string describe_pmus(std::span<const proto::Pmu> pmus, const std::string& p
 std::string describe_metrics(const metrics::Catalog& catalog, client::Client& client,
                              const std::string& pattern);
 
+/// The same events, and the metrics that can be counted, for programs.
+std::string list_as_json(const metrics::Catalog& catalog, client::Client& client, const std::string& pattern,
+                         bool only_metrics);
+
 /// Whether `pattern` is part of `name`, or a glob that matches it, in any case.
 bool selects(const std::string& pattern, const std::string& name);
 

@@ -80,15 +80,16 @@ std::vector<Table> Meter::finish() {
     const Duration end = last.timestamp;
     retry_while_stale(last);
     for (const auto& count : last.counts) longest_enabled_ = std::max(longest_enabled_, count.time_enabled);
-    if (!interval_) {
-        // The reset has started the rest again.
-        for (auto& count : last.counts) {
-            const proto::IntervalCount since = difference(at_start_[count.handle], count);
-            count.time_enabled = since.time_enabled;
-            count.time_running = since.time_running;
-        }
-        return {table_until(last.timestamp, last.counts)};
+    // The reset has started the rest again.
+    std::vector<proto::Count> totals = last.counts;
+    for (auto& count : totals) {
+        const auto first = at_start_.find(count.handle);
+        const proto::IntervalCount since = difference(first != at_start_.end() ? first->second : proto::Count{}, count);
+        count.time_enabled = since.time_enabled;
+        count.time_running = since.time_running;
     }
+    total_ = {.rows = counters_.rows(totals, last.timestamp - start_), .elapsed = last.timestamp - start_};
+    if (!interval_) return {total_};
 
     // Readings from before the final one were sent before its answer, so they are all here. Those from
     // the wait for a fresh one are left to the partial interval.

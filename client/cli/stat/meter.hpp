@@ -30,6 +30,8 @@ public:
 
     /// Takes the final reading. With intervals, this gives those still owed and then the partial one.
     std::vector<Table> finish();
+    /// After that: the table for the whole time.
+    const Table& total() const { return total_; }
     /// After that: the longest that any event was enabled.
     Duration longest_enabled() const { return longest_enabled_; }
 
@@ -48,6 +50,7 @@ private:
     std::map<proto::Handle, proto::Count> previous_;
     std::map<proto::Handle, proto::Count> at_start_;  // It is empty unless counting began again.
     Duration longest_enabled_{};
+    Table total_;
 };
 
 }  // namespace perfcore::cli

@@ -35,7 +35,7 @@ double clock_nanoseconds(const Row& clock) {
     return static_cast<double>(clock.value) * (clock.unit == "msec" ? 1e6 : 1);
 }
 
-/// The rows that were counted in one place.
+/// The rows that were counted in one place and cgroup.
 struct Neighbours {
     std::vector<const Row*> rows;
     double clock_total = 0;
@@ -92,11 +92,20 @@ std::optional<Metric> metric_of(const Row& row, const Neighbours& neighbours, Du
 
 }  // namespace
 
+std::optional<std::string> metric_heading(const Row& row) {
+    if (row.metric) return defined_metric(*row.metric).unit;
+    if (row.outcome == Outcome::not_supported) return std::nullopt;
+    if (row.generic == "cpu-cycles") return "GHz";
+    const auto* ratio = std::ranges::find(ratios, row.generic, &Ratio::event);
+    if (ratio == ratios.end()) return std::nullopt;
+    return (ratio->unit.starts_with("of all") ? row.label + ' ' : "") += ratio->unit;
+}
+
 std::vector<std::optional<Metric>> metrics_of(std::span<const Row> rows, Duration elapsed) {
-    std::map<Place, Neighbours> by_place;
+    std::map<std::pair<Place, std::optional<std::string>>, Neighbours> by_place;
     for (const Row& row : rows) {
         if (row.outcome != Outcome::counted) continue;
-        Neighbours& neighbours = by_place[row.place];
+        Neighbours& neighbours = by_place[{row.place, row.cgroup}];
         neighbours.rows.push_back(&row);
         if (!is_clock(row)) continue;
         neighbours.clock_total += clock_nanoseconds(row);
@@ -104,7 +113,7 @@ std::vector<std::optional<Metric>> metrics_of(std::span<const Row> rows, Duratio
     }
     std::vector<std::optional<Metric>> metrics;
     metrics.reserve(rows.size());
-    for (const Row& row : rows) metrics.push_back(metric_of(row, by_place[row.place], elapsed));
+    for (const Row& row : rows) metrics.push_back(metric_of(row, by_place[{row.place, row.cgroup}], elapsed));
     return metrics;
 }
 

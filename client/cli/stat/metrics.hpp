@@ -20,6 +20,9 @@ struct Metric {
     std::string unconfirmed;  ///< what is in doubt about its formula
 };
 
+/// The heading of a row's column under --metric-only, which as in perf leaves out plain rates.
+std::optional<std::string> metric_heading(const Row& row);
+
 /// One for each row. Most are taken against another row of the same place.
 std::vector<std::optional<Metric>> metrics_of(std::span<const Row> rows, Duration elapsed);
 

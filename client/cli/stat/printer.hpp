@@ -15,15 +15,21 @@ namespace perfcore::cli {
 /// comments, so that a file holds only what perf's would.
 class Printer {
 public:
-    Printer(const StatOptions& options, std::vector<std::string> standing_notes);
+    /// Opens the output. The options must outlive it.
+    explicit Printer(const StatOptions& options);
 
-    void print_interval(const Table& table);
-    void print_total(const Table& table, const std::string& subject, const std::optional<CpuTimes>& times);
+    /// They are printed with the first table's.
+    void add_notes(const std::vector<std::string>& notes) { standing_notes_ = notes; }
+    void print_interval(Table table);
+    void print_total(Table table, const std::string& subject, const std::optional<CpuTimes>& times);
 
 private:
+    void arrange(Table& table) const;
+    std::string body_of(const Table& table) const;
     void write(const std::string& text);
     void write_new_notes(const Table& table, std::string_view human_prefix);
 
+    const StatOptions& options_;
     Layout layout_;
     std::vector<std::string> standing_notes_;
     std::set<std::string> noted_;

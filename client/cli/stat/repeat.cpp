@@ -30,6 +30,7 @@ Row mean_row(std::span<const Table> runs, std::size_t index) {
     Row mean = runs.front().rows[index];
     for (const Table& run : runs.subspan(1)) {
         const Row& row = run.rows.at(index);
+        mean.unscaled += row.unscaled;
         mean.enabled += row.enabled;
         mean.running += row.running;
         mean.margin = mean.margin && row.margin ? std::optional(*mean.margin + *row.margin) : std::nullopt;
@@ -43,10 +44,16 @@ Row mean_row(std::span<const Table> runs, std::size_t index) {
         mean.metric->flags.insert(row.metric->flags.begin(), row.metric->flags.end());
         ++mean.metric->runs;
     }
+    mean.unscaled /= static_cast<long double>(runs.size());
     mean.enabled /= std::ssize(runs);
     mean.running /= std::ssize(runs);
     if (mean.margin) *mean.margin /= static_cast<long double>(runs.size());
 
+    // A run in which the command used no time of that kind is a zero, and no failure to count.
+    if (mean.tool && std::ranges::any_of(runs, [&](const Table& run) { return run.rows[index].value > 0; })) {
+        mean.outcome = Outcome::counted;
+        mean.reason.clear();
+    }
     const auto counted =
         std::ranges::count(runs, Outcome::counted, [&](const Table& run) { return run.rows[index].outcome; });
     const Spread values = spread_of(runs, [&](const Table& run) { return run.rows[index].value; });
@@ -66,6 +73,7 @@ Table averaged(std::span<const Table> runs) {
                .deviation = times.deviation};
     for (std::size_t index = 0; index < runs.front().rows.size(); ++index)
         mean.rows.push_back(mean_row(runs, index));
+    std::ranges::transform(runs, std::back_inserter(mean.runs), &Table::elapsed);
     return mean;
 }
 

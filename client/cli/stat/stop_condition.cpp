@@ -18,8 +18,17 @@ void StopCondition::wait(int other, int timeout_ms) {
     // All must end, so it is enough to watch one at a time.
     watched.push_back({processes_.empty() ? -1 : processes_.back().get(), POLLIN});
     watched.push_back({other, POLLIN});
+    watched.push_back({service_.first ? service_.first() : -1, POLLIN});
+    // Before Linux 6.9 a thread has no pidfd.
+    constexpr int thread_check_ms = 50;
+    if (!threads_.empty() && (timeout_ms < 0 || timeout_ms > thread_check_ms)) timeout_ms = thread_check_ms;
     wait_for_any(watched, timeout_ms);
 
+    if (watched[4].revents != 0) service_.second();
+    while (!threads_.empty() && !is_running(threads_.back())) {
+        threads_.pop_back();
+        if (threads_.empty()) over_ = last_run_ = true;
+    }
     if (watched[0].revents != 0) on_signal(interrupts_.take());
     if (watched[1].revents != 0) {
         exit_ = command_->collect();

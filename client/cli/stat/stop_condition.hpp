@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -9,11 +10,11 @@
 
 namespace perfcore::cli {
 
-/// Everything that can end the counting: the command, the watched processes and signals.
+/// Everything that can end the counting: the command, the watched processes or threads, and signals.
 class StopCondition {
 public:
-    StopCondition(std::optional<Command>& command, std::vector<FileDescriptor> processes)
-        : command_(command), processes_(std::move(processes)) {
+    StopCondition(std::optional<Command>& command, std::vector<FileDescriptor> processes, std::vector<int> threads)
+        : command_(command), processes_(std::move(processes)), threads_(std::move(threads)) {
         if (command) interrupts_.set_command(command->pid());
     }
 
@@ -26,6 +27,8 @@ public:
     /// One that came when there was no command to take it.
     std::optional<int> signal() const { return signal_; }
 
+    /// Every wait also calls `serve` when the descriptor that `fd` gives is readable.
+    void also_serve(std::function<int()> fd, std::function<void()> serve) { service_ = {std::move(fd), std::move(serve)}; }
     /// Waits until one of them has news, `other` is readable, or the time is up.
     void wait(int other, int timeout_ms);
     /// Waits this long, unless it is over sooner.
@@ -40,6 +43,8 @@ private:
 
     std::optional<Command>& command_;
     std::vector<FileDescriptor> processes_;
+    std::vector<int> threads_;
+    std::pair<std::function<int()>, std::function<void()>> service_;
     Interrupts interrupts_;
     std::optional<Command::Exit> exit_;
     std::optional<int> signal_;

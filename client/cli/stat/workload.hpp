@@ -49,7 +49,13 @@ private:
 /// A file descriptor that is readable once the process has ended.
 FileDescriptor watch_process(int pid);
 
+/// The rest need this.
+void require_our_procfs();
 /// The threads that the processes have now.
 std::vector<int> threads_of(const std::vector<int>& pids);
+std::vector<int> threads_of_all_processes();
+/// False also for a zombie.
+bool is_running(int thread);
+std::string comm_of(int thread);
 
 }  // namespace perfcore::cli

@@ -58,6 +58,12 @@ Defaults select_modest_events(client::Client& client) {
     return defaults;
 }
 
+std::vector<Selected> select_software_events(client::Client& client) {
+    auto selection = select_events(client, {"cpu-clock,context-switches,page-faults"});
+    std::erase_if(selection, [](const Selected& each) { return !each.wants_counters(); });
+    return selection;
+}
+
 void Courtesy::update(const proto::PmuStatus& pmu, Time now) {
     const bool room = has_room(pmu);
     if (!room) crowded_at_ = now;

@@ -18,6 +18,8 @@ struct Defaults {
 
 /// At most half of any PMU's counters, and none of an uncore PMU whose counters the kernel hands out.
 Defaults select_modest_events(client::Client& client);
+/// The defaults for cgroups, which take no counter.
+std::vector<Selected> select_software_events(client::Client& client);
 
 /// Decides when the default events of one PMU may be on its counters.
 class Courtesy {

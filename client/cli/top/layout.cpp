@@ -147,6 +147,37 @@ void add_events(Screen& lines, const std::vector<EventView>& events, const Viewp
     }
 }
 
+std::string cgroup_cell(const Row& row) {
+    const bool was_idle = row.from_counters && row.enabled == Duration::zero() && row.flags.empty() &&
+                          (!row.lacking || row.lacking->state != proto::State::error);
+    if (was_idle) return "0";
+    if (row.outcome != Outcome::counted || !row.rate) return row.outcome == Outcome::not_supported ? "<not supported>" : "<not counted>";
+    return fmt::format("{}{}{}/s{}", row.is_estimate() ? "~" : "", abbreviated(*row.rate), row.unit.empty() ? "" : ' ' + row.unit,
+                       row.flags.empty() ? "" : "?");
+}
+
+/// The busiest by the first event come first.
+void add_cgroups(Screen& lines, const View& view, std::size_t columns) {
+    std::multimap<double, Cells, std::greater<>> by_rate;
+    for (const auto& [path, cgroup] : view.cgroups) {
+        Cells cells{path};
+        std::ranges::transform(cgroup.rows, std::back_inserter(cells), cgroup_cell);
+        cells.resize(view.cgroup_events.size() + 1, "...");
+        by_rate.emplace(cgroup.rows.empty() ? 0 : cgroup.rows.front().rate.value_or(0), std::move(cells));
+    }
+    std::vector<Cells> rows{{"CGROUP"}};
+    for (const std::string& event : view.cgroup_events) rows.front().push_back(fmt::format("{:>12}", event));
+    for (auto& [rate, cells] : by_rate) rows.push_back(std::move(cells));
+    auto style = Line::Style::heading;
+    for (std::wstring& text : tabulated(rows, columns, 0)) lines.push_back({std::move(text), std::exchange(style, Line::Style::plain)});
+
+    const auto has_mark = [](const std::string& cell) { return cell.starts_with('~') || cell.ends_with('?'); };
+    if (std::ranges::any_of(rows, [&](const Cells& row) { return std::any_of(row.begin() + 1, row.end(), has_mark); }))
+        add_wrapped(lines, "~ is an estimate, as the event was multiplexed. ? is in doubt.", columns);
+    if (view.cgroups.empty()) add_wrapped(lines, "No cgroup that you may count matches.", columns);
+    if (!view.cgroups_left_out.empty()) add_wrapped(lines, view.cgroups_left_out, columns);
+}
+
 Cells pmu_cells(const PmuView& pmu) {
     const proto::Policy& policy = pmu.status.policy;
     const Load load = load_of(pmu.status);
@@ -187,7 +218,8 @@ Screen body_of(const View& view, const Viewport& viewport) {
         std::istringstream text(describe_status(pmus));
         for (std::string line; std::getline(text, line);) add_wrapped(lines, line, columns);
     } else {
-        add_events(lines, view.events, viewport);
+        if (!view.events.empty() || view.cgroup_events.empty()) add_events(lines, view.events, viewport);
+        if (!view.cgroup_events.empty()) add_cgroups(lines, view, columns);
         if (std::ranges::any_of(view.events, &EventView::yielded))
             add_wrapped(lines, "<yielded>: Others need those counters. Name events with -e to compete.",
                         columns);

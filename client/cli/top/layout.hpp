@@ -3,6 +3,7 @@
 // What `perfcore top` shows, as a pure function of what it knows.
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,9 +24,17 @@ struct PmuView {
     std::optional<double> writes_per_second;
 };
 
+struct CgroupView {
+    std::vector<Row> rows;  ///< of the last interval, one for each event; none before the first
+    Duration until{};  ///< when that ended
+};
+
 struct View {
     Duration interval{};
     std::vector<EventView> events;
+    std::vector<std::string> cgroup_events;
+    std::map<std::string, CgroupView> cgroups;  ///< by path
+    std::string cgroups_left_out;
     std::vector<PmuView> pmus;
     std::vector<std::string> notes;
     std::string outage;  ///< why there is no daemon; then there is nothing else to show

@@ -7,6 +7,7 @@
 
 #include <unistd.h>
 
+#include "base/descriptor_limit.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
 #include "client/cli/common/interrupts.hpp"
@@ -45,7 +46,7 @@ public:
 
 private:
     void connect() {
-        watch_.emplace(client::Client(socket_, Feed::patience), options_.event_lists, options_.interval);
+        watch_.emplace(socket_, options_);
     }
 
     std::string socket_;
@@ -117,6 +118,7 @@ TopOptions parse_top(const Arguments& arguments) {
     add_text(app, "-I,--interval", interval, "The time between readings; the default is 1000")
         ->type_name("MS")
         ->take_last();
+    options.cgroups.add_to(app);
     refuse_extra(app, parse_options(app, arguments), 0);
 
     if (interval) options.interval = parse_period("-I", *interval);
@@ -131,6 +133,7 @@ Ending run(const DaemonOptions& where, const TopOptions& options) {
             "'perfcore stat -I 1000'.");
     }
     const Daemon daemon(where);
+    raise_descriptor_limit();  // Each cgroup takes one.
     top::Follower follower(daemon.socket(), options);
     return top::show(follower);
 }

@@ -11,13 +11,19 @@ constexpr std::size_t longest_history = 500;
 
 }  // namespace
 
-Watch::Watch(client::Client client, const std::vector<std::string>& event_lists,
-             std::chrono::milliseconds interval)
-    : view_{.interval = interval} {
-    const bool chosen = !event_lists.empty();
-    auto [selection, refusal] =
-        chosen ? Defaults{select_events(client, event_lists)} : select_modest_events(client);
-    feed_.emplace(std::move(client), std::move(selection), interval);
+Watch::Watch(const std::string& socket, const TopOptions& options) : view_{.interval = options.interval} {
+    client::Client client(socket, Feed::patience);
+    const bool by_cgroup = options.cgroups.pattern.has_value();
+    const bool chosen = !options.event_lists.empty() || by_cgroup;
+    auto [selection, refusal] = chosen ? Defaults{select_events(client, options.event_lists)} : select_modest_events(client);
+    if (by_cgroup) {
+        if (selection.empty()) selection = select_software_events(client);
+        const auto is_machines = [](const Selected& each) { return each.is_uncore() || !each.wants_counters(); };
+        const auto of_cgroups = std::ranges::stable_partition(selection, is_machines);
+        follow_cgroups(socket, options, {of_cgroups.begin(), of_cgroups.end()});
+        selection.erase(of_cgroups.begin(), of_cgroups.end());
+    }
+    feed_.emplace(std::move(client), std::move(selection), options.interval);
 
     for (const Selected& selected : feed_->counters().selection()) view_.events.push_back({selected.row});
     view_.notes = feed_->counters().notes();
@@ -34,13 +40,30 @@ Watch::Watch(client::Client client, const std::vector<std::string>& event_lists,
     for (auto& [pmu, names] : events) courtesies_.emplace(pmu, Courtesy(std::move(names)));
 }
 
+void Watch::follow_cgroups(const std::string& socket, const TopOptions& options, std::vector<Selected> selection) {
+    if (selection.empty()) throw UsageError("None of those events can tell one cgroup from another.");
+    for (const Selected& selected : selection) view_.cgroup_events.push_back(selected.row.label);
+    const auto read = [this](const std::string& path, Feed& feed, const proto::Reading& reading) {
+        CgroupView& cgroup = view_.cgroups[path];
+        cgroup.rows = feed.counters().rows(reading.counts, reading.timestamp - std::exchange(cgroup.until, reading.timestamp));
+    };
+    cgroups_.emplace(socket, options.cgroups, std::move(selection), options.interval,
+                     CgroupFeeds::Listener{.began = [this](const std::string& path, const Feed& feed) { view_.cgroups[path] = {.until = feed.started_at()}; },
+                                           .read = read,
+                                           .ended = [this](const std::string& path) { view_.cgroups.erase(path); }});
+}
+
 Time Watch::update(Time now) {
     if (now >= next_status_) {
         auto pmus = feed_->client().status();
         for (const auto& pmu : pmus) give_way(pmu, now);
         if (now - shown_at_ >= view_.interval || shown_at_ == Time{}) {
             show(std::move(pmus), now);
-            outdated_ = feed_->cpus_have_changed();
+            outdated_ = feed_->cpus_have_changed() || (cgroups_ && cgroups_->cpus_have_changed());
+        }
+        if (cgroups_) {
+            cgroups_->update(feed_->client());
+            view_.cgroups_left_out = cgroups_->left_out() == 0 ? "" : fmt::format("{} cgroups are left out. {}", cgroups_->left_out(), cgroups_->why_left_out());
         }
         // On a large machine the status is long, and must not take more than a tenth of the time.
         const Duration took = Time::clock::now() - now;

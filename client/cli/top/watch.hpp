@@ -4,17 +4,18 @@
 #include <optional>
 #include <string>
 
-#include "client/cli/counting/feed.hpp"
 #include "client/cli/top/defaults.hpp"
 #include "client/cli/top/layout.hpp"
+#include "client/cli/top/top.hpp"
 
 namespace perfcore::cli::top {
 
 /// Keeps a View up to date for as long as one connection lasts. Throws when that ends.
 class Watch {
 public:
-    Watch(client::Client client, const std::vector<std::string>& event_lists,
-          std::chrono::milliseconds interval);
+    Watch(const std::string& socket, const TopOptions& options);
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
 
     const View& view() const { return view_; }
     /// Whether a new Watch is needed, for other CPUs.
@@ -25,12 +26,14 @@ public:
     Time update(Time now);
 
 private:
+    void follow_cgroups(const std::string& socket, const TopOptions& options, std::vector<Selected> selection);
     void give_way(const proto::PmuStatus& pmu, Time now);
     void show(std::vector<proto::PmuStatus> pmus, Time now);
     void show(const proto::Reading& reading);
 
     View view_;
     std::optional<Feed> feed_;
+    std::optional<CgroupFeeds> cgroups_;
     std::map<std::string, Courtesy> courtesies_;  ///< by PMU; only for default events
     bool outdated_ = false;
     Time next_status_{};

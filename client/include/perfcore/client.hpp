@@ -154,6 +154,9 @@ public:
 
     proto::Hello hello();
     std::vector<proto::Pmu> list();
+    std::vector<proto::CpuPlace> cpus();
+    /// Those that this client may count, parents first.
+    std::vector<proto::Cgroup> cgroups();
     std::vector<proto::Match> resolve(std::string_view event);
     std::map<std::string, proto::PmuStats> stats();
     std::vector<proto::PmuStatus> status();
@@ -161,8 +164,12 @@ public:
     proto::Status full_status();
 
     Event open(const proto::OpenRequest& request);
+    Event open(const proto::OpenRequest& request, const proto::Narrowing& narrowing);
     /// Opens all in one round trip. Each has its own outcome, in order.
     std::vector<std::variant<Event, Error>> open_all(const std::vector<proto::OpenRequest>& requests);
+    /// Each request has the narrowing with the same index, if there is one.
+    std::vector<std::variant<Event, Error>> open_all(const std::vector<proto::OpenRequest>& requests,
+ const std::vector<proto::Narrowing>& narrowings);
 
     /// These take one round trip. All events are tried, and then the first refusal is thrown.
     void enable(const Events& events, Scope scope = Scope::event);

@@ -90,6 +90,25 @@ struct OpenRequest {
     std::uint64_t sample_period = 0;
 };
 
+/// More parameters of `open`, with which an event counts only part of what it would.
+struct Narrowing {
+    std::optional<std::string> cgroup;  ///< its path from the cgroup mount; it takes a `cpu`
+    std::string filter;                 ///< of a tracepoint, such as "fd == 1"
+};
+
+struct Cgroup {
+    std::string path;      ///< such as "/" or "/system.slice"
+    std::uint64_t id = 0;  ///< tells it from an earlier one with that path
+};
+
+struct CpuPlace {
+    int cpu = 0;
+    int core = 0;  ///< within its socket, as is the die
+    int die = 0;
+    int socket = 0;
+    int node = 0;
+};
+
 enum class State { off, inactive, active, error };
 
 /// A count over one interval of a subscription.

@@ -82,4 +82,18 @@ TEST_CASE_METHOD(FakeHost,
     CHECK(host->open("cs", inherited).event->timeline() != first.event->timeline());
 }
 
+TEST_CASE_METHOD(FakeHost, "A cgroup's event says that it was dropped when its CPU has been offline") {
+    const Ref<Cgroup> cgroup = new Cgroup(CgroupPath("a"), 7);
+    cgroup->folder = FileDescriptor(::open("/", O_PATH | O_CLOEXEC));
+    const EventAttr attr{.target = {.cpu = Cpu{0}, .cgroup = cgroup}};
+    const Opened before = host->open("cs", attr);
+    CHECK(host->open("faults", attr).event->timeline() == before.event->timeline());
+    CHECK_FALSE(before.read().dropped);
+    kernel.take_offline(0);
+    CHECK(before.read().dropped);
+    const Opened after = host->open("cs", attr);
+    CHECK(after.event->timeline() != before.event->timeline());
+    CHECK_FALSE(after.read().dropped);
+}
+
 }  // namespace perfcore::testing

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "tests/support/manual.hpp"
+#include "tests/support/needs.hpp"
 #include "tests/support/scraper.hpp"
 
 namespace perfcore::testing {
@@ -117,6 +118,86 @@ TEST_CASE("Prometheus scrapes two daemons, and rate() gives their emulated rates
         CHECK_THAT(page, has_text("# TYPE " + name + ' '));
     for (const auto& name : matches_in(page, R"(# TYPE (perfcore_\w+))"))
         CHECK_THAT(contents(PERFCORE_SOURCE_DIR "/docs/prometheus.md"), has_text(name));
+}
+
+TEST_CASE("Prometheus answers every query of the dashboard, while cgroups come and go") {
+    const std::string machine = contents(PERFCORE_SOURCE_DIR "/config/machines/thunderx2.toml") +
+                                "[emulator.models.cpu]\ntype = 'emu_cpu'\ncounters = 6\n"
+                                "[[device]]\ndriver = 'emu_cpu'\nbus = { type = 'emulator', model = 'cpu' }\n";
+    Connected rig({machine, "", false});
+    const RunningExporter exporter(rig.perfcore({"export", "-I", "100", "--window", "1000", "-M", "memory_bandwidth,ipc", "--for-each-cgroup", "^pods/"}));
+    const Scratch folder;
+    const std::string config = fmt::format("scrape_configs: [{{job_name: perfcore, scrape_interval: 200ms, static_configs: [{{targets: ['127.0.0.1:{}']}}]}}]", exporter.port);
+    Process prometheus({"prometheus", "--config.file", folder.write("prometheus.yml", config), "--storage.tsdb.path", folder.root() / "data", "--web.listen-address", "127.0.0.1:0"});
+    const int port = port_after(prometheus, R"(msg="Listening on" address=127.0.0.1:)");
+    prometheus.await("Server is ready");
+
+    std::map<std::string, std::optional<double>> answers;
+    const Json dashboard = Json::parse(contents(shipped + "dashboard.json"));
+    for (const Json& panel : dashboard["panels"]) {
+        for (const Json& target : panel["targets"]) {
+            const std::string expression = std::regex_replace(target["expr"].get<std::string>(), std::regex(R"(\$instance)"), ".*");
+            answers[std::regex_replace(expression, std::regex(R"(\$__rate_interval)"), "3s")];
+        }
+    }
+    REQUIRE(answers.size() == 7);
+
+    // Each pod lives for two rounds, and runs in the first.
+    int pod = 0;
+    wait_until(
+        [&] {
+            rig.call("emulator.cgroup", {{"pid", 1}, {"cgroup", fmt::format("pods/{}", ++pod)}});
+            rig.run_task(1, 0);
+            if (pod > 2) rig.call("emulator.remove_cgroup", {{"cgroup", fmt::format("pods/{}", pod - 2)}});
+            std::this_thread::sleep_for(1s);
+            for (auto& [expression, answer] : answers) {
+                const auto values = query(port, expression);
+                answer = values.empty() ? std::nullopt : std::optional(values.begin()->second);
+            }
+            return pod > 3 && std::ranges::all_of(answers, [](const auto& each) { return each.second.has_value(); });
+        },
+        "an answer to every query");
+    for (const auto& [expression, answer] : answers) {
+        if (has_text("instructions").match(expression)) CHECK(*answer == Approx(1.5).epsilon(0.02));
+    }
+    const std::string page = exporter.page();
+    require_success({"sh", "-c", R"(promtool check metrics <"$0")", folder.write("page", page)});
+    CHECK_THAT(page, has_text(R"(perfcore_metric_ipc{cgroup="/pods/)") && !has_text(R"(cgroup="/pods/1")"));
+}
+
+TEST_CASE("One late poll leaves Grace's bandwidth in doubt for a window, and no longer") {
+    Connected rig({"grace"});
+    const RunningExporter exporter(rig.perfcore({"export", "-I", "1000", "--window", "3000", "-M", "memory_bandwidth"}));
+    const std::string doubtful = R"(perfcore_formula_doubtful{metric="memory_bandwidth",pmu="nvidia_scf_pmu_0",socket="0"})";
+    const auto advance_until = [&](double value) {
+        for (int seconds = 0; seconds < 10; ++seconds) {
+            rig.advance(1s);
+            std::this_thread::sleep_for(100ms);
+            if (const Samples samples = exporter.scrape(); samples.contains(doubtful) && samples.at(doubtful) == value) return true;
+        }
+        return false;
+    };
+    exporter.await("perfcore_up", 1);
+    CHECK(advance_until(0));
+    rig.call("emulator.fault", {{"kind", "stall"}, {"ns", 20'000'000'000}});
+    exporter.await(doubtful, 1);
+    CHECK(advance_until(0));
+}
+
+TEST_CASE("The exporter listens on IPv6, or writes a text file once") {
+    const TestDaemon daemon(real_time_thunderx2());
+    const std::string file = daemon.folder().root() / "perfcore.prom";
+    const Words once = daemon.perfcore({"export", "-M", "memory_bandwidth", "-I", "100", "--window", "300", "--textfile"});
+    CHECK(run(once + Words{file}).status == 0);
+    require_success({"sh", "-c", R"(promtool check metrics <"$0")", file});
+    CHECK_THAT(contents(file), has_text("perfcore_up 1") && has_text("\nperfcore_metric_memory_bandwidth_bytes_per_second{"));
+    CHECK_THAT(run(once + Words{file + "/x/y"}).err, has_text("Cannot write"));
+
+    Process exporter(daemon.perfcore({"export", "--listen", "[::1]:0"}));
+    wait_until([&] { return exporter.has_ended() || has_text("Connected").match(exporter.err()); }, "the exporter");
+    NEEDS(!has_text("Cannot listen").match(exporter.err()), "IPv6 on the loopback interface.")
+    const int port = port_after(exporter, "Serving http://[::1]:");
+    CHECK_THAT(run({"sh", "-c", R"(printf 'GET /metrics HTTP/1.0\r\n\r\n' | socat -t 60 - "TCP6:[::1]:$0")", std::to_string(port)}).out, has_text("perfcore_up"));
 }
 
 }  // namespace

@@ -217,5 +217,18 @@ TEST_CASE("top and export show events that rotate on 1,024 CPUs") {
                "the series");
 }
 
+TEST_CASE("top shows a line for each cgroup, the busiest first, as they come and go") {
+    Connected rig({"generic", "", false});
+    rig.set_rate("instructions", 1e6);
+    rig.call("emulator.cgroup", {{"cgroup", "pods/asleep"}});
+    const Tmux tmux(top_on(rig, "-I 500 -e instructions --for-each-cgroup ^pods/"));
+    tmux.await({"CGROUP +instructions\n/pods/asleep +0\n"});
+    rig.call("emulator.cgroup", {{"cgroup", "pods/busy"}, {"pid", 1}});
+    rig.run_task(1, 0);
+    tmux.await({"/pods/busy +1.00M/s\n/pods/asleep"});
+    rig.call("emulator.remove_cgroup", {{"cgroup", "pods/asleep"}});
+    tmux.await({"/pods/busy +1.00M/s\n\n"});
+}
+
 }  // namespace
 }  // namespace perfcore::testing
