@@ -82,7 +82,8 @@ void check_restrictions(const PmuInfo& pmu, const EventAttr& attr) {
                       pmu.name);
     }
     if (attr.target.cgroup && (no.no_tasks != 0 || pmu.uncore))
-        throw Refusal(EINVAL, "{} cannot tell one cgroup's events from another's; count system-wide.", pmu.name);
+        throw Refusal(EINVAL, "{} cannot tell one cgroup's events from another's; count system-wide.",
+                      pmu.name);
     if (attr.filter && !pmu.counts_tracepoints)
         throw Refusal(EINVAL, "Only a tracepoint takes a filter, and this is an event of {}.", pmu.name);
     if (attr.exclude.any() && no.no_exclude != 0) {

@@ -70,7 +70,8 @@ public:
     /// Ends its events, which keep their counts.
     void cgroup_removed(const Cgroup& cgroup) { events_.removed(cgroup); }
 
-    /// The CPUs, and the tasks and cgroups that are scheduled on their own, that have had groups of a limited PMU.
+    /// The CPUs, and the tasks and cgroups that are scheduled on their own, that have had groups of a limited
+    /// PMU.
     std::vector<Target> scheduled_contexts(const ManagedPmu& pmu);
     /// Of one of those. It is empty if that has gone since.
     Occupancy occupancy(const ManagedPmu& pmu, const Target& context, std::optional<unsigned> only_uid = {});

@@ -108,7 +108,8 @@ void EventLifecycle::inherit(const Group& group, TaskId child) {
         copy->attr.target.task = child;
         copy->shared = GroupSharing::make_shared_event(*copy, leader);
         original.children.add(child, *copy);
-        Event& added = add(std::move(copy), leader != nullptr ? leader->group : nullptr, member->sampler ? &member->sampler->sink() : nullptr);
+        Event& added = add(std::move(copy), leader != nullptr ? leader->group : nullptr,
+                           member->sampler ? &member->sampler->sink() : nullptr);
         if (leader == nullptr) leader = &added;
     }
 }

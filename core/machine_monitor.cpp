@@ -92,7 +92,8 @@ void MachineMonitor::reopen() {
         events_.contexts().for_each([&](Context& context) {
             if (context.target().cpu != cpu) return;
             for (Group& group : context.groups) {
-                if (std::ranges::any_of(group.members, is_in_the_kernel) && !group.target_ended) groups.push_back(&group);
+                if (std::ranges::any_of(group.members, is_in_the_kernel) && !group.target_ended)
+                    groups.push_back(&group);
             }
         });
         for (Group* group : groups) events_.sharing().abandon(*group);

@@ -105,7 +105,8 @@ public:
 private:
     void set_log_level() const {
         const auto level = spdlog::level::from_str(service_.settings().log_level);
-        if (!options_.quiet) spdlog::set_level(options_.sources.is_private ? std::max(level, spdlog::level::warn) : level);
+        if (!options_.quiet)
+            spdlog::set_level(options_.sources.is_private ? std::max(level, spdlog::level::warn) : level);
     }
 
     void confine(const std::optional<std::filesystem::path>& own_socket) {

@@ -66,7 +66,8 @@ public:
 
     /// Takes the step that follows an errand.
     void resume() {
-        errand_is_out_ = starved_ = false;  // The line may have been a batch, whose requests are still to come.
+        errand_is_out_ = starved_ =
+            false;  // The line may have been a batch, whose requests are still to come.
         if (!ending_) channel_->continue_job();
     }
 

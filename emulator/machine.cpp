@@ -167,7 +167,8 @@ Ref<Cgroup> EmulatedMachine::remove_cgroup(const CgroupPath& path) {
     const auto is_in_it = [&](const auto& entry) { return entry.second == path; };
     if (path.is_root() || (child != cgroups_.end() && path.contains(child->first)) ||
         std::ranges::any_of(task_cgroups_, is_in_it))
-        throw Refusal(EBUSY, "The cgroup {} has tasks or children; move or remove them first.", quote(path.text()));
+        throw Refusal(EBUSY, "The cgroup {} has tasks or children; move or remove them first.",
+                      quote(path.text()));
     return cgroups_.extract(path).mapped();
 }
 

@@ -18,7 +18,8 @@ std::string start_of(const FileDescriptor& folder, const char* name) {
     const FileDescriptor file(::openat(folder.get(), name, O_RDONLY | O_CLOEXEC));
     std::string text;
     std::array<char, 4096> part{};
-    for (ssize_t size = 0; text.size() < most_bytes && (size = ::read(file.get(), part.data(), part.size())) > 0;)
+    for (ssize_t size = 0;
+         text.size() < most_bytes && (size = ::read(file.get(), part.data(), part.size())) > 0;)
         text.append(part.data(), static_cast<std::size_t>(size));
     return text;
 }
@@ -27,14 +28,17 @@ std::string start_of(const FileDescriptor& folder, const char* name) {
 std::string unescaped(std::string_view field) {
     std::string text;
     for (std::size_t at = 0; at < field.size(); ++at) {
-        const auto code = field[at] == '\\' ? number_in<unsigned char>(field.substr(at + 1, 3), 8) : std::nullopt;
+        const auto code =
+            field[at] == '\\' ? number_in<unsigned char>(field.substr(at + 1, 3), 8) : std::nullopt;
         text += code ? static_cast<char>(*code) : field[at];
         if (code) at += 3;
     }
     return text;
 }
 
-bool names_perf_event(std::string_view list) { return std::ranges::count(split_at(',', list), "perf_event") > 0; }
+bool names_perf_event(std::string_view list) {
+    return std::ranges::count(split_at(',', list), "perf_event") > 0;
+}
 
 }  // namespace
 
@@ -46,7 +50,8 @@ std::optional<TaskCgroups> TaskCgroups::read(const FileDescriptor& task_folder) 
         const auto fields = split_at(':', line);  // the hierarchy's number, its controllers, and a path
         if (fields.size() < 3 || is_v1) continue;
         is_v1 = names_perf_event(fields[1]);
-        if (is_v1 || fields[0] == "0") cgroups = {std::string(line.substr(fields[0].size() + fields[1].size() + 2))};
+        if (is_v1 || fields[0] == "0")
+            cgroups = {std::string(line.substr(fields[0].size() + fields[1].size() + 2))};
     }
     if (!cgroups) return std::nullopt;
 

@@ -11,7 +11,10 @@ namespace {
 EventSpec dummy_in(TaskId task, bool disabled, bool inherit, bool enable_on_exec) {
     return {.pmu = "software",
             .task = task,
-            .request = as_dummy({.pid = format_as(task.pid), .disabled = disabled, .inherit = inherit, .enable_on_exec = enable_on_exec})};
+            .request = as_dummy({.pid = format_as(task.pid),
+                                 .disabled = disabled,
+                                 .inherit = inherit,
+                                 .enable_on_exec = enable_on_exec})};
 }
 
 }  // namespace
@@ -28,7 +31,8 @@ HostTimeline::HostTimeline(System system, TaskId task, bool inherit, bool enable
 }
 
 HostTimeline::HostTimeline(System system, int cgroup, int cpu)
-    : dummy_(system, {.pmu = "software", .request = as_dummy({.cpu = cpu, .cgroup = cgroup})}, nullptr), waiting_(false) {}
+    : dummy_(system, {.pmu = "software", .request = as_dummy({.cpu = cpu, .cgroup = cgroup})}, nullptr),
+      waiting_(false) {}
 
 Duration HostTimeline::elapsed() {
     std::array<std::uint64_t, 3> words{};

@@ -54,8 +54,9 @@ int or_errno(long result) { return result < 0 ? -errno : static_cast<int>(result
 int perf_event_open(const OpenRequest& request, int group_fd) {
     AttrWords attr = attr_words(request);
     const bool in_cgroup = request.cgroup >= 0;
-    return or_errno(syscall(SYS_perf_event_open, attr.data(), in_cgroup ? request.cgroup : request.pid, request.cpu,
-                            group_fd, PERF_FLAG_FD_CLOEXEC | (in_cgroup ? PERF_FLAG_PID_CGROUP : 0)));
+    return or_errno(syscall(SYS_perf_event_open, attr.data(), in_cgroup ? request.cgroup : request.pid,
+                            request.cpu, group_fd,
+                            PERF_FLAG_FD_CLOEXEC | (in_cgroup ? PERF_FLAG_PID_CGROUP : 0)));
 }
 
 class RealKernel final : public Kernel {

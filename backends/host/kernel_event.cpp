@@ -28,7 +28,8 @@ std::string permission_advice(const OpenRequest& request, std::optional<int> par
 
 const char* invalid_advice(const EventSpec& spec, bool sibling) {
     if (!spec.request.filter.empty()) {
-        return "Its filter must compare the fields in the tracepoint's format file, as in 'fd == 1 && count > 0'.";
+        return "Its filter must compare the fields in the tracepoint's format file, as in 'fd == 1 && count "
+               "> 0'.";
     }
     if (spec.uncore && spec.task) return "An uncore PMU cannot count a task; count system-wide instead.";
     if (spec.request.exclude.any()) {

@@ -58,7 +58,8 @@ std::unique_ptr<HostEvent> KernelGroup::lead(System system, SharedDescriptors& s
     using enum KernelEvent::TaskCheck;
     const std::pair key(*spec.task, spec.request.inherit);
     auto timeline = enable_on_exec ? nullptr : shared.timelines.find(key);
-    auto event = std::make_unique<KernelEvent>(system, spec, nullptr, timeline ? by_caller : before_and_after);
+    auto event =
+        std::make_unique<KernelEvent>(system, spec, nullptr, timeline ? by_caller : before_and_after);
     if (!timeline || !timeline->is_unused()) {
         timeline = std::make_shared<HostTimeline>(system, *spec.task, spec.request.inherit, enable_on_exec);
         if (!enable_on_exec) shared.timelines.add(key, timeline);
@@ -68,8 +69,7 @@ std::unique_ptr<HostEvent> KernelGroup::lead(System system, SharedDescriptors& s
     return group->adopt(std::move(event));
 }
 
-std::unique_ptr<KernelEvent> KernelGroup::open_on_cpu(SharedDescriptors& shared,
-                                                      const EventSpec& spec) {
+std::unique_ptr<KernelEvent> KernelGroup::open_on_cpu(SharedDescriptors& shared, const EventSpec& spec) {
     if (spec.may_pool && ReadPools::can_hold(spec.request)) {
         pools_ = shared.pools_by_cpu.find(spec.request.cpu);
         if (!pools_) pools_ = shared.pools_by_cpu.add(spec.request.cpu, std::make_shared<ReadPools>());
@@ -89,7 +89,8 @@ void KernelGroup::time_by_cgroup(SharedDescriptors& shared, const EventSpec& spe
         cgroups_ = shared.cgroups_by_cpu.add(cpu, std::make_shared<CgroupsOnCpu>(system_, cpu));
     timeline_ = cgroups_->timelines.find(spec.cgroup_id);
     if (!timeline_)
-        timeline_ = cgroups_->timelines.add(spec.cgroup_id, std::make_shared<HostTimeline>(system_, spec.request.cgroup, cpu));
+        timeline_ = cgroups_->timelines.add(
+            spec.cgroup_id, std::make_shared<HostTimeline>(system_, spec.request.cgroup, cpu));
 }
 
 /// What falls between the two descriptors is neither counted nor timed, as at any restart of a group.

@@ -25,8 +25,8 @@ struct CgroupsOnCpu {
 
 /// The descriptors that groups share, whatever their PMU.
 struct SharedDescriptors {
-    /// By task and `inherit`, the last one to begin that waits for no exec. Groups that are opened before their
-    /// task runs again have the same children, as is the rule for those of one `perfcore stat -p`.
+    /// By task and `inherit`, the last one to begin that waits for no exec. Groups that are opened before
+    /// their task runs again have the same children, as is the rule for those of one `perfcore stat -p`.
     WeakMap<std::pair<TaskId, bool>, HostTimeline> timelines;
     WeakMap<int, ReadPools> pools_by_cpu;
     WeakMap<int, CgroupsOnCpu> cgroups_by_cpu;

@@ -49,8 +49,8 @@ Reading ReadPool::read(KernelEvent& member, std::optional<OperationId> operation
 }
 
 bool ReadPools::can_hold(const OpenRequest& request) {
-    return (request.type == PERF_TYPE_SOFTWARE || request.type == PERF_TYPE_TRACEPOINT) && request.pid < 0 && request.cgroup < 0 &&
-           !request.pinned && !request.exclusive;
+    return (request.type == PERF_TYPE_SOFTWARE || request.type == PERF_TYPE_TRACEPOINT) && request.pid < 0 &&
+           request.cgroup < 0 && !request.pinned && !request.exclusive;
 }
 
 std::shared_ptr<ReadPool> ReadPools::choose(System system, int cpu) {

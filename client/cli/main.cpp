@@ -25,7 +25,8 @@ Ending run(const DaemonOptions& where, const ListOptions& options) {
     const Daemon daemon(where);
     client::Client client(daemon.socket());
     if (options.json)
-        return print_result(list_as_json(metrics::Catalog(options.metric_files), client, options.pattern, options.metrics));
+        return print_result(
+            list_as_json(metrics::Catalog(options.metric_files), client, options.pattern, options.metrics));
     return print_result(
         options.metrics ? describe_metrics(metrics::Catalog(options.metric_files), client, options.pattern)
                         : describe_pmus(client.list(), options.pattern));

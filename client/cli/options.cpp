@@ -20,7 +20,8 @@ Action parse_list(const Arguments& arguments) {
     bool json = false;
     app.add_flag("-j,--json", json, "Print a JSON list, with the keys of perf list --json");
     Arguments reordered = arguments;  // The flag may also follow the pattern.
-    std::ranges::stable_partition(reordered, [](const std::string& word) { return word == "--json" || word == "-j"; });
+    std::ranges::stable_partition(reordered,
+                                  [](const std::string& word) { return word == "--json" || word == "-j"; });
     const Arguments rest = parse_options(app, reordered);
     const bool metrics = !rest.empty() && rest.front() == "metrics";
     const std::size_t most = metrics ? 2 : 1;

@@ -1,7 +1,7 @@
 #pragma once
 
-// For how long tasks of a cgroup have run on one CPU, on a machine that reports its task switches. As in Linux,
-// that is the enabled time of the cgroup's events there.
+// For how long tasks of a cgroup have run on one CPU, on a machine that reports its task switches. As in
+// Linux, that is the enabled time of the cgroup's events there.
 
 #include "core/common/operations.hpp"
 

@@ -54,7 +54,9 @@ public:
     bool pinned() const { return pinned_; }
     bool exclusive() const { return exclusive_; }
     /// A task's group may be bound to one CPU, and a cgroup's runs only while that does.
-    bool may_run_on(std::optional<Cpu> cpu) const { return !is_away() && (!cpu || !bound_to_ || bound_to_ == cpu); }
+    bool may_run_on(std::optional<Cpu> cpu) const {
+        return !is_away() && (!cpu || !bound_to_ || bound_to_ == cpu);
+    }
     bool is_away() const { return timeline_ && timeline_->is_away(); }
     bool has_timeline() const { return timeline_ != nullptr; }
     std::optional<Cpu> bound_to() const { return bound_to_; }

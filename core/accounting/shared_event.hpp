@@ -8,9 +8,9 @@
 #include <memory>
 #include <optional>
 
+#include "base/ref.hpp"
 #include "core/accounting/totals.hpp"
 #include "core/common/managed_pmu.hpp"
-#include "base/ref.hpp"
 
 namespace perfcore {
 

@@ -27,8 +27,8 @@ using CounterMask = std::bitset<max_counters>;
 /// Counters 0 to `count` - 1.
 inline CounterMask first_counters(unsigned count) { return ~CounterMask{} >> (max_counters - count); }
 
-/// Where an event counts: on a CPU, in a task, in a task while it is on one CPU, or on a CPU while a task of one
-/// cgroup or of its descendants runs there.
+/// Where an event counts: on a CPU, in a task, in a task while it is on one CPU, or on a CPU while a task of
+/// one cgroup or of its descendants runs there.
 struct Target {
     std::optional<TaskId> task;
     std::optional<Cpu> cpu;
@@ -100,7 +100,8 @@ struct PmuInfo {
     bool counts_tracepoints = false;
     /// The bits of `config` that make an event count other tasks too, so that it needs a system-wide grant.
     std::uint64_t other_tasks_bits = 0;
-    /// The most file descriptors that the driver holds for one event on a CPU, and for one in a task or a cgroup.
+    /// The most file descriptors that the driver holds for one event on a CPU, and for one in a task or a
+    /// cgroup.
     unsigned descriptors_on_cpu = 0;
     unsigned descriptors_in_task = 0;
 

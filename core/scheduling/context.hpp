@@ -7,8 +7,8 @@
 // there. The host does not tell us where its tasks run, so each of those has Schedulers of its own. A group
 // of unlimited PMUs needs no Scheduler.
 //
-// As in Linux, a cgroup's groups queue among those of their CPU, and are passed over while the cgroup is away.
-// The host does not tell us that either, so there each cgroup has a context on each CPU.
+// As in Linux, a cgroup's groups queue among those of their CPU, and are passed over while the cgroup is
+// away. The host does not tell us that either, so there each cgroup has a context on each CPU.
 
 #include <list>
 #include <map>

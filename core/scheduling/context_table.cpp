@@ -7,7 +7,8 @@ ContextTable::ContextTable(OperationQueue& operations, bool tasks_observed)
 
 Context& ContextTable::of(const Target& target) {
     if (target.cgroup && !tasks_observed_)
-        return cgroups_.try_emplace({target.cgroup->id, *target.cpu}, operations_, *target.cpu, target.cgroup).first->second;
+        return cgroups_.try_emplace({target.cgroup->id, *target.cpu}, operations_, *target.cpu, target.cgroup)
+            .first->second;
     if (!target.task) return cpus_.try_emplace(*target.cpu, operations_, *target.cpu).first->second;
 
     const auto [entry, is_new] = tasks_.try_emplace(*target.task, operations_, *target.task, tasks_observed_);

@@ -1,8 +1,8 @@
 #pragma once
 
 // The contexts of a machine: one for each CPU in use, and one for each task that has events. Where tasks are
-// not observed, each cgroup with events has one on each CPU too. Those of tasks and cgroups outlive their last
-// group for as long as the write limit keeps that group on the hardware.
+// not observed, each cgroup with events has one on each CPU too. Those of tasks and cgroups outlive their
+// last group for as long as the write limit keeps that group on the hardware.
 
 #include <map>
 #include <set>
@@ -35,7 +35,8 @@ public:
         if (tasks_observed_) {
             for (auto& [cpu, context] : cpus_) visit(context);
         }
-        for (auto each = cgroups_.lower_bound({cgroup.id, Cpu{0}}); each != cgroups_.end() && each->first.first == cgroup.id; ++each)
+        for (auto each = cgroups_.lower_bound({cgroup.id, Cpu{0}});
+             each != cgroups_.end() && each->first.first == cgroup.id; ++each)
             visit(each->second);
     }
 

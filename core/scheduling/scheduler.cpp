@@ -185,9 +185,9 @@ void Scheduler::note_that_limit_binds() {
     limit_binds_until_ = operations_.now() + windows_to_repay * longest_window(pmu_.policy.write_limits);
 }
 
-// The host does not say when a task or a cgroup sleeps or is stopped, and to rotate its groups then would only waste
-// writes. Groups can have inherited different children, so both the planned ones and the next in turn are
-// asked.
+// The host does not say when a task or a cgroup sleeps or is stopped, and to rotate its groups then would
+// only waste writes. Groups can have inherited different children, so both the planned ones and the next in
+// turn are asked.
 Duration Scheduler::task_time() const {
     Duration sum{};
     if (!context_.is_timed_by_driver()) return sum;

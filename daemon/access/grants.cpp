@@ -58,17 +58,18 @@ unsigned read_id(const Setting& value, Record* (*look_up)(const char*), unsigned
 
 Rights rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr& leader) {
     const Ref<const Cgroup>& cgroup = event.target.cgroup;
-    return {.system_wide = (!event.target.task && !cgroup) || (event.code.config[0] & pmu.other_tasks_bits) != 0,
-            .kernel = !event.exclude.kernel || event.filter,  // A filter can probe the kernel's values.
-            .tracepoints = pmu.counts_tracepoints,
-            .pinned = leader.pinned,  // A leader on one PMU pins its members on another.
-            .exclusive = leader.exclusive,
-            .cgroup = cgroup ? std::optional(cgroup->path) : std::nullopt};
+    return {
+        .system_wide = (!event.target.task && !cgroup) || (event.code.config[0] & pmu.other_tasks_bits) != 0,
+        .kernel = !event.exclude.kernel || event.filter,  // A filter can probe the kernel's values.
+        .tracepoints = pmu.counts_tracepoints,
+        .pinned = leader.pinned,  // A leader on one PMU pins its members on another.
+        .exclusive = leader.exclusive,
+        .cgroup = cgroup ? std::optional(cgroup->path) : std::nullopt};
 }
 
 void Grants::add(const Setting& table) {
-    table.allow_only(
-        {"users", "groups", "pmus", "cgroups", "system_wide", "kernel", "tracepoints", "pinned", "exclusive"});
+    table.allow_only({"users", "groups", "pmus", "cgroups", "system_wide", "kernel", "tracepoints", "pinned",
+                      "exclusive"});
     if (table.find("users") == nullptr && table.find("groups") == nullptr)
         table.reject("this entry is for nobody; give it users or groups.");
 
@@ -107,7 +108,8 @@ bool Grants::Entry::matches(const PmuInfo& pmu) const {
 // To count a cgroup is to count its descendants, so a grant covers them too. No wildcard stands for the root.
 bool Grants::Entry::matches(CgroupPath cgroup) const {
     const auto fits = [&](const CgroupPath& glob) {
-        return glob.is_root() || (!cgroup.is_root() && ::fnmatch(glob.text().c_str(), cgroup.text().c_str(), FNM_PATHNAME) == 0);
+        return glob.is_root() || (!cgroup.is_root() &&
+                                  ::fnmatch(glob.text().c_str(), cgroup.text().c_str(), FNM_PATHNAME) == 0);
     };
     for (; std::ranges::none_of(cgroups, fits); cgroup = cgroup.parent()) {
         if (cgroup.is_root()) return false;
@@ -116,8 +118,9 @@ bool Grants::Entry::matches(CgroupPath cgroup) const {
 }
 
 bool Grants::covers(const Peer& peer, const CgroupPath& cgroup) const {
-    return peer.is_trusted() ||
-           std::ranges::any_of(entries_, [&](const Entry& each) { return each.names(peer) && each.matches(cgroup); });
+    return peer.is_trusted() || std::ranges::any_of(entries_, [&](const Entry& each) {
+               return each.names(peer) && each.matches(cgroup);
+           });
 }
 
 std::optional<Refusal> Grants::objection(const Peer& peer) const {
@@ -139,7 +142,8 @@ std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, c
     if (peer.is_trusted()) return std::nullopt;
     std::optional<std::vector<RightKey>> nearest;
     for (const Entry& entry : entries_) {
-        if (!entry.names(peer) || !entry.matches(pmu) || (needed.cgroup && !entry.matches(*needed.cgroup))) continue;
+        if (!entry.names(peer) || !entry.matches(pmu) || (needed.cgroup && !entry.matches(*needed.cgroup)))
+            continue;
         auto keys = lacking(entry.rights, needed);
         if (keys.empty()) return std::nullopt;
         if (!nearest || keys.size() < nearest->size()) nearest = std::move(keys);
@@ -153,7 +157,8 @@ std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, c
     }
     if (!nearest && needed.cgroup) {
         return Refusal(EACCES,
-                       "User {} may not count that cgroup on {}; that takes an [[access]] entry with the PMU in pmus, and "
+                       "User {} may not count that cgroup on {}; that takes an [[access]] entry with the PMU "
+                       "in pmus, and "
                        "the cgroup or an ancestor in cgroups.",
                        peer.uid, pmu.name);
     }
@@ -165,8 +170,9 @@ std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, c
     const char* other_way = "";
     if (std::ranges::count(*nearest, &Rights::kernel, &RightKey::right) > 0) {
         other_way = pmu.uncore || pmu.restrictions.no_exclude != 0 ? " This PMU cannot leave the kernel out."
-                    : pmu.counts_tracepoints ? " The modifier :u leaves the kernel out, unless there is a filter."
-                                             : " The modifier :u leaves the kernel out.";
+                    : pmu.counts_tracepoints
+                        ? " The modifier :u leaves the kernel out, unless there is a filter."
+                        : " The modifier :u leaves the kernel out.";
     }
     return Refusal(EACCES, "User {} may not {} on {}; that takes {} in its [[access]] entry.{}", peer.uid,
                    fmt::join(deeds, " or "), pmu.name, fmt::join(keys, " and "), other_way);

@@ -39,7 +39,8 @@ PtraceCheck::PtraceCheck(std::filesystem::path proc, Peer peer, int socket)
     try {
         look_at_client(socket);
     } catch (const Refusal& refusal) {
-        blindness_ = Refusal(refusal.code(), "This connection cannot count tasks or cgroups. {}", refusal.what());
+        blindness_ =
+            Refusal(refusal.code(), "This connection cannot count tasks or cgroups. {}", refusal.what());
     }
 }
 
@@ -84,8 +85,8 @@ void PtraceCheck::look_at_client(int socket) {
     traces_own_namespace_ = user_namespace_ && (client->effective_capabilities >> CAP_SYS_PTRACE & 1) != 0;
 }
 
-// The kernel names a namespace's root only to those within it. But a container mounts its cgroups at that root,
-// and without such a mount the client's own cgroup is the highest that is sure to be inside.
+// The kernel names a namespace's root only to those within it. But a container mounts its cgroups at that
+// root, and without such a mount the client's own cgroup is the highest that is sure to be inside.
 void PtraceCheck::look_at_cgroups(const FileDescriptor& folder) {
     struct stat ours{};
     struct stat theirs{};
@@ -106,7 +107,8 @@ void PtraceCheck::look_at_cgroups(const FileDescriptor& folder) {
 std::optional<std::string> PtraceCheck::cgroup_root() const {
     if (blindness_) throw Refusal(*blindness_);
     if (knows_cgroup_root_) return cgroup_root_;
-    throw Refusal(EACCES, "The daemon cannot tell which cgroup namespace you are in; it needs CAP_SYS_PTRACE.");
+    throw Refusal(EACCES,
+                  "The daemon cannot tell which cgroup namespace you are in; it needs CAP_SYS_PTRACE.");
 }
 
 std::optional<Pid> PtraceCheck::translate(Pid pid) const {

@@ -25,8 +25,8 @@ public:
     /// Whether the client's `pid` is the daemon's `ours`.
     bool means(Pid pid, Pid ours) const;
 
-    /// The root of the client's cgroup namespace as /proc shows it to us, or nothing if it is in ours. Refuses if
-    /// that is not known.
+    /// The root of the client's cgroup namespace as /proc shows it to us, or nothing if it is in ours.
+    /// Refuses if that is not known.
     std::optional<std::string> cgroup_root() const;
 
     /// Refuses with EACCES unless the client could trace this task.

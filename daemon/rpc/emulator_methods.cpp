@@ -180,12 +180,14 @@ Json fork_task(Session& session, const Params& params) {
 
 Json put_in_cgroup(Session& session, const Params& params) {
     const CgroupPath path(params.text("cgroup"));
-    params.has("pid") ? machine_of(session).move_task(pid_of(params, "pid"), path) : machine_of(session).make_cgroup(path);
+    params.has("pid") ? machine_of(session).move_task(pid_of(params, "pid"), path)
+                      : machine_of(session).make_cgroup(path);
     return {};
 }
 
 Json remove_cgroup(Session& session, const Params& params) {
-    session.service().core().cgroup_removed(*machine_of(session).remove_cgroup(CgroupPath(params.text("cgroup"))));
+    session.service().core().cgroup_removed(
+        *machine_of(session).remove_cgroup(CgroupPath(params.text("cgroup"))));
     return {};
 }
 

@@ -12,7 +12,9 @@ const Json& member_of(const Json& message, const char* name, bool is_allowed = t
     return is_allowed && found != message.end() ? *found : none;
 }
 
-bool is_valid_id(const Json& id) { return id.is_null() || id.is_string() || id.is_number() || id.is_binary(); }
+bool is_valid_id(const Json& id) {
+    return id.is_null() || id.is_string() || id.is_number() || id.is_binary();
+}
 
 std::string text_of_id(const Json& id) {
     if (id.is_binary()) return {id.get_binary().begin(), id.get_binary().end()};
@@ -25,8 +27,8 @@ Request::Request(const Json& message)
     : id(member_of(message, "id", is_valid_id(member_of(message, "id")))),
       method(member_of(message, "method")),
       params(member_of(message, "params")),
-      is_well_formed(member_of(message, "jsonrpc") == "2.0" && method.is_string() && (params.is_structured() || params.is_null()) &&
-                     is_valid_id(member_of(message, "id"))),
+      is_well_formed(member_of(message, "jsonrpc") == "2.0" && method.is_string() &&
+                     (params.is_structured() || params.is_null()) && is_valid_id(member_of(message, "id"))),
       wants_answer(!is_well_formed || message.contains("id")) {}
 
 std::string result_start(const Json& id) {
@@ -40,8 +42,7 @@ std::string error_text(const Json& id, const Refusal& refusal) {
                {"data", {{"errno", errno_name(refusal.code())}}}};
     if (dynamic_cast<const events::UnsupportedEvent*>(&refusal) != nullptr)
         error["data"]["unsupported"] = true;
-    return fmt::format(R"({{"jsonrpc":"2.0","id":{},"error":{}}})", text_of_id(id),
-                       proto::text_of(error));
+    return fmt::format(R"({{"jsonrpc":"2.0","id":{},"error":{}}})", text_of_id(id), proto::text_of(error));
 }
 
 }  // namespace perfcore::daemon

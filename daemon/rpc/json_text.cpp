@@ -35,7 +35,8 @@ bool ends_item(char byte, std::ptrdiff_t depth) { return depth < 0 || (depth == 
 // The parser would take it for the end of the line.
 void refuse_nul(std::string_view text) {
     if (text.find('\0') == std::string_view::npos) return;
-    throw RpcError(RpcCode::parse_error, EINVAL, "That line is not JSON (it has a NUL byte); end each with a newline.");
+    throw RpcError(RpcCode::parse_error, EINVAL,
+                   "That line is not JSON (it has a NUL byte); end each with a newline.");
 }
 
 /// For a request whose id has become a double, which may have lost digits.
@@ -44,7 +45,8 @@ Json digits_of_id(std::string_view request) {
     for (std::size_t start = request.find('{') + 1; start < request.size();) {
         const auto rest = request.substr(start);
         const auto member = rest.substr(0, find_structure(rest, ends_item));
-        const std::size_t colon = find_structure(member, [](char byte, std::ptrdiff_t /*depth*/) { return byte == ':'; });
+        const std::size_t colon =
+            find_structure(member, [](char byte, std::ptrdiff_t /*depth*/) { return byte == ':'; });
         if (colon == std::string_view::npos) break;
         if (Json::parse(member.substr(0, colon)) == "id") digits = trimmed(member.substr(colon + 1));
         start += member.size() + 1;
@@ -66,7 +68,8 @@ Json parse_json(std::string_view text) {
     try {
         refuse_nul(text);
         Json message = Json::parse(text);
-        if (const auto id = message.find("id"); id != message.end() && id->is_number_float()) *id = digits_of_id(text);
+        if (const auto id = message.find("id"); id != message.end() && id->is_number_float())
+            *id = digits_of_id(text);
         return message;
     } catch (const Json::exception& error) {
         const std::string_view detail = error.what();

@@ -55,7 +55,8 @@ Steps<std::string> open_event(Session& session, Opening opening) {
     if (opening.leader) session.event_to_regroup(*opening.leader);
     const bool has_target = opening.pid != -1 || opening.cpu;
     if (opening.cgroup && (opening.pid != -1 || !opening.cpu))
-        throw Refusal(EINVAL, "A cgroup is counted on one CPU; give a cpu and no pid, and open one event on each CPU.");
+        throw Refusal(
+            EINVAL, "A cgroup is counted on one CPU; give a cpu and no pid, and open one event on each CPU.");
     if (has_target) attr.target = co_await session.find_target(opening.pid, opening.cpu.value_or(-1));
 
     auto matches = co_await session.resolve(opening.event);

@@ -134,7 +134,8 @@ std::size_t Params::choice(const char* name, const std::vector<std::string>& wor
 }
 
 std::vector<std::size_t> Params::choices(const char* name, const std::vector<std::string>& words) const {
-    if (constexpr std::size_t most = 1024; at(name).size() > most) reject(name, "a list of at most 1024 words");
+    if (constexpr std::size_t most = 1024; at(name).size() > most)
+        reject(name, "a list of at most 1024 words");
     if (!at(name).is_array()) reject(name, "a list");
     std::vector<std::size_t> indexes;
     for (const Json& word : at(name)) indexes.push_back(index_of(name, word, words));

@@ -212,8 +212,8 @@ Steps<std::string> report_cpus(const Session& session, const WriteEarly& write_e
     result.open(R"({"cpus":[]})");
     const std::vector<Cpu> cpus(machine.cpus().begin(), machine.cpus().end());
     for (const Cpu cpu : cpus) {
-        result.add(proto::CpuPlace{format_as(cpu), machine.core_of(cpu), machine.die_of(cpu), machine.socket_of(cpu),
-                                   machine.node_of(cpu)});
+        result.add(proto::CpuPlace{format_as(cpu), machine.core_of(cpu), machine.die_of(cpu),
+                                   machine.socket_of(cpu), machine.node_of(cpu)});
         co_await next_step();
     }
     co_return std::move(result).finish();
@@ -227,7 +227,8 @@ Steps<std::string> report_cgroups(const Session& session, const WriteEarly& writ
     LongResult result(write_early);
     result.open(R"({"cgroups":[]})");
     for (std::size_t i = 0; i < cgroups.size(); ++i) {
-        if (service.grants().covers(session.peer(), root / CgroupPath(cgroups[i].path))) result.add(cgroups[i]);
+        if (service.grants().covers(session.peer(), root / CgroupPath(cgroups[i].path)))
+            result.add(cgroups[i]);
         if (i % cgroups_per_step == cgroups_per_step - 1) co_await next_step();
     }
     co_return std::move(result).finish();

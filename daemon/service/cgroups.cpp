@@ -31,16 +31,22 @@ void add_real_cgroups(const std::string& top, const CgroupPath& path, std::vecto
 
 }  // namespace
 
-Cgroups::Cgroups(Clock& clock, Core& core, const emulator::EmulatedMachine* emulated, std::filesystem::path proc)
-    : clock_(clock), core_(core), emulated_(emulated), proc_(std::move(proc)), review_(clock, [this] { review_all(); }) {}
+Cgroups::Cgroups(Clock& clock, Core& core, const emulator::EmulatedMachine* emulated,
+                 std::filesystem::path proc)
+    : clock_(clock), core_(core), emulated_(emulated), proc_(std::move(proc)), review_(clock, [this] {
+          review_all();
+      }) {}
 
 const host::CgroupMount& Cgroups::mount() {
     if (mount_) return *mount_;
-    const auto ours = host::TaskCgroups::read(FileDescriptor(::open((proc_ / "self").c_str(), O_PATH | O_CLOEXEC)));
+    const auto ours =
+        host::TaskCgroups::read(FileDescriptor(::open((proc_ / "self").c_str(), O_PATH | O_CLOEXEC)));
     if (!ours || ours->mounts.empty()) {
-        throw Refusal(ENODEV, "The daemon sees no cgroup2 mount, nor one of v1 with perf_event; mount one for it.");
+        throw Refusal(ENODEV,
+                      "The daemon sees no cgroup2 mount, nor one of v1 with perf_event; mount one for it.");
     }
-    return mount_.emplace(*std::ranges::min_element(ours->mounts, {}, [](const auto& each) { return each.root.size(); }));
+    return mount_.emplace(
+        *std::ranges::min_element(ours->mounts, {}, [](const auto& each) { return each.root.size(); }));
 }
 
 std::optional<CgroupPath> Cgroups::from_proc(const std::string& path) {
@@ -87,7 +93,8 @@ Steps<std::vector<proto::Cgroup>> Cgroups::list(CgroupPath top) {
 }
 
 void Cgroups::review(const Cgroup& cgroup) {
-    if (!cgroup.folder || ::faccessat(cgroup.folder.get(), "cgroup.procs", F_OK, 0) == 0 || errno != ENOENT) return;
+    if (!cgroup.folder || ::faccessat(cgroup.folder.get(), "cgroup.procs", F_OK, 0) == 0 || errno != ENOENT)
+        return;
     const Ref<Cgroup> removed = held_.extract(cgroup.id).mapped();
     core_.cgroup_removed(*removed);
     removed->folder = {};

@@ -25,7 +25,8 @@ public:
 
     /// Null if there is none.
     Ref<const Cgroup> find(const CgroupPath& path);
-    /// `top` and its descendants, with their paths from it, parents first. Names that are not UTF-8 are left out.
+    /// `top` and its descendants, with their paths from it, parents first. Names that are not UTF-8 are left
+    /// out.
     Steps<std::vector<proto::Cgroup>> list(CgroupPath top);
     /// Ends its events if it has been removed. This must not be called within an operation of the core.
     void review(const Cgroup& cgroup);

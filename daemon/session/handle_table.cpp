@@ -153,7 +153,8 @@ Steps<> HandleTable::close_all() {
         }
         std::vector<Event*> events;
         std::set<Ref<const Cgroup>> cgroups;
-        for (const OpenEvent* open : closing) cgroups.insert(events.emplace_back(open->event)->attr.target.cgroup);
+        for (const OpenEvent* open : closing)
+            cgroups.insert(events.emplace_back(open->event)->attr.target.cgroup);
         service_.core().close_all(events);
         for (const auto& cgroup : cgroups) service_.cgroups().release(cgroup);
         for (const OpenEvent* open : closing) {

@@ -57,7 +57,8 @@ proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
             open.as_event_of_pmu = Charge(account_->events_by_pmu[pmu.name()], 1);
             open.as_descriptors = service_.accounts().charge_descriptors(
                 peer_, *account_,
-                attr.target.task || attr.target.cgroup ? pmu.info().descriptors_in_task : pmu.info().descriptors_on_cpu);
+                attr.target.task || attr.target.cgroup ? pmu.info().descriptors_in_task
+                                                       : pmu.info().descriptors_on_cpu);
             if (ptrace_check_ && attr.target.task)
                 open.claim = claim(*attr.target.task, pid, (leader ? event(*leader).attr : attr).inherit);
             open.event = &service_.core().open(pmu, attr, leader ? &event(*leader) : nullptr,

@@ -43,16 +43,18 @@ CgroupPath Session::cgroup_root() const {
     const auto shown = ptrace_check_ ? ptrace_check_->cgroup_root() : std::nullopt;
     const auto root = shown ? service_.cgroups().from_proc(*shown) : CgroupPath{};
     if (root) return *root;
-    throw Refusal(EACCES, "Your cgroup namespace is outside the daemon's cgroup mount; run the daemon on the host.");
+    throw Refusal(EACCES,
+                  "Your cgroup namespace is outside the daemon's cgroup mount; run the daemon on the host.");
 }
 
 Ref<const Cgroup> Session::find_cgroup(const std::string& typed) const {
     const CgroupPath path = cgroup_root() / CgroupPath(typed);
     if (!service_.grants().covers(peer_, path)) {
-        throw Refusal(EACCES,
-                      "User {} may not count the cgroup {}; that takes an [[access]] entry with it or an ancestor in "
-                      "cgroups.",
-                      peer_.uid, quote(typed));
+        throw Refusal(
+            EACCES,
+            "User {} may not count the cgroup {}; that takes an [[access]] entry with it or an ancestor in "
+            "cgroups.",
+            peer_.uid, quote(typed));
     }
     if (auto cgroup = service_.cgroups().find(path)) return cgroup;
     throw Refusal(ENOENT, "There is no cgroup {}; give its path from the cgroup mount.", quote(typed));

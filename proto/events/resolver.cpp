@@ -48,7 +48,8 @@ Targets find_pmus(const std::string& pattern, Catalogs catalogs) {
     if (targets.empty())
         targets = pmus_where(catalogs, [&](const NamedCatalog& c) { return is_meant(c.pmu); });
     if (targets.empty())
-        targets = pmus_where(catalogs, [&](const NamedCatalog& c) { return std::ranges::any_of(c.former_names, is_meant); });
+        targets = pmus_where(
+            catalogs, [&](const NamedCatalog& c) { return std::ranges::any_of(c.former_names, is_meant); });
     return targets;
 }
 
@@ -131,7 +132,8 @@ Targets find_targets(const EventSyntax& event, Catalogs catalogs) {
     if (const auto generic = find_generic_name(head)) return find_generic(head, *generic, catalogs);
     if (Targets aliases = find_own_aliases(head, catalogs); !aliases.empty()) return aliases;
     if (const auto code = parse_raw_code(head)) return find_raw(head, *code, catalogs);
-    return event.terms ? find_pmus("uncore_" + head, catalogs) : Targets{};  // As in perf, that can be left out.
+    return event.terms ? find_pmus("uncore_" + head, catalogs)
+                       : Targets{};  // As in perf, that can be left out.
 }
 
 }  // namespace

@@ -34,7 +34,9 @@ const ModifierLetter* find_modifier(char letter) {
 }
 
 // These choose how perf takes samples or reads its counts, and change no count.
-bool is_ignored_modifier(char letter) { return std::string_view("pPSb").find(letter) != std::string_view::npos; }
+bool is_ignored_modifier(char letter) {
+    return std::string_view("pPSb").find(letter) != std::string_view::npos;
+}
 bool is_modifier(char letter) { return find_modifier(letter) != nullptr || is_ignored_modifier(letter); }
 
 bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
@@ -145,9 +147,14 @@ private:
     void refuse_other_grammars(std::string_view name) const {
         const std::string_view rest = text_.substr(at_);
         if (name == "mem" && rest.size() > 1 && rest[0] == ':' && is_digit(rest[1]))
-            throw Refusal(EINVAL, "{} has a breakpoint, which perfcored does not support; count it with perf.", quote(text_));
+            throw Refusal(EINVAL,
+                          "{} has a breakpoint, which perfcored does not support; count it with perf.",
+                          quote(text_));
         if (rest.starts_with("::")) {
-            throw Refusal(EINVAL, "{} has a name of libpfm4's, which perfcored does not support; write it as PMU/TERMS/.", quote(text_));
+            throw Refusal(
+                EINVAL,
+                "{} has a name of libpfm4's, which perfcored does not support; write it as PMU/TERMS/.",
+                quote(text_));
         }
     }
 

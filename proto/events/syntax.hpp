@@ -51,7 +51,7 @@ struct EventSyntax {
     std::optional<std::vector<Term>> terms;  ///< without `name=`, `metric-id=` and `percore=`
     Modifiers modifiers;                     ///< with its group's added
     std::optional<std::string> label;        ///< from `name=`
-    bool percore = false;  ///< Its rows for CPUs are added up by core.
+    bool percore = false;                    ///< Its rows for CPUs are added up by core.
 
     /// A spelling that parses to the same head, terms, label and modifiers.
     std::string spelling() const;

@@ -30,7 +30,8 @@ TEST_CASE("A second Ctrl-C ends a client that is waiting for a stopped daemon") 
 
 TEST_CASE("A command that exits at its second Ctrl-C keeps its exit status") {
     const TestDaemon daemon({"generic", "", false});
-    const std::string script = "trap 'trap \"exit 7\" INT; echo once' INT; echo ready; while :; do sleep 0.01; done";
+    const std::string script =
+        "trap 'trap \"exit 7\" INT; echo once' INT; echo ready; while :; do sleep 0.01; done";
     Process client(daemon.perfcore({GENERATE("exec", "stat"), "sh", "-c", script}));
     client.await("ready");
     ::kill(client.pid(), SIGINT);

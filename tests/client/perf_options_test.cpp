@@ -26,19 +26,27 @@ struct Usage {
 const std::vector<Usage> usages{
     {"event field-separator json-output big-num scale", kill_counts + "--scale" + killer},
     {"no-inherit", kill_counts + "-i sh -c '(kill -0 $$); kill -0 $$'"},
-    {"filter", kill_counts + "--filter 'sig == 0' " + kill_counts + "--filter 'sig != 0' --filter 'pid > 0'" + killer},
+    {"filter",
+     kill_counts + "--filter 'sig == 0' " + kill_counts + "--filter 'sig != 0' --filter 'pid > 0'" + killer},
     {"group", kill_counts + "-g -e syscalls:sys_enter_getppid" + killer},
     {"repeat table", kill_counts + "-r 2 --table" + killer},
     {"null", "-n" + killer},
     {"quiet", kill_counts + "--quiet" + killer},
-    {"sync hybrid-merge metric-no-group metric-no-merge no-merge", kill_counts + "-S --hybrid-merge --metric-no-group --metric-no-merge --no-merge" + killer},
+    {"sync hybrid-merge metric-no-group metric-no-merge no-merge",
+     kill_counts + "-S --hybrid-merge --metric-no-group --metric-no-merge --no-merge" + killer},
     {"pre post", kill_counts + "--pre 'echo 1,before >&2' --post 'echo 2,after >&2'" + killer},
-    {"output append", kill_counts + "-o $D/out" + killer + "; $STAT --append -o $D/out " + kill_counts + "true; cat $D/out >&2"},
+    {"output append", kill_counts + "-o $D/out" + killer + "; $STAT --append -o $D/out " + kill_counts +
+                          "true; cat $D/out >&2"},
     {"log-fd", kill_counts + "--log-fd 3" + killer + " 3>&2 2>/dev/null"},
     {"delay", kill_counts + "-D 400 sh -c 'kill -0 $$; sleep 1; kill -0 $$; kill -0 $$'"},
     {"timeout", kill_counts + "--timeout 500 sh -c 'kill -0 $$; exec sleep 9' 2>&1 | grep -v Terminated >&2"},
-    {"control", kill_counts + "-D -1 --control fifo:$D/ctl,$D/ack sh -c 'kill -0 $$; echo enable >$D/ctl; read a <$D/ack; " + kills_script + "; echo disable >$D/ctl; read a <$D/ack; kill -0 $$'"},
-    {"control", kill_counts + "-D -1 --control fd:5,6 sh -c 'echo enable >&5; read a <&6; kill -0 $$' 5<>$D/ctl 6<>$D/ack"},
+    {"control",
+     kill_counts +
+         "-D -1 --control fifo:$D/ctl,$D/ack sh -c 'kill -0 $$; echo enable >$D/ctl; read a <$D/ack; " +
+         kills_script + "; echo disable >$D/ctl; read a <$D/ack; kill -0 $$'"},
+    {"control",
+     kill_counts +
+         "-D -1 --control fd:5,6 sh -c 'echo enable >&5; read a <&6; kill -0 $$' 5<>$D/ctl 6<>$D/ack"},
     {"interval-print summary", kill_counts + "-I 5000 --summary" + killer},
     {"no-csv-summary", kill_counts + "-I 5000 --summary --no-csv-summary" + killer},
     {"interval-count", kill_counts + "-I 100 --interval-count 2 -p $IDLE"},
@@ -57,11 +65,14 @@ const std::vector<Usage> usages{
     {"per-node", "-e cs,faults -a --per-node true", false},
     {"percore-show-thread", "-e software/config=3,percore=1/ -a -A --percore-show-thread true", false},
     {"detailed", "-e cs -ddd true", false},
-    {"", "-e \"'{cs,faults}'\",'{cs,faults}:S',cs:pp,page-faults/period=200003/,cs/metric-id=x/,duration_time true", false},
+    {"",
+     "-e \"'{cs,faults}'\",'{cs,faults}:S',cs:pp,page-faults/period=200003/,cs/metric-id=x/,duration_time "
+     "true",
+     false},
 };
 
-/// perf 6.1 has no metric that needs no hardware PMU, and its JSON for these is malformed. They are compared on
-/// an emulated machine below.
+/// perf 6.1 has no metric that needs no hardware PMU, and its JSON for these is malformed. They are compared
+/// on an emulated machine below.
 const std::set<std::string> tried_on_the_emulator{"metrics", "metric-only"};
 
 /// The rows, with what differs from run to run replaced.
@@ -76,7 +87,8 @@ Words shape_of(const std::string& text, bool keep_counts) {
         if (is_remark) continue;
         line = std::regex_replace(line, ours_alone, "");
         std::smatch found;
-        const std::string kept = keep_counts && std::regex_search(line, found, count) ? found.str(3) + ": " : "";
+        const std::string kept =
+            keep_counts && std::regex_search(line, found, count) ? found.str(3) + ": " : "";
         lines.push_back(kept + std::regex_replace(line, keep_counts ? number : std::regex("[0-9.]+"), "N"));
     }
     return lines;
@@ -98,11 +110,13 @@ TEST_CASE_METHOD(RealCgroups, "Each option that works gives perf's rows, with -x
             const auto shape_under = [&](const std::string& program) {
                 const Scratch folder;
                 for (const char* fifo : {"ctl", "ack"}) ::mkfifo((folder.root() / fifo).c_str(), 0600);
-                return shape_of(run({"env", our_programs_first, "PERFCORE_SOCKET=" + daemon.socket(), "D=" + folder.root().string(),
-                                     "CGROUP=" + name(), fmt::format("IDLE={}", idle.pid()),
-                                     fmt::format("STAT={} stat {}", program, layout), "sh", "-c", "$STAT " + line})
-                                    .err,
-                                counts_repeat);
+                return shape_of(
+                    run({"env", our_programs_first, "PERFCORE_SOCKET=" + daemon.socket(),
+                         "D=" + folder.root().string(), "CGROUP=" + name(),
+                         fmt::format("IDLE={}", idle.pid()), fmt::format("STAT={} stat {}", program, layout),
+                         "sh", "-c", "$STAT " + line})
+                        .err,
+                    counts_repeat);
             };
             CAPTURE(layout, line);
             const Words perfs = shape_under("perf");
@@ -114,10 +128,12 @@ TEST_CASE_METHOD(RealCgroups, "Each option that works gives perf's rows, with -x
 
 TEST_CASE("Each option of perf stat is compared with perf, or is refused by name and listed") {
     std::set<std::string> tried = tried_on_the_emulator;
-    for (const Usage& usage : usages) std::ranges::copy(split(usage.options, ' '), std::inserter(tried, tried.end()));
+    for (const Usage& usage : usages)
+        std::ranges::copy(split(usage.options, ' '), std::inserter(tried, tried.end()));
     auto options = long_options_in(run({"perf", "stat", "-h"}).output(), R"(\n +(?:-\w, )?--([-a-z]+))");
     REQUIRE(options.size() > 50);
-    const auto listed = long_options_in(contents(PERFCORE_SOURCE_DIR "/docs/perf-stat.md"), R"(\n\| (?:`-\w`, )?`--([-a-z]+))");
+    const auto listed = long_options_in(contents(PERFCORE_SOURCE_DIR "/docs/perf-stat.md"),
+                                        R"(\n\| (?:`-\w`, )?`--([-a-z]+))");
     options.insert(listed.begin(), listed.end());
     for (const std::string& option : options) {
         CAPTURE(option);
@@ -131,7 +147,9 @@ TEST_CASE("Each option of perf stat is compared with perf, or is refused by name
 
 TEST_CASE("--metric-only has perf's columns, and --no-scale what was counted") {
     Connected rig({"generic", "", false});
-    const Words options{"-a", "-x;", "--metric-only", "-e", "cycles,instructions,branches,branch-misses,cpu-clock", "sleep", "0.1"};
+    const Words options{
+        "-a",    "-x;", "--metric-only", "-e", "cycles,instructions,branches,branch-misses,cpu-clock",
+        "sleep", "0.1"};
     const auto ours = rows_in(run(rig.perfcore(Words{"stat"} + options)).err);
     const auto perfs = rows_in(run(rig.perfcore(Words{"exec", "perf", "stat"} + options)).err);
     CHECK(ours.at(0) == perfs.at(0));
@@ -142,7 +160,8 @@ TEST_CASE("--metric-only has perf's columns, and --no-scale what was counted") {
     const TestDaemon manual({"generic", "[[policy]]\npmu = 'emu_cpu'\ncounters = 2\n"});
     CHECK(lines_of(stat_for(manual, {"-j", "--no-notes", "-A", "--metric-only", "-M", "ipc"}, 1s)) ==
           Words{R"({"cpu" : "0", "ipc" : "1.500"})", R"({"cpu" : "1", "ipc" : "1.500"})"});
-    const auto rows = rows_in(stat_for(manual, {"-x;", "-C0", "--no-scale", "-e", "cycles:ukh,instructions,branches,branch-misses"}, 16s));
+    const auto rows = rows_in(stat_for(
+        manual, {"-x;", "-C0", "--no-scale", "-e", "cycles:ukh,instructions,branches,branch-misses"}, 16s));
     CHECK(rows.at(0).at(0) == "16000000000");
     CHECK(rows[0].at(4) == "50.00");
 }
@@ -151,7 +170,8 @@ TEST_CASE("Rows by core, die and node follow the topology, and uncore PMUs go by
     const TestDaemon daemon({"sandybridge-ep"});
     const auto by = [&](const char* option) {
         Words places;
-        for (const Words& row : rows_in(stat_for(daemon, {"-x;", option, "-e", "/imc/cas_count_read/"}, 1s))) places.push_back(row.at(0) + ' ' + row.at(4));
+        for (const Words& row : rows_in(stat_for(daemon, {"-x;", option, "-e", "/imc/cas_count_read/"}, 1s)))
+            places.push_back(row.at(0) + ' ' + row.at(4));
         return places;
     };
     CHECK(by("--per-die") == Words{"S0-D0 imc/cas_count_read/", "S1-D0 imc/cas_count_read/"});
@@ -160,33 +180,44 @@ TEST_CASE("Rows by core, die and node follow the topology, and uncore PMUs go by
 
 TEST_CASE("Notes can be silenced, a blocked SIGINT stays blocked, and numbers have one decimal point") {
     const Words stat{built("perfcore"), "--emulate", "generic", "stat", "-e", "cycles,cpu-clock"};
-    for (const Words& command : {stat + Words{"-x,", "--no-notes", "true"}, Words{"env", "PERFCORE_NO_NOTES=1"} + stat + Words{"-x,", "true"}})
+    for (const Words& command : {stat + Words{"-x,", "--no-notes", "true"},
+                                 Words{"env", "PERFCORE_NO_NOTES=1"} + stat + Words{"-x,", "true"}})
         CHECK(lines_of(run(command).err).size() == 2);
 
-    const Finished blocked = run(Words{"env", "--block-signal=INT"} + stat + Words{"sh", "-c", "kill -INT $PPID $$; sleep 0.1; echo survived"});
+    const Finished blocked = run(Words{"env", "--block-signal=INT"} + stat +
+                                 Words{"sh", "-c", "kill -INT $PPID $$; sleep 0.1; echo survived"});
     CHECK(blocked.out == "survived\n");
     CHECK(blocked.status == 0);
 
     const Scratch locales;
-    NEEDS(run({"localedef", "-i", "de_DE", "-f", "ISO-8859-1", locales.root() / "de_DE"}).status == 0, "the sources of locales.")
-    const std::string german = run(Words{"env", "LOCPATH=" + locales.root().string(), "LC_ALL=de_DE"} + stat + Words{"--no-notes", "true"}).err;
-    CHECK(std::regex_search(german, std::regex(R"(\d,\d\d msec cpu-clock +# +\d,\d{3} CPUs[^]*0,\d{9} seconds)")));
+    NEEDS(run({"localedef", "-i", "de_DE", "-f", "ISO-8859-1", locales.root() / "de_DE"}).status == 0,
+          "the sources of locales.")
+    const std::string german = run(Words{"env", "LOCPATH=" + locales.root().string(), "LC_ALL=de_DE"} + stat +
+                                   Words{"--no-notes", "true"})
+                                   .err;
+    CHECK(std::regex_search(german,
+                            std::regex(R"(\d,\d\d msec cpu-clock +# +\d,\d{3} CPUs[^]*0,\d{9} seconds)")));
 }
 
 TEST_CASE("The command's user and system times are events, and list has JSON") {
     const TestDaemon daemon({});
     NEEDS_KERNEL(daemon)
-    const auto rows = stat_rows(daemon, {"-e", "user_time,system_time,task-clock", "sh", "-c", "for i in $(seq 200000); do kill -0 $$; done"});
-    CHECK((std::stod(rows.at(0).at(0)) + std::stod(rows.at(1).at(0))) / 1e6 == Approx(std::stod(rows.at(2).at(0))).epsilon(0.3));
+    const auto rows = stat_rows(daemon, {"-e", "user_time,system_time,task-clock", "sh", "-c",
+                                         "for i in $(seq 200000); do kill -0 $$; done"});
+    CHECK((std::stod(rows.at(0).at(0)) + std::stod(rows.at(1).at(0))) / 1e6 ==
+          Approx(std::stod(rows.at(2).at(0))).epsilon(0.3));
 
-    const Json list = Json::parse(run({built("perfcore"), "--emulate", "thunderx2", "list", "read_hit", "--json"}).out);
+    const Json list =
+        Json::parse(run({built("perfcore"), "--emulate", "thunderx2", "list", "read_hit", "--json"}).out);
     CHECK(list.at(0)["EventName"] == "uncore_l3c_0/read_hit/");
     CHECK(list[0]["Encoding"] == "uncore_l3c_0/event=0x17/");
 }
 
 TEST_CASE("A breakpoint and a name of libpfm4's are refused for what they are") {
-    const auto [event, complaint] = GENERATE(table<std::string, std::string>({{"mem:0x1000:rw", "breakpoint"}, {"skl::INST_RETIRED:ANY_P", "libpfm4"}}));
-    CHECK_THAT(run({built("perfcore"), "stat", "-e", event, "true"}).err, has_text(complaint) && !has_text("modifier"));
+    const auto [event, complaint] = GENERATE(table<std::string, std::string>(
+        {{"mem:0x1000:rw", "breakpoint"}, {"skl::INST_RETIRED:ANY_P", "libpfm4"}}));
+    CHECK_THAT(run({built("perfcore"), "stat", "-e", event, "true"}).err,
+               has_text(complaint) && !has_text("modifier"));
 }
 
 }  // namespace perfcore::testing

@@ -114,7 +114,8 @@ TEST_CASE_METHOD(CpuRig, "A subscription keeps the order of the handles that are
 TEST_CASE("A batch that the worker parses is answered with no further input") {
     Connected rig({"generic"});
     const bool ends_in_newline = GENERATE(true, false);
-    rig.send(Json(std::vector(1000, Json::parse(request_line("hello")))).dump() + (ends_in_newline ? "\n" : ""));
+    rig.send(Json(std::vector(1000, Json::parse(request_line("hello")))).dump() +
+             (ends_in_newline ? "\n" : ""));
     if (!ends_in_newline) rig.stop_sending();
     CHECK(rig.receive().size() == 1000);
 }

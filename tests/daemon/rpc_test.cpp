@@ -178,8 +178,10 @@ TEST_CASE("A NUL, params that are no structure and a long id get what JSON-RPC 2
     CHECK(rig.receive()["error"]["code"] == -32600);
 
     const std::string id = GENERATE("123456789012345678901234567890", "-1.10");
-    const Finished answer = run({"sh", "-c", R"(echo "$0" | socat - "UNIX-CONNECT:$1")",
-                                 R"({"params":{"id":1.5},"x:":[2,{}], "id" : )" + id + R"( ,"jsonrpc":"2.0","method":"hello"})", rig.socket()});
+    const Finished answer =
+        run({"sh", "-c", R"(echo "$0" | socat - "UNIX-CONNECT:$1")",
+             R"({"params":{"id":1.5},"x:":[2,{}], "id" : )" + id + R"( ,"jsonrpc":"2.0","method":"hello"})",
+             rig.socket()});
     CHECK_THAT(answer.out, has_text(R"("id":)" + id + ','));
 }
 

@@ -136,7 +136,9 @@ class ShippedUnits(unittest.TestCase):
     def assert_keeps(self, capabilities: int) -> None:
         """On every thread: the loop's, the log's, the one that closes tracepoints, and any worker."""
         for key, expected in ("CapPrm", capabilities), ("CapEff", capabilities), ("CapAmb", 0), ("CapInh", 0):
-            self.assertIn([int(each, 16) for each in thread_status(key)], ([expected] * 3, [expected] * 4), key)
+            self.assertIn(
+                [int(each, 16) for each in thread_status(key)], ([expected] * 3, [expected] * 4), key
+            )
 
     def test_the_first_client_starts_the_service(self) -> None:
         self.assertEqual(unit("ActiveState"), "inactive")

@@ -13,14 +13,15 @@
 
 namespace perfcore::testing {
 
-/// A cgroup of this machine's for one test, which is removed with its descendants. Paths below it start with a
-/// slash.
+/// A cgroup of this machine's for one test, which is removed with its descendants. Paths below it start with
+/// a slash.
 class RealCgroups {
 public:
     RealCgroups() {
         for (const std::string& line : lines_of(contents("/proc/self/mounts"))) {
             const Words fields = split(line, ' ');
-            const bool is_v1 = fields.at(2) == "cgroup" && fields.at(3).find("perf_event") != std::string::npos;
+            const bool is_v1 =
+                fields.at(2) == "cgroup" && fields.at(3).find("perf_event") != std::string::npos;
             if (is_v1 || (fields[2] == "cgroup2" && mount_.empty())) mount_ = fields[1];
         }
         std::error_code refused;

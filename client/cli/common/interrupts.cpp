@@ -14,7 +14,8 @@ namespace perfcore::cli {
 struct Interrupts::Relay {
     static Relay& of_process(sigset_t wanted) {
         for (int number = 1; number < SIGRTMIN; ++number) {
-            if (number != SIGCHLD && sigismember(&callers_signal_mask(), number) == 1) sigdelset(&wanted, number);
+            if (number != SIGCHLD && sigismember(&callers_signal_mask(), number) == 1)
+                sigdelset(&wanted, number);
         }
         sigprocmask(SIG_BLOCK, &wanted, nullptr);
         static Relay& relay = *new Relay(wanted);

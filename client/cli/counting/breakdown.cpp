@@ -14,15 +14,17 @@ RowMaker::RowMaker(std::span<const Selected> selection, const Target& target, Br
     : selection_(selection), target_(target), breakdown_(breakdown) {
     const bool by_thread = breakdown_.by == Aggregation::thread;
     for (const auto& [part, event] : parts) {
-        parts_.emplace(Source{part.selected, part.match, part.request.cpu, by_thread ? part.request.pid : std::nullopt},
-                       parts_.size());
+        parts_.emplace(
+            Source{part.selected, part.match, part.request.cpu, by_thread ? part.request.pid : std::nullopt},
+            parts_.size());
     }
 
     std::vector<Cells> cells;
     std::set<Place> places;
     for (std::size_t index = 0; index < selection_.size(); ++index) {
         for (const auto& [cell, sources] : cells.emplace_back(cells_of(index))) {
-            if (!selection_[index].row.percore || breakdown_.by != Aggregation::cpu) places.insert(cell.place);
+            if (!selection_[index].row.percore || breakdown_.by != Aggregation::cpu)
+                places.insert(cell.place);
         }
     }
     if (places.empty()) {
@@ -62,7 +64,9 @@ Place RowMaker::coarsened(const Place& place, Aggregation by) const {
     const auto known = target_.topology.find(place.cpu.value());
     const proto::CpuPlace where = known != target_.topology.end() ? known->second : proto::CpuPlace{};
     if (by == node) return {.node = where.node};
-    return {.socket = place.socket, .die = where.die, .core = by == core ? std::optional(where.core) : std::nullopt};
+    return {.socket = place.socket,
+            .die = where.die,
+            .core = by == core ? std::optional(where.core) : std::nullopt};
 }
 
 RowMaker::Cells RowMaker::cells_of(std::size_t index) const {
@@ -115,7 +119,8 @@ public:
             row.pmu = selected.matches[*cell.match].pmu;
             if (!selected.unmerged_labels.empty()) row.label = selected.unmerged_labels[*cell.match];
         }
-        if (const auto comm = maker_.target_.comms.find(cell.place.thread.value_or(0)); comm != maker_.target_.comms.end())
+        if (const auto comm = maker_.target_.comms.find(cell.place.thread.value_or(0));
+            comm != maker_.target_.comms.end())
             row.comm = comm->second;
         row.percore = row.percore && maker_.breakdown_.by == Aggregation::cpu;
         if (row.tool) set_time(row, row.tool == ToolEvent::duration_time ? elapsed_ : Duration::zero());
@@ -165,7 +170,8 @@ private:
         return samples;
     }
 
-    // A task that never ran on one kind of CPU, or a cgroup on one CPU, has nothing to add there, and lacks nothing.
+    // A task that never ran on one kind of CPU, or a cgroup on one CPU, has nothing to add there, and lacks
+    // nothing.
     bool was_never_visited(const Source& source) const {
         bool confined = false;
         for (const std::size_t part : maker_.parts_of({&source, 1})) {

@@ -12,13 +12,15 @@ void FollowOptions::add_to(CLI::App& app) {
     const auto set_pattern = [this](const std::string& list) { pattern.emplace(list); };
     const auto set_most = [this](const std::string& text) {
         most = static_cast<std::size_t>(whole_number(text).value_or(0));
-        if (most == 0) throw UsageError("{} is not a number of cgroups. Write it as in --max-cgroups 100.", quote(text));
+        if (most == 0)
+            throw UsageError("{} is not a number of cgroups. Write it as in --max-cgroups 100.", quote(text));
     };
-    auto* const cgroups =
-        app.add_option_function<std::string>("-G,--for-each-cgroup", set_pattern, "Count in each cgroup that matches")
-            ->type_name("LIST|REGEX")
-            ->take_last();
-    app.add_option_function<std::string>("--max-cgroups", set_most, "Count at most this many; the default is 256")
+    auto* const cgroups = app.add_option_function<std::string>("-G,--for-each-cgroup", set_pattern,
+                                                               "Count in each cgroup that matches")
+                              ->type_name("LIST|REGEX")
+                              ->take_last();
+    app.add_option_function<std::string>("--max-cgroups", set_most,
+                                         "Count at most this many; the default is 256")
         ->type_name("N")
         ->take_last()
         ->needs(cgroups);
@@ -52,13 +54,15 @@ void CgroupFeeds::update(client::Client& client) {
 
 bool CgroupFeeds::follow(const proto::Cgroup& cgroup) {
     if (feeds_.size() >= options_.most) {
-        why_left_out_ = fmt::format("More than {} cgroups match. Narrow the pattern, or raise --max-cgroups.", options_.most);
+        why_left_out_ = fmt::format("More than {} cgroups match. Narrow the pattern, or raise --max-cgroups.",
+                                    options_.most);
         return false;
     }
     std::vector<Selected> selection;
     append_in_cgroup(selection, selection_, cgroup.path, true);
     try {
-        auto feed = std::make_unique<Feed>(client::Client(socket_, Feed::patience), std::move(selection), interval_);
+        auto feed =
+            std::make_unique<Feed>(client::Client(socket_, Feed::patience), std::move(selection), interval_);
         feed->enable_all();
         listener_.began(cgroup.path, *feed);
         feeds_[cgroup.path] = {cgroup.id, std::move(feed)};

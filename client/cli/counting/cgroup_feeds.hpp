@@ -41,8 +41,8 @@ public:
           interval_(interval),
           listener_(std::move(listener)) {}
 
-    /// Passes on the readings that have come, and looks for new cgroups. Call it once in each interval. A cgroup
-    /// that has gone ends after its last reading.
+    /// Passes on the readings that have come, and looks for new cgroups. Call it once in each interval. A
+    /// cgroup that has gone ends after its last reading.
     void update(client::Client& client);
     bool cpus_have_changed() { return !feeds_.empty() && feeds_.begin()->second.feed->cpus_have_changed(); }
 

@@ -16,7 +16,8 @@ std::shared_ptr<regex_t> compiled(const std::string& expression) {
     if (const int error = regcomp(&regex, expression.c_str(), REG_NOSUB); error != 0) {
         std::array<char, 128> why{};
         regerror(error, &regex, why.data(), why.size());
-        throw UsageError("{} is not a regular expression ({}). Write it as in '^system.slice/.*'.", quote(expression), why.data());
+        throw UsageError("{} is not a regular expression ({}). Write it as in '^system.slice/.*'.",
+                         quote(expression), why.data());
     }
     return {new regex_t(regex), [](regex_t* unused) {
                 regfree(unused);
@@ -37,29 +38,36 @@ CgroupPattern::CgroupPattern(const std::string& list) {
             names_.emplace_back(item);
         }
     }
-    if (names_.empty() && expressions_.empty()) throw UsageError("--for-each-cgroup needs a name or a pattern.");
+    if (names_.empty() && expressions_.empty())
+        throw UsageError("--for-each-cgroup needs a name or a pattern.");
 }
 
 std::vector<proto::Cgroup> CgroupPattern::select(const std::vector<proto::Cgroup>& all) const {
     std::vector<proto::Cgroup> selected;
     std::set<std::uint64_t> ids;
     const auto add = [&](const auto& matches) {
-        std::ranges::copy_if(all, std::back_inserter(selected),
-                             [&](const proto::Cgroup& each) { return matches(each) && ids.insert(each.id).second; });
+        std::ranges::copy_if(all, std::back_inserter(selected), [&](const proto::Cgroup& each) {
+            return matches(each) && ids.insert(each.id).second;
+        });
     };
     for (const std::string& name : names_)
         add([path = CgroupPath(name)](const proto::Cgroup& each) { return each.path == path.text(); });
     for (const auto& regex : expressions_)
-        add([&](const proto::Cgroup& each) { return regexec(regex.get(), name_of(each).c_str(), 0, nullptr, 0) == 0; });
+        add([&](const proto::Cgroup& each) {
+            return regexec(regex.get(), name_of(each).c_str(), 0, nullptr, 0) == 0;
+        });
     return selected;
 }
 
-std::string name_of(const proto::Cgroup& cgroup) { return cgroup.path.substr(cgroup.path.size() > 1 ? 1 : 0); }
+std::string name_of(const proto::Cgroup& cgroup) {
+    return cgroup.path.substr(cgroup.path.size() > 1 ? 1 : 0);
+}
 
-void append_in_cgroup(std::vector<Selected>& selection, std::vector<Selected> events, const std::string& cgroup,
-                      bool may_go) {
+void append_in_cgroup(std::vector<Selected>& selection, std::vector<Selected> events,
+                      const std::string& cgroup, bool may_go) {
     std::size_t first_group = 0;
-    for (const Selected& earlier : selection) first_group = std::max(first_group, earlier.group.value_or(0) + 1);
+    for (const Selected& earlier : selection)
+        first_group = std::max(first_group, earlier.group.value_or(0) + 1);
     for (Selected& event : events) {
         event.row.cgroup = cgroup;
         event.cgroup_may_go = may_go;

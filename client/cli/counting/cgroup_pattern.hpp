@@ -10,8 +10,8 @@
 
 namespace perfcore::cli {
 
-/// The argument of --for-each-cgroup: names with commas between them, or if any has one of {}[]()|*+?^$, POSIX
-/// basic regular expressions. As in perf, those are matched anywhere in a path without its first slash.
+/// The argument of --for-each-cgroup: names with commas between them, or if any has one of {}[]()|*+?^$,
+/// POSIX basic regular expressions. As in perf, those are matched anywhere in a path without its first slash.
 class CgroupPattern {
 public:
     /// Throws UsageError.
@@ -31,7 +31,7 @@ private:
 std::string name_of(const proto::Cgroup& cgroup);
 
 /// Appends a copy of `events` that counts in one cgroup.
-void append_in_cgroup(std::vector<Selected>& selection, std::vector<Selected> events, const std::string& cgroup,
-                      bool may_go);
+void append_in_cgroup(std::vector<Selected>& selection, std::vector<Selected> events,
+                      const std::string& cgroup, bool may_go);
 
 }  // namespace perfcore::cli

@@ -66,7 +66,8 @@ bool Counters::try_to_open(const Plan& plan) {
             } else if (const auto& error = std::get<client::Error>(outcomes[i]);
                        error.code() == ESRCH && target_.threads_may_end) {
                 vanished = error;
-            } else if (refused.insert(parts[i].selected).second && !lacks_its_cgroup(selection_[parts[i].selected], error)) {
+            } else if (refused.insert(parts[i].selected).second &&
+                       !lacks_its_cgroup(selection_[parts[i].selected], error)) {
                 absorb_refusal(selection_, parts[i], error);
             }
         }
@@ -94,7 +95,8 @@ bool Counters::try_to_open(const Plan& plan) {
 // An event that the machine lacks is refused with the same errno.
 bool Counters::lacks_its_cgroup(Selected& selected, const client::Error& refusal) {
     if (!selected.row.cgroup || refusal.code() != ENOENT) return false;
-    if (std::ranges::count(client_.cgroups(), CgroupPath(*selected.row.cgroup).text(), &proto::Cgroup::path) > 0)
+    if (std::ranges::count(client_.cgroups(), CgroupPath(*selected.row.cgroup).text(), &proto::Cgroup::path) >
+        0)
         return false;
     if (!selected.cgroup_may_go) throw UsageError("{}", refusal.what());
     selected.give_up(Outcome::not_counted, "Its cgroup was removed before it could be counted.");

@@ -44,7 +44,8 @@ public:
     /// descriptor.
     std::optional<proto::Reading> next_reading();
 
-    /// An error, such as a pinned group's lack of a counter, lasts until an enable. This tries one every 10 s.
+    /// An error, such as a pinned group's lack of a counter, lasts until an enable. This tries one every 10
+    /// s.
     void revive(const proto::Reading& reading);
 
 private:

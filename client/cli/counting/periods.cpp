@@ -22,7 +22,8 @@ void check_event_lists(const Arguments& lists) {
     for (const auto& list : lists) {
         for (const auto& group : blaming_usage([&] { return events::parse_event_list(list); })) {
             for (const events::EventSyntax& event : group.events) {
-                if (find_tool_event(event.head)) throw UsageError("Only 'perfcore stat' has {}. Leave it out.", event.head);
+                if (find_tool_event(event.head))
+                    throw UsageError("Only 'perfcore stat' has {}. Leave it out.", event.head);
             }
         }
     }

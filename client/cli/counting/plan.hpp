@@ -15,11 +15,11 @@ namespace perfcore::cli {
 struct Target {
     std::vector<int> tasks;
     bool inherit = false;
-    bool from_exec = false;           ///< counting starts when the one task calls exec
-    bool threads_may_end = false;     ///< the tasks are threads that were listed a moment ago
-    std::vector<int> cpus;            ///< ascending; none means all
-    bool cpus_may_fall_back = false;  ///< to user mode, as tasks always may
-    std::map<int, std::string> comms;  ///< the tasks' names, for rows by thread
+    bool from_exec = false;                   ///< counting starts when the one task calls exec
+    bool threads_may_end = false;             ///< the tasks are threads that were listed a moment ago
+    std::vector<int> cpus;                    ///< ascending; none means all
+    bool cpus_may_fall_back = false;          ///< to user mode, as tasks always may
+    std::map<int, std::string> comms;         ///< the tasks' names, for rows by thread
     std::map<int, proto::CpuPlace> topology;  ///< by CPU, for rows by core, die or node
 };
 

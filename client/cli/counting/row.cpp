@@ -137,14 +137,14 @@ Row summed(Row row, std::span<const PartCount> parts) {
     // Nothing stands in for a whole CPU or a socket, and a sum without it would pass for the whole.
     row.margin.reset();
     const auto has_stand_in = [](const PartCount& part) {
-        return !was_missed(part) || ((part.of_thread || part.of_cgroup) && part.count.state != proto::State::error);
+        return !was_missed(part) ||
+               ((part.of_thread || part.of_cgroup) && part.count.state != proto::State::error);
     };
     if (covered > Duration::zero() && std::ranges::all_of(parts, has_stand_in)) {
         row.value *=
             static_cast<long double>(row.enabled.count()) / static_cast<long double>(covered.count());
-        row.reason =
-            fmt::format("{} of its {} {} had no turn on a counter, and are estimated from the rest.",
-                        missed, parts.size(), parts.front().of_cgroup ? "CPUs" : "threads");
+        row.reason = fmt::format("{} of its {} {} had no turn on a counter, and are estimated from the rest.",
+                                 missed, parts.size(), parts.front().of_cgroup ? "CPUs" : "threads");
         return row;
     }
     row.outcome = Outcome::not_counted;
@@ -160,7 +160,8 @@ void set_time(Row& row, Duration time) {
     row.enabled = row.running = time;
     const bool is_counted = time > Duration::zero() || row.tool == ToolEvent::duration_time;
     row.outcome = is_counted ? Outcome::counted : Outcome::not_counted;
-    row.reason = is_counted ? "" : "It is known only for a whole command that has ended, and was zero or unknown.";
+    row.reason =
+        is_counted ? "" : "It is known only for a whole command that has ended, and was zero or unknown.";
 }
 
 proto::IntervalCount difference(const proto::Count& before, const proto::Count& now) {

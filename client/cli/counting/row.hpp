@@ -28,7 +28,7 @@ enum class ToolEvent { duration_time, user_time, system_time };
 /// Into how many rows an event's count is divided.
 struct Breakdown {
     Aggregation by = Aggregation::global;
-    bool merge = true;  ///< the PMUs that one name stands for share a row
+    bool merge = true;                ///< the PMUs that one name stands for share a row
     bool percore_shows_cpus = false;  ///< A `percore` event has its core's sum in the row of each CPU.
 };
 
@@ -67,8 +67,8 @@ struct Row {
     bool from_counters = false;  ///< some event was opened for it
     Outcome outcome = Outcome::counted;
     long double value = 0;
-    long double unscaled = 0;  ///< what was counted while it ran, in the value's unit
-    double scale = 1;  ///< of the event's unit
+    long double unscaled = 0;             ///< what was counted while it ran, in the value's unit
+    double scale = 1;                     ///< of the event's unit
     std::optional<long double> margin;    ///< in the value's unit; none if unknown
     std::optional<double> rate = 0;       ///< per second; none if a part has no estimate or no time
     std::optional<proto::Count> lacking;  ///< a part that has no estimate; one in error, if there is one
@@ -101,7 +101,7 @@ struct PartCount {
     std::optional<long double> estimate = count.scaled;  ///< The exporter puts its own here.
     bool confined = false;                               ///< Its enabled time is only that on its PMU's CPUs.
     std::string_view caveat;                             ///< a warning for its row
-    bool of_cgroup = false;  ///< Like a thread's, its time passes only while that runs.
+    bool of_cgroup = false;   ///< Like a thread's, its time passes only while that runs.
     bool takes_turns = true;  ///< If not, one that never ran may have been kept waiting throughout.
 };
 

@@ -45,7 +45,9 @@ bool share_a_row(const events::EventSyntax& event, const std::vector<proto::Matc
 /// As perf has it: the PMU takes the place of its pattern, or else follows in brackets.
 std::string label_on(const std::string& pmu, const events::EventSyntax& event) {
     if (event.label) return *event.label;
-    const bool head_is_pmu = event.terms && (pmu.starts_with(event.head) || pmu.starts_with("uncore_" + event.head) || is_pattern(event.head));
+    const bool head_is_pmu =
+        event.terms &&
+        (pmu.starts_with(event.head) || pmu.starts_with("uncore_" + event.head) || is_pattern(event.head));
     if (head_is_pmu) return pmu + event.typed.substr(event.typed.find('/'));
     return fmt::format("{} [{}]", event.typed, pmu);
 }
@@ -72,7 +74,8 @@ std::vector<Selected> select_event(client::Client& client, events::EventSyntax e
         return {selected};
     }
     // A period would make it sample, and perf stat ignores it too.
-    if (event.terms) std::erase_if(*event.terms, [](const events::Term& term) { return term.name == "period"; });
+    if (event.terms)
+        std::erase_if(*event.terms, [](const events::Term& term) { return term.name == "period"; });
 
     std::vector<proto::Match> matches;
     try {

@@ -24,16 +24,16 @@ struct Selected {
     std::vector<proto::Match> matches;
     std::optional<std::size_t> group;
     bool weak = false;
-    bool user_only = false;    ///< counting in the kernel was refused
+    bool user_only = false;  ///< counting in the kernel was refused
     std::optional<std::string>
         with_guests;  ///< the refusal that leaving out virtual machines may have caused
     std::vector<std::string> unmerged_labels;  ///< one for each match, if there are several
     std::optional<MetricTerm> term;
-    std::size_t list = 0;  ///< which of the lists it is from
+    std::size_t list = 0;   ///< which of the lists it is from
     std::size_t typed = 0;  ///< which event of all lists; a glob's tracepoints have the same number
     std::string filter;
     std::vector<std::string> exclude;  ///< beyond its modifiers
-    bool cgroup_may_go = false;  ///< Its cgroup was listed a moment ago, and not named by the user.
+    bool cgroup_may_go = false;        ///< Its cgroup was listed a moment ago, and not named by the user.
 
     bool wants_counters() const { return !row.tool && row.outcome == Outcome::counted; }
     bool is_uncore() const { return !matches.empty() && matches.front().uncore; }

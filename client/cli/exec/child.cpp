@@ -22,7 +22,8 @@ Ending ending_like(int wait_status) {
 
 }  // namespace
 
-Child::Child() : signals_(signal_set({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD})) {
+Child::Child()
+    : signals_(signal_set({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD})) {
     // A note that nobody reads must not keep us from cleaning up.
     const sigset_t broken_pipe = signal_set({SIGPIPE});
     sigprocmask(SIG_BLOCK, &broken_pipe, nullptr);

@@ -8,14 +8,16 @@ void CgroupTotals::connect(const std::string& socket, Choice choice) {
     disconnect();
     choice_ = std::move(choice);
     if (choice_.selection.empty()) return tell("None of the events can tell one cgroup from another.");
-    feeds_.emplace(socket, options_, choice_.selection, interval_,
-                   CgroupFeeds::Listener{
-                       .began = [this](const std::string& path, const Feed& feed) { begin(path, feed); },
-                       .read = [this](const std::string& path, Feed& feed, const proto::Reading& reading) {
-                           entries_.at(path).totals.add(reading, pmus_);
-                           feed.revive(reading);
-                       },
-                       .ended = [this](const std::string& path) { entries_.at(path).ended_at = Time::clock::now(); }});
+    feeds_.emplace(
+        socket, options_, choice_.selection, interval_,
+        CgroupFeeds::Listener{
+            .began = [this](const std::string& path, const Feed& feed) { begin(path, feed); },
+            .read =
+                [this](const std::string& path, Feed& feed, const proto::Reading& reading) {
+                    entries_.at(path).totals.add(reading, pmus_);
+                    feed.revive(reading);
+                },
+            .ended = [this](const std::string& path) { entries_.at(path).ended_at = Time::clock::now(); }});
 }
 
 void CgroupTotals::disconnect() {
@@ -25,7 +27,8 @@ void CgroupTotals::disconnect() {
 
 void CgroupTotals::begin(const std::string& path, const Feed& feed) {
     if (!entries_.contains(path) && entries_.size() >= options_.most) {
-        entries_.erase(std::ranges::min_element(entries_, {}, [](const auto& each) { return each.second.ended_at.value_or(Time::max()); }));
+        entries_.erase(std::ranges::min_element(
+            entries_, {}, [](const auto& each) { return each.second.ended_at.value_or(Time::max()); }));
     }
     Entry& entry = entries_.try_emplace(path, Entry{ExportedTotals(window_, path)}).first->second;
     entry.ended_at.reset();

@@ -9,7 +9,8 @@
 namespace perfcore::cli::exporter {
 
 /// The totals of each cgroup that is followed. Those of one that has gone stay for a window, so that a scrape
-/// gets its last counts, unless their place is needed: there are never more than `most` of both kinds together.
+/// gets its last counts, unless their place is needed: there are never more than `most` of both kinds
+/// together.
 class CgroupTotals {
 public:
     CgroupTotals(FollowOptions options, Duration interval, Duration window)

@@ -24,7 +24,8 @@ std::optional<double> Estimator::next(const proto::Count& count, Duration longes
 
 std::optional<double> Estimator::next_of_cgroup(proto::Count count, Duration longest_wait) {
     if (count.state == proto::State::off) count.state = proto::State::inactive;
-    const bool was_away = count.state != proto::State::error && count.interval->time_enabled == Duration::zero();
+    const bool was_away =
+        count.state != proto::State::error && count.interval->time_enabled == Duration::zero();
     return was_away ? 0 : next(count, longest_wait);
 }
 

@@ -32,7 +32,10 @@ std::vector<metrics::Metric> wanted_metrics(const ExportOptions& options) {
 class Exporter {
 public:
     explicit Exporter(const ExportOptions& options)
-        : options_(options), metrics_(wanted_metrics(options)), totals_(options.window), cgroups_(options.cgroups, options.interval, options.window) {}
+        : options_(options),
+          metrics_(wanted_metrics(options)),
+          totals_(options.window),
+          cgroups_(options.cgroups, options.interval, options.window) {}
 
     int fd() { return feed_ ? feed_->client().fd() : -1; }
     bool connected() const { return feed_.has_value(); }
@@ -54,7 +57,8 @@ public:
             feed_.reset();
             cgroups_.disconnect();
             health_.disconnected();
-            if (std::exchange(trouble_, error.what()) != trouble_) say(trouble_ + (options_.textfile ? "" : " Trying every second."));
+            if (std::exchange(trouble_, error.what()) != trouble_)
+                say(trouble_ + (options_.textfile ? "" : " Trying every second."));
         }
         std::ranges::for_each(totals_.take_news(), say);
         std::ranges::for_each(cgroups_.take_news(), say);
@@ -75,7 +79,8 @@ private:
         health_.connected(client.hello(), client.list());
         const bool has_cgroups = options_.cgroups.pattern.has_value();
         const Missing missing = accepted_ ? Missing::leave_out : Missing::refuse;
-        const Choice choice = choose(client, options_.event_lists, metrics_, missing, has_cgroups ? Share::of_machine : Share::all);
+        const Choice choice = choose(client, options_.event_lists, metrics_, missing,
+                                     has_cgroups ? Share::of_machine : Share::all);
         feed_.emplace(std::move(client), choice.selection, options_.interval);
 
         // One command line serves a fleet, so a generic event that this machine lacks is no mistake.
@@ -86,7 +91,9 @@ private:
         }
         totals_.attach(*feed_, choice);
         feed_->enable_all();
-        if (has_cgroups) cgroups_.connect(socket, choose(feed_->client(), options_.event_lists, metrics_, missing, Share::of_cgroups));
+        if (has_cgroups)
+            cgroups_.connect(
+                socket, choose(feed_->client(), options_.event_lists, metrics_, missing, Share::of_cgroups));
 
         say(fmt::format("Connected to perfcored at {}.", quote(socket)));
         std::ranges::for_each(choice.notes, say);
@@ -118,9 +125,12 @@ ExportOptions parse_export(const Arguments& arguments) {
         ->type_name("LIST");
     app.option_defaults()->take_last();
     options.cgroups.add_to(app);
-    auto* const listen = app.add_option("--listen", options.listen, "Where to listen; the default is " + options.listen)
-        ->type_name("ADDRESS:PORT");
-    add_text(app, "--textfile", options.textfile, "Count for one window, write this file and exit")->type_name("FILE")->excludes(listen);
+    auto* const listen =
+        app.add_option("--listen", options.listen, "Where to listen; the default is " + options.listen)
+            ->type_name("ADDRESS:PORT");
+    add_text(app, "--textfile", options.textfile, "Count for one window, write this file and exit")
+        ->type_name("FILE")
+        ->excludes(listen);
     add_text(app, "-I,--interval", interval, "The time between readings; the default is 1000")
         ->type_name("MS");
     add_text(app, "--window", window, "The time over which a metric is computed; the default is 15000")
@@ -154,7 +164,9 @@ Ending run(const DaemonOptions& where, const ExportOptions& options) {
     const auto await_news = [&](std::chrono::milliseconds longest) {
         const auto usual = options.cgroups.pattern ? options.interval : options.interval * 3 / 2;
         std::array<pollfd, 2> watched{{{interrupts.fd(), POLLIN}, {source.fd(), POLLIN}}};
-        wait_for_any(watched, static_cast<int>(std::min(source.connected() ? usual : Feed::reconnect_pause, longest).count()));
+        wait_for_any(
+            watched,
+            static_cast<int>(std::min(source.connected() ? usual : Feed::reconnect_pause, longest).count()));
         return watched[0].revents == 0;
     };
 
@@ -162,9 +174,11 @@ Ending run(const DaemonOptions& where, const ExportOptions& options) {
         const exporter::TextFile file(*options.textfile);
         source.update(socket);
         // The readings that end the window need a moment to come.
-        const Time end = Time::clock::now() + std::max(options.window, options.interval) + (options.interval / 2);
+        const Time end =
+            Time::clock::now() + std::max(options.window, options.interval) + (options.interval / 2);
         while (source.connected() && Time::clock::now() < end) {
-            if (!await_news(std::chrono::ceil<std::chrono::milliseconds>(std::max(end - Time::clock::now(), Duration::zero()))))
+            if (!await_news(std::chrono::ceil<std::chrono::milliseconds>(
+                    std::max(end - Time::clock::now(), Duration::zero()))))
                 return {.signal = interrupts.take().number};
             source.update(socket);
         }

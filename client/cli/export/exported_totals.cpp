@@ -118,7 +118,9 @@ void ExportedTotals::add(const proto::Reading& reading, std::span<const proto::P
         const Duration longest_wait = longest_wait_on(pmu, pmus);
         all.push_back({.count = over_its_interval(reading.counts[i]),
                        .scale = scale,
-                       .estimate = cgroup_.empty() ? estimator.next(reading.counts[i], longest_wait) : estimator.next_of_cgroup(reading.counts[i], longest_wait)});
+                       .estimate = cgroup_.empty()
+                                       ? estimator.next(reading.counts[i], longest_wait)
+                                       : estimator.next_of_cgroup(reading.counts[i], longest_wait)});
     }
     for (auto& [labels, series] : series_) {
         if (!series.inputs.empty()) add(series, all);
@@ -181,7 +183,9 @@ metrics::Result ExportedTotals::add(Gauge& gauge, Duration end, std::span<const 
     if (std::ranges::count(sums, Duration::zero(), &metrics::Sample::duration) != 0)
         return {.reason = "Its events could not be read in this time."};
     // A CPU on which the cgroup did not run has nothing to add, and a formula may divide by its zeros.
-    const auto is_blank = [](const metrics::Sample& sum) { return std::ranges::count(sum.terms, 0.0) == std::ssize(sum.terms); };
+    const auto is_blank = [](const metrics::Sample& sum) {
+        return std::ranges::count(sum.terms, 0.0) == std::ssize(sum.terms);
+    };
     if (!cgroup_.empty() && !std::ranges::all_of(sums, is_blank)) std::erase_if(sums, is_blank);
     return metrics::evaluate(*gauge.metric.instance.definition, sums);
 }

@@ -19,7 +19,8 @@ namespace perfcore::cli::exporter {
 class ExportedTotals {
 public:
     /// With a `cgroup`, they are that one's.
-    explicit ExportedTotals(Duration window, std::string cgroup = {}) : window_(window), cgroup_(std::move(cgroup)) {}
+    explicit ExportedTotals(Duration window, std::string cgroup = {})
+        : window_(window), cgroup_(std::move(cgroup)) {}
 
     /// From now on the readings are this feed's. Refuses two things that would be one series.
     void attach(const Feed& feed, const Choice& choice);
@@ -78,7 +79,7 @@ private:
     Duration window_;
     std::string cgroup_;
     Duration last_end_{};
-    Duration last_length_{};  ///< of the latest interval
+    Duration last_length_{};     ///< of the latest interval
     std::vector<Input> inputs_;  ///< one for each of the feed's sources
     std::map<Labels, Series> series_;
     std::vector<Gauge> gauges_;

@@ -4,11 +4,11 @@
 #include <mutex>
 
 #include <arpa/inet.h>
+#include <netdb.h>
 #include <prometheus/collectable.h>
 #include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
-#include <netdb.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -25,17 +25,21 @@ using Address = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
 // The web server has a wider syntax of its own, in which a bare port means every interface.
 Address parse_address(const std::string& text) {
     const auto colon = text.rfind(':');
-    const auto port = colon == std::string::npos ? std::nullopt : number_in<std::uint16_t>(text.substr(colon + 1));
+    const auto port =
+        colon == std::string::npos ? std::nullopt : number_in<std::uint16_t>(text.substr(colon + 1));
     std::string host = text.substr(0, colon);
     const bool is_ipv6 = host.starts_with('[') && host.ends_with(']');
     if (is_ipv6) host = host.substr(1, host.size() - 2);
 
-    const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_family = is_ipv6 ? AF_INET6 : AF_INET, .ai_socktype = SOCK_STREAM};
+    const addrinfo hints{
+        .ai_flags = AI_NUMERICHOST, .ai_family = is_ipv6 ? AF_INET6 : AF_INET, .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
     if (in6_addr bytes{}; port && inet_pton(hints.ai_family, host.c_str(), &bytes) == 1 &&
                           getaddrinfo(host.c_str(), std::to_string(*port).c_str(), &hints, &found) == 0)
         return {found, freeaddrinfo};
-    throw UsageError("{} is not an IP address and a port. Write it as in --listen 127.0.0.1:17373 or '[::1]:17373'.", quote(text));
+    throw UsageError(
+        "{} is not an IP address and a port. Write it as in --listen 127.0.0.1:17373 or '[::1]:17373'.",
+        quote(text));
 }
 
 // The web server does not say why it could not start, so the kernel is asked again.

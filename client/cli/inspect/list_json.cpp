@@ -12,14 +12,17 @@ std::string list_as_json(const metrics::Catalog& catalog, client::Client& client
     auto list = nlohmann::ordered_json::array();
     for (const proto::Pmu& pmu : only_metrics ? std::vector<proto::Pmu>{} : client.list()) {
         const bool is_kernels = pmu.name == "software" || pmu.name == "tracepoint";
-        const char* const type = !is_kernels ? "Kernel PMU event" : pmu.name == "software" ? "Software event" : "Tracepoint event";
+        const char* const type = !is_kernels              ? "Kernel PMU event"
+                                 : pmu.name == "software" ? "Software event"
+                                                          : "Tracepoint event";
         for (const proto::NamedEvent& event : pmu.events) {
             if (!selects(pattern, pmu.name) && !selects(pattern, event.name)) continue;
             auto& entry = list.emplace_back(nlohmann::ordered_json{
                 {"Unit", pmu.name},
                 {"EventName", is_kernels ? event.name : fmt::format("{}/{}/", pmu.name, event.name)},
                 {"EventType", type}});
-            if (!event.unit.empty() || event.scale != 1) entry["ScaleUnit"] = fmt::format("{}{}", event.scale, event.unit);
+            if (!event.unit.empty() || event.scale != 1)
+                entry["ScaleUnit"] = fmt::format("{}{}", event.scale, event.unit);
             if (!event.description.empty()) entry["BriefDescription"] = event.description;
             if (!event.encoding.empty()) entry["Encoding"] = fmt::format("{}/{}/", pmu.name, event.encoding);
         }

@@ -62,10 +62,13 @@ void Control::obey(std::string_view line, Counters& counters, bool report) const
         const client::Events events = label.empty() ? counters.leaders() : counters.events_labelled(label);
         verb == "enable" ? counters.client().enable(events) : counters.client().disable(events);
         if (label.empty()) say(fmt::format("Events {}d", verb));
-        if (!label.empty()) say(events.empty() ? fmt::format("failed: can't find {} event", quote(label)) : fmt::format("Event {} {}d", label, verb));
+        if (!label.empty())
+            say(events.empty() ? fmt::format("failed: can't find {} event", quote(label))
+                               : fmt::format("Event {} {}d", label, verb));
     } else if (verb == "evlist") {
         for (const Selected& selected : counters.selection()) say(selected.row.label);
-    } else if (verb != "ping" && verb != "stop" && verb != "snapshot") {  // perf stat ignores the last two too.
+    } else if (verb != "ping" && verb != "stop" &&
+               verb != "snapshot") {  // perf stat ignores the last two too.
         if (!verb.empty()) say(fmt::format("# --control has no command {}.", quote(verb)));
         return;
     }

@@ -33,7 +33,8 @@ void add_filters(std::span<Selected> typed, const StatOptions& options) {
             if (each.typed != before.back().typed) continue;
             if (each.matches.empty() || each.matches.front().pmu != "tracepoint")
                 throw UsageError("--filter follows {}, which is no tracepoint.", quote(each.row.label));
-            each.filter = each.filter.empty() ? filter.text : fmt::format("({}) && ({})", each.filter, filter.text);
+            each.filter =
+                each.filter.empty() ? filter.text : fmt::format("({}) && ({})", each.filter, filter.text);
         }
     }
 }
@@ -55,7 +56,9 @@ void add_cgroups(std::vector<Selected>& selection, std::size_t typed, const Stat
         }
         for (const std::string_view name : names) {
             if (!is_for_all && !name.empty() && next >= before.size())
-                throw UsageError("-G has no event for the cgroup {}. Repeat the event, or use --for-each-cgroup.", quote(name));
+                throw UsageError(
+                    "-G has no event for the cgroup {}. Repeat the event, or use --for-each-cgroup.",
+                    quote(name));
             if (!is_for_all && !name.empty()) before[next].row.cgroup = name;
             ++next;
         }
@@ -73,13 +76,15 @@ void keep_to_one_mode(Selected& selected, bool user) {
     selected.row.exclude = {.user = !user, .kernel = user};
 }
 
-std::vector<Selected> in_each_cgroup(const std::vector<Selected>& events, const CgroupPattern& pattern, client::Client& client) {
+std::vector<Selected> in_each_cgroup(const std::vector<Selected>& events, const CgroupPattern& pattern,
+                                     client::Client& client) {
     std::vector<Selected> selection;
     for (const std::string& name : pattern.names()) append_in_cgroup(selection, events, name, false);
     if (!pattern.names().empty()) return selection;
     const auto matching = pattern.select(client.cgroups());
     if (matching.empty())
-        throw UsageError("No cgroup that you may count matches --for-each-cgroup. Paths have no slash in front there.");
+        throw UsageError(
+            "No cgroup that you may count matches --for-each-cgroup. Paths have no slash in front there.");
     for (const proto::Cgroup& cgroup : matching) append_in_cgroup(selection, events, name_of(cgroup), true);
     return selection;
 }
@@ -92,8 +97,9 @@ std::vector<Selected> select_for_stat(client::Client& client, const StatOptions&
     const std::size_t typed = selection.size();
     add_filters(selection, options);
     if (!options.metric_lists.empty()) {
-        append_metrics(selection, client,
-                       blaming_usage([&] { return metrics::Catalog(options.metric_files).select(options.metric_lists); }));
+        append_metrics(selection, client, blaming_usage([&] {
+                           return metrics::Catalog(options.metric_files).select(options.metric_lists);
+                       }));
     } else if (selection.empty() && !options.no_default_events) {
         selection = select_default_events(client, system_wide, emulated);
         if (options.each_cgroup) std::erase_if(selection, std::mem_fn(&Selected::is_uncore));

@@ -84,7 +84,8 @@ std::vector<Table> Meter::finish() {
     std::vector<proto::Count> totals = last.counts;
     for (auto& count : totals) {
         const auto first = at_start_.find(count.handle);
-        const proto::IntervalCount since = difference(first != at_start_.end() ? first->second : proto::Count{}, count);
+        const proto::IntervalCount since =
+            difference(first != at_start_.end() ? first->second : proto::Count{}, count);
         count.time_enabled = since.time_enabled;
         count.time_running = since.time_running;
     }

@@ -15,7 +15,9 @@ std::vector<int> parse_ids(std::string_view list, std::string_view kind, std::st
     std::vector<int> ids;
     for (const std::string_view word : split_at(',', list)) {
         const int id = whole_number(word).value_or(0);
-        if (id == 0) throw UsageError("{} is not a list of {} ids. Write it as in {} 12,345.", quote(list), kind, option);
+        if (id == 0)
+            throw UsageError("{} is not a list of {} ids. Write it as in {} 12,345.", quote(list), kind,
+                             option);
         if (std::ranges::find(ids, id) == ids.end()) ids.push_back(id);
     }
     return ids;
@@ -47,7 +49,8 @@ void check_combination(const StatOptions& options) {
     if (options.timeout && *options.timeout < 10ms) throw UsageError("--timeout must be at least 10 ms.");
     if (options.breakdown.by == Aggregation::thread && options.runs > 1)
         throw UsageError("--per-thread does not go with -r, since each run can have other threads.");
-    if (options.table && options.runs < 2) throw UsageError("--table lists the runs of -r. Add -r N, of at least 2.");
+    if (options.table && options.runs < 2)
+        throw UsageError("--table lists the runs of -r. Add -r N, of at least 2.");
     if (!options.cgroups.empty() && options.cgroups.front().lists == 0 && options.metric_lists.empty())
         throw UsageError("-G is about the events before it. Put -e first, or use --for-each-cgroup.");
     if (!options.filters.empty() && options.filters.front().lists == 0)
@@ -81,21 +84,27 @@ struct RowOption {
     Aggregation by;
     const char* help;
 };
-constexpr std::array row_options{RowOption{"-A,--no-aggr", Aggregation::cpu, "Print a row for each CPU"},
-                                 RowOption{"--per-core", Aggregation::core, "Print a row for each core"},
-                                 RowOption{"--per-die", Aggregation::die, "Print a row for each die"},
-                                 RowOption{"--per-socket", Aggregation::socket, "Print a row for each socket"},
-                                 RowOption{"--per-node", Aggregation::node, "Print a row for each NUMA node"},
-                                 RowOption{"--per-thread", Aggregation::thread, "Print a row for each thread"}};
+constexpr std::array row_options{
+    RowOption{"-A,--no-aggr", Aggregation::cpu, "Print a row for each CPU"},
+    RowOption{"--per-core", Aggregation::core, "Print a row for each core"},
+    RowOption{"--per-die", Aggregation::die, "Print a row for each die"},
+    RowOption{"--per-socket", Aggregation::socket, "Print a row for each socket"},
+    RowOption{"--per-node", Aggregation::node, "Print a row for each NUMA node"},
+    RowOption{"--per-thread", Aggregation::thread, "Print a row for each thread"}};
 
 void add_event_options(CLI::App& app, StatOptions& options, Texts& texts) {
-    add_repeatable(app, "-e,--event", options.event_lists, "Events and {groups}; see 'perfcore list'")->type_name("LIST");
-    add_repeatable(app, "-M,--metrics", options.metric_lists, "Metrics; see 'perfcore list metrics'")->type_name("LIST");
-    add_repeatable(app, "--filter", texts.filters, "Count only some hits of the tracepoint before it")->type_name("FILTER");
+    add_repeatable(app, "-e,--event", options.event_lists, "Events and {groups}; see 'perfcore list'")
+        ->type_name("LIST");
+    add_repeatable(app, "-M,--metrics", options.metric_lists, "Metrics; see 'perfcore list metrics'")
+        ->type_name("LIST");
+    add_repeatable(app, "--filter", texts.filters, "Count only some hits of the tracepoint before it")
+        ->type_name("FILTER");
     auto* const cgroups =
-        add_repeatable(app, "-G,--cgroup", texts.cgroups, "A cgroup for each event before it, or one for all")->type_name("LIST");
+        add_repeatable(app, "-G,--cgroup", texts.cgroups, "A cgroup for each event before it, or one for all")
+            ->type_name("LIST");
     app.add_flag("-d,--detailed", options.detail, "Add cache events; up to -ddd for more");
-    app.add_flag("-v,--verbose")->description("Print each count with its times, and why an event is not supported");
+    app.add_flag("-v,--verbose")
+        ->description("Print each count with its times, and why an event is not supported");
     app.option_defaults()->take_last();
     add_text(app, "--for-each-cgroup", texts.each_cgroup, "Count all events in each of these cgroups")
         ->type_name("LIST|REGEX")
@@ -114,12 +123,16 @@ void add_run_options(CLI::App& app, StatOptions& options, Texts& texts) {
     add_text(app, "-p,--pid", texts.pids, "Count every thread of these processes")->type_name("LIST");
     add_text(app, "-t,--tid", texts.tids, "Count these threads")->type_name("LIST");
     app.add_flag("-i,--no-inherit")->description("Do not count new threads and children");
-    add_text(app, "-I,--interval-print", texts.interval, "Print the counts of each interval")->type_name("MS");
+    add_text(app, "-I,--interval-print", texts.interval, "Print the counts of each interval")
+        ->type_name("MS");
     add_text(app, "--interval-count", texts.interval_count, "Stop after this many intervals")->type_name("N");
-    add_text(app, "-D,--delay", texts.delay, "Wait this long before counting, or with -1 for --control")->type_name("MS");
-    add_text(app, "--control", options.control, "Take 'enable' and 'disable' from here")->type_name("fd:N[,ACK]|fifo:FILE[,ACK]");
+    add_text(app, "-D,--delay", texts.delay, "Wait this long before counting, or with -1 for --control")
+        ->type_name("MS");
+    add_text(app, "--control", options.control, "Take 'enable' and 'disable' from here")
+        ->type_name("fd:N[,ACK]|fifo:FILE[,ACK]");
     add_text(app, "--timeout", texts.timeout, "Count this long, then end the command")->type_name("MS");
-    add_text(app, "-r,--repeat", texts.runs, "Print the mean of this many runs; 0 runs for ever")->type_name("N");
+    add_text(app, "-r,--repeat", texts.runs, "Print the mean of this many runs; 0 runs for ever")
+        ->type_name("N");
     add_text(app, "--pre", options.before, "Run this shell command before each run")->type_name("COMMAND");
     add_text(app, "--post", options.after, "Run this one after each")->type_name("COMMAND");
     app.add_flag("-S,--sync", options.sync, "Call sync() before each run");
@@ -127,20 +140,26 @@ void add_run_options(CLI::App& app, StatOptions& options, Texts& texts) {
 
 void add_output_options(CLI::App& app, StatOptions& options, Texts& texts) {
     for (const RowOption& each : row_options) app.add_flag(each.names)->description(each.help);
-    app.add_flag("--percore-show-thread", options.breakdown.percore_shows_cpus, "With -A: give each CPU its core's sum of a percore event");
+    app.add_flag("--percore-show-thread", options.breakdown.percore_shows_cpus,
+                 "With -A: give each CPU its core's sum of a percore event");
     app.add_flag("!--no-merge", options.breakdown.merge, "Print a row for each PMU that a name stands for");
-    auto* csv = add_text(app, "-x,--field-separator", options.separator, "Print fields with this between them");
+    auto* csv =
+        add_text(app, "-x,--field-separator", options.separator, "Print fields with this between them");
     app.add_flag("-j,--json-output,--json", options.json, "Print one JSON object a line")->excludes(csv);
-    app.add_flag("-B,--big-num,!--no-big-num", options.group_digits, "Group digits as the locale does (default)");
-    app.add_flag("--scale,!--no-scale", options.scale, "Scale multiplexed counts to the whole time (default)");
+    app.add_flag("-B,--big-num,!--no-big-num", options.group_digits,
+                 "Group digits as the locale does (default)");
+    app.add_flag("--scale,!--no-scale", options.scale,
+                 "Scale multiplexed counts to the whole time (default)");
     app.add_flag("--metric-only", options.metric_only, "Print only the metrics, in columns");
     app.add_flag("--summary", options.summary, "With -I: print the totals too");
     app.add_flag("!--no-csv-summary", options.label_summary, "With -x: do not label those 'summary'");
     app.add_flag("--table", options.table, "With -r: print the time of each run");
     app.add_flag("--interval-clear", options.clear_screen, "With -I: clear the screen for each interval");
     app.add_flag("--quiet", options.quiet, "Print nothing");
-    app.add_flag("!--no-notes", options.notes, "Print no notes and no '# ' lines; PERFCORE_NO_NOTES=1 does the same");
-    auto* file = add_text(app, "-o,--output", options.output, "Print to a file, not to stderr")->type_name("FILE");
+    app.add_flag("!--no-notes", options.notes,
+                 "Print no notes and no '# ' lines; PERFCORE_NO_NOTES=1 does the same");
+    auto* file =
+        add_text(app, "-o,--output", options.output, "Print to a file, not to stderr")->type_name("FILE");
     app.add_flag("--append", options.append, "Add to the end of that file");
     add_text(app, "--log-fd", texts.output_fd, "Print to this descriptor")->type_name("N")->excludes(file);
 }
@@ -148,10 +167,12 @@ void add_output_options(CLI::App& app, StatOptions& options, Texts& texts) {
 // docs/perf-stat.md lists them all, with the reasons.
 void add_unsupported_options(CLI::App& app) {
     for (const std::string names :
-         {"-T,--transaction", "--topdown", "--td-level", "--smi-cost", "--iostat", "--cputype", "-b,--bpf-prog", "--bpf-counters",
-          "--bpf-attr-map", "--pfm-events", "--per-cache", "--per-cluster", "--metric-no-threshold"}) {
+         {"-T,--transaction", "--topdown", "--td-level", "--smi-cost", "--iostat", "--cputype",
+          "-b,--bpf-prog", "--bpf-counters", "--bpf-attr-map", "--pfm-events", "--per-cache", "--per-cluster",
+          "--metric-no-threshold"}) {
         const auto refuse = [names](const Arguments& /*values*/) {
-            throw UsageError("perf's option {} is not supported. 'man perfcore' lists those that are.", names.substr(names.find("--")));
+            throw UsageError("perf's option {} is not supported. 'man perfcore' lists those that are.",
+                             names.substr(names.find("--")));
         };
         app.add_option_function<Arguments>(names, refuse)->expected(0, 1)->group("");
     }
@@ -160,8 +181,10 @@ void add_unsupported_options(CLI::App& app) {
 void read_ordered_options(const CLI::App& app, const Texts& texts, StatOptions& options) {
     for (std::size_t lists = 0; const CLI::Option* given : app.parse_order()) {
         if (given->check_lname("event")) ++lists;
-        if (given->check_lname("filter")) options.filters.push_back({lists, texts.filters.at(options.filters.size())});
-        if (given->check_lname("cgroup")) options.cgroups.push_back({lists, texts.cgroups.at(options.cgroups.size())});
+        if (given->check_lname("filter"))
+            options.filters.push_back({lists, texts.filters.at(options.filters.size())});
+        if (given->check_lname("cgroup"))
+            options.cgroups.push_back({lists, texts.cgroups.at(options.cgroups.size())});
         for (const RowOption& each : row_options) {
             if (std::string_view(each.names).ends_with(given->get_name())) options.breakdown.by = each.by;
         }
@@ -170,7 +193,8 @@ void read_ordered_options(const CLI::App& app, const Texts& texts, StatOptions& 
 
 void read_texts(const Texts& texts, StatOptions& options) {
     if (texts.pids) options.pids = parse_ids(*texts.pids, "process", "-p");
-    if (texts.tids && !texts.pids) options.tids = parse_ids(*texts.tids, "thread", "-t");  // As in perf, -p wins.
+    if (texts.tids && !texts.pids)
+        options.tids = parse_ids(*texts.tids, "thread", "-t");  // As in perf, -p wins.
     if (texts.each_cgroup) options.each_cgroup.emplace(*texts.each_cgroup);
     options.interval = parse_milliseconds(texts.interval, "-I");
     options.start_disabled = texts.delay == "-1";
@@ -181,7 +205,8 @@ void read_texts(const Texts& texts, StatOptions& options) {
     if (texts.runs) options.runs = parse_count(*texts.runs, "-r");
     if (texts.output_fd) {
         options.output_fd = whole_number(*texts.output_fd);
-        if (!options.output_fd) throw UsageError("{} is not a descriptor. Write it as in --log-fd 3.", quote(*texts.output_fd));
+        if (!options.output_fd)
+            throw UsageError("{} is not a descriptor. Write it as in --log-fd 3.", quote(*texts.output_fd));
     }
     if (texts.cpus) {
         options.cpus_as_typed = *texts.cpus;
@@ -193,7 +218,9 @@ void read_texts(const Texts& texts, StatOptions& options) {
 }  // namespace
 
 StatOptions parse_stat(const Arguments& arguments) {
-    CLI::App app("Counts events while COMMAND runs, or until Ctrl-C, with the options and output of perf stat.", "perfcore stat");
+    CLI::App app(
+        "Counts events while COMMAND runs, or until Ctrl-C, with the options and output of perf stat.",
+        "perfcore stat");
     app.footer("The options end at COMMAND or at '--': perfcore stat [OPTIONS] [--] [COMMAND [ARGUMENT]...]");
     StatOptions options;
     Texts texts;

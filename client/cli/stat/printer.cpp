@@ -75,7 +75,8 @@ void Printer::arrange(Table& table) const {
     sort_threads(table.rows);
     // Of all the machine's threads, perf shows those that counted something.
     if (options_.pids.empty() && options_.tids.empty())
-        std::erase_if(table.rows, [](const Row& row) { return row.value == 0 && row.enabled == row.running; });
+        std::erase_if(table.rows,
+                      [](const Row& row) { return row.value == 0 && row.enabled == row.running; });
 }
 
 std::string Printer::body_of(const Table& table) const {
@@ -109,8 +110,9 @@ void Printer::print_total(Table table, const std::string& subject, const std::op
     if (options_.metric_only && (is_human || intervals_ == 0)) text += format_metric_heading(table, layout_);
     text += body_of(table);
     if (is_human) {
-        text += table.deviation ? format_mean_footer(table.elapsed, *table.deviation, table.runs, layout_.locale)
-                                : format_footer(table.elapsed, times, layout_.locale);
+        text += table.deviation
+                    ? format_mean_footer(table.elapsed, *table.deviation, table.runs, layout_.locale)
+                    : format_footer(table.elapsed, times, layout_.locale);
     }
     write(text);
     write_new_notes(table, "");
@@ -126,7 +128,8 @@ void Printer::write(const std::string& text) {
 void Printer::write_new_notes(const Table& table, std::string_view human_prefix) {
     if (!options_.notes) return;
     // --metric-only has no place for a reason or a flag.
-    auto notes = notes_on(table.rows, options_.metric_only && options_.json ? Layout::Style::separated : layout_.style);
+    auto notes = notes_on(table.rows,
+                          options_.metric_only && options_.json ? Layout::Style::separated : layout_.style);
     notes.insert(notes.end(), standing_notes_.begin(), standing_notes_.end());
     for (const auto& note : notes) {
         if (!noted_.insert(note).second) continue;

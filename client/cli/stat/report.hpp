@@ -18,7 +18,7 @@ struct Layout {
     Style style = Style::human;
     std::string separator;
     std::locale locale = std::locale::classic();  ///< of numbers in human output
-    bool has_cgroups = false;  ///< Every row then has that field.
+    bool has_cgroups = false;                     ///< Every row then has that field.
 };
 
 struct Table {
@@ -26,8 +26,8 @@ struct Table {
     Duration elapsed{};                 ///< the time that the rows cover
     std::optional<Duration> timestamp;  ///< of an interval's end, since the start
     std::optional<double> deviation;    ///< with -r: the standard error of `elapsed`, in percent
-    std::vector<Duration> runs;  ///< with -r: the elapsed time of each
-    bool is_summary = false;  ///< With -x it has that word in place of a timestamp.
+    std::vector<Duration> runs;         ///< with -r: the elapsed time of each
+    bool is_summary = false;            ///< With -x it has that word in place of a timestamp.
 };
 
 struct CpuTimes {
@@ -45,7 +45,8 @@ std::string format_details(const Table& table);
 
 /// What human output puts around the rows. `subject` is such as `'system wide'`.
 std::string format_heading(const std::string& subject);
-std::string format_footer(Duration elapsed, const std::optional<CpuTimes>& times, const std::locale& locale = std::locale::classic());
+std::string format_footer(Duration elapsed, const std::optional<CpuTimes>& times,
+                          const std::locale& locale = std::locale::classic());
 /// With `runs`, it lists them first.
 std::string format_mean_footer(Duration elapsed, double deviation, std::span<const Duration> runs = {},
                                const std::locale& locale = std::locale::classic());

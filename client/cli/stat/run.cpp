@@ -37,7 +37,9 @@ Subject subject_asked_for(const StatOptions& options, bool emulated) {
 void check_subject(Subject subject, const StatOptions& options) {
     const Aggregation by = options.breakdown.by;
     if (subject != Subject::cpus && by != Aggregation::global && by != Aggregation::thread) {
-        throw UsageError("-A and --per-socket, -core, -die and -node count CPUs, not tasks. Use them with -a or -C, and no -p.");
+        throw UsageError(
+            "-A and --per-socket, -core, -die and -node count CPUs, not tasks. Use them with -a or -C, and "
+            "no -p.");
     }
     if (subject != Subject::cpus && options.has_cgroups())
         throw UsageError("A cgroup is counted on CPUs. Use it with -a or -C, and no -p, -t or --per-thread.");
@@ -89,7 +91,9 @@ int status_after(std::optional<int> wait_status) {
 void blame_the_delay(std::vector<Table>& tables, const char* reason) {
     for (Table& table : tables) {
         for (Row& row : table.rows) {
-            if (row.outcome == Outcome::not_counted && row.from_counters && row.lacking && row.lacking->state == proto::State::off && row.enabled == Duration::zero()) row.reason = reason;
+            if (row.outcome == Outcome::not_counted && row.from_counters && row.lacking &&
+                row.lacking->state == proto::State::off && row.enabled == Duration::zero())
+                row.reason = reason;
         }
     }
 }
@@ -128,8 +132,10 @@ public:
         check_subject(subject_, options);
 
         const Aggregation by = options.breakdown.by;
-        const bool has_percore = std::ranges::any_of(selection_, [](const Selected& each) { return each.row.percore; });
-        if (by != Aggregation::core && by != Aggregation::die && by != Aggregation::node && !has_percore) return;
+        const bool has_percore =
+            std::ranges::any_of(selection_, [](const Selected& each) { return each.row.percore; });
+        if (by != Aggregation::core && by != Aggregation::die && by != Aggregation::node && !has_percore)
+            return;
         for (const proto::CpuPlace& place : client.cpus()) topology_[place.cpu] = place;
     }
 
@@ -137,7 +143,8 @@ public:
         Ending ending;
         for (int left = options_.runs; !finished_;) {
             if (left > 0) finished_ = --left == 0;
-            if (!run_hook(options_.before)) throw Refusal(ECHILD, "The command of --pre failed, so nothing more was run.");
+            if (!run_hook(options_.before))
+                throw Refusal(ECHILD, "The command of --pre failed, so nothing more was run.");
             if (options_.sync) ::sync();
             ending = run_once();
         }
@@ -153,9 +160,11 @@ private:
 
         auto counters = std::make_unique<Counters>(client::Client(daemon_.socket()), selection_, target,
                                                    options_.breakdown);
-        StopCondition stop_condition(command, std::move(processes), emulated_ ? std::vector<int>{} : options_.tids);
+        StopCondition stop_condition(command, std::move(processes),
+                                     emulated_ ? std::vector<int>{} : options_.tids);
         if (control_) {
-            stop_condition.also_serve([&] { return counters ? control_->fd() : -1; }, [&] { control_->serve(*counters, options_.notes); });
+            stop_condition.also_serve([&] { return counters ? control_->fd() : -1; },
+                                      [&] { control_->serve(*counters, options_.notes); });
         }
         std::optional<Meter> meter;
         if (!options_.delay) {
@@ -177,7 +186,8 @@ private:
             auto tables = count(*meter, counters->client().fd(), stop_condition);
             if (options_.interval && options_.summary) tables.push_back(meter->total());
             if (too_late) blame_the_delay(tables, "It was over before the delay of -D was.");
-            if (options_.start_disabled) blame_the_delay(tables, "It was not enabled through --control in this time.");
+            if (options_.start_disabled)
+                blame_the_delay(tables, "It was not enabled through --control in this time.");
             if (const auto& exit = stop_condition.exit(); exit && target.from_exec && !control_)
                 flag_if_dropped(tables, meter->longest_enabled(),
                                 target.inherit ? exit->since_exec : Duration{});
@@ -190,7 +200,8 @@ private:
             }
             finished_ = finished_ || stop_condition.last_run();
             report_fatal_signal(stop_condition.wait_status(), options_);
-            if (!run_hook(options_.after) && options_.notes) fmt::print(stderr, "# The command of --post failed.\n");
+            if (!run_hook(options_.after) && options_.notes)
+                fmt::print(stderr, "# The command of --post failed.\n");
             print(std::move(tables), stop_condition);
         } catch (const std::runtime_error& error) {
             // The counts are lost, but that is no reason to kill the user's command or leave it behind.
@@ -263,13 +274,16 @@ private:
         const auto& exit = stop_condition.exit();
         if (exit) add_cpu_times(tables.back(), exit->times);
         if (options_.runs <= 1) {
-            printer_->print_total(std::move(tables.back()), subject,
-                                  subject_ == Subject::command && exit ? std::optional(exit->times) : std::nullopt);
+            printer_->print_total(
+                std::move(tables.back()), subject,
+                subject_ == Subject::command && exit ? std::optional(exit->times) : std::nullopt);
             return;
         }
         // A run that was cut short would drag the mean down.
         if (totals_.empty() || !stop_condition.last_run()) totals_.push_back(std::move(tables.back()));
-        if (finished_) printer_->print_total(averaged(totals_), fmt::format("{} ({} runs)", subject, totals_.size()), {});
+        if (finished_)
+            printer_->print_total(averaged(totals_), fmt::format("{} ({} runs)", subject, totals_.size()),
+                                  {});
     }
 
     // These take their descriptors first, or one of our own could pass for the caller's.

@@ -13,7 +13,8 @@ namespace perfcore::cli {
 /// Everything that can end the counting: the command, the watched processes or threads, and signals.
 class StopCondition {
 public:
-    StopCondition(std::optional<Command>& command, std::vector<FileDescriptor> processes, std::vector<int> threads)
+    StopCondition(std::optional<Command>& command, std::vector<FileDescriptor> processes,
+                  std::vector<int> threads)
         : command_(command), processes_(std::move(processes)), threads_(std::move(threads)) {
         if (command) interrupts_.set_command(command->pid());
     }
@@ -28,7 +29,9 @@ public:
     std::optional<int> signal() const { return signal_; }
 
     /// Every wait also calls `serve` when the descriptor that `fd` gives is readable.
-    void also_serve(std::function<int()> fd, std::function<void()> serve) { service_ = {std::move(fd), std::move(serve)}; }
+    void also_serve(std::function<int()> fd, std::function<void()> serve) {
+        service_ = {std::move(fd), std::move(serve)};
+    }
     /// Waits until one of them has news, `other` is readable, or the time is up.
     void wait(int other, int timeout_ms);
     /// Waits this long, unless it is over sooner.

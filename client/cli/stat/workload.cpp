@@ -80,7 +80,8 @@ void Command::release() {
     checked(static_cast<int>(send(channel_.get(), &go, 1, MSG_NOSIGNAL)), "start the command");
     if (int code = 0; recv(channel_.get(), &code, sizeof code, MSG_WAITALL) == sizeof code) {
         if (code == ENOENT && (name_ == "record" || name_ == "report"))
-            throw UsageError("perf's 'stat {}' is not supported. Save the rows with -x or -j, and -o.", name_);
+            throw UsageError("perf's 'stat {}' is not supported. Save the rows with -x or -j, and -o.",
+                             name_);
         throw Refusal(code, "Cannot run {}: {}.", quote(name_), errno_text(code));
     }
     channel_ = {};
@@ -101,7 +102,8 @@ FileDescriptor watch_process(int pid) {
     if (watch) return watch;
     const int code = errno;
     if (code == ESRCH || code == EINVAL || code == ENOENT) {
-        throw Refusal(ESRCH, "There is no process {}. Give -p the id of a running process, and -t that of a thread.",
+        throw Refusal(ESRCH,
+                      "There is no process {}. Give -p the id of a running process, and -t that of a thread.",
                       pid);
     }
     throw Refusal(code, "Cannot watch process {}: {}.", pid, errno_text(code));
@@ -111,7 +113,8 @@ std::vector<int> threads_of(const std::vector<int>& pids) {
     std::vector<int> threads;
     for (const int pid : pids) {
         const std::vector<int> own = numbers_in(fmt::format("/proc/{}/task", pid));
-        if (own.empty()) throw Refusal(ESRCH, "Cannot list the threads of process {}; it may have exited.", pid);
+        if (own.empty())
+            throw Refusal(ESRCH, "Cannot list the threads of process {}; it may have exited.", pid);
         threads.insert(threads.end(), own.begin(), own.end());
     }
     return threads;
@@ -130,6 +133,8 @@ bool is_running(int thread) {
     return state != " Z" && state != " X";
 }
 
-std::string comm_of(int thread) { return read_text(fmt::format("/proc/{}/comm", thread)).value_or("unknown"); }
+std::string comm_of(int thread) {
+    return read_text(fmt::format("/proc/{}/comm", thread)).value_or("unknown");
+}
 
 }  // namespace perfcore::cli

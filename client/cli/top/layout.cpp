@@ -151,9 +151,10 @@ std::string cgroup_cell(const Row& row) {
     const bool was_idle = row.from_counters && row.enabled == Duration::zero() && row.flags.empty() &&
                           (!row.lacking || row.lacking->state != proto::State::error);
     if (was_idle) return "0";
-    if (row.outcome != Outcome::counted || !row.rate) return row.outcome == Outcome::not_supported ? "<not supported>" : "<not counted>";
-    return fmt::format("{}{}{}/s{}", row.is_estimate() ? "~" : "", abbreviated(*row.rate), row.unit.empty() ? "" : ' ' + row.unit,
-                       row.flags.empty() ? "" : "?");
+    if (row.outcome != Outcome::counted || !row.rate)
+        return row.outcome == Outcome::not_supported ? "<not supported>" : "<not counted>";
+    return fmt::format("{}{}{}/s{}", row.is_estimate() ? "~" : "", abbreviated(*row.rate),
+                       row.unit.empty() ? "" : ' ' + row.unit, row.flags.empty() ? "" : "?");
 }
 
 /// The busiest by the first event come first.
@@ -169,10 +170,14 @@ void add_cgroups(Screen& lines, const View& view, std::size_t columns) {
     for (const std::string& event : view.cgroup_events) rows.front().push_back(fmt::format("{:>12}", event));
     for (auto& [rate, cells] : by_rate) rows.push_back(std::move(cells));
     auto style = Line::Style::heading;
-    for (std::wstring& text : tabulated(rows, columns, 0)) lines.push_back({std::move(text), std::exchange(style, Line::Style::plain)});
+    for (std::wstring& text : tabulated(rows, columns, 0))
+        lines.push_back({std::move(text), std::exchange(style, Line::Style::plain)});
 
-    const auto has_mark = [](const std::string& cell) { return cell.starts_with('~') || cell.ends_with('?'); };
-    if (std::ranges::any_of(rows, [&](const Cells& row) { return std::any_of(row.begin() + 1, row.end(), has_mark); }))
+    const auto has_mark = [](const std::string& cell) {
+        return cell.starts_with('~') || cell.ends_with('?');
+    };
+    if (std::ranges::any_of(
+            rows, [&](const Cells& row) { return std::any_of(row.begin() + 1, row.end(), has_mark); }))
         add_wrapped(lines, "~ is an estimate, as the event was multiplexed. ? is in doubt.", columns);
     if (view.cgroups.empty()) add_wrapped(lines, "No cgroup that you may count matches.", columns);
     if (!view.cgroups_left_out.empty()) add_wrapped(lines, view.cgroups_left_out, columns);

@@ -26,7 +26,7 @@ struct PmuView {
 
 struct CgroupView {
     std::vector<Row> rows;  ///< of the last interval, one for each event; none before the first
-    Duration until{};  ///< when that ended
+    Duration until{};       ///< when that ended
 };
 
 struct View {

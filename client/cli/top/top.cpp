@@ -8,10 +8,8 @@
 #include <unistd.h>
 
 #include "base/descriptor_limit.hpp"
-#include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
 #include "client/cli/common/interrupts.hpp"
-#include "client/cli/counting/periods.hpp"
 #include "client/cli/terminal/terminal.hpp"
 #include "client/cli/top/watch.hpp"
 
@@ -45,9 +43,7 @@ public:
     }
 
 private:
-    void connect() {
-        watch_.emplace(socket_, options_);
-    }
+    void connect() { watch_.emplace(socket_, options_); }
 
     std::string socket_;
     TopOptions options_;
@@ -104,27 +100,6 @@ Ending show(Follower& follower) {
 
 }  // namespace
 }  // namespace top
-
-TopOptions parse_top(const Arguments& arguments) {
-    CLI::App app("Shows rates, running shares, counter occupancy and write budgets as they change.",
-                 "perfcore top");
-    app.footer(
-        "Without -e it counts a few events, and only on counters that nobody else wants.\n"
-        "Keys: q quits, c shows who holds the counters; Up, Down, PgUp, PgDn, Home and End scroll.");
-    TopOptions options;
-    std::optional<std::string> interval;
-    add_repeatable(app, "-e,--event", options.event_lists, "Events and {groups}; see 'perfcore list'")
-        ->type_name("LIST");
-    add_text(app, "-I,--interval", interval, "The time between readings; the default is 1000")
-        ->type_name("MS")
-        ->take_last();
-    options.cgroups.add_to(app);
-    refuse_extra(app, parse_options(app, arguments), 0);
-
-    if (interval) options.interval = parse_period("-I", *interval);
-    check_event_lists(options.event_lists);
-    return options;
-}
 
 Ending run(const DaemonOptions& where, const TopOptions& options) {
     if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) {

@@ -1,19 +1,9 @@
 #pragma once
 
-#include <chrono>
-
-#include "client/cli/common/command.hpp"
-#include "client/cli/counting/cgroup_feeds.hpp"
+#include "client/cli/top/options.hpp"
 
 namespace perfcore::cli {
 
-struct TopOptions {
-    std::vector<std::string> event_lists;
-    FollowOptions cgroups;
-    std::chrono::milliseconds interval{1000};
-};
-
-TopOptions parse_top(const Arguments& arguments);
 Ending run(const DaemonOptions& where, const TopOptions& options);
 
 }  // namespace perfcore::cli

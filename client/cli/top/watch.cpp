@@ -15,10 +15,13 @@ Watch::Watch(const std::string& socket, const TopOptions& options) : view_{.inte
     client::Client client(socket, Feed::patience);
     const bool by_cgroup = options.cgroups.pattern.has_value();
     const bool chosen = !options.event_lists.empty() || by_cgroup;
-    auto [selection, refusal] = chosen ? Defaults{select_events(client, options.event_lists)} : select_modest_events(client);
+    auto [selection, refusal] =
+        chosen ? Defaults{select_events(client, options.event_lists)} : select_modest_events(client);
     if (by_cgroup) {
         if (selection.empty()) selection = select_software_events(client);
-        const auto is_machines = [](const Selected& each) { return each.is_uncore() || !each.wants_counters(); };
+        const auto is_machines = [](const Selected& each) {
+            return each.is_uncore() || !each.wants_counters();
+        };
         const auto of_cgroups = std::ranges::stable_partition(selection, is_machines);
         follow_cgroups(socket, options, {of_cgroups.begin(), of_cgroups.end()});
         selection.erase(of_cgroups.begin(), of_cgroups.end());
@@ -40,17 +43,22 @@ Watch::Watch(const std::string& socket, const TopOptions& options) : view_{.inte
     for (auto& [pmu, names] : events) courtesies_.emplace(pmu, Courtesy(std::move(names)));
 }
 
-void Watch::follow_cgroups(const std::string& socket, const TopOptions& options, std::vector<Selected> selection) {
+void Watch::follow_cgroups(const std::string& socket, const TopOptions& options,
+                           std::vector<Selected> selection) {
     if (selection.empty()) throw UsageError("None of those events can tell one cgroup from another.");
     for (const Selected& selected : selection) view_.cgroup_events.push_back(selected.row.label);
     const auto read = [this](const std::string& path, Feed& feed, const proto::Reading& reading) {
         CgroupView& cgroup = view_.cgroups[path];
-        cgroup.rows = feed.counters().rows(reading.counts, reading.timestamp - std::exchange(cgroup.until, reading.timestamp));
+        cgroup.rows = feed.counters().rows(
+            reading.counts, reading.timestamp - std::exchange(cgroup.until, reading.timestamp));
     };
-    cgroups_.emplace(socket, options.cgroups, std::move(selection), options.interval,
-                     CgroupFeeds::Listener{.began = [this](const std::string& path, const Feed& feed) { view_.cgroups[path] = {.until = feed.started_at()}; },
-                                           .read = read,
-                                           .ended = [this](const std::string& path) { view_.cgroups.erase(path); }});
+    cgroups_.emplace(
+        socket, options.cgroups, std::move(selection), options.interval,
+        CgroupFeeds::Listener{
+            .began = [this](const std::string& path,
+                            const Feed& feed) { view_.cgroups[path] = {.until = feed.started_at()}; },
+            .read = read,
+            .ended = [this](const std::string& path) { view_.cgroups.erase(path); }});
 }
 
 Time Watch::update(Time now) {
@@ -63,7 +71,10 @@ Time Watch::update(Time now) {
         }
         if (cgroups_) {
             cgroups_->update(feed_->client());
-            view_.cgroups_left_out = cgroups_->left_out() == 0 ? "" : fmt::format("{} cgroups are left out. {}", cgroups_->left_out(), cgroups_->why_left_out());
+            view_.cgroups_left_out = cgroups_->left_out() == 0
+                                         ? ""
+                                         : fmt::format("{} cgroups are left out. {}", cgroups_->left_out(),
+                                                       cgroups_->why_left_out());
         }
         // On a large machine the status is long, and must not take more than a tenth of the time.
         const Duration took = Time::clock::now() - now;

@@ -6,7 +6,7 @@
 
 #include "client/cli/top/defaults.hpp"
 #include "client/cli/top/layout.hpp"
-#include "client/cli/top/top.hpp"
+#include "client/cli/top/options.hpp"
 
 namespace perfcore::cli::top {
 
@@ -26,7 +26,8 @@ public:
     Time update(Time now);
 
 private:
-    void follow_cgroups(const std::string& socket, const TopOptions& options, std::vector<Selected> selection);
+    void follow_cgroups(const std::string& socket, const TopOptions& options,
+                        std::vector<Selected> selection);
     void give_way(const proto::PmuStatus& pmu, Time now);
     void show(std::vector<proto::PmuStatus> pmus, Time now);
     void show(const proto::Reading& reading);

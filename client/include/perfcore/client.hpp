@@ -169,7 +169,7 @@ public:
     std::vector<std::variant<Event, Error>> open_all(const std::vector<proto::OpenRequest>& requests);
     /// Each request has the narrowing with the same index, if there is one.
     std::vector<std::variant<Event, Error>> open_all(const std::vector<proto::OpenRequest>& requests,
- const std::vector<proto::Narrowing>& narrowings);
+                                                     const std::vector<proto::Narrowing>& narrowings);
 
     /// These take one round trip. All events are tried, and then the first refusal is thrown.
     void enable(const Events& events, Scope scope = Scope::event);

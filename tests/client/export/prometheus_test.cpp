@@ -121,14 +121,21 @@ TEST_CASE("Prometheus scrapes two daemons, and rate() gives their emulated rates
 }
 
 TEST_CASE("Prometheus answers every query of the dashboard, while cgroups come and go") {
-    const std::string machine = contents(PERFCORE_SOURCE_DIR "/config/machines/thunderx2.toml") +
-                                "[emulator.models.cpu]\ntype = 'emu_cpu'\ncounters = 6\n"
-                                "[[device]]\ndriver = 'emu_cpu'\nbus = { type = 'emulator', model = 'cpu' }\n";
+    const std::string machine =
+        contents(PERFCORE_SOURCE_DIR "/config/machines/thunderx2.toml") +
+        "[emulator.models.cpu]\ntype = 'emu_cpu'\ncounters = 6\n"
+        "[[device]]\ndriver = 'emu_cpu'\nbus = { type = 'emulator', model = 'cpu' }\n";
     Connected rig({machine, "", false});
-    const RunningExporter exporter(rig.perfcore({"export", "-I", "100", "--window", "1000", "-M", "memory_bandwidth,ipc", "--for-each-cgroup", "^pods/"}));
+    const RunningExporter exporter(rig.perfcore({"export", "-I", "100", "--window", "1000", "-M",
+                                                 "memory_bandwidth,ipc", "--for-each-cgroup", "^pods/"}));
     const Scratch folder;
-    const std::string config = fmt::format("scrape_configs: [{{job_name: perfcore, scrape_interval: 200ms, static_configs: [{{targets: ['127.0.0.1:{}']}}]}}]", exporter.port);
-    Process prometheus({"prometheus", "--config.file", folder.write("prometheus.yml", config), "--storage.tsdb.path", folder.root() / "data", "--web.listen-address", "127.0.0.1:0"});
+    const std::string config = fmt::format(
+        "scrape_configs: [{{job_name: perfcore, scrape_interval: 200ms, static_configs: [{{targets: "
+        "['127.0.0.1:{}']}}]}}]",
+        exporter.port);
+    Process prometheus({"prometheus", "--config.file", folder.write("prometheus.yml", config),
+                        "--storage.tsdb.path", folder.root() / "data", "--web.listen-address",
+                        "127.0.0.1:0"});
     const int port = port_after(prometheus, R"(msg="Listening on" address=127.0.0.1:)");
     prometheus.await("Server is ready");
 
@@ -136,7 +143,8 @@ TEST_CASE("Prometheus answers every query of the dashboard, while cgroups come a
     const Json dashboard = Json::parse(contents(shipped + "dashboard.json"));
     for (const Json& panel : dashboard["panels"]) {
         for (const Json& target : panel["targets"]) {
-            const std::string expression = std::regex_replace(target["expr"].get<std::string>(), std::regex(R"(\$instance)"), ".*");
+            const std::string expression =
+                std::regex_replace(target["expr"].get<std::string>(), std::regex(R"(\$instance)"), ".*");
             answers[std::regex_replace(expression, std::regex(R"(\$__rate_interval)"), "3s")];
         }
     }
@@ -154,7 +162,8 @@ TEST_CASE("Prometheus answers every query of the dashboard, while cgroups come a
                 const auto values = query(port, expression);
                 answer = values.empty() ? std::nullopt : std::optional(values.begin()->second);
             }
-            return pod > 3 && std::ranges::all_of(answers, [](const auto& each) { return each.second.has_value(); });
+            return pod > 3 &&
+                   std::ranges::all_of(answers, [](const auto& each) { return each.second.has_value(); });
         },
         "an answer to every query");
     for (const auto& [expression, answer] : answers) {
@@ -167,13 +176,17 @@ TEST_CASE("Prometheus answers every query of the dashboard, while cgroups come a
 
 TEST_CASE("One late poll leaves Grace's bandwidth in doubt for a window, and no longer") {
     Connected rig({"grace"});
-    const RunningExporter exporter(rig.perfcore({"export", "-I", "1000", "--window", "3000", "-M", "memory_bandwidth"}));
-    const std::string doubtful = R"(perfcore_formula_doubtful{metric="memory_bandwidth",pmu="nvidia_scf_pmu_0",socket="0"})";
+    const RunningExporter exporter(
+        rig.perfcore({"export", "-I", "1000", "--window", "3000", "-M", "memory_bandwidth"}));
+    const std::string doubtful =
+        R"(perfcore_formula_doubtful{metric="memory_bandwidth",pmu="nvidia_scf_pmu_0",socket="0"})";
     const auto advance_until = [&](double value) {
         for (int seconds = 0; seconds < 10; ++seconds) {
             rig.advance(1s);
             std::this_thread::sleep_for(100ms);
-            if (const Samples samples = exporter.scrape(); samples.contains(doubtful) && samples.at(doubtful) == value) return true;
+            if (const Samples samples = exporter.scrape();
+                samples.contains(doubtful) && samples.at(doubtful) == value)
+                return true;
         }
         return false;
     };
@@ -187,17 +200,23 @@ TEST_CASE("One late poll leaves Grace's bandwidth in doubt for a window, and no 
 TEST_CASE("The exporter listens on IPv6, or writes a text file once") {
     const TestDaemon daemon(real_time_thunderx2());
     const std::string file = daemon.folder().root() / "perfcore.prom";
-    const Words once = daemon.perfcore({"export", "-M", "memory_bandwidth", "-I", "100", "--window", "300", "--textfile"});
+    const Words once =
+        daemon.perfcore({"export", "-M", "memory_bandwidth", "-I", "100", "--window", "300", "--textfile"});
     CHECK(run(once + Words{file}).status == 0);
     require_success({"sh", "-c", R"(promtool check metrics <"$0")", file});
-    CHECK_THAT(contents(file), has_text("perfcore_up 1") && has_text("\nperfcore_metric_memory_bandwidth_bytes_per_second{"));
+    CHECK_THAT(contents(file),
+               has_text("perfcore_up 1") && has_text("\nperfcore_metric_memory_bandwidth_bytes_per_second{"));
     CHECK_THAT(run(once + Words{file + "/x/y"}).err, has_text("Cannot write"));
 
     Process exporter(daemon.perfcore({"export", "--listen", "[::1]:0"}));
-    wait_until([&] { return exporter.has_ended() || has_text("Connected").match(exporter.err()); }, "the exporter");
+    wait_until([&] { return exporter.has_ended() || has_text("Connected").match(exporter.err()); },
+               "the exporter");
     NEEDS(!has_text("Cannot listen").match(exporter.err()), "IPv6 on the loopback interface.")
     const int port = port_after(exporter, "Serving http://[::1]:");
-    CHECK_THAT(run({"sh", "-c", R"(printf 'GET /metrics HTTP/1.0\r\n\r\n' | socat -t 60 - "TCP6:[::1]:$0")", std::to_string(port)}).out, has_text("perfcore_up"));
+    CHECK_THAT(run({"sh", "-c", R"(printf 'GET /metrics HTTP/1.0\r\n\r\n' | socat -t 60 - "TCP6:[::1]:$0")",
+                    std::to_string(port)})
+                   .out,
+               has_text("perfcore_up"));
 }
 
 }  // namespace

@@ -12,8 +12,11 @@ class CgroupRig : public CpuRig {
 public:
     using CpuRig::CpuRig;
 
-    void move(int pid, const std::string& cgroup) { call("emulator.cgroup", {{"pid", pid}, {"cgroup", cgroup}}); }
-    Handle open_in(const std::string& cgroup, Json options = Json::object(), const std::string& event = "instructions") {
+    void move(int pid, const std::string& cgroup) {
+        call("emulator.cgroup", {{"pid", pid}, {"cgroup", cgroup}});
+    }
+    Handle open_in(const std::string& cgroup, Json options = Json::object(),
+                   const std::string& event = "instructions") {
         options["cpu"] = 0;
         options["cgroup"] = cgroup;
         return open(event, options);
@@ -22,11 +25,13 @@ public:
 
 }  // namespace
 
-TEST_CASE_METHOD(CgroupRig, "A cgroup's event counts while it or a descendant runs on its CPU, and only then") {
+TEST_CASE_METHOD(CgroupRig,
+                 "A cgroup's event counts while it or a descendant runs on its CPU, and only then") {
     move(1, "a/x");
     move(2, "ab");
     const std::string event = GENERATE("instructions", "cpu-clock");
-    const Handles handles{open_in("a/x", {}, event), open_in("/a//", {}, event), open_in("ab", {}, event), open_in("/", {}, event)};
+    const Handles handles{open_in("a/x", {}, event), open_in("/a//", {}, event), open_in("ab", {}, event),
+                          open_in("/", {}, event)};
     advance(1ms);
     run(1, 0);
     advance(2ms);
@@ -49,7 +54,8 @@ TEST_CASE("Cgroups that never run together each have all counters, and share the
     CgroupRig rig(cpu_policy("counters = 1\nmux = 'off'"));
     rig.move(1, "a");
     rig.move(2, "b");
-    const Handles handles{rig.open_in("a"), rig.open_in("b"), rig.open_in("b"), rig.open_in("b", {}, "cycles")};
+    const Handles handles{rig.open_in("a"), rig.open_in("b"), rig.open_in("b"),
+                          rig.open_in("b", {}, "cycles")};
     for (const int pid : {1, 2, 1}) {
         rig.run(pid, 0);
         rig.advance(10ms);
@@ -73,7 +79,8 @@ TEST_CASE("A cgroup's groups take turns with those of the CPU") {
     CHECK(rig.totals(of_cpu) == Totals{60 * ms, 100 * ms, 60 * ms});
 }
 
-TEST_CASE_METHOD(CgroupRig, "A removed cgroup's events keep their counts, and a new one of that name is another") {
+TEST_CASE_METHOD(CgroupRig,
+                 "A removed cgroup's events keep their counts, and a new one of that name is another") {
     move(1, "a");
     const Handle before = open_in("a");
     run(1, 0);
@@ -130,9 +137,11 @@ TEST_CASE("Under random moves, switches and policies, a cgroup is enabled for ju
         const int pid = static_cast<int>(1 + (random() % 3));
         const auto some = std::next(events.begin(), events.empty() ? 0 : std::ssize(events) * (pid - 1) / 3);
         const auto action = random() % 20;
-        if (action < 3 || events.empty()) events[rig.open_in(cgroup, {}, pid == 1 ? "instructions:ukh" : "instructions")] = {cgroup};
+        if (action < 3 || events.empty())
+            events[rig.open_in(cgroup, {}, pid == 1 ? "instructions:ukh" : "instructions")] = {cgroup};
         if (action == 3 && some != events.end()) rig.close(events.extract(some).key());
-        if (action == 4 && some != events.end()) rig.control((some->second.enabled ^= true) ? "enable" : "disable", some->first);
+        if (action == 4 && some != events.end())
+            rig.control((some->second.enabled ^= true) ? "enable" : "disable", some->first);
         if (action == 5) REQUIRE(rig.reload(cpu_policy(policies[random() % 4])));
         if (action > 5 && action < 10) rig.move(pid, cgroup_of[pid] = cgroup);
         if (action >= 10) rig.run(running = action == 10 ? 0 : pid, 0);
@@ -140,7 +149,8 @@ TEST_CASE("Under random moves, switches and policies, a cgroup is enabled for ju
         const auto time = static_cast<std::int64_t>(random() % (6 * ms));
         rig.advance(Duration{time});
         for (auto& [handle, event] : events) {
-            if (event.enabled && (running == 0 ? "/" : cgroup_of[running]).starts_with(event.cgroup)) event.time += time;
+            if (event.enabled && (running == 0 ? "/" : cgroup_of[running]).starts_with(event.cgroup))
+                event.time += time;
         }
     }
     for (const auto& [handle, event] : events) {

@@ -20,21 +20,27 @@ Words listed_cgroups(Wire& wire) {
     return paths;
 }
 
-std::string grant(const std::string& keys) { return "[[access]]\nusers = 60001\npmus = 'software'\n" + keys + '\n'; }
+std::string grant(const std::string& keys) {
+    return "[[access]]\nusers = 60001\npmus = 'software'\n" + keys + '\n';
+}
 
 }  // namespace
 
-TEST_CASE_METHOD(RealCgroups, "A user counts and sees only the cgroups that it was granted, with their descendants") {
+TEST_CASE_METHOD(RealCgroups,
+                 "A user counts and sees only the cgroups that it was granted, with their descendants") {
     NEEDS_ROOT()
     if (!are_available()) return;
     for (const char* cgroup : {"/web1/x", "/web1b", "/db/web2"}) make(cgroup);
-    TestDaemon daemon({"", grant(fmt::format("cgroups = ['{}/web?']", name())) + "[[access]]\nusers = 60002\npmus = '*'\nsystem_wide = true\nkernel = true\n"});
+    TestDaemon daemon({"", grant(fmt::format("cgroups = ['{}/web?']", name())) +
+                               "[[access]]\nusers = 60002\npmus = '*'\nsystem_wide = true\nkernel = true\n"});
     Wire root = daemon.connect();
     UserClient granted(daemon, alice);
     UserClient system_wide(daemon, bob);
 
-    for (const std::string& cgroup : {name("/web1"), '/' + name("/./web1/x/")}) CHECK(try_cgroup(*granted, cgroup) == "ok");
-    for (const std::string& cgroup : {std::string("/"), name(), name("/web1b"), name("/db/web2"), name("/absent")}) {
+    for (const std::string& cgroup : {name("/web1"), '/' + name("/./web1/x/")})
+        CHECK(try_cgroup(*granted, cgroup) == "ok");
+    for (const std::string& cgroup :
+         {std::string("/"), name(), name("/web1b"), name("/db/web2"), name("/absent")}) {
         CAPTURE(cgroup);
         try_cgroup(root, cgroup);  // so there is a counter that they could share
         CHECK(try_cgroup(*granted, cgroup) == "EACCES");
@@ -47,7 +53,8 @@ TEST_CASE_METHOD(RealCgroups, "A user counts and sees only the cgroups that it w
     CHECK(listed_cgroups(*system_wide).empty());
 
     const Handle handle = granted->open("page-faults:u", {{"cgroup", name("/web1")}, {"cpu", 0}});
-    REQUIRE(daemon.reload(grant("cgroups = '*'") + "[[access]]\nusers = 60001\npmus = 'tracepoint'\ncgroups = '/'\n"));
+    REQUIRE(daemon.reload(grant("cgroups = '*'") +
+                          "[[access]]\nusers = 60001\npmus = 'tracepoint'\ncgroups = '/'\n"));
     CHECK(granted->read(handle)["state"] == "active");
     CHECK(try_cgroup(*granted, "/") == "EACCES");  // Grants do not add up.
     REQUIRE(daemon.reload(grant(fmt::format("cgroups = '{}/web1/x'", name()))));
@@ -64,7 +71,8 @@ TEST_CASE_METHOD(RealCgroups, "A client's paths begin at its own cgroup namespac
     const bool is_root = GENERATE(true, false);
     UserClient contained(daemon, [&] {
         enter("/inside");
-        if (::unshare(CLONE_NEWCGROUP | CLONE_NEWNS) != 0 || ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
+        if (::unshare(CLONE_NEWCGROUP | CLONE_NEWNS) != 0 ||
+            ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
             throw std::runtime_error("cannot make the namespaces");
         if (has_own_mount) {
             ::mount(folder("/inside").c_str(), mount_point.root().c_str(), nullptr, MS_BIND, nullptr);
@@ -78,7 +86,8 @@ TEST_CASE_METHOD(RealCgroups, "A client's paths begin at its own cgroup namespac
 
     Handles handles;
     const Json cpus = contained->call("cpus")["cpus"];
-    for (const Json& cpu : cpus) handles.push_back(contained->open("page-faults:u", {{"cgroup", "app"}, {"cpu", cpu["cpu"]}}));
+    for (const Json& cpu : cpus)
+        handles.push_back(contained->open("page-faults:u", {{"cgroup", "app"}, {"cpu", cpu["cpu"]}}));
     const auto faults_after = [&](const char* cgroup) {
         const Puppet task({[&] {
             enter(cgroup);
@@ -100,7 +109,8 @@ TEST_CASE("A filter takes the grants for tracepoints and for kernel mode") {
     const std::string event = "syscalls:sys_enter_kill:u";
     const Json filtered{{"cpu", 0}, {"filter", "sig == 0"}};
     CHECK(UserClient(daemon, alice)->open_outcome(event, {{"cpu", 0}}) == "ok");
-    CHECK_THAT(try_open(*UserClient(daemon, alice), event, filtered), has_text("EACCES") && has_text("kernel = true"));
+    CHECK_THAT(try_open(*UserClient(daemon, alice), event, filtered),
+               has_text("EACCES") && has_text("kernel = true"));
     CHECK(UserClient(daemon, bob)->open_outcome(event, filtered) == "ok");
 }
 

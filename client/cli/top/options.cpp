@@ -1,0 +1,29 @@
+#include "client/cli/top/options.hpp"
+
+#include "client/cli/common/arguments.hpp"
+#include "client/cli/counting/periods.hpp"
+
+namespace perfcore::cli {
+
+TopOptions parse_top(const Arguments& arguments) {
+    CLI::App app("Shows rates, running shares, counter occupancy and write budgets as they change.",
+                 "perfcore top");
+    app.footer(
+        "Without -e it counts a few events, and only on counters that nobody else wants.\n"
+        "Keys: q quits, c shows who holds the counters; Up, Down, PgUp, PgDn, Home and End scroll.");
+    TopOptions options;
+    std::optional<std::string> interval;
+    add_repeatable(app, "-e,--event", options.event_lists, "Events and {groups}; see 'perfcore list'")
+        ->type_name("LIST");
+    add_text(app, "-I,--interval", interval, "The time between readings; the default is 1000")
+        ->type_name("MS")
+        ->take_last();
+    options.cgroups.add_to(app);
+    refuse_extra(app, parse_options(app, arguments), 0);
+
+    if (interval) options.interval = parse_period("-I", *interval);
+    check_event_lists(options.event_lists);
+    return options;
+}
+
+}  // namespace perfcore::cli
