@@ -41,7 +41,8 @@ Duration HostTimeline::elapsed() {
     } catch (const Refusal&) {
         return elapsed_;
     }
-    return elapsed_ = std::max(elapsed_, Duration{words[1]});
+    const bool of_cgroup = dummy_.spec().request.cgroup >= 0;  // Its time_enabled can be false.
+    return elapsed_ = std::max(elapsed_, Duration{words[of_cgroup ? 2 : 1]});
 }
 
 bool HostTimeline::is_unused() {

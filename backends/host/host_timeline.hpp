@@ -15,7 +15,7 @@ public:
     virtual void begin_now() = 0;
 };
 
-/// A task's time, or a cgroup's on one CPU: the time_enabled of a `dummy` event that is never stopped.
+/// A task's time, or a cgroup's on one CPU: that of a `dummy` event that is never stopped.
 class HostTimeline final : public TaskTimeline {
 public:
     /// Refuses with ESRCH unless the pid still stands for that task afterwards.

@@ -308,14 +308,30 @@ Reading KernelGroup::read(Member& member, OperationId operation) {
     if (!member.event) return member.latest;
     if (pool_) return pool_->read(*member.event, operation);
     const bool whole = request_of(member).read_group;
-    if (whole && fetched_in_ == operation) return member.latest;
-
-    Member& source = whole ? leader() : member;
-    const bool watched = &source == &leader() && may_lose_time() && (source.enabled || armed_);
-    if (!(watched ? fetch_beside_timeline() : fetch(source))) throw no_counter_for(source.event->spec());
-    fetched_in_ = operation;
-    member.latest.dropped = cgroups_ && !cgroups_->witness.is_whole();
+    if (!whole || fetched_in_ != operation) {
+        Member& source = whole ? leader() : member;
+        const bool watched = &source == &leader() && may_lose_time() && (source.enabled || armed_);
+        if (!(watched ? fetch_beside_timeline() : fetch(source))) throw no_counter_for(source.event->spec());
+        fetched_in_ = operation;
+        member.latest.dropped = cgroups_ && !cgroups_->witness.is_whole();
+    }
+    if (cgroups_) drop_false_time(member, operation);
     return member.latest;
+}
+
+/// Once an earlier event has been closed while its cgroup ran, Linux can add to the time_enabled of that
+/// cgroup's events while it is away. That would look like multiplexing, and the count would be scaled up.
+void KernelGroup::drop_false_time(Member& member, OperationId operation) {
+    Reading::Times& times = *member.latest.times;
+    Duration possible = times.running - member.checked.running;
+    if (any_member(&EventSpec::has_counters)) {
+        const Duration now = timeline_->elapsed_in(operation);
+        possible = std::max(possible, now - std::exchange(member.cgroup_time, now));
+    }
+    const Duration excess = std::max(Duration::zero(), times.enabled - member.checked.enabled - possible);
+    times.enabled -= excess;
+    member.offset.enabled -= excess;
+    member.checked = times;
 }
 
 bool KernelGroup::any_member(bool EventSpec::* property) const {

@@ -54,6 +54,8 @@ public:
         /// Added to the kernel's times, which jump when a group read no longer gives the old leader's.
         Reading::Times offset;
         std::uint64_t raw_offset = 0;  ///< what it counted in a pool
+        Reading::Times checked;        ///< its times when they were last held to its cgroup's
+        Duration cgroup_time{};        ///< its cgroup's time then
 
         bool held() const { return holds + old_holds > 0; }
     };
@@ -94,6 +96,7 @@ private:
     bool any_member(bool EventSpec::* property) const;
     bool may_lose_time() const;
     bool fetch_beside_timeline();
+    void drop_false_time(Member& member, OperationId operation);
     bool fetch(Member& member);
 
     System system_;

@@ -1,6 +1,7 @@
 #include "daemon/access/ptrace_check.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <linux/capability.h>
 #include <linux/nsfs.h>
@@ -86,7 +87,7 @@ void PtraceCheck::look_at_client(int socket) {
 }
 
 // The kernel names a namespace's root only to those within it. But a container mounts its cgroups at that
-// root, and without such a mount the client's own cgroup is the highest that is sure to be inside.
+// root, which after nsenter does not hold the client. Without such a mount the client's own cgroup has to do.
 void PtraceCheck::look_at_cgroups(const FileDescriptor& folder) {
     struct stat ours{};
     struct stat theirs{};
@@ -97,18 +98,24 @@ void PtraceCheck::look_at_cgroups(const FileDescriptor& folder) {
     const auto cgroups = host::TaskCgroups::read(folder);
     knows_cgroup_root_ = cgroups.has_value();
     if (!cgroups) return;
-    std::string deepest = "/";
-    for (const auto& [root, point] : cgroups->mounts) {
-        if (root.size() > deepest.size() && (cgroups->own + '/').starts_with(root + '/')) deepest = root;
-    }
-    cgroup_root_ = deepest != "/" ? deepest : cgroups->own;
+    std::set<std::string> roots;
+    for (const host::CgroupMount& mount : cgroups->mounts) roots.insert(mount.root);
+    roots.erase("/");
+    const auto holds_client = [&](const std::string& root) {
+        return (cgroups->own + '/').starts_with(root + '/');
+    };
+    const auto deepest = std::find_if(roots.rbegin(), roots.rend(), holds_client);
+    cgroup_root_ = deepest != roots.rend() ? *deepest : roots.size() == 1 ? *roots.begin() : cgroups->own;
+    knows_cgroup_root_ =
+        deepest != roots.rend() || roots.size() == 1 || (roots.empty() && cgroups->own != "/");
 }
 
 std::optional<std::string> PtraceCheck::cgroup_root() const {
     if (blindness_) throw Refusal(*blindness_);
     if (knows_cgroup_root_) return cgroup_root_;
     throw Refusal(EACCES,
-                  "The daemon cannot tell which cgroup namespace you are in; it needs CAP_SYS_PTRACE.");
+                  "The daemon cannot tell where your cgroup namespace begins. It needs CAP_SYS_PTRACE, and "
+                  "you one cgroup mount at that root.");
 }
 
 std::optional<Pid> PtraceCheck::translate(Pid pid) const {

@@ -96,7 +96,7 @@ and an event that was not counted with the reason.
 	Do not group a metric's events. The other two ask for what is done anyway.
 
 *--filter* _filter_
-	Count only those hits of the tracepoint before it.
+	Count only those hits of the tracepoints in the *-e* before it.
 
 *--all-user*, *--all-kernel*
 	Count in that mode only.

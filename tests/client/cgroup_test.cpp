@@ -84,6 +84,28 @@ TEST_CASE_METHOD(RealCgroups,
     CHECK(descriptors_of(rig.pid()) == before);
 }
 
+// In about half of these counts, Linux adds to the time_enabled of the empty cgroup.
+TEST_CASE_METHOD(RealCgroups, "A cgroup that was running when an earlier count ended is not scaled up") {
+    if (!are_available()) return;
+    const TestDaemon daemon({});
+    for (int attempt = 0; attempt < 4; ++attempt) {
+        const std::string cgroup = fmt::format("/{}", attempt);
+        make(cgroup);
+        {
+            const TestDaemon earlier({});
+            std::ofstream(folder(cgroup) + "/cgroup.procs") << earlier.pid();
+            run({"taskset", "-p", "1", std::to_string(earlier.pid())});
+            REQUIRE(run(earlier.perfcore({"stat", "-a", "-e", "cs", "-G", name(cgroup), "true"})).status ==
+                    0);
+        }
+        for (int count = 0; count < 2; ++count) {
+            const Finished stat =
+                run(daemon.perfcore({"stat", "-a", "-x;", "-e", "cs", "-G", name(cgroup), "sleep", "0.02"}));
+            CHECK(rows_in(stat.err).at(0).at(5) == "100.00");
+        }
+    }
+}
+
 TEST_CASE("Threads count system calls as under perf, one by one or together") {
     const TestDaemon daemon({});
     NEEDS_KERNEL(daemon)

@@ -101,7 +101,7 @@ TEST_CASE("a mistake on the command line is named") {
         {{"stat", "-I", "1s"}, "milliseconds"},
         {{"stat", "-I", "-1"}, "milliseconds"},
         {{"stat", "-r", "-1"}, "number of times"},
-        {{"stat", "-D", "-1"}, "--control"},
+        {{"stat", "-D", "-2"}, "-D 1000"},
         {{"stat", "-D", "1s"}, "-D 1000"},
         {{"stat", "--interval-count", "2"}, "Add -I"},
         {{"stat", "--timeout", "100", "-I", "10"}, "does not go with -I"},

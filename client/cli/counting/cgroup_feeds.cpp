@@ -47,13 +47,15 @@ void CgroupFeeds::update(client::Client& client) {
     }
 
     left_out_ = 0;
+    is_full_ = false;
     for (const proto::Cgroup& cgroup : matching) {
-        if (!feeds_.contains(cgroup.path) && (left_out_ > 0 || !follow(cgroup))) ++left_out_;
+        if (!feeds_.contains(cgroup.path) && (is_full_ || !follow(cgroup))) ++left_out_;
     }
 }
 
 bool CgroupFeeds::follow(const proto::Cgroup& cgroup) {
-    if (feeds_.size() >= options_.most) {
+    is_full_ = feeds_.size() >= options_.most;
+    if (is_full_) {
         why_left_out_ = fmt::format("More than {} cgroups match. Narrow the pattern, or raise --max-cgroups.",
                                     options_.most);
         return false;
@@ -68,7 +70,8 @@ bool CgroupFeeds::follow(const proto::Cgroup& cgroup) {
         feeds_[cgroup.path] = {cgroup.id, std::move(feed)};
         return true;
     } catch (const client::Error& error) {
-        if (error.code() != EMFILE && error.code() != ENOSPC) throw;
+        is_full_ = error.code() == EMFILE || error.code() == ENOSPC;
+        if (!is_full_ && error.code() != EACCES) throw;  // A cgroup may be granted for other PMUs alone.
         why_left_out_ = error.what();
         return false;
     }

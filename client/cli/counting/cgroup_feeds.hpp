@@ -66,6 +66,7 @@ private:
     Listener listener_;
     std::map<std::string, Followed> feeds_;
     std::size_t left_out_ = 0;
+    bool is_full_ = false;
     std::string why_left_out_;
 };
 

@@ -30,9 +30,10 @@ std::shared_ptr<regex_t> compiled(const std::string& expression) {
 CgroupPattern::CgroupPattern(const std::string& list) {
     const bool has_expressions = list.find_first_of("{}[]()|*+?^$") != std::string::npos;
     for (const std::string_view item : split_at(',', list)) {
-        if (item.empty()) continue;
         if (has_expressions) {
-            expressions_.push_back(compiled(std::string(item)));
+            if (!item.empty()) expressions_.push_back(compiled(std::string(item)));
+        } else if (item.empty()) {
+            if (!list.empty()) names_.emplace_back("/");  // perf takes it for the root too.
         } else {
             blaming_usage([&] { return CgroupPath(item); });
             names_.emplace_back(item);

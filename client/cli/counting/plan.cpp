@@ -221,6 +221,8 @@ void absorb_refusal(std::vector<Selected>& selection, const Part& part, const cl
     }
     const bool unsupported =
         code == ENOENT || code == ENXIO || code == ENOSYS || code == EOPNOTSUPP || code == EINVAL;
+    if (code == EACCES && selected.row.cgroup)
+        throw client::Error(code, fmt::format("{}: {}", quote(*selected.row.cgroup), refusal.what()));
     if (!unsupported || (code == EINVAL && !selected.filter.empty())) throw client::Error(refusal);
     if (part.request.leader && selected.weak) {
         selected.with_guests.reset();

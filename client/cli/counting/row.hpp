@@ -81,6 +81,7 @@ struct Row {
     std::optional<std::string> cgroup;
     std::optional<ToolEvent> tool;
     bool percore = false;
+    bool is_term = false;                ///< It is counted for a metric.
     std::size_t cpus = 0;                ///< how many it was counted on
     std::string pmu;                     ///< only if PMUs are not merged
     std::optional<double> deviation;     ///< with -r: the standard error, in percent of the value

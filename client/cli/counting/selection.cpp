@@ -140,6 +140,7 @@ void append_definition(std::vector<Selected>& selection, const std::vector<metri
             definition->pmu.empty() || matches[i].size() > 1 ? definition->pmu : matches[i].front().pmu;
         auto event = events::parse_event(metrics::Definition::event_on(pmu, definition->terms[i]));
         Selected term{.row = row_for(event), .group = group, .term = MetricTerm{definition, i, incomplete}};
+        term.row.is_term = true;
         if (event.label) event = {.typed = *event.label};  // so that unmerged rows name their PMUs
         selection.push_back(merged(std::move(term), event, std::move(matches[i])));
     }
@@ -171,7 +172,6 @@ void append_metrics(std::vector<Selected>& selection, client::Client& client,
 std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists) {
     std::vector<Selected> all;
     std::size_t groups = 0;
-    std::size_t typed = 0;
     for (std::size_t list = 0; list < lists.size(); ++list) {
         for (const auto& group : events::parse_event_list(lists[list])) {
             const auto number = group.braced ? std::optional(groups++) : std::nullopt;
@@ -180,10 +180,8 @@ std::vector<Selected> select_events(client::Client& client, const std::vector<st
                     selected.group = number;
                     selected.weak = group.weak;
                     selected.list = list;
-                    selected.typed = typed;
                     all.push_back(std::move(selected));
                 }
-                ++typed;
             }
         }
     }

@@ -29,8 +29,7 @@ struct Selected {
         with_guests;  ///< the refusal that leaving out virtual machines may have caused
     std::vector<std::string> unmerged_labels;  ///< one for each match, if there are several
     std::optional<MetricTerm> term;
-    std::size_t list = 0;   ///< which of the lists it is from
-    std::size_t typed = 0;  ///< which event of all lists; a glob's tracepoints have the same number
+    std::size_t list = 0;  ///< which of the lists it is from
     std::string filter;
     std::vector<std::string> exclude;  ///< beyond its modifiers
     bool cgroup_may_go = false;        ///< Its cgroup was listed a moment ago, and not named by the user.

@@ -43,6 +43,7 @@ void CgroupTotals::update(client::Client& client, std::span<const proto::PmuStat
     std::erase_if(entries_, [expired = Time::clock::now() - window_](const auto& each) {
         return each.second.ended_at.value_or(Time::max()) < expired;
     });
+    if (feeds_->followed() + feeds_->left_out() == 0) tell("No cgroup that you may count matches just now.");
     if (feeds_->left_out() > 0) tell("Some cgroups are left out. " + feeds_->why_left_out());
     for (auto& [path, entry] : entries_) {
         for (const std::string& sentence : entry.totals.take_news()) tell("In a cgroup: " + sentence);

@@ -13,7 +13,8 @@
 #include "client/cli/counting/periods.hpp"
 #include "client/cli/export/cgroup_totals.hpp"
 #include "client/cli/export/health.hpp"
-#include "client/cli/export/server.hpp"
+#include "client/cli/export/text_file.hpp"
+#include "client/cli/http/server.hpp"
 
 namespace perfcore::cli {
 namespace exporter {
@@ -155,7 +156,7 @@ Ending run(const DaemonOptions& where, const ExportOptions& options) {
     const std::string socket =
         own_daemon ? own_daemon->socket() : where.socket.value_or(client::default_socket());
 
-    const Interrupts interrupts;  // before the server's threads, which inherit the signal mask
+    const Interrupts interrupts;  // before the server's thread, which inherits the signal mask
     std::signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();  // Each cgroup takes one.
 
@@ -187,11 +188,11 @@ Ending run(const DaemonOptions& where, const ExportOptions& options) {
     }
 
     exporter::Server server(options.listen);
-    server.publish(source.page());
+    server.publish(source.page().text());
     exporter::say(fmt::format("Serving {}", server.url()));
     do {
         source.update(socket);
-        server.publish(source.page());
+        server.publish(source.page().text());
         if (own_daemon && !source.connected()) throw Refusal(ECHILD, "The private perfcored has ended.");
     } while (await_news(std::chrono::milliseconds::max()));
     return {};

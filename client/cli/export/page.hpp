@@ -35,6 +35,9 @@ struct Page {
         families.try_emplace(name, Family{Type::gauge, help}).first->second.samples[labels] = value;
     }
 
+    /// In Prometheus's text format.
+    std::string text() const;
+
     std::map<std::string, Family> families;
 };
 

@@ -30,7 +30,7 @@ void add_filters(std::span<Selected> typed, const StatOptions& options) {
     for (const auto& filter : options.filters) {
         const std::span before = events_before(filter, typed);
         for (Selected& each : before) {
-            if (each.typed != before.back().typed) continue;
+            if (each.list != before.back().list) continue;
             if (each.matches.empty() || each.matches.front().pmu != "tracepoint")
                 throw UsageError("--filter follows {}, which is no tracepoint.", quote(each.row.label));
             each.filter =

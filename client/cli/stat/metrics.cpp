@@ -94,7 +94,7 @@ std::optional<Metric> metric_of(const Row& row, const Neighbours& neighbours, Du
 
 std::optional<std::string> metric_heading(const Row& row) {
     if (row.metric) return defined_metric(*row.metric).unit;
-    if (row.outcome == Outcome::not_supported) return std::nullopt;
+    if (row.outcome == Outcome::not_supported || row.is_term) return std::nullopt;
     if (row.generic == "cpu-cycles") return "GHz";
     const auto* ratio = std::ranges::find(ratios, row.generic, &Ratio::event);
     if (ratio == ratios.end()) return std::nullopt;

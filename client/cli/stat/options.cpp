@@ -54,7 +54,7 @@ void check_combination(const StatOptions& options) {
     if (!options.cgroups.empty() && options.cgroups.front().lists == 0 && options.metric_lists.empty())
         throw UsageError("-G is about the events before it. Put -e first, or use --for-each-cgroup.");
     if (!options.filters.empty() && options.filters.front().lists == 0)
-        throw UsageError("--filter is about the tracepoint before it. Put -e first.");
+        throw UsageError("--filter is about the tracepoints of the -e before it. Put -e first.");
     for (const std::string& list : options.metric_lists) {
         if (!list.ends_with(".toml")) continue;
         throw UsageError(
@@ -97,7 +97,7 @@ void add_event_options(CLI::App& app, StatOptions& options, Texts& texts) {
         ->type_name("LIST");
     add_repeatable(app, "-M,--metrics", options.metric_lists, "Metrics; see 'perfcore list metrics'")
         ->type_name("LIST");
-    add_repeatable(app, "--filter", texts.filters, "Count only some hits of the tracepoint before it")
+    add_repeatable(app, "--filter", texts.filters, "Count only some hits of the last -e's tracepoints")
         ->type_name("FILTER");
     auto* const cgroups =
         add_repeatable(app, "-G,--cgroup", texts.cgroups, "A cgroup for each event before it, or one for all")
@@ -207,6 +207,7 @@ void read_texts(const Texts& texts, StatOptions& options) {
         options.output_fd = whole_number(*texts.output_fd);
         if (!options.output_fd)
             throw UsageError("{} is not a descriptor. Write it as in --log-fd 3.", quote(*texts.output_fd));
+        if (options.output_fd == 0) options.output_fd.reset();  // perf takes that for none.
     }
     if (texts.cpus) {
         options.cpus_as_typed = *texts.cpus;

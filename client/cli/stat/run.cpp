@@ -66,6 +66,7 @@ bool run_hook(const std::optional<std::string>& script) {
 
 void add_cpu_times(Table& table, const CpuTimes& times) {
     for (Row& row : table.rows) {
+        if (row.cgroup) continue;  // The command need not have run there.
         if (row.tool == ToolEvent::user_time) set_time(row, times.user);
         if (row.tool == ToolEvent::system_time) set_time(row, times.system);
     }
@@ -234,6 +235,9 @@ private:
         }
         if (options_.breakdown.by != Aggregation::thread) return target;
         for (const int task : target.tasks) target.comms[task] = emulated_ ? "task" : comm_of(task);
+        if (command && subject_ == Subject::all_threads)  // Until its exec it has our name.
+            target.comms[command->pid()] =
+                std::filesystem::path(options_.command.front()).filename().string().substr(0, 15);
         return target;
     }
 

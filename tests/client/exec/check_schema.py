@@ -84,6 +84,12 @@ def use_every_method(call: Recorder) -> None:
     call("emulator.fork", pid=7, child=8)
     call("emulator.exec", pid=8)
     call("emulator.exit", pid=8)
+    call("cpus")
+    call("emulator.cgroup", cgroup="a", pid=7)
+    call("cgroups")
+    call("close", **call("open", event="cycles", cpu=0, cgroup="a"))
+    call("emulator.cgroup", cgroup="/", pid=7)
+    call("emulator.remove_cgroup", cgroup="a")
 
     withdrawn = call("resolve", event="nvidia_scf_pmu/socket_0_dl_rsp/")["matches"][0]["event"]
     events = [withdrawn] + [f"nvidia_scf_pmu_0/event={n}/" for n in range(1, 6)]
@@ -112,6 +118,9 @@ def provoke_every_error(recorder: Recorder) -> None:
         recorder.exchange(line)
     for message in request("shake"), request("close"), request("open", event="node-loads"):
         recorder.exchange(json.dumps(message))
+    filtered = request("open", event="cycles", filter="fd == 1")
+    recorder.record.append(("", filtered))
+    recorder.exchange(json.dumps(filtered))
     batch = [request("hello"), request("close", handle=999)]
     recorder.record.append(("", batch))
     recorder.exchange(json.dumps(batch))

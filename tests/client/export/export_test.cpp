@@ -299,8 +299,8 @@ TEST_CASE("export's mistakes are errors that name the remedy") {
     CHECK_THAT(failure({"--listen", fmt::format("127.0.0.1:{}", first.port)}),
                has_text("status 255") && has_text("Address already in use") && has_text("--listen"));
     for (const char* address :
-         {"17373", "127.0.0.1", "127.0.0.1:", "127.0.0.1:65536", "127.0.0.1:0,0", "[::1]:0"})
-        CHECK_THAT(failure({"--listen", address}), has_text("status 129") && has_text("IPv4 address"));
+         {"17373", "127.0.0.1", "127.0.0.1:", "127.0.0.1:65536", "127.0.0.1:0,0", "::1:0", "[127.0.0.1]:0"})
+        CHECK_THAT(failure({"--listen", address}), has_text("status 129") && has_text("not an IP address"));
     CHECK_THAT(failure({"-e", "uncore_l3c_0/read_hitt/"}),
                has_text("status 129") && has_text("'uncore_l3c_0/read_hit/'"));
     CHECK_THAT(failure({"-e", "{a,"}), has_text("status 129") && !has_text("Serving"));

@@ -68,6 +68,7 @@ TEST_CASE_METHOD(RealCgroups, "A client's paths begin at its own cgroup namespac
     const TestDaemon daemon({"", grant("cgroups = '/'")});
     const Scratch mount_point;
     const bool has_own_mount = GENERATE(true, false);
+    const bool is_visitor = GENERATE(false, true);  // as after nsenter
     const bool is_root = GENERATE(true, false);
     UserClient contained(daemon, [&] {
         enter("/inside");
@@ -76,7 +77,7 @@ TEST_CASE_METHOD(RealCgroups, "A client's paths begin at its own cgroup namespac
             throw std::runtime_error("cannot make the namespaces");
         if (has_own_mount) {
             ::mount(folder("/inside").c_str(), mount_point.root().c_str(), nullptr, MS_BIND, nullptr);
-            enter("/inside/init");
+            enter(is_visitor ? "/outside" : "/inside/init");
         }
         if (!is_root) be_alice();
     });
@@ -99,6 +100,34 @@ TEST_CASE_METHOD(RealCgroups, "A client's paths begin at its own cgroup namespac
     };
     CHECK(faults_after("/outside") == 0);
     CHECK(faults_after("/inside/app") >= pages);
+}
+
+TEST_CASE_METHOD(RealCgroups,
+                 "A cgroup that is granted for another PMU is left out, and the others are counted") {
+    NEEDS_ROOT()
+    if (!are_available()) return;
+    for (const char* cgroup : {"/a", "/b"}) make(cgroup);
+    const auto entry = [&](const char* pmu, const char* cgroup) {
+        return fmt::format("[[access]]\nusers = ['nobody']\npmus = ['{}']\ncgroups = ['{}']\nkernel = true\n",
+                           pmu, name(cgroup));
+    };
+    const TestDaemon daemon({"", entry("tracepoint", "/a") + entry("software", "/b")});
+    const Scratch shared;
+    for (const auto& path : {shared.root(), daemon.folder().root()})
+        std::filesystem::permissions(path, std::filesystem::perms::all);
+    std::filesystem::copy(built("perfcore"), shared.root());
+    const Words perfcore{"setpriv",        "--reuid=nobody",           "--regid=nogroup",
+                         "--clear-groups", shared.root() / "perfcore", "--socket",
+                         daemon.socket()};
+    const Words events{"-e", "cs", "--for-each-cgroup", '^' + name()};
+    const std::string file = shared.root() / "perfcore.prom";
+    const Finished exported =
+        run(perfcore + Words{"export", "-I", "100", "--window", "100", "--textfile", file} + events);
+    CHECK_THAT(exported.err, has_text(name("/a") + "': User"));
+    CHECK_THAT(contents(file), has_text("perfcore_up 1") && has_text(R"(state="followed"} 1)") &&
+                                   has_text(R"(state="left_out"} 1)"));
+    CHECK_THAT(run(perfcore + Words{"stat", "-a"} + events + Words{"true"}).err,
+               has_text(name("/a") + "': User"));
 }
 
 TEST_CASE("A filter takes the grants for tracepoints and for kernel mode") {

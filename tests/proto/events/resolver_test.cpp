@@ -130,7 +130,7 @@ TEST_CASE("A mistake is refused with its cause and the nearest names") {
         {"task-clock/config=2/", "EINVAL", "into another event"},
         {"cycles:uu", "EINVAL", "modifier 'u' is repeated"},
         {"cycles:x", "EINVAL", "no modifier 'x'"},
-        {"bw:upp", "EINVAL", "no modifier 'p'"},
+        {"bw:uxx", "EINVAL", "no modifier 'x'"},
         {"r1a5:U", "EINVAL", "no modifier 'U'"},
         {"cycles,bw", "EINVAL", "one event at a time"},
     }));
