@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "base/cgroup.hpp"
 #include "base/units.hpp"
@@ -48,6 +50,10 @@ public:
     /// Within its socket.
     virtual int die_of(Cpu /*cpu*/) const { return 0; }
     virtual int core_of(Cpu cpu) const { return format_as(cpu); }
+    /// Its model, as in base/cpu_id.hpp, or nothing if that is unknown. Any thread may ask this and the next.
+    virtual std::string cpu_id(Cpu /*cpu*/) const { return {}; }
+    /// What metrics may depend on, by the names in docs/metrics.md. An unknown one is left out.
+    virtual std::map<std::string, double> constants() const { return {}; }
     virtual std::optional<TaskId> find_task(Pid pid) const = 0;
     /// Asked only of a machine that can be observed. The idle task is in the root.
     virtual CgroupPath cgroup_of(std::optional<TaskId> /*task*/) const { return {}; }

@@ -6,10 +6,12 @@
 #include <span>
 
 #include <dirent.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
 #include "base/file_descriptor.hpp"
 #include "base/text.hpp"
 
@@ -36,6 +38,18 @@ std::vector<std::string> list_folder(const std::filesystem::path& folder, int at
     std::free(static_cast<void*>(entries));
     std::ranges::sort(names);
     return names;
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view text) {
+    std::string draft = path.native() + ".XXXXXX";  // Readers go by the name's ending.
+    const FileDescriptor file(::mkstemp(draft.data()));
+    if (file) errno = ENOSPC;  // A short write sets none.
+    if (file && ::write(file.get(), text.data(), text.size()) == std::ssize(text) &&
+        ::fchmod(file.get(), 0644) == 0 && ::rename(draft.c_str(), path.c_str()) == 0)
+        return;
+    const int code = errno;
+    if (file) ::unlink(draft.c_str());
+    throw Refusal(code, "Cannot write {}: {}.", quote(path.native()), errno_text(code));
 }
 
 bool is_our_procfs(const std::filesystem::path& proc) {

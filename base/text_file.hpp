@@ -19,6 +19,9 @@ std::optional<std::string> read_text(const std::filesystem::path& file, int at =
 /// A folder's entries in order, less the hidden ones. Empty if it is not a readable folder.
 std::vector<std::string> list_folder(const std::filesystem::path& folder, int at = AT_FDCWD);
 
+/// Replaces a file in one step, so that no reader sees half of it. Everyone may read the new one.
+void replace_file(const std::filesystem::path& path, std::string_view text);
+
 /// Whether this procfs numbers tasks as we do. After `unshare --pid` it is still that of the outer namespace.
 bool is_our_procfs(const std::filesystem::path& proc);
 

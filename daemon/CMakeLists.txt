@@ -1,7 +1,12 @@
+# libpfm4 is loaded at run time. Its header has its own perf_event_attr, and must not meet Linux's in a unity build.
+find_path(LIBPFM_INCLUDE_DIR perfmon/pfmlib_perf_event.h REQUIRED)
+perfcore_library(perfcore_names FOLDERS names PUBLIC perfcore_events PRIVATE perfcore_data spdlog::spdlog ${CMAKE_DL_LIBS})
+target_include_directories(perfcore_names SYSTEM PRIVATE ${LIBPFM_INCLUDE_DIR})
+
 # Everything but the event loop, so that tests can also run it in their own process, on a fake kernel.
 perfcore_library(perfcore_service
   FOLDERS access config emulation rpc service session
-  PUBLIC perfcore_core perfcore_drivers perfcore_emulator perfcore_host perfcore_proto perfcore_real spdlog::spdlog)
+  PUBLIC perfcore_core perfcore_drivers perfcore_emulator perfcore_host perfcore_names perfcore_proto perfcore_real spdlog::spdlog)
 target_compile_definitions(perfcore_service PUBLIC PERFCORE_VERSION="${PROJECT_VERSION}")
 
 perfcore_program(perfcored

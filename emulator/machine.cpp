@@ -9,7 +9,13 @@ namespace perfcore::emulator {
 
 EmulatedMachine::EmulatedMachine(const Setting& description, Clock& clock, ModelMaker make_model)
     : clock_(clock), started_(clock.now()) {
-    description.allow_only({"sockets", "models", "junk", "faults"});
+    description.allow_only({"sockets", "models", "junk", "faults", "cpuid", "constants"});
+    if (const Setting* id = description.find("cpuid")) cpu_id_ = id->text();
+    if (const Setting* constants = description.find("constants")) {
+        constants->allow_only({"smt_on", "has_pmem", "nmi_watchdog", "num_chips", "cores_per_chip", "slots",
+                               "system_tsc_freq"});
+        for (const Setting& each : constants->entries()) constants_[each.key()] = each.number(0, 1e12);
+    }
     if (const Setting* junk = description.find("junk")) junk_ = junk->boolean();
     const Setting& sockets = description.at("sockets");
     int socket = 0;

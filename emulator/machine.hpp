@@ -24,6 +24,8 @@ public:
 
     std::span<const Cpu> cpus() const override { return cpus_; }
     int socket_of(Cpu cpu) const override { return processors_.at(cpu).socket; }
+    std::string cpu_id(Cpu /*cpu*/) const override { return cpu_id_; }
+    std::map<std::string, double> constants() const override { return constants_; }
     std::optional<TaskId> find_task(Pid pid) const override;
     CgroupPath cgroup_of(std::optional<TaskId> task) const override;
     std::uint64_t suspends() override { return suspends_; }
@@ -81,6 +83,9 @@ private:
 
     Clock& clock_;
     Time started_;
+    std::string cpu_id_;
+    std::map<std::string, double> constants_{
+        {"smt_on", 0}, {"has_pmem", 0}, {"nmi_watchdog", 0}, {"num_chips", 1}, {"cores_per_chip", 1}};
     bool junk_ = false;
     std::vector<Cpu> cpus_;  // those online
     std::uint64_t hotplugs_ = 0;

@@ -106,7 +106,7 @@ execute_process(COMMAND gzip --force --best --no-name ${CMAKE_CURRENT_BINARY_DIR
 debian_package(programs perfcored admin "the daemon and the perfcore command" conffiles postinst postrm prerm)
 debian_package(library libperfcore${soversion} libs "the C++ client library" shlibs triggers)
 debian_package(headers libperfcore-dev libdevel "the headers of the C++ client library")
-set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS procps)  # for the unit's /bin/kill
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS "libpfm4, procps")  # One is loaded at run time, and one has the unit's /bin/kill.
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SUGGESTS "bash-completion, libperfcore-dev, linux-perf")
 set(CPACK_DEBIAN_HEADERS_PACKAGE_DEPENDS "libperfcore${soversion} (= ${version})")
 # Before 0.1.0-1, the package perfcored had the files of all three.

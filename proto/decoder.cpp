@@ -160,6 +160,7 @@ template std::optional<std::vector<Pmu>> Decoder::find(std::string_view, std::st
 template std::optional<std::vector<Match>> Decoder::find(std::string_view, std::string_view);
 template std::optional<std::vector<Cgroup>> Decoder::find(std::string_view, std::string_view);
 template std::optional<std::vector<CpuPlace>> Decoder::find(std::string_view, std::string_view);
+template std::optional<Machine> Decoder::find(std::string_view, std::string_view);
 template std::optional<Status> Decoder::find(std::string_view, std::string_view);
 template std::optional<std::map<std::string, PmuStats>> Decoder::find(std::string_view, std::string_view);
 

@@ -45,6 +45,7 @@ PERFCORE_MESSAGE(OpenRequest,
 PERFCORE_MESSAGE(Narrowing, PERFCORE_SPARSE(cgroup, filter))
 PERFCORE_MESSAGE(Cgroup, PERFCORE_ALWAYS(path, id))
 PERFCORE_MESSAGE(CpuPlace, PERFCORE_ALWAYS(cpu, core, die, socket, node))
+PERFCORE_MESSAGE(Machine, PERFCORE_ALWAYS(cpuid, constants))
 PERFCORE_MESSAGE(IntervalCount, PERFCORE_ALWAYS(value, time_enabled, time_running, scaled, margin))
 PERFCORE_MESSAGE(Count,
     PERFCORE_ALWAYS(handle, state, value, time_enabled, time_running, scaled, margin)

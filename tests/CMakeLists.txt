@@ -58,6 +58,8 @@ perfcore_test(client
   RUNS perfcore test-hybrid-kernel test-library-example test-workload)
 perfcore_test(exec FOLDERS client/exec PRIVATE perfcore_cli perfcore_service perfcore_test_daemon RUNS example-count perfcore)
 
+perfcore_test(names FOLDERS names PRIVATE perfcore_client perfcore_service perfcore_test_daemon RUNS perfcore test-hybrid-kernel)
+
 perfcore_program(test-workload SOURCES client/programs/workload.cpp PRIVATE Threads::Threads)
 target_link_options(test-workload PRIVATE -fno-sanitize=all)  # whose runtime makes system calls of its own
 add_library(test-hybrid-kernel MODULE client/programs/hybrid_kernel.cpp)

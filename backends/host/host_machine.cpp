@@ -34,7 +34,8 @@ Duration slept_at_most() {
 }  // namespace
 
 HostMachine::HostMachine(const std::filesystem::path& sysfs, std::filesystem::path proc)
-    : cpu_folder_(sysfs / "devices/system/cpu"),
+    : sysfs_(sysfs),
+      cpu_folder_(sysfs / "devices/system/cpu"),
       proc_(std::move(proc)),
       proc_is_ours_(is_our_procfs(proc_)),
       slept_at_most_(slept_at_most()) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "backends/host/cpu_facts.hpp"
 #include "base/machine.hpp"
 
 namespace perfcore::host {
@@ -20,6 +21,8 @@ public:
     int node_of(Cpu cpu) const override;
     int die_of(Cpu cpu) const override { return std::max(0, topology(cpu, "die_id").value_or(0)); }
     int core_of(Cpu cpu) const override { return topology(cpu, "core_id").value_or(format_as(cpu)); }
+    std::string cpu_id(Cpu cpu) const override { return read_cpu_id(sysfs_, proc_, cpu); }
+    std::map<std::string, double> constants() const override { return read_constants(sysfs_, proc_); }
     /// Finds a process or a thread that has not exited. Its birth is its start time, in clock ticks.
     std::optional<TaskId> find_task(Pid pid) const override;
     std::uint64_t suspends() override;
@@ -31,6 +34,7 @@ private:
     std::optional<int> topology(Cpu cpu, std::string_view file) const;
     void set_cpus(std::vector<Cpu> online);
 
+    std::filesystem::path sysfs_;
     std::filesystem::path cpu_folder_;
     std::filesystem::path proc_;
     bool proc_is_ours_;

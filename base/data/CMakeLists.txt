@@ -2,6 +2,7 @@
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/config
   ${PROJECT_SOURCE_DIR}/config/errata.toml
   ${PROJECT_SOURCE_DIR}/config/kernel_drivers.toml
+  ${PROJECT_SOURCE_DIR}/config/libpfm4.toml
   ${PROJECT_SOURCE_DIR}/config/descriptions/*.toml
   ${PROJECT_SOURCE_DIR}/config/events/*.toml
   ${PROJECT_SOURCE_DIR}/config/machines/*.toml

@@ -1,6 +1,7 @@
 #include "base/data/toml_file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 
 #include <toml++/toml.h>
@@ -94,15 +95,34 @@ Setting parse_toml(std::string_view text, const std::string& name) {
     }
 }
 
-Setting read_toml(const std::filesystem::path& path) {
-    constexpr std::streamsize largest = 1 << 20;
+Setting read_toml(const std::filesystem::path& path, std::size_t most_mebibytes) {
     std::ifstream file(path, std::ios::binary);
-    std::string text(largest + 1, '\0');
-    file.read(text.data(), largest + 1);
-    if (file.gcount() > largest) throw Refusal(EFBIG, "{} is over the limit of 1 MiB.", quote(path.native()));
+    std::string text;
+    for (std::array<char, 16'384> piece{}; file;) {
+        file.read(piece.data(), piece.size());
+        text.append(piece.data(), static_cast<std::size_t>(file.gcount()));
+        if (text.size() > most_mebibytes << 20)
+            throw Refusal(EFBIG, "{} is over the limit of {} MiB.", quote(path.native()), most_mebibytes);
+    }
     if (!file.eof()) throw Refusal(errno, "Cannot read {}: {}.", quote(path.native()), errno_text(errno));
-    text.resize(static_cast<std::size_t>(file.gcount()));
     return parse_toml(text, path.native());
+}
+
+std::set<std::filesystem::path> toml_files_in(const std::filesystem::path& folder) {
+    std::set<std::filesystem::path> files;
+    std::error_code error;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+        const bool hidden = entry.path().filename().native().starts_with('.');
+        if (entry.path().extension() == ".toml" && !hidden) files.insert(entry.path());
+    }
+    if (error && error != std::errc::no_such_file_or_directory)
+        throw Refusal(error.value(), "Cannot read {}: {}.", quote(folder.native()), error.message());
+    return files;
+}
+
+std::filesystem::path folder_beside(const std::filesystem::path& configuration, std::string_view name) {
+    std::error_code unreadable;
+    return (is_directory(configuration, unreadable) ? configuration : configuration.parent_path()) / name;
 }
 
 }  // namespace perfcore::data

@@ -9,10 +9,10 @@ perfcore_library(perfcore_terminal FOLDERS terminal PRIVATE perfcore_base ${ncur
 perfcore_library(perfcore_http FOLDERS http PRIVATE perfcore_base Boost::boost PkgConfig::prometheus Threads::Threads ZLIB::ZLIB)
 
 perfcore_library(perfcore_cli
-  FOLDERS common counting exec export inspect stat top
+  FOLDERS common counting exec export import inspect stat top
   SOURCES options.cpp
   PUBLIC perfcore_base perfcore_client perfcore_events perfcore_metrics
-  PRIVATE perfcore_http perfcore_proto perfcore_terminal CLI11::CLI11 PkgConfig::prometheus Threads::Threads)
+  PRIVATE perfcore_data perfcore_http perfcore_proto perfcore_terminal CLI11::CLI11 PkgConfig::prometheus Threads::Threads)
 target_compile_definitions(perfcore_cli PRIVATE PERFCORE_VERSION="${PROJECT_VERSION}")
 
 perfcore_program(perfcore SOURCES main.cpp PRIVATE perfcore_cli)

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <ranges>
 
+#include "base/data/toml_file.hpp"
 #include "base/text.hpp"
 #include "client/cli/common/arguments.hpp"
 
@@ -51,6 +53,7 @@ const std::array subcommands{
     Subcommand{"doctor", "Say what stands between this machine and right counts", parse_doctor},
     Subcommand{"top", "Watch rates, counters and write budgets", parse_top},
     Subcommand{"export", "Serve events and metrics to Prometheus", parse_export},
+    Subcommand{"import", "Convert perf's tables of events and metrics", parse_import},
     Subcommand{"exec", "Run perf, or a program like it, on the daemon's PMUs", parse_exec},
 };
 
@@ -86,6 +89,11 @@ Invocation parse_command_line(const Arguments& arguments) try {
     add_repeatable(app, "--metrics", metric_files, "Read more metrics from this file")->type_name("FILE");
 
     const Arguments rest = parse_options(app, arguments);
+    for (const std::string& config : daemon.configs | std::views::reverse) {
+        std::error_code unreadable;
+        if (const auto folder = data::folder_beside(config, "metrics.d"); is_directory(folder, unreadable))
+            metric_files.insert(metric_files.begin(), folder);
+    }
     if (rest.empty()) throw UsageError("Give a command, such as 'perfcore list'. See 'perfcore --help'.");
     std::vector<std::string> names;
     for (const auto& each : subcommands) {

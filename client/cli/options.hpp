@@ -6,6 +6,7 @@
 #include "client/cli/common/command.hpp"
 #include "client/cli/exec/exec.hpp"
 #include "client/cli/export/export.hpp"
+#include "client/cli/import/import.hpp"
 #include "client/cli/inspect/doctor.hpp"
 #include "client/cli/stat/options.hpp"
 #include "client/cli/top/top.hpp"
@@ -26,7 +27,7 @@ struct StatusOptions {
 struct Invocation {
     DaemonOptions daemon;
     std::variant<Help, ListOptions, StatOptions, StatusOptions, DoctorOptions, TopOptions, ExportOptions,
-                 ExecOptions>
+                 ExecOptions, ImportOptions>
         action;
 };
 

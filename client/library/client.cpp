@@ -106,6 +106,8 @@ std::vector<proto::CpuPlace> Client::cpus() {
     return connection().call<std::vector<proto::CpuPlace>>("cpus", "{}", "cpus");
 }
 
+proto::Machine Client::machine() { return connection().call<proto::Machine>("machine"); }
+
 std::vector<proto::Cgroup> Client::cgroups() {
     return connection().call<std::vector<proto::Cgroup>>("cgroups", "{}", "cgroups");
 }

@@ -1,16 +1,17 @@
 #include "client/metrics/binding.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <variant>
 
 #include <fmt/ranges.h>
 
 #include "base/text.hpp"
+#include "proto/events/resolver.hpp"
 
 namespace perfcore::metrics {
 namespace {
-
-using Matches = std::vector<proto::Match>;
 
 struct Lookup {
     Matches matches;
@@ -30,14 +31,16 @@ Lookup look_up(const std::string& event, const Resolver& resolve) {
 /// A definition tried on one PMU.
 struct Trial {
     proto::Match home;  ///< any event of that PMU, for its CPUs
-    Matches events;
+    std::vector<Matches> events;
     std::string failure;
 
-    void add(const Term& term, const proto::Match& match) {
-        events.push_back(match);
-        if (!term.unit || *term.unit == match.unit) return;
-        fail(fmt::format("{} counts in the unit {}, and the formula needs {}.", match.event,
-                         quote(match.unit), quote(*term.unit)));
+    void add(const Term& term, const Matches& matches) {
+        events.push_back(matches);
+        for (const proto::Match& match : matches) {
+            if (!term.unit || *term.unit == match.unit) continue;
+            fail(fmt::format("{} counts in the unit {}, and the formula needs {}.", match.event,
+                             quote(match.unit), quote(*term.unit)));
+        }
     }
     void fail(std::string reason) {
         if (failure.empty()) failure = std::move(reason);
@@ -49,11 +52,11 @@ std::vector<Trial> try_named_pmus(const Definition& definition, const Resolver& 
     for (const proto::Match& pmu : look_up(definition.pmu + "//", resolve).matches) {
         Trial& trial = trials.emplace_back(Trial{.home = pmu});
         for (const Term& term : definition.terms) {
-            const Lookup found = look_up(Definition::event_on(pmu.pmu, term), resolve);
+            const Lookup found = look_up(definition.event_on(pmu.pmu, term), resolve);
             if (found.matches.empty()) {
                 trial.fail(found.why_none);
             } else {
-                trial.add(term, found.matches.front());
+                trial.add(term, {found.matches.front()});
             }
         }
     }
@@ -81,7 +84,7 @@ std::vector<Trial> try_events_own_pmus(const Definition& definition, const Resol
         };
         for (std::size_t i = 0; i < terms.size(); ++i) {
             if (const auto match = std::ranges::find_if(terms[i], joins); match != terms[i].end()) {
-                trial.add(definition.terms[i], *match);
+                trial.add(definition.terms[i], {*match});
             } else {
                 trial.fail(fmt::format("{} cannot be counted in one group with the events of {}.",
                                        quote(definition.terms[i].event), home.pmu));
@@ -91,11 +94,35 @@ std::vector<Trial> try_events_own_pmus(const Definition& definition, const Resol
     return trials;
 }
 
+/// Here `pmu` chooses among the PMUs of an event that several have, such as a hybrid CPU's.
+std::vector<Trial> try_all_pmus(const Definition& definition, const Resolver& resolve) {
+    if (!definition.pmu.empty() && look_up(definition.pmu + "//", resolve).matches.empty()) return {};
+    const auto is_meant = [&](const proto::Match& match) {
+        return events::names_pmu(definition.pmu, match.pmu);
+    };
+    Trial trial{.home = {.pmu = definition.pmu}};
+    for (const Term& term : definition.terms) {
+        Lookup found = look_up(term.event, resolve);
+        if (std::ranges::any_of(found.matches, is_meant)) std::erase_if(found.matches, std::not_fn(is_meant));
+        if (found.matches.empty()) return {{.home = trial.home, .failure = found.why_none}};
+        trial.add(term, found.matches);
+    }
+    return {trial};
+}
+
+std::vector<Trial> try_definition(const Definition& definition, const Resolver& resolve) {
+    if (!definition.unavailable.empty())
+        return {{.home = {.pmu = definition.pmu}, .failure = definition.unavailable}};
+    if (definition.combine == Combine::total) return try_all_pmus(definition, resolve);
+    return definition.pmu.empty() ? try_events_own_pmus(definition, resolve)
+                                  : try_named_pmus(definition, resolve);
+}
+
 std::vector<Instance> on_each_socket(const std::shared_ptr<const Definition>& definition,
                                      const Trial& trial) {
     const Instance common{.definition = definition,
                           .pmu = trial.home.pmu,
-                          .events = trial.failure.empty() ? trial.events : Matches{},
+                          .events = trial.failure.empty() ? trial.events : std::vector<Matches>{},
                           .unavailable = trial.failure};
     if (trial.home.cpus.empty()) return {common};
 
@@ -134,9 +161,7 @@ std::vector<Instance> bind_metric(const Metric& metric, const Resolver& resolve)
     std::vector<Choice> choices;
     bool works_somewhere = false;
     for (std::size_t index = 0; index < metric.definitions.size(); ++index) {
-        const Definition& definition = *metric.definitions[index];
-        const auto trials = definition.pmu.empty() ? try_events_own_pmus(definition, resolve)
-                                                   : try_named_pmus(definition, resolve);
+        const auto trials = try_definition(*metric.definitions[index], resolve);
         const bool works = std::ranges::any_of(trials, [](const Trial& t) { return t.failure.empty(); });
         works_somewhere = works_somewhere || works;
         for (const Trial& trial : trials) {
@@ -162,8 +187,19 @@ std::vector<Instance> bind_metric(const Metric& metric, const Resolver& resolve)
     return instances;
 }
 
-std::vector<Instance> bind_metric(const Metric& metric, client::Client& client) {
-    return bind_metric(metric, [&](const std::string& event) { return client.resolve(event); });
+Resolver resolver_of(client::Client& client) {
+    using Answer = std::variant<Matches, client::Error>;
+    return [&client, answers = std::make_shared<std::map<std::string, Answer>>()](const std::string& event) {
+        if (!answers->contains(event)) {
+            try {
+                answers->emplace(event, client.resolve(event));
+            } catch (const client::Error& error) {
+                answers->emplace(event, error);
+            }
+        }
+        if (const auto* error = std::get_if<client::Error>(&answers->at(event))) throw client::Error(*error);
+        return std::get<Matches>(answers->at(event));
+    };
 }
 
 }  // namespace perfcore::metrics

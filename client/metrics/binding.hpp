@@ -13,14 +13,17 @@
 
 namespace perfcore::metrics {
 
-/// A metric on one PMU and socket.
+using Matches = std::vector<proto::Match>;
+
+/// A metric on one PMU and socket, or under `Combine::total` on the whole machine.
 struct Instance {
     std::shared_ptr<const Definition> definition;
-    std::string pmu;  ///< empty if no PMU of this machine is meant, and then it is unavailable
+    std::string pmu;  ///< empty if no one PMU of this machine is meant
     std::optional<int> socket;
-    std::vector<int> cpus;             ///< the group is opened on each: one CPU for an uncore PMU
-    std::vector<proto::Match> events;  ///< one group, leader first, in the order of the definition's terms
-    std::string unavailable;           ///< why it cannot be counted here; then there are no events
+    std::vector<int> cpus;  ///< those of that socket on which the PMU's events are opened
+    /// For each term, the leader first. Only under `Combine::total` does one have several matches.
+    std::vector<Matches> events;
+    std::string unavailable;  ///< why it cannot be counted here; then there are no events
 };
 
 /// The socket of `match.cpus[index]`, unless the daemon is too old to say.
@@ -37,6 +40,8 @@ using Resolver = std::function<std::vector<proto::Match>(const std::string& even
 /// At least one instance. Each PMU gets the last definition whose events it has. If it has them for none, its
 /// instances say what is missing, unless the metric is counted elsewhere and never on PMUs of this kind.
 std::vector<Instance> bind_metric(const Metric& metric, const Resolver& resolve);
-std::vector<Instance> bind_metric(const Metric& metric, client::Client& client);
+
+/// Asks the daemon once for each event.
+Resolver resolver_of(client::Client& client);
 
 }  // namespace perfcore::metrics

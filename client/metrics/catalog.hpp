@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/cpu_id.hpp"
 #include "client/metrics/definition.hpp"
+#include "client/metrics/facts.hpp"
 
 namespace perfcore::metrics {
 
@@ -21,22 +23,29 @@ struct Metric {
 /// The metrics that are known, whether or not this machine can count them.
 class Catalog {
 public:
-    /// Reads the shipped metrics, then the *.toml of `folder` if it exists, then `files`. A file replaces
-    /// what earlier ones define for the same name and `pmu`. Refuses a bad file with its line.
+    /// Reads the shipped metrics, then the *.toml of `folder` if it exists, then `files`, which may be
+    /// folders too. Refuses a bad file with its line.
     explicit Catalog(const std::vector<std::string>& files = {},
                      const std::filesystem::path& folder = system_folder);
 
-    /// Sorted by name.
-    const std::vector<Metric>& all() const { return metrics_; }
+    /// The metrics that comma-separated names, groups or globs select on a machine, in any case, each once. A
+    /// file replaces what earlier ones define for the same name and `pmu`. Refuses a word that selects none
+    /// with ENOENT.
+    std::vector<Metric> select(const std::vector<std::string>& lists, const Facts& facts = {}) const;
 
-    /// The metrics that comma-separated names or globs select, in any case, each once. Refuses a word that
-    /// selects none with ENOENT.
-    std::vector<Metric> select(const std::vector<std::string>& lists) const;
+    /// Those with a name or a group that `is_wanted`, sorted by name.
+    std::vector<Metric> those(const std::function<bool(const std::string&)>& is_wanted,
+                              const Facts& facts) const;
 
 private:
-    void add(const Setting& file);
+    struct File {
+        std::string name;
+        CpuFilter cpus;
+        std::vector<Definition> definitions;
+    };
+    class Index;
 
-    std::vector<Metric> metrics_;
+    std::vector<File> files_;
 };
 
 }  // namespace perfcore::metrics

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "base/cpu_id.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "client/metrics/formula.hpp"
@@ -13,19 +14,28 @@
 namespace perfcore::metrics {
 namespace {
 
-constexpr std::size_t longest_name = 64;
 constexpr std::size_t most_terms = 64;
 
-std::string checked_name(const std::string& name, const Setting& where) {
-    const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
-    const auto belongs = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-    if (name.empty() || name.size() > longest_name || !is_letter(static_cast<unsigned char>(name.front())) ||
-        !std::ranges::all_of(name, belongs)) {
+std::string checked_name(const std::string& name, const Setting& where, std::string_view marks,
+                         std::size_t longest) {
+    const auto belongs = [&](char c) {
+        return std::isalnum(static_cast<unsigned char>(c)) != 0 || marks.find(c) != std::string_view::npos;
+    };
+    if (name.empty() || name.size() > longest ||
+        std::isalpha(static_cast<unsigned char>(name.front())) == 0 || !std::ranges::all_of(name, belongs)) {
         where.reject(
-            fmt::format("{} is not a name; use a letter and then letters, digits or '_', {} at most.",
-                        quote(name), longest_name));
+            fmt::format("{} is not a name; use a letter and then letters, digits or '{}', {} at most.",
+                        quote(name), fmt::join(marks, "', '"), longest));
     }
     return name;
+}
+
+std::string metric_name(const Setting& name) { return checked_name(name.text(), name, "_.-%", 128); }
+
+std::string variable_name(const Setting& entry) {
+    if (is_reserved(entry.key()) || entry.key() == seconds_variable)
+        entry.reject("formulas have their own use for that name; choose another.");
+    return checked_name(entry.key(), entry, "_", 64);
 }
 
 /// These texts go into rows and labels, where a line break would forge another.
@@ -47,10 +57,8 @@ auto blaming(const Setting& setting, Check check) {
     }
 }
 
-Term read_term(const Setting& entry, const std::string& pmu) {
-    Term term{.variable = checked_name(entry.key(), entry)};
-    if (is_reserved(term.variable) || term.variable == seconds_variable)
-        entry.reject("formulas have their own use for that name; choose another.");
+Term read_term(const Setting& entry, const Definition& definition) {
+    Term term{.variable = variable_name(entry)};
     if (entry.is<Setting::Table>()) {
         entry.allow_only({"event", "unit"});
         term.event = entry.at("event").text();
@@ -59,61 +67,103 @@ Term read_term(const Setting& entry, const std::string& pmu) {
         term.event = entry.text();
     }
     if (trimmed(term.event).empty()) entry.reject("name an event.");
-    if (!pmu.empty() && term.event.find('/') != std::string::npos)
+    const std::string whole = definition.event_on(definition.pmu, term);
+    if (whole != term.event && term.event.find('/') != std::string::npos)
         entry.reject("the metric has a 'pmu', so give only what stands between the slashes.");
-    const auto syntax = blaming(entry, [&] { return events::parse_event(Definition::event_on(pmu, term)); });
+    const auto syntax = blaming(entry, [&] { return events::parse_event(whole); });
     if (syntax.head == "duration_time") entry.reject("use 'seconds' in the formula instead.");
     return term;
 }
 
 void check_variables(const Definition& definition, const Setting& table) {
     const Setting& formula = table.at("formula");
-    const auto used = blaming(formula, [&] { return variables_of(definition.formula); });
+    std::set<std::string> used;
+    const auto note_argument = [&](const std::string& function, const std::string& argument) {
+        if (function == "strcmp_cpuid_str") {
+            blaming(formula, [&] { return cpu_id_matches(argument, ""); });
+        } else if (std::ranges::count(definition.terms, argument, &Term::variable) == 0) {
+            formula.reject(fmt::format("{} takes a key of 'events', not {}.", function, quote(argument)));
+        } else {
+            used.insert(argument);
+        }
+        return "(1)";
+    };
+    const std::string arithmetic = with_calls_replaced(definition.formula, note_argument);
+    used.merge(blaming(formula, [&] { return variables_of(arithmetic); }));
+
     std::vector<std::string> known{std::string(seconds_variable)};
-    std::ranges::transform(definition.terms, std::back_inserter(known), &Term::variable);
+    known.insert(known.end(), extent_variables.begin(), extent_variables.end());
+    known.insert(known.end(), machine_variables.begin(), machine_variables.end());
+    std::vector<const Setting*> given;
+    for (const char* key : {"events", "metrics"}) {
+        if (table.find(key) == nullptr) continue;
+        for (const Setting& entry : table.at(key).entries()) {
+            if (std::ranges::count(known, entry.key()) != 0)
+                entry.reject("an event has this name; choose another.");
+            known.push_back(given.emplace_back(&entry)->key());
+        }
+    }
     for (const std::string& variable : used) {
         if (std::ranges::count(known, variable) != 0) continue;
-        formula.reject(fmt::format("{} is neither a key of 'events' nor 'seconds'.{}", quote(variable),
-                                   did_you_mean(variable, known)));
+        formula.reject(
+            fmt::format("{} is neither a key of 'events' nor 'seconds', a key of 'metrics' or a constant.{}",
+                        quote(variable), did_you_mean(variable, known)));
     }
-    for (const Setting& event : table.at("events").entries()) {
-        if (!used.contains(event.key())) event.reject("the formula does not use this event; remove it.");
+    for (const Setting* entry : given) {
+        if (!used.contains(entry->key()))
+            entry->reject("the formula does not use this event or metric; remove it.");
     }
 }
 
 Definition read_definition(const Setting& table) {
-    table.allow_only({"name", "about", "unit", "pmu", "events", "formula", "combine", "unconfirmed"});
+    table.allow_only({"name", "groups", "about", "unit", "pmu", "events", "metrics", "formula", "scale",
+                      "combine", "grouped", "instances", "unconfirmed"});
     Definition definition{
-        .name = checked_name(table.at("name").text(), table.at("name")),
+        .name = metric_name(table.at("name")),
         .about = one_line(table, "about"),
         .unit = one_line(table, "unit"),
         .pmu = one_line(table, "pmu"),
         .formula = table.at("formula").text(),
-        .combine = table.at("combine").choice({"sum", "average"}) == 0 ? Combine::sum : Combine::average,
+        .combine = static_cast<Combine>(table.at("combine").choice({"sum", "average", "total"})),
+        .grouped = table.flag("grouped", true),
         .unconfirmed = one_line(table, "unconfirmed"),
         .origin = table.origin()};
+    if (const Setting* scale = table.find("scale")) definition.scale = scale->number(1e-30, 1e30);
+    if (const Setting* groups = table.find("groups"))
+        std::ranges::transform(groups->list(), std::back_inserter(definition.groups), metric_name);
+    if (const Setting* instances = table.find("instances")) {
+        const std::vector<std::string> counts{"#num_chips", "#cores_per_chip"};
+        definition.instances = counts[instances->choice(counts)];
+    }
     if (definition.unit.find_first_of(",;") != std::string::npos)
         table.at("unit").reject("it is a field of 'perfcore stat -x', so leave out commas and semicolons.");
     if (!definition.pmu.empty())
         blaming(table.at("pmu"), [&] { return events::parse_event(definition.pmu + "//"); });
     std::ranges::replace_if(definition.formula, [](unsigned char c) { return std::isspace(c) != 0; }, ' ');
 
-    const Setting& terms = table.at("events");
-    if (terms.entries().empty() || terms.entries().size() > most_terms)
-        terms.reject(fmt::format("give from 1 to {} events.", most_terms));
-    for (const Setting& entry : terms.entries()) definition.terms.push_back(read_term(entry, definition.pmu));
+    if (const Setting* metrics = table.find("metrics")) {
+        for (const Setting& entry : metrics->entries())
+            definition.uses[variable_name(entry)] = metric_name(entry);
+    }
+    if (definition.uses.empty() || table.find("events") != nullptr) {
+        const Setting& terms = table.at("events");
+        if (terms.entries().empty() || terms.entries().size() > most_terms)
+            terms.reject(fmt::format("give from 1 to {} events.", most_terms));
+        for (const Setting& entry : terms.entries()) definition.terms.push_back(read_term(entry, definition));
+    }
     check_variables(definition, table);
     return definition;
 }
 
 }  // namespace
 
-std::string Definition::event_on(std::string_view pmu, const Term& term) {
-    return pmu.empty() ? term.event : fmt::format("{}/{}/", pmu, term.event);
+std::string Definition::event_on(std::string_view named_pmu, const Term& term) const {
+    return named_pmu.empty() || combine == Combine::total ? term.event
+                                                          : fmt::format("{}/{}/", named_pmu, term.event);
 }
 
 std::vector<Definition> read_definitions(const Setting& file) {
-    file.allow_only({"metric"});
+    file.allow_only({"cpuid", "except_cpuid", "metric"});
     std::vector<Definition> definitions;
     std::ranges::transform(file.tables("metric"), std::back_inserter(definitions), read_definition);
     return definitions;

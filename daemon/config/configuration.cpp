@@ -43,13 +43,7 @@ private:
     }
 
     void add_folder(const fs::path& folder) {
-        std::set<fs::path> sorted;
-        for (const auto& entry : fs::directory_iterator(folder)) {
-            const fs::path& path = entry.path();
-            const bool hidden = path.filename().native().starts_with('.');  // such as an editor's lock file
-            if (path.extension() == ".toml" && !hidden) sorted.insert(path);
-        }
-        for (const fs::path& path : sorted) files.push_back(data::read_toml(path));
+        for (const fs::path& path : data::toml_files_in(folder)) files.push_back(data::read_toml(path));
     }
 
     std::set<fs::path> seen_;
@@ -126,7 +120,13 @@ Configuration load(const ConfigSources& sources) {
     } else if (sources.files.empty()) {
         walk.add_system(sources.system_folder);
     }
-    for (const fs::path& path : sources.files) walk.add(path);
+    configuration.event_folders = {sources.system_folder / "events.d"};
+    for (const fs::path& path : sources.files) {
+        walk.add(path);
+        const fs::path folder = data::folder_beside(path, "events.d");
+        if (std::ranges::count(configuration.event_folders, folder) == 0)
+            configuration.event_folders.push_back(folder);
+    }
     for (const Setting& file : walk.files) add_file(file, configuration);
     return configuration;
 }

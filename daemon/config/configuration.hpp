@@ -38,6 +38,7 @@ struct Configuration {
     std::vector<PolicyRule> policies;
     std::vector<Setting> devices;
     std::optional<Setting> emulator;
+    std::vector<std::filesystem::path> event_folders;  ///< Their files are read when they are first needed.
 };
 
 /// Reads and merges every file. Refuses a bad one with its name, line and key.

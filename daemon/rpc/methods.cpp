@@ -214,6 +214,7 @@ const Methods& counting_methods() {
         {"hello", {{}, nullptr, begin_report<report_hello>}},
         {"list", {{}, nullptr, begin_report<report_pmus>}},
         {"cpus", {{}, nullptr, begin_report<report_cpus>}},
+        {"machine", {{}, nullptr, begin_report<report_machine>}},
         {"cgroups", {{}, nullptr, begin_report<report_cgroups>}},
         {"resolve", {{"event"}, nullptr, begin_resolve}},
         {"open",

@@ -1,6 +1,7 @@
 #include "daemon/rpc/reports.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "daemon/service/findings.hpp"
 #include "proto/json.hpp"
@@ -179,7 +180,7 @@ Steps<std::string> report_pmus(const Session& session, const WriteEarly& /*write
         const NamedPmu& named = *service.hardware().entries()[pmus.size()].pmu;
         // Like tracefs, and unlike sysfs, the names of tracepoints are not for everyone.
         if (!managed.info().counts_tracepoints || service.grants().covers(session.peer(), managed.info()))
-            catalogs[pmus.size()] = &named.catalog();
+            catalogs[pmus.size()] = service.hardware().vendor_names().catalogs()[pmus.size()].catalog;
         pmus.push_back(describe_pmu(service, managed, named));
     }
     const auto add_events = [&] {
@@ -192,6 +193,7 @@ Steps<std::string> report_pmus(const Session& session, const WriteEarly& /*write
         }
         return proto::json_of("pmus", std::exchange(pmus, {}));
     };
+    service.note_use_of_names();
     co_return co_await on_worker(add_events);
 }
 
@@ -217,6 +219,21 @@ Steps<std::string> report_cpus(const Session& session, const WriteEarly& write_e
         co_await next_step();
     }
     co_return std::move(result).finish();
+}
+
+Steps<std::string> report_machine(const Session& session, const WriteEarly& /*write_early*/) {
+    const Hardware& hardware = session.service().hardware();
+    std::set<Cpu> of_each_kind{hardware.machine().cpus().front()};
+    for (const auto& [pmu, model] : hardware.entries()) {
+        if (pmu->is_cpu_pmu() && !pmu->info().cpus.empty()) of_each_kind.insert(pmu->info().cpus.front());
+    }
+    const auto describe = [&] {
+        std::set<std::string> ids;
+        for (const Cpu cpu : of_each_kind) ids.insert(hardware.cpu_id(cpu));
+        return proto::json_of(
+            proto::Machine{ids.size() == 1 ? *ids.begin() : "", hardware.machine().constants()});
+    };
+    co_return co_await on_worker(describe);
 }
 
 Steps<std::string> report_cgroups(const Session& session, const WriteEarly& write_early) {

@@ -17,6 +17,7 @@ Steps<std::string> report_hello(const Session& session, const WriteEarly& write_
 Steps<std::string> report_pmus(const Session& session, const WriteEarly& write_early);
 Steps<std::string> report_matches(const Session& session, std::string event, const WriteEarly& write_early);
 Steps<std::string> report_cpus(const Session& session, const WriteEarly& write_early);
+Steps<std::string> report_machine(const Session& session, const WriteEarly& write_early);
 Steps<std::string> report_cgroups(const Session& session, const WriteEarly& write_early);
 Steps<std::string> report_stats(const Session& session, const WriteEarly& write_early);
 Steps<std::string> report_status(const Session& session, const WriteEarly& write_early);

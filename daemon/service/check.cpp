@@ -43,6 +43,8 @@ std::string origin_of_counters(const PmuInfo& pmu, const EffectivePolicy& effect
 }  // namespace
 
 std::string describe_policies(const Service& service) {
+    if (const auto mistakes = service.hardware().vendor_names().mistakes(); !mistakes.empty())
+        throw Refusal(EINVAL, "{}", mistakes.front());
     std::string text;
     const auto row = [&](const char* key, const auto& value, const std::string& origin) {
         text += fmt::format("  {:<13} {:<14} from {}\n", key, value, origin);

@@ -1,6 +1,7 @@
 #include "daemon/service/hardware.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include <spdlog/spdlog.h>
@@ -31,6 +32,16 @@ std::string kind_of(const std::string& pmu) {
     return family.substr(0, family.find_last_not_of("0123456789.") + 1);
 }
 
+std::vector<events::ResolvedEvent> resolve_without(const PmuInfo* hidden, std::string_view event,
+                                                   std::span<const events::NamedCatalog> catalogs,
+                                                   events::Effort effort) {
+    if (hidden == nullptr) return events::resolve(event, catalogs, effort);
+    static const events::Catalog nameless(std::vector<events::Format>{}, std::vector<events::Alias>{});
+    std::vector censored(catalogs.begin(), catalogs.end());
+    std::ranges::find(censored, hidden->name, &events::NamedCatalog::pmu)->catalog = &nameless;
+    return events::resolve(event, censored, effort);
+}
+
 }  // namespace
 
 Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host) {
@@ -52,6 +63,25 @@ Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostA
     for (const Setting& device : configuration.devices)
         add_device(device, clock, configuration.daemon.skip_failed_devices);
     if (emulated_ != nullptr) add({software::make_pmu(*machine_, clock)});
+    gather_vendor_names(configuration);
+}
+
+void Hardware::gather_vendor_names(const Configuration& configuration) {
+    std::vector<VendorNames::Pmu> pmus;
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+        const PmuInfo& info = entries_[i].pmu->info();
+        pmus.push_back({catalogs_[i], info.cpus.empty() ? machine_->cpus().front() : info.cpus.front(),
+                        !info.has_registers && emulated_ == nullptr});
+    }
+    // libpfm4 knows the CPU that we run on, which is not an emulated machine's.
+    const bool use_libpfm = emulated_ == nullptr || std::getenv("LIBPFM_FORCE_PMU") != nullptr;
+    vendor_names_ = std::make_unique<VendorNames>(
+        std::move(pmus), configuration.event_folders, [this](Cpu cpu) { return cpu_id(cpu); }, use_libpfm);
+}
+
+std::string Hardware::cpu_id(Cpu cpu) const {
+    const char* const forced = std::getenv("PERF_CPUID");
+    return forced != nullptr && *forced != '\0' ? forced : machine_->cpu_id(cpu);
 }
 
 void Hardware::note_skipped_kernel_pmus(const std::filesystem::path& sysfs) {
@@ -151,24 +181,46 @@ std::vector<std::string> Hardware::names() const {
 
 std::vector<events::ResolvedEvent> Hardware::resolve(std::string_view event, const PmuInfo* hidden,
                                                      events::Effort effort) const {
-    static const events::Catalog nameless(std::vector<events::Format>{}, std::vector<events::Alias>{});
     for (const Missing& missing : missing_) {
         if (event.starts_with(missing.name + "/") && !has(missing.name))
             throw Refusal(ENOENT, "The daemon started without {}; 'perfcore doctor' says why.", missing.name);
     }
-    std::vector<events::NamedCatalog> censored;
-    if (hidden != nullptr) {
-        censored = catalogs_;
-        std::ranges::find(censored, hidden->name, &events::NamedCatalog::pmu)->catalog = &nameless;
-    }
-    std::vector<events::ResolvedEvent> matches =
-        events::resolve(event, hidden != nullptr ? censored : catalogs_, effort);
+    auto matches = resolve_without(hidden, event, catalogs_, events::Effort::quick);
+    if (matches.empty() && effort == events::Effort::full) matches = resolve_with_vendors(event, hidden);
     for (events::ResolvedEvent& match : matches) {
         const NamedPmu& owner = entries_[match.pmu].pmu->owner_of(match.code);
         match.pmu = static_cast<std::size_t>(&find(owner.info().name) - entries_.data());
         warn_of_missing_kin(match);
     }
     return matches;
+}
+
+std::vector<events::ResolvedEvent> Hardware::resolve_with_vendors(std::string_view event,
+                                                                  const PmuInfo* hidden) const {
+    const events::EventSyntax syntax = events::parse_event(event);
+    if (events::is_tracepoint_pattern(syntax))
+        return resolve_without(hidden, event, catalogs_, events::Effort::full);
+    try {
+        return resolve_without(hidden, event, vendor_names_->catalogs(), events::Effort::full);
+    } catch (const Refusal& refusal) {
+        if (refusal.code() == EINVAL) throw;
+        if (std::ranges::none_of(catalogs_, &events::NamedCatalog::cpu_pmu) &&
+            vendor_names_->is_cpu_event(syntax.head))
+            throw events::UnsupportedEvent(ENOENT, "This machine has no CPU PMU to count {}.",
+                                           quote(syntax.head));
+        if (syntax.head.find("::") != std::string::npos)
+            throw Refusal(refusal.code(), "{} The name before '::' must be libpfm4's for this machine's CPU.",
+                          refusal.what());
+        // The daemon's files are not for every client to read.
+        if (!vendor_names_->mistakes().empty())
+            throw Refusal(refusal.code(),
+                          "{} A table of events has a mistake, which 'perfcored --check' shows.",
+                          refusal.what());
+        if (const auto others = vendor_names_->for_other_cpus(); !others.empty())
+            throw Refusal(refusal.code(), "{} The events of {} are for another CPU.", refusal.what(),
+                          quote(others.front()));
+        throw;
+    }
 }
 
 bool Hardware::has(const std::string& pmu) const {

@@ -11,6 +11,7 @@
 #include "core/driver/probe.hpp"
 #include "daemon/config/configuration.hpp"
 #include "daemon/emulation/emulated_buses.hpp"
+#include "daemon/names/vendor_names.hpp"
 #include "emulator/machine.hpp"
 #include "proto/events/resolver.hpp"
 
@@ -55,7 +56,12 @@ public:
     std::vector<emulator::qemu::MappedDevice> lend_to_guest();
     bool is_lent(const Entry& entry) const;
 
-    /// The names of the events of `hidden` are neither found nor suggested. Any thread may call it.
+    VendorNames& vendor_names() const { return *vendor_names_; }
+    /// The machine's, unless PERF_CPUID has another, as for perf. Any thread may call it.
+    std::string cpu_id(Cpu cpu) const;
+
+    /// The names of the events of `hidden` are neither found nor suggested, and a quick effort leaves out
+    /// vendors' names. Any thread may call it.
     std::vector<events::ResolvedEvent> resolve(std::string_view event, const PmuInfo* hidden = nullptr,
                                                events::Effort effort = events::Effort::full) const;
     const Entry& find(const std::string& pmu) const;
@@ -71,6 +77,9 @@ private:
     void add(Entry entry);
     void remove(const std::string& pmu);
     std::vector<std::string> names() const;
+    void gather_vendor_names(const Configuration& configuration);
+    std::vector<events::ResolvedEvent> resolve_with_vendors(std::string_view event,
+                                                            const PmuInfo* hidden) const;
     void warn_of_missing_kin(events::ResolvedEvent& match) const;
     bool has(const std::string& pmu) const;
 
@@ -82,6 +91,7 @@ private:
     std::vector<events::NamedCatalog> catalogs_;
     std::vector<std::string> device_names_;
     std::vector<Missing> missing_;
+    std::unique_ptr<VendorNames> vendor_names_;
     // Last, since at its end it asks the PMUs whether they have stopped.
     std::optional<real::RealBuses> real_buses_;
 };

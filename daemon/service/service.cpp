@@ -1,5 +1,6 @@
 #include "daemon/service/service.hpp"
 
+#include <algorithm>
 #include <random>
 
 #include "base/error.hpp"
@@ -50,6 +51,14 @@ void Service::require_countable(std::size_t pmu) {
     }
 }
 
+void Service::note_use_of_names() { names_timer_.arm(clock_.now() + std::chrono::seconds{2}); }
+
+void Service::release_names_if_idle() {
+    const bool is_idle =
+        std::ranges::all_of(core_.pmus(), [](const ManagedPmu& pmu) { return pmu.open_events == 0; });
+    if (!is_idle || !hardware_.vendor_names().try_to_release()) note_use_of_names();
+}
+
 Configuration Service::read_again() {
     Configuration next = load_configuration(sources_);
     if (next.devices != configuration_.devices || next.emulator != configuration_.emulator ||
@@ -69,6 +78,7 @@ void Service::reload() {
         throw;
     }
     refused_reload_.reset();
+    hardware_.vendor_names().forget();
     for (const auto& review_rights : on_reload) review_rights();
     if (tasks_) tasks_->review_all();  // a new policy can give groups other places
 

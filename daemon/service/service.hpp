@@ -56,6 +56,9 @@ public:
     /// Refuses a PMU, given by its index, on which this daemon must not start an event.
     void require_countable(std::size_t pmu);
 
+    /// The vendors' names are given up once nothing has been open, and they have not been used, for a moment.
+    void note_use_of_names();
+
     /// Reads the configuration again. If any of it is bad, refuses and changes nothing.
     void reload();
     /// `reload` calls these once the new grants are in force, and before the new policies are.
@@ -63,6 +66,7 @@ public:
 
 private:
     Configuration read_again();
+    void release_names_if_idle();
 
     ConfigSources sources_;
     Clock& clock_;
@@ -78,6 +82,7 @@ private:
     Accounts accounts_{configuration_.limits};
     Sampling sampling_;
     std::optional<TaskWatch> tasks_;
+    Timer names_timer_{clock_, [this] { release_names_if_idle(); }};
 };
 
 }  // namespace perfcore::daemon

@@ -1,6 +1,7 @@
 #include "daemon/session/session.hpp"
 
 #include "core/admission.hpp"
+#include "proto/events/encoding.hpp"
 
 namespace perfcore::daemon {
 
@@ -24,11 +25,24 @@ Session::~Session() { service_.on_reload.erase(on_reload_); }
 // To match a pattern or suggest a name takes a listing of thousands of tracepoints.
 Steps<std::vector<events::ResolvedEvent>> Session::resolve(std::string event) const {
     const Hardware& hardware = service_.hardware();
-    const PmuInfo* const hidden = hidden_pmu(event);
-    auto matches = hardware.resolve(event, hidden, events::Effort::quick);
-    const auto resolve_fully = [&] { return hardware.resolve(event, hidden); };
-    if (matches.empty()) matches = co_await on_worker(resolve_fully);
-    co_return matches;
+    const HiddenNames hidden = hidden_names();
+    auto matches = hardware.resolve(event, hidden.pmu, events::Effort::quick);
+    const auto resolve_fully = [&] {
+        try {
+            return hardware.resolve(event, hidden.pmu);
+        } catch (const events::UnsupportedEvent&) {
+            throw;
+        } catch (const Refusal& refusal) {
+            // Only now is it known not to be one of libpfm4's names.
+            if (hidden.why && refusal.code() == ENOENT &&
+                events::is_tracepoint(events::parse_event(event).head))
+                throw Refusal(*hidden.why);
+            throw;
+        }
+    };
+    if (!matches.empty()) co_return matches;
+    service_.note_use_of_names();
+    co_return co_await on_worker(resolve_fully);
 }
 
 Steps<Target> Session::find_target(int pid, int cpu) {

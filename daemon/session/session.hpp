@@ -62,7 +62,11 @@ public:
 private:
     Steps<std::int64_t> start(std::unique_ptr<Subscription> subscription);
     /// The PMU whose names this client may not learn, if any.
-    const PmuInfo* hidden_pmu(std::string_view event) const;
+    struct HiddenNames {
+        const PmuInfo* pmu = nullptr;
+        std::optional<Refusal> why;
+    };
+    HiddenNames hidden_names() const;
     /// Null if nothing about the task needs to be watched.
     std::shared_ptr<TaskWatch::Claim> claim(TaskId task, Pid pid, bool inherit);
     void review_task(const OpenEvent& open);

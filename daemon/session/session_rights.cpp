@@ -4,21 +4,18 @@
 #include "base/pidfd.hpp"
 #include "base/text.hpp"
 #include "daemon/session/session.hpp"
-#include "proto/events/encoding.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::daemon {
 
-const PmuInfo* Session::hidden_pmu(std::string_view event) const {
-    if (peer_.is_trusted()) return nullptr;
+Session::HiddenNames Session::hidden_names() const {
+    if (peer_.is_trusted()) return {};
     for (const ManagedPmu& pmu : service_.core().pmus()) {
         if (!pmu.info().counts_tracepoints) continue;
-        const auto objection = service_.grants().objection(peer_, pmu.info(), {.tracepoints = true});
-        if (!objection) break;
-        if (events::is_tracepoint(events::parse_event(event).head)) throw Refusal(*objection);
-        return &pmu.info();
+        if (auto objection = service_.grants().objection(peer_, pmu.info(), {.tracepoints = true}))
+            return {&pmu.info(), std::move(objection)};
     }
-    return nullptr;
+    return {};
 }
 
 // An inheriting event goes on after its task's exit, and only a process's loss of its events can be noticed.

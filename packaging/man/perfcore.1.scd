@@ -6,7 +6,7 @@ perfcore - count hardware and software events through perfcored
 
 # SYNOPSIS
 
-*perfcore* [_options_] *list*|*status*|*doctor*|*stat*|*top*|*export*|*exec* [_arguments_]
+*perfcore* [_options_] *list*|*status*|*doctor*|*stat*|*top*|*export*|*import*|*exec* [_arguments_]
 
 # DESCRIPTION
 
@@ -93,7 +93,8 @@ and an event that was not counted with the reason.
 	Make all events one group.
 
 *--metric-no-group*, *--metric-no-merge*, *--hybrid-merge*
-	Do not group a metric's events. The other two ask for what is done anyway.
+	Do not group a metric's events, or do not let metrics share them. The last
+	asks for what is done anyway.
 
 *--filter* _filter_
 	Count only those hits of the tracepoints in the *-e* before it.
@@ -195,8 +196,11 @@ and an event that was not counted with the reason.
 
 # PERFCORE TOP
 
-Shows event rates, and how full each PMU's counters and write budget are. The
-key *c* shows who holds each counter, the arrows scroll, and *q* quits.
+Shows metrics and event rates, and how full each PMU's counters and write budget
+are. The key *h* explains the keys and columns, and *q* quits.
+
+*-M*, *--metrics* _list_
+	Metrics. Repeatable.
 
 *-e*, *--event* _list_
 	Events and {groups}, counted system-wide. Repeatable.
@@ -235,6 +239,20 @@ with the ARGS of _/etc/default/perfcore-export_.
 
 *--window* _ms_
 	The time over which a metric is computed. The default is 15000.
+
+# PERFCORE IMPORT
+
+*perfcore import* [_options_] _folder_
+
+Converts the events and metrics of one model of CPU from _tools/perf/pmu-events_
+of Linux's source, and prints what it leaves out. Reload the daemon afterwards.
+
+*-m*, *--model* _name_|_cpuid_
+	Such as *sapphirerapids*. The default is *$PERF_CPUID*, or else this
+	machine's.
+
+*-o*, *--output* _folder_
+	Where _events.d_ and _metrics.d_ are. The default is _/etc/perfcored_.
 
 # PERFCORE EXEC
 

@@ -88,6 +88,10 @@ without CAP_SYS_ADMIN, set that sysctl to 2 and restart the daemon.
 _/etc/perfcored/perfcored.toml_, _/etc/perfcored/conf.d/\*.toml_
 	The configuration; see *perfcored.toml*(5).
 
+_/etc/perfcored/events.d/\*.toml_
+	Vendors' names for events, from *perfcore import*. *PERF_CPUID* chooses the
+	CPU for these, and *LIBPFM_FORCE_PMU* for those of libpfm4.
+
 _/run/perfcored/perfcored.sock_
 	The default socket.
 

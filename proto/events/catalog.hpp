@@ -38,7 +38,8 @@ struct Alias {
     std::string description;
     bool listed = true;  ///< false for a name that opens but is not advertised
     EventCode::Numbering numbering = EventCode::Numbering::pmu;
-    std::string warning;  ///< a sentence for whoever uses it, if its count is not to be trusted
+    std::string warning;          ///< a sentence for whoever uses it, if its count is not to be trusted
+    bool e_is_ambiguous = false;  ///< libpfm4's `:e` counts edges, and perf's asks for the PMU alone.
 };
 
 /// The words that one PMU understands in an event string.

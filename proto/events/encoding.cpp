@@ -40,8 +40,8 @@ bool is_left_to_user(const Term& term) {
 std::optional<Alias> find_alias(const NamedCatalog& pmu, std::string_view name) {
     try {
         return pmu.catalog->find(name);
-    } catch (const Refusal&) {
-        if (is_tracepoint(name)) throw;
+    } catch (const Refusal& refusal) {
+        if (is_tracepoint(name) || refusal.code() == EINVAL) throw;
         return std::nullopt;
     }
 }
@@ -108,6 +108,12 @@ bool Encoder::is_term(std::string_view name) const {
 
 ResolvedEvent Encoder::encode(const Modifiers& modifiers) const {
     ResolvedEvent event{.modifiers = modifiers, .spelling = spelling(modifiers)};
+    if (alias_ && alias_->e_is_ambiguous && modifiers.exclusive) {
+        throw Refusal(EINVAL,
+                      "After {}, 'e' could be libpfm4's or perf's. Write ':e=1' to count edges, or "
+                      "perf's spelling, with a dot, to have the PMU alone.",
+                      quote(alias_->name));
+    }
     if (alias_) apply_alias(event);
     const std::uint64_t alias_config = event.code.config[0];
     for (const Term& term : terms_) apply(term, event);

@@ -13,8 +13,8 @@
 
 namespace perfcore::events {
 
-/// The alias of that name. A catalog's refusal to look is passed on only for a tracepoint's name, so that an
-/// unreadable tracefs does not stand in the way of other events.
+/// The alias of that name. A catalog's failure to look is passed on only for a tracepoint's name, so that an
+/// unreadable tracefs does not stand in the way of other events. Its objection to the name always is.
 std::optional<Alias> find_alias(const NamedCatalog& pmu, std::string_view name);
 
 /// The first of `names` that the PMU has an alias for.

@@ -21,6 +21,8 @@ events::Format format_from(const Setting& entry) {
     return format;
 }
 
+}  // namespace
+
 events::Alias alias_from(const Setting& entry) {
     entry.allow_only({"terms", "about", "unit", "scale", "listed", "withdrawn"});
     events::Alias alias{.name = entry.key(), .terms = entry.at("terms").text()};
@@ -37,8 +39,6 @@ events::Alias alias_from(const Setting& entry) {
     }
     return alias;
 }
-
-}  // namespace
 
 events::Catalog catalog_from(const Setting& table) {
     return catalog_from(table.at("formats"), table.at("events"));

@@ -41,9 +41,7 @@ Targets aliases_by(Catalogs catalogs, Lookup lookup) {
 }
 
 Targets find_pmus(const std::string& pattern, Catalogs catalogs) {
-    const auto is_meant = [&](const std::string& pmu) {
-        return glob_matches(pattern, pmu) || glob_matches(pattern, family_of(pmu));
-    };
+    const auto is_meant = [&](const std::string& pmu) { return names_pmu(pattern, pmu); };
     Targets targets = pmus_where(catalogs, [&](const NamedCatalog& c) { return c.pmu == pattern; });
     if (targets.empty())
         targets = pmus_where(catalogs, [&](const NamedCatalog& c) { return is_meant(c.pmu); });
@@ -111,24 +109,28 @@ void refuse_if_bad_modifiers(const std::string& head, Catalogs catalogs) {
     }
 }
 
-Targets find_tracepoints(const std::string& head, Catalogs catalogs) {
-    Targets targets;
+/// libpfm4's names look like tracepoints, and must not need tracefs.
+Targets find_tracepoints(const std::string& head, Catalogs catalogs, Effort effort) {
+    Targets targets = aliases_by(
+        catalogs, [&](const NamedCatalog& c) { return c.cpu_pmu ? find_alias(c, head) : std::nullopt; });
+    if (!targets.empty()) return targets;
     try {
         targets = is_glob(head) ? expand_tracepoints(head, catalogs) : find_own_aliases(head, catalogs);
     } catch (const Refusal&) {
+        if (effort == Effort::quick) return {};
         refuse_if_bad_modifiers(head, catalogs);
         throw;
     }
-    if (targets.empty()) refuse_if_bad_modifiers(head, catalogs);
+    if (targets.empty() && effort == Effort::full) refuse_if_bad_modifiers(head, catalogs);
     return targets;
 }
 
-Targets find_targets(const EventSyntax& event, Catalogs catalogs) {
+Targets find_targets(const EventSyntax& event, Catalogs catalogs, Effort effort) {
     const std::string& head = event.head;
     if (event.terms) {
         if (Targets pmus = find_pmus(head, catalogs); !pmus.empty()) return pmus;
     }
-    if (is_tracepoint(head)) return find_tracepoints(head, catalogs);
+    if (is_tracepoint(head)) return find_tracepoints(head, catalogs, effort);
     if (const auto generic = find_generic_name(head)) return find_generic(head, *generic, catalogs);
     if (Targets aliases = find_own_aliases(head, catalogs); !aliases.empty()) return aliases;
     if (const auto code = parse_raw_code(head)) return find_raw(head, *code, catalogs);
@@ -144,11 +146,19 @@ std::string family_of(const std::string& pmu) {
     return numbered ? pmu.substr(0, last) : pmu;
 }
 
+bool names_pmu(const std::string& pattern, const std::string& pmu) {
+    return glob_matches(pattern, pmu) || glob_matches(pattern, family_of(pmu));
+}
+
+bool is_tracepoint_pattern(const EventSyntax& event) {
+    return is_tracepoint(event.head) && is_glob(event.head);
+}
+
 std::vector<ResolvedEvent> resolve(std::string_view event, Catalogs catalogs, Effort effort) {
     const EventSyntax syntax = parse_event(event);
     const bool may_list = effort == Effort::full;
-    if (!may_list && is_tracepoint(syntax.head) && is_glob(syntax.head)) return {};
-    const Targets targets = find_targets(syntax, catalogs);
+    if (!may_list && is_tracepoint_pattern(syntax)) return {};
+    const Targets targets = find_targets(syntax, catalogs, effort);
     if (targets.empty() && may_list) refuse_unknown_head(syntax, catalogs);
 
     const std::vector<Term> terms = syntax.terms.value_or(std::vector<Term>{});

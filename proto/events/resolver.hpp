@@ -21,5 +21,9 @@ std::vector<ResolvedEvent> resolve(std::string_view event, std::span<const Named
 
 /// A PMU's name without its `_N`, where N may be hexadecimal, as when it is an address.
 std::string family_of(const std::string& pmu);
+/// Whether a name, a name without `_N` or a glob stands for this PMU.
+bool names_pmu(const std::string& pattern, const std::string& pmu);
+
+bool is_tracepoint_pattern(const EventSyntax& event);
 
 }  // namespace perfcore::events

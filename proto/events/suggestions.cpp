@@ -65,8 +65,14 @@ void refuse_unknown_head(const EventSyntax& event, std::span<const NamedCatalog>
     if (std::ranges::find(pmus, head) != pmus.end()) {
         throw Refusal(ENOENT, "{} is a PMU; name one of its events, as in {}/EVENT/.", quote(head), head);
     }
-    throw Refusal(ENOENT, "There is no {} {}.{}", is_tracepoint(head) ? "tracepoint" : "event", quote(head),
-                  or_see_list(nearest_events(head, catalogs)));
+    // libpfm4's names are listed in perf's spelling.
+    std::string dotted =
+        lower_case(head.substr(head.find("::") == std::string::npos ? 0 : head.find("::") + 2));
+    std::ranges::replace(dotted, ':', '.');
+    const bool may_be_tracepoint = std::ranges::count(head, ':') == 1 && head == lower_case(head);
+    throw Refusal(
+        ENOENT, "There is no {} {}.{}", may_be_tracepoint ? "tracepoint" : "event", quote(head),
+        or_see_list(nearest_events(may_be_tracepoint || !is_tracepoint(head) ? head : dotted, catalogs)));
 }
 
 void refuse_unknown_word(const EventSyntax& event, const Term& term, std::span<const NamedCatalog> pmus) {

@@ -116,6 +116,7 @@ private:
         accept('/');
         const std::size_t start = at_;
         EventSyntax result{.head = head()};
+        const bool has_levels = result.head.find(':') != std::string::npos && take_levels(result);
         if (accept('/')) {
             result.terms = next_is('/') ? std::vector<Term>{} : terms();
             if (!accept('/')) expected("a comma or the closing '/'");
@@ -123,39 +124,61 @@ private:
             result.percore = take_percore(*result.terms);
             std::erase_if(*result.terms, [](const Term& each) { return each.name == "metric-id"; });
         }
-        if (accept(':') || (result.terms && !at_end() && in_name(text_[at_]))) result.modifiers = modifiers();
+        if (!has_levels && (accept(':') || (result.terms && !at_end() && in_name(text_[at_]))))
+            result.modifiers = modifiers();
         result.typed = trimmed(text_.substr(start, at_ - start));
         check_length(result.typed);
         return result;
     }
 
-    // head: NAME [":" NAME], where the second name is not made of modifier letters alone
+    // head: [NAME "::"] NAME {":" NAME ["=" VALUE]}, which does not end in modifier letters alone
+    // A tracepoint has two names, and only libpfm4's events have more.
     std::string head() {
-        const std::string_view name = token(in_name);
+        std::string result(token(in_name));
         if (next_is('{'))
             throw Refusal(EINVAL, "Groups cannot be nested, as in {}; flatten them.", quote(text_));
-        if (name.empty()) expected("an event such as cycles or PMU/EVENT/");
-
-        refuse_other_grammars(name);
-        const std::size_t after_name = at_;
-        const std::string_view tracepoint = accept(':') ? token(in_name) : "";
-        if (!std::ranges::all_of(tracepoint, is_modifier)) return fmt::format("{}:{}", name, tracepoint);
-        at_ = after_name;
-        return std::string(name);
-    }
-
-    void refuse_other_grammars(std::string_view name) const {
+        if (result.empty()) expected("an event such as cycles or PMU/EVENT/");
         const std::string_view rest = text_.substr(at_);
-        if (name == "mem" && rest.size() > 1 && rest[0] == ':' && is_digit(rest[1]))
+        if (result == "mem" && rest.size() > 1 && rest[0] == ':' && is_digit(rest[1])) {
             throw Refusal(EINVAL,
                           "{} has a breakpoint, which perfcored does not support; count it with perf.",
                           quote(text_));
-        if (rest.starts_with("::")) {
-            throw Refusal(
-                EINVAL,
-                "{} has a name of libpfm4's, which perfcored does not support; write it as PMU/TERMS/.",
-                quote(text_));
         }
+        if (rest.starts_with("::")) {
+            at_ += 2;
+            result.append("::") += required(in_name, "an event's name");
+        }
+
+        for (std::size_t end = at_; accept(':'); end = at_) {
+            std::string part(token(in_name));
+            if (accept('=')) part.append("=") += required(in_name, "a value");
+            if (part.empty() || (std::ranges::all_of(part, is_modifier) && !next_is(':'))) {
+                at_ = end;
+                break;
+            }
+            result.append(":") += part;
+        }
+        return result;
+    }
+
+    /// Moves libpfm4's `:u`, `:k=1` and the like from the head to the modifiers, if any turns a level on.
+    bool take_levels(EventSyntax& event) {
+        const auto parts = split_at(':', event.head);
+        std::string head(parts.front());
+        std::string letters;
+        for (const std::string_view part : std::span(parts).subspan(1)) {
+            const bool is_level = !part.empty() && is_one_of(part.front(), "ukh");
+            if (is_level && (part.size() == 1 || part.substr(1) == "=1")) {
+                letters += part.front();
+            } else if (!is_level || part.substr(1) != "=0") {
+                head.append(":") += part;
+            }
+        }
+        if (letters.empty()) return false;
+        event.head = std::move(head);
+        if (accept(':')) letters += required(in_name, "modifiers such as u or k");
+        event.modifiers = Modifiers::parse(letters);
+        return true;
     }
 
     // terms: term {"," term}
@@ -316,5 +339,14 @@ EventSyntax parse_event(std::string_view event) {
 }
 
 std::vector<Term> parse_terms(std::string_view terms) { return Parser(terms).whole_terms(); }
+
+void check_alias(std::string_view name, std::string_view terms) {
+    const auto belongs = [](char c) { return in_name(c) && !is_one_of(c, "*?[]!"); };
+    if (name.empty() || !std::ranges::all_of(name, belongs))
+        throw Refusal(EINVAL, "{} cannot be typed; a name has letters, digits, '_', '.' and '-'.",
+                      quote(name));
+    if (parse_terms(terms).empty())
+        throw Refusal(EINVAL, "{} has no terms; give some, like event=0x3c.", quote(name));
+}
 
 }  // namespace perfcore::events

@@ -44,7 +44,8 @@ struct Term {
     bool operator==(const Term&) const = default;
 };
 
-/// `pmu/terms/`, `name`, `name/terms/`, `subsystem:tracepoint` or `rHEX`, with modifiers.
+/// `pmu/terms/`, `name`, `name/terms/`, `subsystem:tracepoint`, `rHEX` or libpfm4's `pmu::EVENT:UMASK:c=1`,
+/// with modifiers.
 struct EventSyntax {
     std::string typed;                       ///< as the user wrote it, without its group's modifiers
     std::string head;                        ///< what stands before the terms and modifiers
@@ -72,5 +73,8 @@ EventSyntax parse_event(std::string_view event);
 
 /// What stands between an event's slashes, or in an alias's definition.
 std::vector<Term> parse_terms(std::string_view terms);
+
+/// Refuses a named event that could not be typed, or whose terms are bad.
+void check_alias(std::string_view name, std::string_view terms);
 
 }  // namespace perfcore::events

@@ -20,12 +20,9 @@ public:
     }
 
     const TestDaemon& start(const std::string& config = "") {
-        const std::string script =
-            R"(mount --bind "$0/bus/event_source/devices" /sys/bus/event_source/devices && exec "$@")";
-        return daemon_.emplace(
-            DaemonSetup{.config = config,
-                        .launcher = {"unshare", "--mount", "sh", "-c", script, sysfs_.sys(), "env",
-                                     "LD_PRELOAD=" + built("libtest-hybrid-kernel.so")}});
+        return daemon_.emplace(DaemonSetup{
+            .config = config,
+            .launcher = sysfs_.launcher() + Words{"env", "LD_PRELOAD=" + built("libtest-hybrid-kernel.so")}});
     }
 
     /// Runs the workload on each of these CPUs in turn.

@@ -89,7 +89,7 @@ metrics::Result result_of(const std::vector<metrics::Instance>& instances,
             samples.emplace_back(metrics::Sample{.duration = 2s, .missing = instances[i].unavailable});
         for (std::size_t term = 0; term < instances[i].events.size(); ++term)
             sample.terms.push_back(2 * static_cast<double>(raw[i].at(term)) *
-                                   instances[i].events[term].scale);
+                                   instances[i].events[term].front().scale);
     }
     return metrics::evaluate(*instances.front().definition, samples);
 }
@@ -128,6 +128,23 @@ TEST_CASE("Linux's Intel memory controllers count in MiB, on each socket") {
     for (const auto& instance : kernel.bind("memory_bandwidth")) CHECK(instance.events.empty());
 }
 
+TEST_CASE("Granite Rapids' half channels and AMD's memory controllers give a bandwidth") {
+    KernelPmus intel;
+    intel.sysfs.add_pmu("uncore_imc_0", 20, memory_controller("cas_count_read_sch0", "cas_count_write_sch0"));
+    intel.sysfs.add_pmu("uncore_imc_0", 20, memory_controller("cas_count_read_sch1", "cas_count_write_sch1"));
+    CHECK(value_of(intel.bind("memory_bandwidth"), {{giga, giga, giga, 0}, {0, 0, 0, giga}}) == Approx(256));
+    CHECK(value_of(intel.bind("memory_write_bandwidth"), {{giga, giga}, {0, 0}}) == Approx(128));
+
+    KernelPmus amd;
+    for (const std::uint32_t n : {0U, 1U})
+        amd.sysfs.add_pmu(
+            fmt::format("amd_umc_{}", n), 20 + n,
+            {{"cpumask", "0"}, {"format/event", "config:0-7"}, {"format/rdwrmask", "config:8-9"}});
+    CHECK(value_of(amd.bind("memory_bandwidth"), {{giga}, {giga / 2}}) == Approx(96));
+    CHECK(amd.bind("memory_write_bandwidth").at(1).events.at(0).at(0).event ==
+          "amd_umc_1/event=0xa,rdwrmask=2/");
+}
+
 TEST_CASE("an Intel server's other PMUs are not taken for a client's") {
     KernelPmus kernel;
     kernel.sysfs.add_pmu("uncore_imc_0", 20, memory_controller("cas_count_read", "cas_count_write"));
@@ -164,8 +181,8 @@ TEST_CASE("each CXL device gets the formula that it can count, and one that has 
     auto instances = kernel.bind("memory_read_bandwidth");
     std::ranges::sort(instances, {}, &metrics::Instance::pmu);
     REQUIRE(instances.size() == 3);
-    CHECK(instances[0].events.at(0).event == "cxl_pmu_mem0.0/s2m_drs_memdata/");
-    CHECK(instances[1].events.at(0).event == "cxl_pmu_mem1.0/ddr_casrd/");
+    CHECK(instances[0].events.at(0).at(0).event == "cxl_pmu_mem0.0/s2m_drs_memdata/");
+    CHECK(instances[1].events.at(0).at(0).event == "cxl_pmu_mem1.0/ddr_casrd/");
     CHECK(value_of({instances[1]}, {{giga}}) == Approx(64));
     CHECK_FALSE(instances[0].definition->unconfirmed.empty());
     const auto total = result_of({instances[0], instances[2]}, {{giga}, {}});
@@ -219,6 +236,49 @@ TEST_CASE("a division by zero gives no value, wherever it hides") {
     CHECK(result("b == 0 ? 3 : a / b").value == 3);
 }
 
+TEST_CASE("a branch that the machine rules out needs no events, and one that is not taken may fail") {
+    const auto prepared = [](const std::string& formula) {
+        const std::string others =
+            "metrics.ratio = 'r'\n[[metric]]\nname = 'r'\nevents = { x = 'cs', y = 'faults' }\nformula = 'x "
+            "/ y'\ncombine = 'sum'";
+        const metrics::Facts facts{.constants = {{"#smt_on", 1}, {"#has_pmem", 0}}};
+        return catalog_with(metric_text(formula, others)).select({"m"}, facts).at(0).definitions.at(0);
+    };
+    const auto events_of = [&](const std::string& formula) {
+        std::string events;
+        for (const auto definition = prepared(formula); const metrics::Term& term : definition->terms)
+            events += term.event + ' ';
+        return events;
+    };
+    CHECK(events_of("#smt_on ? a : b + ratio") == "cs ");
+    CHECK(events_of("#has_pmem ? a > 0 ? ratio : 1 : b") == "faults ");
+    CHECK(events_of("min(#has_pmem > 0 ? ratio : #smt_on < 1 ? a : 2, b)") == "faults ");
+    CHECK(events_of("(a > 0 ? (#smt_on ? 1 : b) : (#smt_on ? 2 : ratio))") == "cs ");
+    CHECK_THAT(prepared("#smt_on ? 0 : a + b + ratio")->unavailable, has_text("no use for any event"));
+    CHECK_THAT(prepared("#slots * a + b + ratio")->unavailable, has_text("#slots"));
+
+    const std::vector<metrics::Sample> no_faults{{{5, 0}, 1s}};
+    CHECK(metrics::evaluate(*prepared("b > 0 ? ratio : a"), no_faults).value == 5);
+    for (const char* formula : {"max(ratio, a) + b", "(ratio > 1) + a + b", "d_ratio(ratio, a) + b"})
+        CHECK_FALSE(metrics::evaluate(*prepared(formula), no_faults).value);
+    CHECK_THAT(refusal_of([] { catalog_with(metric_text("a + b + c", "metrics.c = 'm'")).select({"m"}); }),
+               has_text("uses itself"));
+}
+
+TEST_CASE("a metric's margin is what its terms' margins can do to it") {
+    const auto metric = catalog_with(metric_text("a / b")).select({"m"}).at(0);
+    const auto margin = [&](std::vector<std::optional<double>> margins) {
+        return metrics::evaluate(
+                   *metric.definitions.at(0),
+                   std::vector<metrics::Sample>{{.terms = {100, 10}, .margins = std::move(margins)}})
+            .margin;
+    };
+    CHECK(margin({0, 0}) == 0);
+    CHECK(margin({10, 2}) == 1 + 2.5);
+    CHECK_FALSE(margin({std::nullopt, 0}));
+    CHECK_FALSE(margin({0, 10}));  // The divisor could be zero.
+}
+
 TEST_CASE("a mistake in a metrics file is refused with its line") {
     const auto changed = [](const std::string& from, const std::string& to) {
         std::string text = metric_text("a / b");
@@ -232,12 +292,15 @@ TEST_CASE("a mistake in a metrics file is refused with its line") {
         {metric_text("0,5 * a / b"), 4, "comma"},
         {metric_text("a + b" + std::string(5000, ' ')), 4, "4096"},
         {metric_text("a"), 3, "does not use"},
+        {metric_text("a / b / #smt"), 4, "'#smt' is neither"},
+        {metric_text("a / b * has_event(c)"), 4, "a key of 'events'"},
+        {metric_text("a / b", "metrics.a = 'ipc'"), 6, "choose another"},
         {metric_text("a / b", "units = \"%\""), 6, "'unit'"},
         {metric_text("a / b", "unit = \"a,b\""), 6, "commas"},
         {metric_text("a / b", "about = \"a\\nb\""), 6, "one line"},
         {metric_text("a / b", "pmu = \"a b\""), 6, "a b"},
         {metric_text("a / b", "about ="), 6, "TOML"},
-        {changed("\"m\"", "\"a-b\""), 2, "not a name"},
+        {changed("\"m\"", "\"a b\""), 2, "not a name"},
         {changed("sum", "add"), 5, "average"},
         {changed("combine = \"sum\"", ""), 1, "'combine' is missing"},
         {changed("\"cs\"", "\"cs,cs\""), 3, "one event"},

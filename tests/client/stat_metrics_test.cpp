@@ -131,7 +131,7 @@ TEST_CASE("a metric that cannot be computed says why, and has no number") {
     CHECK_THAT(why(daemon, {"-C0"}), has_text("divides by zero") && has_text("read_request counted 0"));
     CHECK_THAT(why(daemon, {"-C99"}), has_text("not supported") && has_text("CPUs 0-7"));
     CHECK_THAT(why(TestDaemon({"thunderx2", "[[policy]]\npmu = \"uncore_l3c_*\"\ncounters = 1\n"}), {}),
-               has_text("read_request/ is not supported"));
+               has_text("read_request/ was not counted"));
 }
 
 TEST_CASE("a total that would leave out a PMU is unavailable, and --no-merge shows the rest") {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "tests/support/scratch.hpp"
 
@@ -31,6 +32,16 @@ public:
 
     std::filesystem::path sys() const { return scratch_.root() / "sys"; }
     std::filesystem::path proc() const { return scratch_.root() / "proc"; }
+
+    /// A command that runs its arguments with these PMUs in place of the machine's. It takes root.
+    std::vector<std::string> launcher() const {
+        return {"unshare",
+                "--mount",
+                "sh",
+                "-c",
+                R"(mount --bind "$0/bus/event_source/devices" /sys/bus/event_source/devices && exec "$@")",
+                sys()};
+    }
 
     /// `name` starts with sys/ or proc/.
     void write(const std::string& name, const std::string& line) const { scratch_.write(name, line + "\n"); }

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "client/metrics/calculation.hpp"
 
 namespace perfcore::cli {
 
@@ -19,10 +20,9 @@ RowMaker::RowMaker(std::span<const Selected> selection, const Target& target, Br
             parts_.size());
     }
 
-    std::vector<Cells> cells;
     std::set<Place> places;
     for (std::size_t index = 0; index < selection_.size(); ++index) {
-        for (const auto& [cell, sources] : cells.emplace_back(cells_of(index))) {
+        for (const auto& [cell, sources] : cells_.emplace_back(cells_of(index))) {
             if (!selection_[index].row.percore || breakdown_.by != Aggregation::cpu)
                 places.insert(cell.place);
         }
@@ -36,13 +36,13 @@ RowMaker::RowMaker(std::span<const Selected> selection, const Target& target, Br
 
     for (std::size_t index = 0; index < selection_.size(); ++index) {
         // As in perf, an event that is nowhere has a row wherever others have, and the duration has one.
-        if (cells[index].empty()) {
+        if (cells_[index].empty()) {
             for (const Place& place : places) {
-                cells[index][{.place = place}] = {};
+                cells_[index][{.place = place}] = {};
                 if (selection_[index].row.tool) break;
             }
         }
-        for (const auto& [cell, sources] : cells[index]) {
+        for (const auto& [cell, sources] : cells_[index]) {
             std::set<std::optional<int>> cpus;
             for (const Source& source : sources) cpus.insert(source.cpu);
             recipes_.push_back(
@@ -126,8 +126,7 @@ public:
         if (row.tool) set_time(row, row.tool == ToolEvent::duration_time ? elapsed_ : Duration::zero());
         if (row.cgroup && row.outcome == Outcome::counted)
             row.rate = per_second(static_cast<double>(row.value), elapsed_);  // Its own time is no clock's.
-        if (selected.term && selected.term->index == 0)
-            row.metric = inputs_of(index, *selected.term, sources);
+        if (selected.metric) row.metric = inputs_of(recipe);
         return row;
     }
 
@@ -139,35 +138,79 @@ private:
         return summed(selected.row, gathered_);
     }
 
-    MetricInputs inputs_of(std::size_t first, const MetricTerm& metric, std::span<const Source> sources) {
-        MetricInputs inputs{metric.definition, samples_of(first, metric, sources)};
-        for (Source source : sources) {
-            if (const proto::Match& match = selection_[first].matches[source.match]; match.uncore)
-                inputs.pmus.insert(match.pmu);
-            for (const Selected& term : selection_.subspan(first, metric.definition->terms.size())) {
-                inputs.flags.merge(total_of(term, maker_.parts_of({&source, 1})).flags);
-                inputs.user_only = inputs.user_only || term.user_only;
-                ++source.selected;
-            }
+    static std::size_t term_of(const Recipe& recipe, std::ptrdiff_t offset) {
+        return static_cast<std::size_t>(static_cast<std::ptrdiff_t>(recipe.selected) + offset);
+    }
+
+    MetricInputs inputs_of(const Recipe& recipe) {
+        const Selected& shows = selection_[recipe.selected];
+        const ShownMetric& metric = shows.metric.value();
+        MetricInputs inputs{metric.definition};
+        const auto without_value = [&](std::string why) {
+            inputs.samples = {{.missing = std::move(why)}};
+            return inputs;
+        };
+        if (shows.matches.empty()) return without_value(shows.row.reason);
+        for (const std::ptrdiff_t offset : metric.terms) {
+            const Selected& term = selection_[term_of(recipe, offset)];
+            inputs.user_only = inputs.user_only || term.user_only;
+            if (term.row.outcome == Outcome::not_supported)
+                return without_value(fmt::format("{} is not supported. {}", term.row.label, term.row.reason));
         }
+        if (maker_.breakdown_.merge && !metric.incomplete.empty()) return without_value(metric.incomplete);
+
+        if (metric.definition->combine == metrics::Combine::total) {
+            inputs.samples = {total_for(recipe, inputs)};
+            return inputs;
+        }
+        const auto add_sample = [&](const Source& source) {
+            std::vector<std::vector<Source>> terms;
+            for (const std::ptrdiff_t offset : metric.terms) {
+                terms.push_back({source});
+                terms.back().front().selected = term_of(recipe, offset);
+            }
+            inputs.samples.push_back(sample_of(terms, inputs));
+        };
+        for (const Source& source : recipe.sources) {
+            if (!was_never_visited(source)) add_sample(source);
+        }
+        if (inputs.samples.empty()) add_sample(recipe.sources.front());
         return inputs;
     }
 
-    std::vector<metrics::Sample> samples_of(std::size_t first, const MetricTerm& metric,
-                                            std::span<const Source> sources) {
-        if (selection_[first].matches.empty()) return {{.missing = selection_[first].row.reason}};
-        if (maker_.breakdown_.merge && !metric.incomplete.empty()) return {{.missing = metric.incomplete}};
-        const auto terms = selection_.subspan(first, metric.definition->terms.size());
-        for (const Selected& term : terms) {
-            if (term.row.outcome != Outcome::not_supported) continue;
-            return {{.missing = fmt::format("{} is not supported. {}", term.row.label, term.row.reason)}};
+    /// Each term is added up over all that the row is for.
+    metrics::Sample total_for(const Recipe& recipe, MetricInputs& inputs) {
+        const Selected& shows = selection_[recipe.selected];
+        const Aggregation by = maker_.breakdown_.by;
+        const std::string* const one_pmu =
+            recipe.cell.match && shows.matches.size() > 1 ? &shows.matches[*recipe.cell.match].pmu : nullptr;
+        std::vector<std::vector<Source>> terms;
+        for (const std::ptrdiff_t offset : shows.metric.value().terms) {
+            const std::size_t index = term_of(recipe, offset);
+            const Selected& term = selection_[index];
+            if (term.is_uncore() && by != Aggregation::global && by != Aggregation::socket)
+                return {.missing =
+                            fmt::format("{} cannot be divided so finely; use --per-socket.", term.row.label)};
+            std::vector<Source>& sources = terms.emplace_back();
+            for (std::size_t match = 0; match < term.matches.size(); ++match) {
+                if (one_pmu != nullptr && term.matches[match].pmu != *one_pmu) continue;
+                const Cell cell{recipe.cell.match ? std::optional(match) : std::nullopt, recipe.cell.place};
+                if (const auto found = maker_.cells_[index].find(cell); found != maker_.cells_[index].end())
+                    sources.insert(sources.end(), found->second.begin(), found->second.end());
+                if (!cell.match) break;  // That cell has them all.
+            }
+            if (sources.empty())
+                return {.missing = fmt::format("{} has no count for this row.", term.row.label)};
         }
-        std::vector<metrics::Sample> samples;
-        for (const Source& source : sources) {
-            if (!was_never_visited(source)) samples.push_back(sample_at(source, terms));
-        }
-        if (samples.empty()) samples.push_back(sample_at(sources.front(), terms));
-        return samples;
+
+        metrics::Sample sample = sample_of(terms, inputs);
+        std::vector<proto::CpuPlace> cpus = inputs.definition->calculation->cpus();
+        std::erase_if(cpus, [&](const proto::CpuPlace& cpu) {
+            return by == Aggregation::thread ||
+                   maker_.coarsened({cpu.cpu, cpu.socket}, by) != recipe.cell.place;
+        });
+        sample.extent = metrics::extent_of(cpus);
+        return sample;
     }
 
     // A task that never ran on one kind of CPU, or a cgroup on one CPU, has nothing to add there, and lacks
@@ -182,17 +225,26 @@ private:
         return confined;
     }
 
-    metrics::Sample sample_at(Source source, std::span<const Selected> terms) {
+    /// Also notes the terms' flags and uncore PMUs in `inputs`.
+    metrics::Sample sample_of(const std::vector<std::vector<Source>>& terms, MetricInputs& inputs) {
+        const metrics::Definition& definition = *inputs.definition;
         metrics::Sample sample;
-        for (const Selected& term : terms) {
-            const Row row = total_of(term, maker_.parts_of({&source, 1}));
-            if (row.outcome != Outcome::counted) {
-                return {.missing = fmt::format("{} was not counted. {}", row.label, row.reason)};
+        for (const std::vector<Source>& sources : terms) {
+            const Selected& term = selection_[sources.front().selected];
+            Row row = total_of(term, maker_.parts_of(sources));
+            inputs.flags.merge(row.flags);
+            std::set<std::size_t> pmus;
+            for (const Source& source : sources) {
+                if (pmus.insert(source.match).second && term.is_uncore())
+                    inputs.pmus.insert(term.matches[source.match].pmu);
             }
+            if (row.outcome != Outcome::counted && sample.missing.empty())
+                sample.missing = fmt::format("{} was not counted. {}", row.label, row.reason);
             // A task's events are enabled only while it runs, and a rate is per second on the clock.
-            if (sample.terms.empty()) sample.duration = source.cpu && !row.cgroup ? row.enabled : elapsed_;
-            sample.terms.push_back(static_cast<double>(row.value));
-            ++source.selected;
+            if (sample.terms.empty())
+                sample.duration =
+                    sources.front().cpu && !row.cgroup ? row.enabled / std::ssize(sources) : elapsed_;
+            add_term(sample, definition, row, pmus.size());
         }
         return sample;
     }

@@ -58,6 +58,7 @@ private:
     const Target& target_;
     Breakdown breakdown_;
     std::multimap<Source, std::size_t> parts_;
+    std::vector<Cells> cells_;  // for each selected event
     std::vector<Recipe> recipes_;
 };
 

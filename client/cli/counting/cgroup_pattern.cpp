@@ -66,9 +66,7 @@ std::string name_of(const proto::Cgroup& cgroup) {
 
 void append_in_cgroup(std::vector<Selected>& selection, std::vector<Selected> events,
                       const std::string& cgroup, bool may_go) {
-    std::size_t first_group = 0;
-    for (const Selected& earlier : selection)
-        first_group = std::max(first_group, earlier.group.value_or(0) + 1);
+    const std::size_t first_group = unused_group(selection);
     for (Selected& event : events) {
         event.row.cgroup = cgroup;
         event.cgroup_may_go = may_go;

@@ -8,6 +8,7 @@
 
 #include "base/cgroup.hpp"
 #include "client/cli/common/command.hpp"
+#include "client/cli/counting/topdown.hpp"
 
 namespace perfcore::cli {
 namespace {
@@ -28,6 +29,12 @@ void add_caveats(std::vector<std::string>& notes, const std::vector<Selected>& s
         fmt::format("These counts are emulated, and no real hardware's: {}.", fmt::join(emulated, ", ")));
 }
 
+// Closing a leader would set its members counting, which takes counters and register writes.
+template <typename Event>
+void close_members_first(std::vector<Event>& in_order_of_opening) {
+    while (!in_order_of_opening.empty()) in_order_of_opening.pop_back();
+}
+
 }  // namespace
 
 // Each failed attempt gives something up for good, so this ends. Starting afresh keeps the events in the
@@ -35,9 +42,11 @@ void add_caveats(std::vector<std::string>& notes, const std::vector<Selected>& s
 Counters::Counters(client::Client client, std::vector<Selected> selection, const Target& target,
                    Breakdown breakdown)
     : selection_(std::move(selection)), target_(target), client_(std::move(client)) {
+    gather_topdown_events(selection_, client_);
     Plan plan;
     do {
-        parts_.clear();
+        close_members_first(parts_);
+        close_members_first(extra_leaders_);
         plan = make_plan(selection_, target);
     } while (!try_to_open(plan));
     row_maker_.emplace(selection_, target_, breakdown, parts_);
@@ -50,6 +59,7 @@ Counters::Counters(client::Client client, std::vector<Selected> selection, const
 bool Counters::try_to_open(const Plan& plan) {
     std::set<std::size_t> refused;
     std::optional<client::Error> vanished;
+    std::vector<client::Event> tried;
     const auto open_parts = [&](const std::vector<Part>& parts) {
         std::vector<proto::OpenRequest> requests(parts.size());
         std::ranges::transform(parts, requests.begin(), &Part::request);
@@ -62,7 +72,13 @@ bool Counters::try_to_open(const Plan& plan) {
         for (std::size_t i = 0; i < parts.size(); ++i) {
             if (auto* event = std::get_if<client::Event>(&outcomes[i])) {
                 handles[i] = event->handle();
-                parts_.push_back({parts[i], std::move(*event)});
+                switch (parts[i].role) {
+                    case Part::Role::counted: parts_.push_back({parts[i], std::move(*event)}); break;
+                    case Part::Role::leader: extra_leaders_.push_back(std::move(*event)); break;
+                    default: tried.push_back(std::move(*event));
+                }
+            } else if (parts[i].role == Part::Role::placeholder) {
+                continue;
             } else if (const auto& error = std::get<client::Error>(outcomes[i]);
                        error.code() == ESRCH && target_.threads_may_end) {
                 vanished = error;
@@ -87,6 +103,7 @@ bool Counters::try_to_open(const Plan& plan) {
         }
     }
     open_parts(members);
+    close_members_first(tried);
 
     if (vanished && parts_.empty() && refused.empty()) throw client::Error(*vanished);
     return refused.empty();
@@ -113,6 +130,7 @@ client::Events Counters::events_labelled(std::string_view label) const {
 
 client::Events Counters::leaders() const {
     client::Events leaders = coverage_.clocks();
+    leaders.insert(leaders.end(), extra_leaders_.begin(), extra_leaders_.end());
     for (const auto& [part, event] : parts_) {
         if (!part.request.leader) leaders.emplace_back(event);
     }

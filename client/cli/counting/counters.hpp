@@ -41,6 +41,7 @@ private:
     Target target_;
     std::vector<std::string> notes_;
     std::vector<OpenPart> parts_;
+    std::vector<client::Event> extra_leaders_;
     std::set<proto::Handle> late_;
     Coverage coverage_;
     std::optional<RowMaker> row_maker_;

@@ -8,6 +8,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "client/cli/counting/topdown.hpp"
+#include "client/metrics/binding.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::cli {
@@ -81,12 +83,12 @@ void settle_broken_groups(std::vector<Selected>& selection) {
         const bool leads = &*std::ranges::find(selection, lost.group, &Selected::group) == &lost;
         for (Selected& other : selection) {
             if (&other == &lost || other.group != lost.group) continue;
-            if (leads && !lost.term) {
+            if (leads && !lost.row.is_term) {
                 throw Refusal(ENOENT, "{} leads a group and cannot be counted: {}", quote(lost.row.label),
                               lost.row.reason);
             }
             if (!other.wants_counters()) continue;
-            const char* remedy = lost.term ? "" : "; add :W to the group to count the rest";
+            const char* remedy = lost.row.is_term ? "" : "; add :W to the group to count the rest";
             other.give_up(Outcome::not_counted,
                           fmt::format("Its group lacks {}{}.", quote(lost.row.label), remedy));
         }
@@ -96,6 +98,7 @@ void settle_broken_groups(std::vector<Selected>& selection) {
 /// A typed group becomes one real group wherever it is opened: on each CPU, thread or uncore PMU.
 struct GroupKey {
     std::size_t group;
+    std::size_t part;
     std::string pmu;
     std::optional<int> cpu;
     std::optional<int> task;
@@ -104,12 +107,16 @@ struct GroupKey {
 };
 
 void note_split_groups(const std::vector<Selected>& selection, Plan& plan) {
+    if (std::ranges::any_of(selection, [](const Selected& each) { return each.part_of_group > 0; }))
+        plan.notes.emplace_back(
+            "A metric has more events than fit on the counters, so they take turns in several groups.");
     std::set<std::size_t> split;
     for (const auto& parts : plan.groups) {
         const Selected& leader = selection[parts.front().selected];
         if (!leader.group) continue;
         const auto members = std::ranges::count_if(selection, [&](const Selected& other) {
-            return other.group == leader.group && other.wants_counters();
+            return other.group == leader.group && other.part_of_group == leader.part_of_group &&
+                   other.wants_counters();
         });
         if (std::ssize(parts) < members && split.insert(*leader.group).second) {
             plan.notes.push_back(
@@ -117,6 +124,58 @@ void note_split_groups(const std::vector<Selected>& selection, Plan& plan) {
                             quote(leader.row.label)));
         }
     }
+}
+
+Part stand_in_like(Part part, Part::Role role, std::string event) {
+    part.role = role;
+    part.request.event = std::move(event);
+    return part;
+}
+
+// They go first, since other events could fill the group before their turn came.
+void lead_with_slots(std::vector<Part>& group, const std::vector<Selected>& selection) {
+    const auto is_special = [&](const Part& part) {
+        return part.pmu == selection[part.selected].topdown_pmu;
+    };
+    const auto is_slots = [&](const Part& part) {
+        return is_special(part) && selection[part.selected].is_slots;
+    };
+    if (std::ranges::all_of(group, [&](const Part& part) { return !is_special(part) || is_slots(part); }))
+        return;
+    std::ranges::stable_partition(group, is_special);
+    std::ranges::stable_partition(group, is_slots);
+    const Part& first = group.front();
+    if (!is_slots(first))
+        group.insert(group.begin(), stand_in_like(first, Part::Role::leader,
+                                                  slots_for(selection[first.selected].matches[first.match])));
+}
+
+// Linux accepts groups that can never run on a CPU's PMU. Arm's driver does not count a disabled leader, and
+// no driver counts the NMI watchdog's pinned event. So a metric's group is also tried once with both as
+// members.
+void add_trials(Plan& plan, const std::vector<Selected>& selection) {
+    std::map<GroupKey, std::vector<Part>> trials;
+    for (const std::vector<Part>& group : plan.groups) {
+        const Part& first = group.front();
+        const Selected& selected = selection[first.selected];
+        const proto::Match& match = selected.matches[first.match];
+        if (!selected.row.is_term || group.size() < 2 || match.uncore || metrics::is_software(match))
+            continue;
+        const auto [entry, is_new] =
+            trials.try_emplace({selected.group.value(), selected.part_of_group, first.pmu});
+        if (!is_new) continue;
+        std::vector<Part>& trial = entry->second;
+        const auto add = [&](const Part& like, Part::Role role, const std::string& event) {
+            trial.push_back(stand_in_like(like, role, event));
+        };
+        if (selected.topdown_pmu != first.pmu) add(first, Part::Role::placeholder, "dummy:u");
+        add(first, Part::Role::placeholder, first.request.event);
+        if (selected.watchdogs.contains(first.pmu))
+            add(first, Part::Role::placeholder, selected.watchdogs.at(first.pmu));
+        for (const Part& member : std::span(group).subspan(1))
+            add(member, Part::Role::trial, member.request.event);
+    }
+    for (auto& [key, trial] : trials) plan.groups.push_back(std::move(trial));
 }
 
 void mark_user_only(std::string& label) {
@@ -156,7 +215,7 @@ bool only_uncore(std::span<const Selected> selection) {
         return !selected.matches.empty() && std::ranges::all_of(selected.matches, &proto::Match::uncore);
     };
     const auto allows_it = [&](const Selected& selected) {
-        return selected.row.tool || (selected.term && selected.matches.empty()) || is_uncore(selected);
+        return selected.row.tool || (selected.row.is_term && selected.matches.empty()) || is_uncore(selected);
     };
     return std::ranges::any_of(selection, is_uncore) && std::ranges::all_of(selection, allows_it);
 }
@@ -180,15 +239,11 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
             for (proto::OpenRequest& request : requests_of(match, target)) {
                 std::size_t group = plan.groups.size();
                 if (selected.group) {
-                    const GroupKey key{*selected.group, keeps_to_its_pmu ? match.pmu : "", request.cpu,
-                                       request.pid};
+                    const GroupKey key{*selected.group, selected.part_of_group,
+                                       keeps_to_its_pmu ? match.pmu : "", request.cpu, request.pid};
                     group = known.try_emplace(key, group).first->second;
                 }
-                if (group == plan.groups.size()) {
-                    plan.groups.emplace_back();
-                    request.disabled = true;
-                    request.enable_on_exec = target.from_exec;
-                }
+                if (group == plan.groups.size()) plan.groups.emplace_back();
                 request.exclude = selected.exclude;
                 if (selected.user_only) request.exclude.insert(request.exclude.end(), {"kernel", "hv"});
                 if (without_guests) request.exclude.emplace_back("guest");
@@ -202,6 +257,13 @@ Plan make_plan(std::vector<Selected>& selection, const Target& target) {
         }
     }
     note_split_groups(selection, plan);
+    for (std::vector<Part>& group : plan.groups) lead_with_slots(group, selection);
+    add_trials(plan, selection);
+    for (std::vector<Part>& group : plan.groups) {
+        group.front().request.disabled = true;
+        group.front().request.enable_on_exec =
+            target.from_exec && group.front().role != Part::Role::placeholder;
+    }
     // The groups of a thread can share descriptors in the daemon if they are opened one after another.
     std::ranges::stable_sort(plan.groups, {}, [](const auto& parts) { return parts.front().request.pid; });
     return plan;
@@ -213,6 +275,10 @@ void absorb_refusal(std::vector<Selected>& selection, const Part& part, const cl
     if (code == EACCES && part.may_fall_back && !selected.user_only && selected.exclude.empty()) {
         const auto typed = events::parse_event(part.request.event).modifiers;
         if (!typed.user && !typed.kernel && !typed.hv) return fall_back_to_user(selected);
+    }
+    if (code == EINVAL && part.request.leader && selected.row.is_term && selected.topdown_pmu.empty()) {
+        ++selected.part_of_group;
+        return;
     }
     // Some PMUs, such as msr, can exclude nothing.
     if (code == EINVAL && leaves_out_guests(selected, selected.matches[part.match])) {

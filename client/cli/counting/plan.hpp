@@ -31,6 +31,13 @@ struct Part {
     std::size_t match = 0;  ///< an index into the selected event's matches
     std::string pmu;
     bool may_fall_back = false;  ///< to user mode, if kernel mode is refused
+
+    enum class Role {
+        counted,
+        leader,       ///< It has no row, and its group needs it.
+        trial,        ///< It is open only to learn whether it fits in its metric's group.
+        placeholder,  ///< It is part of such a trial, and its refusal means nothing.
+    } role = Role::counted;
 };
 
 struct OpenPart {
@@ -55,6 +62,7 @@ bool only_uncore(std::span<const Selected> selection);
 Plan make_plan(std::vector<Selected>& selection, const Target& target);
 
 /// Changes the selection as perf does after this refusal of `part`, so that the next plan gets further.
+/// A metric's term that does not fit moves on to another group.
 /// Throws the refusal if it is fatal.
 void absorb_refusal(std::vector<Selected>& selection, const Part& part, const client::Error& refusal);
 

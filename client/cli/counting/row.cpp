@@ -83,8 +83,10 @@ std::string MetricInputs::name() const { return definition->name + (user_only ? 
 
 metrics::Result MetricInputs::result() const {
     auto result = metrics::evaluate(*definition, samples);
-    if (result.value && definition->combine == metrics::Combine::sum)
-        *result.value /= static_cast<double>(runs);
+    if (!flags.empty() && result.margin != 0) result.margin.reset();
+    if (!result.value || definition->combine != metrics::Combine::sum) return result;
+    *result.value /= static_cast<double>(runs);
+    if (result.margin) *result.margin /= static_cast<double>(runs);
     return result;
 }
 
@@ -153,6 +155,18 @@ Row summed(Row row, std::span<const PartCount> parts) {
         row.reason = fmt::format("{} of its {} parts did not count. {}", missed, parts.size(), row.reason);
     }
     return row;
+}
+
+void add_term(metrics::Sample& sample, const metrics::Definition& definition, const Row& sum,
+              std::size_t pmus) {
+    // perf's formulas are written for plain counts.
+    const bool is_plain =
+        definition.combine == metrics::Combine::total && !definition.terms.at(sample.terms.size()).unit;
+    const long double scale = is_plain ? sum.scale : 1;
+    sample.terms.push_back(static_cast<double>(sum.value / scale));
+    sample.margins.push_back(sum.margin ? std::optional(static_cast<double>(*sum.margin / scale))
+                                        : std::nullopt);
+    sample.pmus.push_back(static_cast<double>(pmus));
 }
 
 void set_time(Row& row, Duration time) {

@@ -85,7 +85,7 @@ struct Row {
     std::size_t cpus = 0;                ///< how many it was counted on
     std::string pmu;                     ///< only if PMUs are not merged
     std::optional<double> deviation;     ///< with -r: the standard error, in percent of the value
-    std::optional<MetricInputs> metric;  ///< on the row of a metric's first term
+    std::optional<MetricInputs> metric;  ///< on the row of one of a metric's terms
 
     bool is_estimate() const { return outcome == Outcome::counted && running != enabled; }
 };
@@ -117,6 +117,10 @@ proto::Count over_its_interval(proto::Count count);
 
 /// Fills in the numbers of `row` from its parts, each scaled on its own.
 Row summed(Row row, std::span<const PartCount> parts);
+
+/// Adds a metric's next term, from the sum over that many PMUs.
+void add_term(metrics::Sample& sample, const metrics::Definition& definition, const Row& sum,
+              std::size_t pmus);
 
 /// Fills in a tool event's row. As in perf, one with no time is not counted.
 void set_time(Row& row, Duration time);

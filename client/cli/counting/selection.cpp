@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include "client/cli/common/command.hpp"
-#include "client/metrics/binding.hpp"
 #include "proto/events/generic_names.hpp"
 #include "proto/events/syntax.hpp"
 
@@ -113,39 +112,6 @@ std::vector<std::string> first_uncore_events(client::Client& client) {
     return names;
 }
 
-/// `instances` are those of one definition, one for each PMU.
-void append_definition(std::vector<Selected>& selection, const std::vector<metrics::Instance>& instances) {
-    const auto& definition = instances.front().definition;
-    std::string incomplete;
-    std::vector<std::vector<proto::Match>> matches(definition->terms.size());
-    for (const metrics::Instance& instance : instances) {
-        for (std::size_t i = 0; i < instance.events.size(); ++i) matches[i].push_back(instance.events[i]);
-        if (instance.unavailable.empty()) continue;
-        incomplete =
-            fmt::format("It cannot be counted on {}; --no-merge shows the other PMUs.", instance.pmu);
-        const bool is_alone = instances.size() == 1;
-        Selected absent{.row = {.label = is_alone ? definition->name
-                                                  : fmt::format("{} [{}]", definition->name, instance.pmu),
-                                .pmu = instance.pmu},
-                        .term = MetricTerm{definition}};
-        absent.give_up(Outcome::not_supported, instance.unavailable);
-        selection.push_back(std::move(absent));
-    }
-    if (matches.front().empty()) return;
-
-    std::size_t group = 0;
-    for (const Selected& earlier : selection) group = std::max(group, earlier.group.value_or(0) + 1);
-    for (std::size_t i = 0; i < matches.size(); ++i) {
-        const std::string& pmu =
-            definition->pmu.empty() || matches[i].size() > 1 ? definition->pmu : matches[i].front().pmu;
-        auto event = events::parse_event(metrics::Definition::event_on(pmu, definition->terms[i]));
-        Selected term{.row = row_for(event), .group = group, .term = MetricTerm{definition, i, incomplete}};
-        term.row.is_term = true;
-        if (event.label) event = {.typed = *event.label};  // so that unmerged rows name their PMUs
-        selection.push_back(merged(std::move(term), event, std::move(matches[i])));
-    }
-}
-
 }  // namespace
 
 std::optional<ToolEvent> find_tool_event(std::string_view name) {
@@ -154,19 +120,16 @@ std::optional<ToolEvent> find_tool_event(std::string_view name) {
     return name == "system_time" ? std::optional(ToolEvent::system_time) : std::nullopt;
 }
 
-void append_metrics(std::vector<Selected>& selection, client::Client& client,
-                    const std::vector<metrics::Metric>& wanted) {
-    for (const metrics::Metric& metric : wanted) {
-        const auto all = metrics::bind_metric(metric, client);
-        for (const auto& definition : metric.definitions) {
-            std::vector<metrics::Instance> instances;
-            for (const metrics::Instance& instance : all) {
-                const bool same_pmu = !instances.empty() && instances.back().pmu == instance.pmu;
-                if (instance.definition == definition && !same_pmu) instances.push_back(instance);
-            }
-            if (!instances.empty()) append_definition(selection, instances);
-        }
-    }
+Selected selected_from(const events::EventSyntax& event, std::vector<proto::Match> matches) {
+    // A label stands for what was typed, so that unmerged rows name their PMUs.
+    return merged({.row = row_for(event)}, event.label ? events::EventSyntax{.typed = *event.label} : event,
+                  std::move(matches));
+}
+
+std::size_t unused_group(const std::vector<Selected>& selection) {
+    std::size_t group = 0;
+    for (const Selected& each : selection) group = std::max(group, each.group.value_or(0) + 1);
+    return group;
 }
 
 std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists) {

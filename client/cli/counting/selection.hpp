@@ -1,21 +1,23 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "client/cli/counting/row.hpp"
-#include "client/metrics/catalog.hpp"
 #include "perfcore/client.hpp"
+#include "proto/events/syntax.hpp"
 
 namespace perfcore::cli {
 
-/// The terms of a metric follow each other in a selection, and their matches are on the same PMUs.
-struct MetricTerm {
+/// A metric, which is shown beside one of its terms. Unless it is a total, their matches are on the same
+/// PMUs.
+struct ShownMetric {
     std::shared_ptr<const metrics::Definition> definition;
-    std::size_t index = 0;
-    std::string incomplete;  ///< why a total over the matches would leave a PMU out
+    std::vector<std::ptrdiff_t> terms;  ///< where each is in the selection, from the one that shows it
+    std::string incomplete;             ///< why a total over the matches would leave a PMU out
 };
 
 /// An event that the user asked for, and what it stands for on this machine.
@@ -28,7 +30,14 @@ struct Selected {
     std::optional<std::string>
         with_guests;  ///< the refusal that leaving out virtual machines may have caused
     std::vector<std::string> unmerged_labels;  ///< one for each match, if there are several
-    std::optional<MetricTerm> term;
+    std::optional<ShownMetric> metric;
+    /// A metric's term that does not fit in its group goes on to the group's next part.
+    std::size_t part_of_group = 0;
+    /// By PMU, an event like the NMI watchdog's, for which its group is to leave a counter.
+    std::map<std::string, std::string> watchdogs;
+    /// The PMU on which it is one of Intel's `topdown-*` events, or the `slots` that must lead those.
+    std::string topdown_pmu;
+    bool is_slots = false;
     std::size_t list = 0;  ///< which of the lists it is from
     std::string filter;
     std::vector<std::string> exclude;  ///< beyond its modifiers
@@ -47,9 +56,11 @@ std::optional<ToolEvent> find_tool_event(std::string_view name);
 /// Resolves the arguments of -e. Throws UsageError for an event that does not exist.
 std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists);
 
-/// Adds a group for each metric, or one unsupported event in the name of a metric that cannot be counted.
-void append_metrics(std::vector<Selected>& selection, client::Client& client,
-                    const std::vector<metrics::Metric>& wanted);
+/// One row for all the matches of an event.
+Selected selected_from(const events::EventSyntax& event, std::vector<proto::Match> matches);
+
+/// A number that no group of the selection has.
+std::size_t unused_group(const std::vector<Selected>& selection);
 
 /// perf's default events; on an emulated machine, those that exist and two of each uncore PMU.
 std::vector<Selected> select_default_events(client::Client& client, bool system_wide, bool emulated);

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/cli/common/command.hpp"
+#include "client/cli/counting/metric_terms.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::cli::exporter {
@@ -35,26 +36,26 @@ std::vector<std::string> those_present(client::Client& client, const std::vector
     return present;
 }
 
-bool belongs_to(Share share, const std::vector<proto::Match>& matches) {
-    return share == Share::all || (share == Share::of_machine) == (matches.empty() || matches.front().uncore);
+bool belongs_to(Share share, bool is_machines) {
+    return share == Share::all || (share == Share::of_machine) == is_machines;
 }
 
 // The instances of one PMU, one for each socket, all have the events of the whole PMU.
-void add_metric(Choice& choice, const metrics::Metric& metric, client::Client& client, Share share) {
+void add_metric(Choice& choice, const metrics::Metric& metric, const metrics::Resolver& resolve,
+                const metrics::Facts& facts, Share share) {
+    const auto is_machines = [](const metrics::Matches& term) { return term.front().uncore; };
     std::map<std::string, std::size_t> first_terms;
-    for (auto& instance : metrics::bind_metric(metric, client)) {
-        if (!belongs_to(share, instance.events)) continue;
+    for (auto& instance : metrics::bind_metric(metric, resolve)) {
+        if (!belongs_to(share, instance.events.empty() || std::ranges::any_of(instance.events, is_machines)))
+            continue;
         const auto [first, is_new] = first_terms.try_emplace(instance.pmu, choice.selection.size());
-        for (std::size_t i = 0; is_new && i < instance.events.size(); ++i) {
-            Selected& term = choice.selection.emplace_back();
+        if (is_new) append_terms(choice.selection, *instance.definition, instance.events, resolve, facts);
+        for (std::size_t i = 0; i < instance.events.size(); ++i) {
             const metrics::Definition& definition = *instance.definition;
             const auto name =
-                events::parse_event(metrics::Definition::event_on(definition.pmu, definition.terms[i])).label;
+                events::parse_event(definition.event_on(definition.pmu, definition.terms[i])).label;
             if (name) choice.names.insert(*name);
-            term.row.label = name.value_or(instance.events[i].event);
-            term.row.unit = instance.events[i].unit;
-            term.matches = {instance.events[i]};
-            term.group = first->second;  // No earlier group has so high a number.
+            choice.selection[first->second + i].row.label = name.value_or(instance.events[i].front().event);
         }
         choice.metrics.push_back({std::move(instance), metric.name, first->second});
     }
@@ -80,13 +81,20 @@ std::set<std::string> given_names(const std::vector<std::string>& event_lists) {
 }
 
 Choice choose(client::Client& client, const std::vector<std::string>& event_lists,
-              const std::vector<metrics::Metric>& wanted, Missing missing, Share share) {
+              const metrics::Catalog& catalog, const std::vector<std::string>& metric_lists, Missing missing,
+              Share share) {
     Choice choice{.names = given_names(event_lists)};
     choice.selection = select_events(
         client, missing == Missing::refuse ? event_lists : those_present(client, event_lists, choice.notes));
-    std::erase_if(choice.selection, [&](const Selected& each) { return !belongs_to(share, each.matches); });
+    std::erase_if(choice.selection, [&](const Selected& each) {
+        return !belongs_to(share, each.matches.empty() || each.is_uncore());
+    });
     choice.events = choice.selection.size();
-    for (const auto& metric : wanted) add_metric(choice, metric, client, share);
+    if (metric_lists.empty()) return choice;
+    const metrics::Facts facts = metrics::facts_of(client);
+    const metrics::Resolver resolve = metrics::resolver_of(client);
+    for (const auto& metric : blaming_usage([&] { return catalog.select(metric_lists, facts); }))
+        add_metric(choice, metric, resolve, facts, share);
     return choice;
 }
 

@@ -33,6 +33,7 @@ enum class Share { all, of_cgroups, of_machine };
 std::set<std::string> given_names(const std::vector<std::string>& event_lists);
 
 Choice choose(client::Client& client, const std::vector<std::string>& event_lists,
-              const std::vector<metrics::Metric>& wanted, Missing missing, Share share);
+              const metrics::Catalog& catalog, const std::vector<std::string>& metric_lists, Missing missing,
+              Share share);
 
 }  // namespace perfcore::cli::exporter

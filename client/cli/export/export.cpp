@@ -7,13 +7,13 @@
 
 #include "base/descriptor_limit.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
 #include "client/cli/common/interrupts.hpp"
 #include "client/cli/counting/periods.hpp"
 #include "client/cli/export/cgroup_totals.hpp"
 #include "client/cli/export/health.hpp"
-#include "client/cli/export/text_file.hpp"
 #include "client/cli/http/server.hpp"
 
 namespace perfcore::cli {
@@ -23,9 +23,23 @@ namespace {
 // Unlike fmt::print, this does not throw when the log has gone.
 void say(const std::string& sentence) { std::fprintf(stderr, "# %s\n", sentence.c_str()); }
 
-std::vector<metrics::Metric> wanted_metrics(const ExportOptions& options) {
-    if (options.metric_lists.empty() && options.metric_files.empty()) return {};
-    return blaming_usage([&] { return metrics::Catalog(options.metric_files).select(options.metric_lists); });
+/// A mistake shows at once, and not only when there is a daemon.
+metrics::Catalog checked_catalog(const ExportOptions& options) {
+    return blaming_usage([&] {
+        metrics::Catalog catalog(options.metric_files,
+                                 options.metric_lists.empty() ? "" : metrics::system_folder);
+        catalog.select(options.metric_lists);
+        return catalog;
+    });
+}
+
+/// Refuses it before a whole window has been counted in vain.
+void check_text_file(const std::filesystem::path& path) {
+    if (access(absolute(path).parent_path().c_str(), W_OK) != 0)
+        throw Refusal(errno, "Cannot write {}: {}.", quote(path.native()), errno_text(errno));
+    // To rename over /dev/stdout, say, would replace it for everyone.
+    if (const auto status = symlink_status(path); exists(status) && !is_regular_file(status))
+        throw UsageError("{} is no plain file, and --textfile would replace it.", quote(path.native()));
 }
 
 /// Keeps counting through whatever happens to the daemon. The first daemon that it reaches must accept what
@@ -34,7 +48,7 @@ class Exporter {
 public:
     explicit Exporter(const ExportOptions& options)
         : options_(options),
-          metrics_(wanted_metrics(options)),
+          catalog_(checked_catalog(options)),
           totals_(options.window),
           cgroups_(options.cgroups, options.interval, options.window) {}
 
@@ -80,7 +94,7 @@ private:
         health_.connected(client.hello(), client.list());
         const bool has_cgroups = options_.cgroups.pattern.has_value();
         const Missing missing = accepted_ ? Missing::leave_out : Missing::refuse;
-        const Choice choice = choose(client, options_.event_lists, metrics_, missing,
+        const Choice choice = choose(client, options_.event_lists, catalog_, options_.metric_lists, missing,
                                      has_cgroups ? Share::of_machine : Share::all);
         feed_.emplace(std::move(client), choice.selection, options_.interval);
 
@@ -93,8 +107,8 @@ private:
         totals_.attach(*feed_, choice);
         feed_->enable_all();
         if (has_cgroups)
-            cgroups_.connect(
-                socket, choose(feed_->client(), options_.event_lists, metrics_, missing, Share::of_cgroups));
+            cgroups_.connect(socket, choose(feed_->client(), options_.event_lists, catalog_,
+                                            options_.metric_lists, missing, Share::of_cgroups));
 
         say(fmt::format("Connected to perfcored at {}.", quote(socket)));
         std::ranges::for_each(choice.notes, say);
@@ -102,7 +116,7 @@ private:
     }
 
     const ExportOptions& options_;
-    std::vector<metrics::Metric> metrics_;
+    metrics::Catalog catalog_;
     ExportedTotals totals_;
     CgroupTotals cgroups_;
     Health health_;
@@ -172,7 +186,7 @@ Ending run(const DaemonOptions& where, const ExportOptions& options) {
     };
 
     if (options.textfile) {
-        const exporter::TextFile file(*options.textfile);
+        exporter::check_text_file(*options.textfile);
         source.update(socket);
         // The readings that end the window need a moment to come.
         const Time end =
@@ -183,7 +197,7 @@ Ending run(const DaemonOptions& where, const ExportOptions& options) {
                 return {.signal = interrupts.take().number};
             source.update(socket);
         }
-        file.replace(source.page());
+        replace_file(*options.textfile, source.page().text());
         return {.status = source.connected() ? 0 : exit_failure};
     }
 

@@ -26,6 +26,13 @@ Labels labels_of(const Choice& choice, const Selected& selected, const proto::Ma
                 choice.names.contains(label) ? label : event_label(match.event));
 }
 
+Row sum_of(std::span<const std::size_t> inputs, std::span<const PartCount> all) {
+    std::vector<PartCount> parts;
+    parts.reserve(inputs.size());
+    for (const std::size_t input : inputs) parts.push_back(all[input]);
+    return summed({}, parts);
+}
+
 Naming naming_of(const ChosenMetric& metric) {
     return metric_naming(metric.name, metric.instance.definition->unit);
 }
@@ -99,13 +106,16 @@ void ExportedTotals::attach_metric(const Feed& feed, const ChosenMetric& metric)
     }
     if (!unavailable.empty()) return settle(gauge, {.reason = unavailable});
 
-    std::map<int, std::vector<std::size_t>> groups;
+    const bool is_total = instance.definition->combine == metrics::Combine::total;
+    std::map<int, std::vector<std::vector<std::size_t>>> groups;
     for (std::size_t input = 0; input < inputs_.size(); ++input) {
         const Feed::Source& source = feed.sources()[input];
         const std::size_t term = source.selected - metric.first_term;
         if (source.selected < metric.first_term || term >= instance.events.size()) continue;
-        if (std::ranges::count(instance.cpus, source.cpu) == 0) continue;
-        groups.try_emplace(source.cpu, instance.events.size()).first->second[term] = input;
+        if (!is_total && std::ranges::count(instance.cpus, source.cpu) == 0) continue;
+        groups.try_emplace(is_total ? 0 : source.cpu, instance.events.size())
+            .first->second[term]
+            .push_back(input);
     }
     for (auto& [cpu, group] : groups) gauge.groups.push_back(std::move(group));
 }
@@ -132,10 +142,7 @@ void ExportedTotals::add(const proto::Reading& reading, std::span<const proto::P
 
 // A sum that lacked a CPU would pass for the whole, so an interval is added for all of them or for none.
 void ExportedTotals::add(Series& series, std::span<const PartCount> all) {
-    std::vector<PartCount> parts;
-    parts.reserve(series.inputs.size());
-    for (const std::size_t input : series.inputs) parts.push_back(all[input]);
-    const Row sum = summed({}, parts);
+    const Row sum = sum_of(series.inputs, all);
 
     const auto cpus = static_cast<double>(series.inputs.size());
     series.enabled_seconds += seconds_in(sum.enabled) / cpus;
@@ -155,18 +162,21 @@ void ExportedTotals::add(Series& series, std::span<const PartCount> all) {
 }
 
 metrics::Result ExportedTotals::add(Gauge& gauge, Duration end, std::span<const PartCount> all) const {
+    const metrics::Instance& instance = gauge.metric.instance;
     Gauge::Interval interval{.end = end};
     for (const auto& group : gauge.groups) {
         metrics::Sample& sample = interval.samples.emplace_back();
-        sample.duration = cgroup_.empty() ? all[group.front()].count.time_enabled : last_length_;
-        for (const std::size_t input : group) {
-            const Row term = summed({}, all.subspan(input, 1));
+        for (const std::vector<std::size_t>& inputs : group) {
+            const Row term = sum_of(inputs, all);
             if (term.lacking) {
                 gauge.recent.clear();
                 return {.reason = "Its events are not counted."};
             }
-            sample.terms.push_back(static_cast<double>(term.value));
-            interval.doubtful = interval.doubtful || may_have_lost_counts(all[input].count);
+            if (sample.terms.empty())
+                sample.duration = cgroup_.empty() ? term.enabled / std::ssize(inputs) : last_length_;
+            add_term(sample, *instance.definition, term, instance.events[sample.terms.size()].size());
+            for (const std::size_t input : inputs)
+                interval.doubtful = interval.doubtful || may_have_lost_counts(all[input].count);
         }
     }
 
@@ -175,8 +185,10 @@ metrics::Result ExportedTotals::add(Gauge& gauge, Duration end, std::span<const 
     for (const auto& earlier : gauge.recent) {
         for (std::size_t i = 0; i < sums.size(); ++i) {
             sums[i].duration += earlier.samples[i].duration;
-            std::ranges::transform(sums[i].terms, earlier.samples[i].terms, sums[i].terms.begin(),
-                                   std::plus{});
+            for (std::size_t term = 0; term < sums[i].terms.size(); ++term) {
+                sums[i].terms[term] += earlier.samples[i].terms[term];
+                metrics::add_margin(sums[i].margins[term], earlier.samples[i].margins[term]);
+            }
         }
     }
     gauge.recent.push_back(std::move(interval));
@@ -187,7 +199,7 @@ metrics::Result ExportedTotals::add(Gauge& gauge, Duration end, std::span<const 
         return std::ranges::count(sum.terms, 0.0) == std::ssize(sum.terms);
     };
     if (!cgroup_.empty() && !std::ranges::all_of(sums, is_blank)) std::erase_if(sums, is_blank);
-    return metrics::evaluate(*gauge.metric.instance.definition, sums);
+    return metrics::evaluate(*instance.definition, sums);
 }
 
 void ExportedTotals::settle(Gauge& gauge, metrics::Result result) {
@@ -242,8 +254,11 @@ void ExportedTotals::write(Page& page, const Gauge& gauge) const {
     page.gauge("perfcore_formula_doubtful",
                "1 if a reading in a metric's window was flagged late_poll or gap.", named,
                std::ranges::any_of(gauge.recent, &Gauge::Interval::doubtful) ? 1 : 0);
-    // Each kind of PMU has its own description, and a family has one for all.
     const Naming naming = naming_of(gauge.metric);
+    if (gauge.result.margin > 0)
+        page.gauge("perfcore_formula_margin", "The margin of a metric whose events are multiplexed.", named,
+                   *gauge.result.margin * naming.factor);
+    // Each kind of PMU has its own description, and a family has one for all.
     page.gauge(naming.name, fmt::format("The metric {}; see 'perfcore list metrics'.", gauge.metric.name),
                place, *gauge.result.value * naming.factor);
 }

@@ -63,7 +63,9 @@ private:
         };
 
         ChosenMetric metric;
-        std::vector<std::vector<std::size_t>> groups;  ///< on each CPU, the terms' inputs
+        /// For each sample and each of its terms, the inputs. A total is one sample, and otherwise each CPU
+        /// has one.
+        std::vector<std::vector<std::vector<std::size_t>>> groups;
         std::deque<Interval> recent;
         metrics::Result result;
     };

@@ -1,5 +1,6 @@
 // `perfcore list --json`, with the keys that perf has had since 6.2.
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "client/cli/inspect/describe.hpp"
@@ -27,15 +28,18 @@ std::string list_as_json(const metrics::Catalog& catalog, client::Client& client
             if (!event.encoding.empty()) entry["Encoding"] = fmt::format("{}/{}/", pmu.name, event.encoding);
         }
     }
-    for (const metrics::Metric& metric : catalog.all()) {
-        if (!selects(pattern, metric.name)) continue;
-        for (const metrics::Instance& instance : metrics::bind_metric(metric, client)) {
+    const auto is_wanted = [&](const std::string& name) { return selects(pattern, name); };
+    const metrics::Resolver resolve = metrics::resolver_of(client);
+    for (const metrics::Metric& metric : catalog.those(is_wanted, metrics::facts_of(client))) {
+        for (const metrics::Instance& instance : metrics::bind_metric(metric, resolve)) {
             if (!instance.unavailable.empty()) continue;
             const metrics::Definition& definition = *instance.definition;
             list.push_back({{"MetricName", metric.name},
                             {"MetricExpr", definition.formula},
-                            {"ScaleUnit", '1' + definition.unit},
+                            {"ScaleUnit", fmt::format("{}{}", definition.scale, definition.unit)},
                             {"BriefDescription", definition.about}});
+            if (!definition.groups.empty())
+                list.back()["MetricGroup"] = fmt::format("{}", fmt::join(definition.groups, ";"));
             break;
         }
     }

@@ -5,6 +5,7 @@
 
 #include "base/cgroup.hpp"
 #include "base/text.hpp"
+#include "client/cli/counting/metric_terms.hpp"
 #include "proto/events/syntax.hpp"
 
 namespace perfcore::cli {
@@ -52,7 +53,7 @@ void add_cgroups(std::vector<Selected>& selection, std::size_t typed, const Stat
         const bool is_for_all = next == 0 && names.size() == 1 && !option.text.empty();
         for (Selected& each : selection) {
             const bool is_before = &each < before.data() + before.size();
-            if (is_for_all && (is_before || each.term)) each.row.cgroup = option.text;
+            if (is_for_all && (is_before || each.row.is_term)) each.row.cgroup = option.text;
         }
         for (const std::string_view name : names) {
             if (!is_for_all && !name.empty() && next >= before.size())
@@ -97,9 +98,11 @@ std::vector<Selected> select_for_stat(client::Client& client, const StatOptions&
     const std::size_t typed = selection.size();
     add_filters(selection, options);
     if (!options.metric_lists.empty()) {
-        append_metrics(selection, client, blaming_usage([&] {
-                           return metrics::Catalog(options.metric_files).select(options.metric_lists);
-                       }));
+        const auto facts =
+            metrics::facts_of(client, system_wide ? std::optional(options.cpus) : std::nullopt);
+        const auto wanted = blaming_usage(
+            [&] { return metrics::Catalog(options.metric_files).select(options.metric_lists, facts); });
+        append_metrics(selection, client, wanted, facts, options.merge_metrics);
     } else if (selection.empty() && !options.no_default_events) {
         selection = select_default_events(client, system_wide, emulated);
         if (options.each_cgroup) std::erase_if(selection, std::mem_fn(&Selected::is_uncore));
@@ -109,7 +112,7 @@ std::vector<Selected> select_for_stat(client::Client& client, const StatOptions&
 
     for (Selected& selected : selection) {
         if (options.only_user || options.only_kernel) keep_to_one_mode(selected, options.only_user);
-        if (selected.term && !options.group_metrics) selected.group.reset();
+        if (selected.row.is_term && !options.group_metrics) selected.group.reset();
         if (options.one_group && selected.wants_counters()) selected.group = 0;
     }
     return options.each_cgroup ? in_each_cgroup(selection, *options.each_cgroup, client) : selection;

@@ -70,7 +70,8 @@ Metric defined_metric(const MetricInputs& inputs) {
     return {.value = result.value.value_or(0),
             .unit = definition.unit.empty() ? inputs.name() : definition.unit + "  " + inputs.name(),
             .unavailable = result.reason,
-            .unconfirmed = result.value ? definition.unconfirmed : ""};
+            .unconfirmed = result.value ? definition.unconfirmed : "",
+            .margin = result.margin};
 }
 
 std::optional<Metric> metric_of(const Row& row, const Neighbours& neighbours, Duration elapsed) {

@@ -15,9 +15,10 @@ struct Metric {
     double value = 0;
     std::string unit;
     int decimals = 3;
-    std::string_view suffix;  ///< follows the value in human output
-    std::string unavailable;  ///< why a metric of -M has no value
-    std::string unconfirmed;  ///< what is in doubt about its formula
+    std::string_view suffix;           ///< follows the value in human output
+    std::string unavailable;           ///< why a metric of -M has no value
+    std::string unconfirmed;           ///< what is in doubt about its formula
+    std::optional<double> margin = 0;  ///< none if unknown
 };
 
 /// The heading of a row's column under --metric-only, which as in perf leaves out plain rates.

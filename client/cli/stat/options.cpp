@@ -112,7 +112,8 @@ void add_event_options(CLI::App& app, StatOptions& options, Texts& texts) {
     app.add_flag("-n,--null", options.no_default_events, "Count no default events");
     app.add_flag("-g,--group", options.one_group, "Make all events one group");
     app.add_flag("!--metric-no-group", options.group_metrics, "Do not group a metric's events");
-    app.add_flag("--metric-no-merge,--hybrid-merge")->description("These ask for what is done anyway");
+    app.add_flag("!--metric-no-merge", options.merge_metrics, "Do not let metrics share events");
+    app.add_flag("--hybrid-merge")->description("This asks for what is done anyway");
     auto* const user = app.add_flag("--all-user", options.only_user, "Count in user mode only");
     app.add_flag("--all-kernel", options.only_kernel, "Count in kernel mode only")->excludes(user);
 }

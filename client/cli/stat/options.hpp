@@ -23,6 +23,7 @@ struct StatOptions {
     bool no_default_events = false;
     bool one_group = false;
     bool group_metrics = true;
+    bool merge_metrics = true;
     bool only_user = false;
     bool only_kernel = false;
 

@@ -79,10 +79,17 @@ std::string metric_value(const Metric& metric) {
     return fmt::format("{:.{}f}", metric.value, metric.decimals);
 }
 
+/// Rounding never makes an estimate look exact.
+std::string margin_text(std::optional<double> margin) {
+    return margin ? fmt::format("{:.3f}", std::max(*margin, 0.001)) : "?";
+}
+
 std::string human_metric(const Metric& metric, const std::locale& locale) {
     if (!metric.unavailable.empty()) return " # <unavailable> " + metric.unit;
-    return fmt::format(" # {:>{}}{} {}{}", localized(metric_value(metric), locale), 5 + metric.decimals,
-                       metric.suffix, metric.unit, metric.unconfirmed.empty() ? "" : " (unconfirmed)");
+    return fmt::format(
+        " # {:>{}}{} {}{}{}", localized(metric_value(metric), locale), 5 + metric.decimals, metric.suffix,
+        metric.unit, metric.margin != 0 ? " (+- " + localized(margin_text(metric.margin), locale) + ')' : "",
+        metric.unconfirmed.empty() ? "" : " (unconfirmed)");
 }
 
 std::string human_deviation(std::optional<double> percent) {
@@ -184,6 +191,8 @@ std::string json_members(const Row& row, const std::optional<Metric>& metric, co
     if (!row.reason.empty()) text += R"(, "reason" : )" + json_text(row.reason);
     if (!row.flags.empty()) text += R"(, "flags" : )" + json_text(row.flags);
     if (unavailable) text += R"(, "metric-reason" : )" + json_text(metric->unavailable);
+    if (metric && metric->margin != 0)
+        text += R"(, "metric-margin" : )" + (metric->margin ? fmt::format("{:f}", *metric->margin) : "null");
     if (row.metric && !row.metric->flags.empty())
         text += R"(, "metric-flags" : )" + json_text(row.metric->flags);
     if (row.metric && !row.metric->pmus.empty())
@@ -384,10 +393,13 @@ std::vector<std::string> notes_on(std::span<const Row> rows, Layout::Style style
             add(row.label, fmt::format("warning ({}): {}", flag, flag_warning(flag)));
         if (!row.metric) continue;
         const std::string name = row.metric->name();
-        if (const auto result = row.metric->result(); !result.value) {
+        const metrics::Result result = row.metric->result();
+        if (!result.value) {
             add(name, "unavailable: " + result.reason);
             continue;
         }
+        if (style == Layout::Style::separated && result.margin != 0)
+            add(name, "estimated from multiplexed events; -j gives its margin.");
         // Nothing else shows that a memory channel, say, is missing from the configuration.
         if (const auto& pmus = row.metric->pmus; !pmus.empty() && row.pmu.empty())
             add(name, fmt::format("from {} PMU{}: {}.", pmus.size(), pmus.size() == 1 ? "" : "s",

@@ -58,6 +58,10 @@ std::optional<Key> Terminal::next_key() {
         case ERR: return std::nullopt;
         case 'q': return Key::quit;
         case 'c': return Key::holders;
+        case 'e': return Key::events;
+        case 'h':
+        case '?':
+        case KEY_F(1): return Key::help;
         case 'k':
         case KEY_UP: return Key::up;
         case 'j':

@@ -6,7 +6,7 @@
 
 namespace perfcore::cli::top {
 
-enum class Key { quit, up, down, page_up, page_down, home, end, holders, other };
+enum class Key { quit, up, down, page_up, page_down, home, end, holders, events, help, other };
 
 /// The terminal on standard input and output, taken over for as long as this lives.
 class Terminal {

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "client/cli/counting/metric_terms.hpp"
+
 namespace perfcore::cli::top {
 namespace {
 
@@ -21,41 +23,91 @@ std::vector<std::string> telling_events(const proto::Pmu& pmu) {
     return events;
 }
 
-}  // namespace
+/// Takes what there is room for and what this user may count, and nothing in part.
+class ModestChoice {
+public:
+    ModestChoice(client::Client& client, const std::vector<proto::Pmu>& pmus) : client_(client) {
+        for (const auto& pmu : pmus) {
+            if (pmu.counters) allowance_[pmu.name] = static_cast<int>(*pmu.counters / 2);
+        }
+    }
 
-Defaults select_modest_events(client::Client& client) {
-    Defaults defaults;
-    std::map<std::string, int> allowance;
-    const auto is_allowed = [&](const proto::Match& match) {
-        const auto left = allowance.find(match.pmu);
-        return left == allowance.end() || left->second-- > 0;
-    };
-    const auto consider = [&](const std::string& event, bool uncore) {
+    bool consider(const std::function<std::vector<Selected>()>& select) {
         try {
-            for (Selected& selected : select_events(client, {event})) {
-                if (!selected.wants_counters() || selected.matches.front().uncore != uncore) continue;
-                if (!std::ranges::all_of(selected.matches, is_allowed)) continue;
-                // A trial, which touches no counter.
-                client.open({.event = selected.matches.front().event, .disabled = true}).close();
+            std::vector<Selected> more = select();
+            auto left = allowance_;
+            for (const Selected& selected : more) {
+                if (!selected.wants_counters()) return false;
+                for (const proto::Match& match : selected.matches) {
+                    if (left.contains(match.pmu) && left[match.pmu]-- == 0) return false;
+                    client_.open({.event = match.event, .disabled = true})
+                        .close();  // a trial, which touches no counter
+                }
+            }
+            allowance_ = std::move(left);
+            const std::size_t first_group = unused_group(defaults.selection);
+            for (Selected& selected : more) {
+                if (selected.group) *selected.group += first_group;
                 defaults.selection.push_back(std::move(selected));
             }
+            return !more.empty();
         } catch (const client::Error& error) {
             // A lost connection fails the next call too, and is reported then.
             if (defaults.refusal.empty() && error.code() == EACCES) defaults.refusal = error.what();
+            return false;
         }
-    };
+    }
 
+    void consider_event(const std::string& event, bool uncore) {
+        consider([&] {
+            auto selection = select_events(client_, {event});
+            std::erase_if(selection, [&](const Selected& each) { return each.is_uncore() != uncore; });
+            return selection;
+        });
+    }
+
+    Defaults defaults;
+
+private:
+    client::Client& client_;
+    std::map<std::string, int> allowance_;
+};
+
+}  // namespace
+
+Defaults select_modestly(client::Client& client, const metrics::Catalog& catalog) {
     const auto pmus = client.list();
-    for (const auto& pmu : pmus) {
-        if (pmu.counters) allowance[pmu.name] = static_cast<int>(*pmu.counters / 2);
+    const auto is_kernels = [&](const std::string& name) {
+        const proto::Pmu& pmu = *std::ranges::find(pmus, name, &proto::Pmu::name);
+        return pmu.driver == "host" && pmu.uncore && !pmu.counters;
+    };
+    ModestChoice choice(client, pmus);
+    const metrics::Facts facts = metrics::facts_of(client);
+    const auto consider_metric = [&](const std::string& name, bool on_any_pmu) {
+        return choice.consider([&] {
+            std::vector<Selected> terms;
+            append_metrics(terms, client, catalog.select({name}, facts), facts);
+            const auto is_out_of_bounds = [&](const Selected& term) {
+                return term.is_uncore() && is_kernels(term.matches.front().pmu);
+            };
+            if (!on_any_pmu && std::ranges::any_of(terms, is_out_of_bounds)) terms.clear();
+            return terms;
+        });
+    };
+    const bool has_bandwidth = consider_metric("memory_bandwidth", true);
+    const bool has_ipc = consider_metric("ipc", true);
+    const bool has_hit_rate = consider_metric("l3_hit_rate", false);
+
+    for (const char* event : {"cpu-clock", "context-switches", "page-faults"})
+        choice.consider_event(event, false);
+    if (!has_ipc) {
+        for (const char* event : {"cycles", "instructions"}) choice.consider_event(event, false);
     }
-    for (const char* event : {"cpu-clock", "context-switches", "page-faults", "cycles", "instructions"})
-        consider(event, false);
     for (const auto& pmu : pmus) {
-        if (!pmu.uncore || (pmu.driver == "host" && !pmu.counters)) continue;
-        for (const auto& event : telling_events(pmu)) consider(event, true);
+        if (has_bandwidth || has_hit_rate || !pmu.uncore || is_kernels(pmu.name)) continue;
+        for (const auto& event : telling_events(pmu)) choice.consider_event(event, true);
     }
-    return defaults;
+    return std::move(choice.defaults);
 }
 
 std::vector<Selected> select_software_events(client::Client& client) {

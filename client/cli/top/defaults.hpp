@@ -1,6 +1,7 @@
 #pragma once
 
-// What `perfcore top` counts when it is not told: a few events, on counters that nobody else wants.
+// What `perfcore top` counts when it is not told: a few metrics or events, on counters that nobody else
+// wants.
 
 #include <chrono>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "client/cli/counting/selection.hpp"
+#include "client/metrics/catalog.hpp"
 
 namespace perfcore::cli::top {
 
@@ -16,8 +18,9 @@ struct Defaults {
     std::string refusal;  ///< why some were left out, if the daemon does not let this user count them
 };
 
-/// At most half of any PMU's counters, and none of an uncore PMU whose counters the kernel hands out.
-Defaults select_modest_events(client::Client& client);
+/// At most half of any PMU's counters. Of an uncore PMU whose counters the kernel hands out, only what memory
+/// bandwidth takes.
+Defaults select_modestly(client::Client& client, const metrics::Catalog& catalog);
 /// The defaults for cgroups, which take no counter.
 std::vector<Selected> select_software_events(client::Client& client);
 

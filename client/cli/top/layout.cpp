@@ -1,7 +1,6 @@
 #include "client/cli/top/layout.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 #include <sstream>
 
@@ -11,90 +10,12 @@
 #include "client/cli/counting/flags.hpp"
 #include "client/cli/counting/load.hpp"
 #include "client/cli/inspect/describe.hpp"
+#include "client/cli/top/drawing.hpp"
 
 namespace perfcore::cli::top {
 namespace {
 
-using Cells = std::vector<std::string>;
-
-constexpr std::size_t gauge_width = 8;
 constexpr std::size_t least_history = 8;
-constexpr std::size_t least_name = 10;
-
-/// All text passes through here, other users' event names included, so only printable ASCII is let by.
-std::wstring printable(std::string_view text) {
-    std::string safe;
-    for (const char c : text) {
-        const auto byte = static_cast<unsigned char>(c);
-        safe += byte >= ' ' && byte <= '~' ? std::string(1, c) : fmt::format("\\x{:02x}", byte);
-    }
-    return {safe.begin(), safe.end()};
-}
-
-/// Names differ at both ends, in the PMU's number and in the event, so the middle goes.
-std::wstring shortened(const std::wstring& name, std::size_t width) {
-    if (name.size() <= width) return name;
-    const std::size_t head = (width - 1) / 2;
-    return name.substr(0, head) + L'~' + name.substr(name.size() - (width - 1 - head));
-}
-
-void add_wrapped(Screen& lines, std::string_view text, std::size_t columns) {
-    std::wstring rest = printable(text);
-    const std::size_t indent = std::min(rest.find_first_not_of(L' '), columns / 4);
-    while (rest.size() > columns) {
-        const std::size_t space = rest.rfind(L' ', columns);
-        const bool between_words = space != std::wstring::npos && space > indent;
-        lines.push_back({rest.substr(0, between_words ? space : columns)});
-        rest = std::wstring(indent, L' ') + rest.substr(between_words ? space + 1 : columns);
-    }
-    lines.push_back({rest});
-}
-
-/// Aligns a name and its figures. Names are shortened to leave `spare` columns, and then the figures that do
-/// not fit are left out whole, because a cut number reads as another.
-std::vector<std::wstring> tabulated(const std::vector<Cells>& rows, std::size_t columns, std::size_t spare) {
-    std::vector<std::size_t> widths(rows.front().size());
-    for (const Cells& row : rows) {
-        for (std::size_t i = 0; i < row.size(); ++i)
-            widths[i] = std::max(widths[i], printable(row[i]).size());
-    }
-    std::size_t taken = spare;
-    for (std::size_t i = 1; i < widths.size(); ++i) taken += widths[i] + 2;
-    widths[0] = std::min(widths[0], std::max(columns - std::min(columns, taken), least_name));
-
-    std::vector<std::wstring> lines;
-    for (const Cells& row : rows) {
-        std::wstring& line = lines.emplace_back(shortened(printable(row[0]), widths[0]));
-        line.resize(widths[0], L' ');
-        for (std::size_t i = 1; i < row.size() && line.size() + 2 + widths[i] <= columns; ++i) {
-            const std::wstring cell = printable(row[i]);
-            line += std::wstring(2 + widths[i] - cell.size(), L' ') + cell;
-        }
-    }
-    return lines;
-}
-
-/// The latest rates, newest last, from zero to the highest of them.
-std::wstring sparkline(const std::deque<std::optional<double>>& rates, std::size_t width, bool unicode) {
-    const std::wstring_view levels = unicode ? L"▁▂▃▄▅▆▇" : L"_.-=+*#";
-    const std::vector shown(rates.end() - static_cast<std::ptrdiff_t>(std::min(width, rates.size())),
-                            rates.end());
-    double highest = 0;
-    for (const auto& rate : shown) highest = std::max(highest, rate.value_or(0));
-
-    std::wstring line;
-    for (const auto& rate : shown) {
-        const double height = rate > 0 ? *rate / highest * static_cast<double>(levels.size() - 1) : 0;
-        line += rate ? levels[static_cast<std::size_t>(std::lround(height))] : L'?';
-    }
-    return line;
-}
-
-std::string gauge(std::uint64_t used, std::uint64_t capacity) {
-    const std::uint64_t filled =
-        capacity == 0 ? 0 : (std::min(used, capacity) * gauge_width + capacity - 1) / capacity;
-    return fmt::format("[{:.<{}}]", std::string(filled, '#'), gauge_width);
-}
 
 /// Rounding never turns an estimate into an exact count, nor a short turn into none.
 std::string running_share(const Row& row) {
@@ -119,42 +40,92 @@ Cells event_cells(const EventView& event) {
     if (row.outcome == Outcome::not_counted) return {row.label, "<not counted>", running_share(row), ""};
     if (event.rates.empty()) return {row.label, "...", "", ""};
     if (!event.rates.back()) return {row.label, "<not counted>", "", ""};
-    const std::string unit = row.unit.empty() ? "" : ' ' + row.unit;
-    return {row.label, fmt::format("{}{}/s", abbreviated(*event.rates.back()), unit), running_share(row),
+    return {row.label, with_unit(*event.rates.back(), row.unit + "/s"), running_share(row),
             relative_margin(row)};
 }
 
-void add_events(Screen& lines, const std::vector<EventView>& events, const Viewport& viewport) {
+/// A line of a table that has histories, and what is to be said under it.
+struct Trend {
+    Cells cells;
+    const std::deque<std::optional<double>>* history = nullptr;
+    std::vector<std::string> remarks;
+};
+
+void add_trends(Screen& lines, Cells heading, const std::vector<Trend>& trends, const Viewport& viewport) {
     const std::size_t columns = viewport.size.columns;
-    // The padding keeps the columns still while the numbers change.
-    std::vector<Cells> rows{{"EVENT", "     RATE", " RUN", "  +-"}};
-    std::ranges::transform(events, std::back_inserter(rows), event_cells);
+    std::vector<Cells> rows{std::move(heading)};
+    std::ranges::transform(trends, std::back_inserter(rows), &Trend::cells);
     const auto table = tabulated(rows, columns, least_history + 2);
     const std::size_t history = columns - std::min(columns, table.front().size() + 2);
     const bool has_history = history >= least_history;
 
     lines.push_back({table.front() + (has_history ? L"  HISTORY" : L""), Line::Style::heading});
-    for (std::size_t i = 0; i < events.size(); ++i) {
-        const auto& [row, rates, yielded] = events[i];
+    for (std::size_t i = 0; i < trends.size(); ++i) {
         lines.push_back({table[i + 1]});
-        if (has_history) lines.back().text += L"  " + sparkline(rates, history, viewport.unicode);
-        if (yielded) continue;
-        if (!row.reason.empty()) add_wrapped(lines, "  " + row.reason, columns);
-        for (const auto& flag : row.flags) {
-            const std::string_view effect = flag == "stale" ? "" : "the rate may be low";
-            add_wrapped(lines, fmt::format("  {}: {}", flag, explain_flag(flag, effect)), columns);
-        }
+        if (has_history)
+            lines.back().text += L"  " + sparkline(*trends[i].history, history, viewport.unicode);
+        for (const std::string& remark : trends[i].remarks) add_wrapped(lines, "  " + remark, columns);
     }
+}
+
+std::vector<std::string> remarks_on(const std::string& reason, const std::set<std::string>& flags,
+                                    std::string_view effect) {
+    std::vector<std::string> remarks;
+    if (!reason.empty()) remarks.push_back(reason);
+    for (const auto& flag : flags)
+        remarks.push_back(fmt::format("{}: {}", flag, explain_flag(flag, flag == "stale" ? "" : effect)));
+    return remarks;
+}
+
+Trend trend_of(const EventView& event) {
+    if (event.yielded) return {event_cells(event), &event.rates};
+    return {event_cells(event), &event.rates,
+            remarks_on(event.row.reason, event.row.flags, "the rate may be low")};
+}
+
+Trend metric_trend(const MetricView& metric) {
+    const auto& [value, reason, margin] = metric.result;
+    const std::string name = metric.name + (metric.unconfirmed ? " (unconfirmed)" : "");
+    if (metric.yielded) return {{name, "<yielded>", ""}, &metric.values};
+    if (!value)
+        return {
+            {name, reason.empty() ? "..." : "<unavailable>", ""}, &metric.values, remarks_on(reason, {}, "")};
+    const std::string spread = margin == 0 ? "" : margin ? with_unit(*margin, metric.unit) : "?";
+    return {{name, with_unit(*value, metric.unit), spread},
+            &metric.values,
+            remarks_on("", metric.flags, "it may be wrong")};
+}
+
+// The headings' padding keeps the columns still while the numbers change.
+void add_rates(Screen& lines, const View& view, const Viewport& viewport) {
+    std::vector<Trend> trends;
+    std::ranges::transform(view.metrics, std::back_inserter(trends), metric_trend);
+    if (!trends.empty())
+        add_trends(lines, {"METRIC", "     VALUE", "  +-"}, std::exchange(trends, {}), viewport);
+
+    for (const EventView& event : view.events) {
+        if (viewport.terms || !event.row.is_term) trends.push_back(trend_of(event));
+    }
+    if (trends.empty() && (!lines.empty() || !view.cgroup_events.empty())) return;
+    if (!lines.empty()) lines.emplace_back();
+    add_trends(lines, {"EVENT", "     RATE", " RUN", "  +-"}, trends, viewport);
 }
 
 std::string cgroup_cell(const Row& row) {
     const bool was_idle = row.from_counters && row.enabled == Duration::zero() && row.flags.empty() &&
                           (!row.lacking || row.lacking->state != proto::State::error);
+    if (row.metric) {
+        const metrics::Result result = row.metric->result();
+        if (!result.value) return was_idle ? "-" : "<unavailable>";
+        return fmt::format("{}{}{}", result.margin != 0 ? "~" : "",
+                           with_unit(*result.value, row.metric->definition->unit),
+                           row.metric->flags.empty() ? "" : "?");
+    }
     if (was_idle) return "0";
     if (row.outcome != Outcome::counted || !row.rate)
         return row.outcome == Outcome::not_supported ? "<not supported>" : "<not counted>";
-    return fmt::format("{}{}{}/s{}", row.is_estimate() ? "~" : "", abbreviated(*row.rate),
-                       row.unit.empty() ? "" : ' ' + row.unit, row.flags.empty() ? "" : "?");
+    return fmt::format("{}{}{}", row.is_estimate() ? "~" : "", with_unit(*row.rate, row.unit + "/s"),
+                       row.flags.empty() ? "" : "?");
 }
 
 /// The busiest by the first event come first.
@@ -198,40 +169,79 @@ Cells pmu_cells(const PmuView& pmu) {
     return cells;
 }
 
-void add_pmus(Screen& lines, const std::vector<PmuView>& pmus, std::size_t columns) {
+bool is_idle(const PmuView& pmu) {
+    return pmu.status.instances.empty() && pmu.writes_per_second.value_or(0) == 0;
+}
+
+void add_pmus(Screen& lines, const std::vector<PmuView>& pmus, std::size_t columns, bool with_idle) {
     std::vector<Cells> rows{{"PMU", "COUNTERS", "WAIT", "WRITE BUDGET", "WRITES", "MUX"}};
+    std::size_t left_out = 0;
     for (const PmuView& pmu : pmus) {
-        if (pmu.status.policy.counters || !pmu.status.policy.write_limit.empty())
+        if (!pmu.status.policy.counters && pmu.status.policy.write_limit.empty()) continue;
+        if (with_idle || !is_idle(pmu)) {
             rows.push_back(pmu_cells(pmu));
+        } else {
+            ++left_out;
+        }
     }
-    if (rows.size() == 1)
+    if (rows.size() == 1 && left_out == 0)
         return add_wrapped(lines, "The daemon limits no PMU's counters or writes.", columns);
     auto style = Line::Style::heading;
     for (auto& text : tabulated(rows, columns, 0))
         lines.push_back({std::move(text), std::exchange(style, Line::Style::plain)});
+    if (left_out > 0) add_wrapped(lines, fmt::format("and {} idle", left_out), columns);
+}
+
+constexpr std::string_view help = R"(KEYS
+  q            quit
+  h, ?         show or leave this help
+  e            show or hide the events that the metrics are computed from
+  c            show who holds each counter, who waits and why
+  Up, Down     scroll, as do PgUp, PgDn, Home and End
+
+COLUMNS
+  VALUE, RATE  over the last interval, scaled for multiplexing
+  RUN          the share of that interval on a counter
+  +-           the 95% margin of an estimate; ? if unknown, empty if exact
+  HISTORY      from zero to the highest shown; ? where it was not counted
+  COUNTERS     in use by all clients, on the PMU's fullest CPU or block
+  WAIT         groups that are enabled and not on a counter
+  WRITES       register writes, which the WRITE BUDGET limits
+
+k, M and G are powers of 1000. <yielded> has left its counters to others.
+'perfcore list metrics' shows each formula, and what is unconfirmed in it.)";
+
+Screen rates_page(const View& view, const Viewport& viewport, bool with_idle_pmus) {
+    const std::size_t columns = viewport.size.columns;
+    Screen lines;
+    add_rates(lines, view, viewport);
+    if (!view.cgroup_events.empty()) add_cgroups(lines, view, columns);
+    if (std::ranges::any_of(view.events, &EventView::yielded))
+        add_wrapped(lines, "<yielded>: Others need those counters. Name it with -e or -M to compete.",
+                    columns);
+    lines.emplace_back();
+    add_pmus(lines, view.pmus, columns, with_idle_pmus);
+    for (const auto& note : view.notes) add_wrapped(lines, note, columns);
+    return lines;
 }
 
 Screen body_of(const View& view, const Viewport& viewport) {
-    const std::size_t columns = viewport.size.columns;
-    Screen lines;
-    if (!view.outage.empty()) {
-        add_wrapped(lines, view.outage, columns);
-        add_wrapped(lines, "Trying again every second.", columns);
-    } else if (viewport.holders) {
+    std::string text;
+    if (viewport.shown == Viewport::Page::help) {
+        text = help;
+    } else if (!view.outage.empty()) {
+        text = view.outage + "\nTrying again every second.";
+    } else if (viewport.shown == Viewport::Page::holders) {
         std::vector<proto::PmuStatus> pmus;
         for (const PmuView& pmu : view.pmus) pmus.push_back(pmu.status);
-        std::istringstream text(describe_status(pmus));
-        for (std::string line; std::getline(text, line);) add_wrapped(lines, line, columns);
+        text = describe_status(pmus);
     } else {
-        if (!view.events.empty() || view.cgroup_events.empty()) add_events(lines, view.events, viewport);
-        if (!view.cgroup_events.empty()) add_cgroups(lines, view, columns);
-        if (std::ranges::any_of(view.events, &EventView::yielded))
-            add_wrapped(lines, "<yielded>: Others need those counters. Name events with -e to compete.",
-                        columns);
-        lines.emplace_back();
-        add_pmus(lines, view.pmus, columns);
-        for (const auto& note : view.notes) add_wrapped(lines, note, columns);
+        Screen lines = rates_page(view, viewport, true);
+        return lines.size() <= viewport.page() ? lines : rates_page(view, viewport, false);
     }
+    Screen lines;
+    std::istringstream stream(text);
+    for (std::string line; std::getline(stream, line);) add_wrapped(lines, line, viewport.size.columns);
     return lines;
 }
 
@@ -246,15 +256,6 @@ std::string title_of(const View& view) {
 
 }  // namespace
 
-std::string abbreviated(double number) {
-    constexpr std::string_view prefixes = "kMGTPE";
-    std::size_t thousands = 0;
-    for (; number >= 999.5 && thousands < prefixes.size(); ++thousands) number /= 1000;
-    if (thousands == 0) return fmt::format("{:.3g}", number);
-    const int decimals = number < 9.995 ? 2 : number < 99.95 ? 1 : 0;
-    return fmt::format("{:.{}f}{}", number, decimals, prefixes[thousands - 1]);
-}
-
 Frame lay_out(const View& view, const Viewport& viewport) {
     const auto [columns, rows] = viewport.size;
     if (columns == 0 || rows == 0) return {};
@@ -267,7 +268,8 @@ Frame lay_out(const View& view, const Viewport& viewport) {
                 std::back_inserter(frame.screen));
     frame.screen.resize(rows);
     if (rows > 1) {
-        std::string keys = fmt::format("q quit  c {}", viewport.holders ? "rates" : "who holds the counters");
+        std::string keys = fmt::format("q quit  h help{}  c {}", view.metrics.empty() ? "" : "  e events",
+                                       viewport.shown == Viewport::Page::holders ? "rates" : "counters");
         if (shown > 0 && shown < body.size()) {
             keys += fmt::format("  Up/Down scroll: lines {}-{} of {}", frame.scroll + 1, frame.scroll + shown,
                                 body.size());

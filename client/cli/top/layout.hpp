@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,18 +20,30 @@ struct EventView {
     bool yielded = false;                     ///< it leaves its PMU's counters to others
 };
 
+struct MetricView {
+    std::string name;
+    std::string unit;
+    std::size_t event = 0;  ///< the one whose row shows it
+    metrics::Result result;
+    std::set<std::string> flags;
+    std::deque<std::optional<double>> values;  ///< for each interval, oldest first
+    bool unconfirmed = false;
+    bool yielded = false;
+};
+
 struct PmuView {
     proto::PmuStatus status;
     std::optional<double> writes_per_second;
 };
 
 struct CgroupView {
-    std::vector<Row> rows;  ///< of the last interval, one for each event; none before the first
+    std::vector<Row> rows;  ///< of the last interval, one for each column; none before the first
     Duration until{};       ///< when that ended
 };
 
 struct View {
     Duration interval{};
+    std::vector<MetricView> metrics;
     std::vector<EventView> events;
     std::vector<std::string> cgroup_events;
     std::map<std::string, CgroupView> cgroups;  ///< by path
@@ -43,8 +56,9 @@ struct View {
 struct Viewport {
     Size size;
     bool unicode = true;
-    bool holders = false;  ///< show who holds each counter, in place of the rates
+    enum class Page { rates, holders, help } shown = Page::rates;
     std::size_t scroll = 0;
+    bool terms = false;  ///< The metrics' events are shown too.
 
     /// The rows between the title and the key bar.
     std::size_t page() const { return size.rows > 2 ? size.rows - 2 : 0; }
@@ -56,8 +70,5 @@ struct Frame {
 };
 
 Frame lay_out(const View& view, const Viewport& viewport);
-
-/// Three significant digits and an SI prefix: "0", "0.25", "12.3M".
-std::string abbreviated(double number);
 
 }  // namespace perfcore::cli::top

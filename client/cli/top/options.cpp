@@ -6,14 +6,16 @@
 namespace perfcore::cli {
 
 TopOptions parse_top(const Arguments& arguments) {
-    CLI::App app("Shows rates, running shares, counter occupancy and write budgets as they change.",
+    CLI::App app("Shows metrics, rates, running shares, counter occupancy and write budgets as they change.",
                  "perfcore top");
     app.footer(
-        "Without -e it counts a few events, and only on counters that nobody else wants.\n"
-        "Keys: q quits, c shows who holds the counters; Up, Down, PgUp, PgDn, Home and End scroll.");
+        "Without -e or -M it shows a few metrics or events, on counters that nobody else wants.\n"
+        "Keys: q quits, and h explains the other keys and the columns.");
     TopOptions options;
     std::optional<std::string> interval;
     add_repeatable(app, "-e,--event", options.event_lists, "Events and {groups}; see 'perfcore list'")
+        ->type_name("LIST");
+    add_repeatable(app, "-M,--metrics", options.metric_lists, "Metrics; see 'perfcore list metrics'")
         ->type_name("LIST");
     add_text(app, "-I,--interval", interval, "The time between readings; the default is 1000")
         ->type_name("MS")

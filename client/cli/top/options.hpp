@@ -9,6 +9,8 @@ namespace perfcore::cli {
 
 struct TopOptions {
     std::vector<std::string> event_lists;
+    std::vector<std::string> metric_lists;
+    std::vector<std::string> metric_files;
     FollowOptions cgroups;
     std::chrono::milliseconds interval{1000};
 };

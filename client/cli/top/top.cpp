@@ -58,9 +58,14 @@ void press(Key key, Viewport& viewport) {
     if (key == Key::down) ++scroll;
     if (key == Key::page_up) scroll -= std::min(scroll, viewport.page());
     if (key == Key::page_down) scroll += viewport.page();
-    if (key == Key::home || key == Key::holders) scroll = 0;
+    if (key == Key::home || key == Key::holders || key == Key::help) scroll = 0;
     if (key == Key::end) scroll = std::numeric_limits<int>::max();
-    if (key == Key::holders) viewport.holders = !viewport.holders;
+    if (key == Key::events) viewport.terms = !viewport.terms;
+    const auto toggle = [&](Viewport::Page page) {
+        viewport.shown = viewport.shown == page ? Viewport::Page::rates : page;
+    };
+    if (key == Key::holders) toggle(Viewport::Page::holders);
+    if (key == Key::help) toggle(Viewport::Page::help);
 }
 
 Ending show(Follower& follower) {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "client/cli/counting/metric_terms.hpp"
+#include "proto/events/resolver.hpp"
+
 namespace perfcore::cli::top {
 namespace {
 
@@ -9,35 +12,95 @@ namespace {
 constexpr Duration courtesy_check = std::chrono::milliseconds{100};
 constexpr std::size_t longest_history = 500;
 
+void remember(std::deque<std::optional<double>>& history, std::optional<double> value) {
+    history.push_back(value);
+    if (history.size() > longest_history) history.pop_front();
+}
+
+/// Where a metric has several definitions, each is told by its PMU.
+std::string title_of(const Selected& shows, std::span<const Selected> selection) {
+    const std::string& name = shows.metric.value().definition->name;
+    const auto has_name = [&](const Selected& each) {
+        return each.metric && each.metric->definition->name == name;
+    };
+    if (std::ranges::count_if(selection, has_name) == 1) return name;
+    return fmt::format("{} [{}]", name,
+                       shows.matches.empty() ? shows.row.pmu : events::family_of(shows.matches.front().pmu));
+}
+
+struct Choice {
+    std::vector<Selected> of_machine;
+    std::vector<Selected> of_cgroups;
+};
+
+/// With cgroups, those get all that can tell them apart.
+Choice choose(client::Client& client, const TopOptions& options) {
+    const bool by_cgroup = options.cgroups.pattern.has_value();
+    const auto is_machines = [&](const Selected& each) {
+        return !by_cgroup || each.is_uncore() || !each.wants_counters();
+    };
+    Choice choice;
+    for (Selected& each : select_events(client, options.event_lists))
+        (is_machines(each) ? choice.of_machine : choice.of_cgroups).push_back(std::move(each));
+    if (options.metric_lists.empty()) {
+        if (options.event_lists.empty()) choice.of_cgroups = select_software_events(client);
+        return choice;
+    }
+
+    const metrics::Facts facts = metrics::facts_of(client);
+    std::vector<metrics::Metric> of_machine;
+    std::vector<metrics::Metric> of_cgroups;
+    for (auto& metric : blaming_usage(
+             [&] { return metrics::Catalog(options.metric_files).select(options.metric_lists, facts); })) {
+        std::vector<Selected> terms;
+        if (by_cgroup) append_metrics(terms, client, {metric}, facts);
+        (!by_cgroup || std::ranges::any_of(terms, is_machines) ? of_machine : of_cgroups)
+            .push_back(std::move(metric));
+    }
+    append_metrics(choice.of_machine, client, of_machine, facts);
+    append_metrics(choice.of_cgroups, client, of_cgroups, facts);
+    return choice;
+}
+
+bool has_column(const Row& row, bool shows_metric) { return shows_metric || !row.is_term; }
+
 }  // namespace
 
 Watch::Watch(const std::string& socket, const TopOptions& options) : view_{.interval = options.interval} {
     client::Client client(socket, Feed::patience);
-    const bool by_cgroup = options.cgroups.pattern.has_value();
-    const bool chosen = !options.event_lists.empty() || by_cgroup;
-    auto [selection, refusal] =
-        chosen ? Defaults{select_events(client, options.event_lists)} : select_modest_events(client);
-    if (by_cgroup) {
-        if (selection.empty()) selection = select_software_events(client);
-        const auto is_machines = [](const Selected& each) {
-            return each.is_uncore() || !each.wants_counters();
-        };
-        const auto of_cgroups = std::ranges::stable_partition(selection, is_machines);
-        follow_cgroups(socket, options, {of_cgroups.begin(), of_cgroups.end()});
-        selection.erase(of_cgroups.begin(), of_cgroups.end());
+    const bool chosen =
+        !options.event_lists.empty() || !options.metric_lists.empty() || options.cgroups.pattern;
+    Defaults wanted;
+    if (chosen) {
+        auto [of_machine, of_cgroups] = choose(client, options);
+        if (options.cgroups.pattern) follow_cgroups(socket, options, std::move(of_cgroups));
+        wanted.selection = std::move(of_machine);
+    } else {
+        wanted = select_modestly(client, metrics::Catalog(options.metric_files));
     }
-    feed_.emplace(std::move(client), std::move(selection), options.interval);
+    feed_.emplace(std::move(client), std::move(wanted.selection), options.interval);
 
-    for (const Selected& selected : feed_->counters().selection()) view_.events.push_back({selected.row});
+    const std::vector<Selected>& selection = feed_->counters().selection();
+    for (const Selected& selected : selection) {
+        if (selected.metric) {
+            const metrics::Definition& definition = *selected.metric->definition;
+            view_.metrics.push_back({.name = title_of(selected, selection),
+                                     .unit = definition.unit,
+                                     .event = view_.events.size(),
+                                     .result = {.reason = selected.row.reason},
+                                     .unconfirmed = !definition.unconfirmed.empty()});
+        }
+        view_.events.push_back({selected.row});
+    }
     view_.notes = feed_->counters().notes();
-    if (!refusal.empty()) view_.notes.push_back(refusal);
+    if (!wanted.refusal.empty()) view_.notes.push_back(wanted.refusal);
     if (chosen) {
         feed_->enable_all();
         return;
     }
 
     std::map<std::string, std::vector<std::string>> events;
-    for (const Selected& selected : feed_->counters().selection()) {
+    for (const Selected& selected : selection) {
         for (const auto& match : selected.matches) events[match.pmu].push_back(match.event);
     }
     for (auto& [pmu, names] : events) courtesies_.emplace(pmu, Courtesy(std::move(names)));
@@ -46,11 +109,16 @@ Watch::Watch(const std::string& socket, const TopOptions& options) : view_{.inte
 void Watch::follow_cgroups(const std::string& socket, const TopOptions& options,
                            std::vector<Selected> selection) {
     if (selection.empty()) throw UsageError("None of those events can tell one cgroup from another.");
-    for (const Selected& selected : selection) view_.cgroup_events.push_back(selected.row.label);
+    for (const Selected& selected : selection) {
+        if (has_column(selected.row, selected.metric.has_value()))
+            view_.cgroup_events.push_back(selected.metric ? title_of(selected, selection)
+                                                          : selected.row.label);
+    }
     const auto read = [this](const std::string& path, Feed& feed, const proto::Reading& reading) {
         CgroupView& cgroup = view_.cgroups[path];
         cgroup.rows = feed.counters().rows(
             reading.counts, reading.timestamp - std::exchange(cgroup.until, reading.timestamp));
+        std::erase_if(cgroup.rows, [](const Row& row) { return !has_column(row, row.metric.has_value()); });
     };
     cgroups_.emplace(
         socket, options.cgroups, std::move(selection), options.interval,
@@ -65,6 +133,7 @@ Time Watch::update(Time now) {
     if (now >= next_status_) {
         auto pmus = feed_->client().status();
         for (const auto& pmu : pmus) give_way(pmu, now);
+        if (!courtesies_.empty()) mark_yielded();
         if (now - shown_at_ >= view_.interval || shown_at_ == Time{}) {
             show(std::move(pmus), now);
             outdated_ = feed_->cpus_have_changed() || (cgroups_ && cgroups_->cpus_have_changed());
@@ -94,12 +163,17 @@ void Watch::give_way(const proto::PmuStatus& pmu, Time now) {
 
     client::Events events;
     for (const auto& source : feed_->sources()) {
-        if (source.match->pmu != pmu.name) continue;
-        events.emplace_back(*source.event);
-        view_.events[source.selected].yielded = !courtesy.counting();
+        if (source.match->pmu == pmu.name) events.emplace_back(*source.event);
     }
     if (courtesy.counting() && !was_counting) feed_->client().enable(events);
     if (!courtesy.counting() && was_counting) feed_->client().disable(events);
+}
+
+void Watch::mark_yielded() {
+    const auto has_yielded = [&](const proto::Match& match) { return !courtesies_.at(match.pmu).counting(); };
+    for (std::size_t i = 0; i < view_.events.size(); ++i)
+        view_.events[i].yielded = std::ranges::any_of(feed_->counters().selection()[i].matches, has_yielded);
+    for (MetricView& metric : view_.metrics) metric.yielded = view_.events[metric.event].yielded;
 }
 
 void Watch::show(std::vector<proto::PmuStatus> pmus, Time now) {
@@ -120,8 +194,13 @@ void Watch::show(const proto::Reading& reading) {
     for (std::size_t i = 0; i < view_.events.size(); ++i) {
         EventView& event = view_.events[i];
         event.row = rows.at(i);
-        event.rates.push_back(event.row.outcome == Outcome::counted ? event.row.rate : std::nullopt);
-        if (event.rates.size() > longest_history) event.rates.pop_front();
+        remember(event.rates, event.row.outcome == Outcome::counted ? event.row.rate : std::nullopt);
+    }
+    for (MetricView& metric : view_.metrics) {
+        const MetricInputs& inputs = rows.at(metric.event).metric.value();
+        metric.result = inputs.result();
+        metric.flags = inputs.flags;
+        remember(metric.values, metric.result.value);
     }
 }
 

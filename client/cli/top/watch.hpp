@@ -29,6 +29,7 @@ private:
     void follow_cgroups(const std::string& socket, const TopOptions& options,
                         std::vector<Selected> selection);
     void give_way(const proto::PmuStatus& pmu, Time now);
+    void mark_yielded();
     void show(std::vector<proto::PmuStatus> pmus, Time now);
     void show(const proto::Reading& reading);
 

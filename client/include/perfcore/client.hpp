@@ -155,6 +155,7 @@ public:
     proto::Hello hello();
     std::vector<proto::Pmu> list();
     std::vector<proto::CpuPlace> cpus();
+    proto::Machine machine();
     /// Those that this client may count, parents first.
     std::vector<proto::Cgroup> cgroups();
     std::vector<proto::Match> resolve(std::string_view event);

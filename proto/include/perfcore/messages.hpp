@@ -109,6 +109,12 @@ struct CpuPlace {
     int node = 0;
 };
 
+/// What vendors' metrics depend on.
+struct Machine {
+    std::string cpuid;  ///< such as "GenuineIntel-6-8F-4"; empty if unknown, or if the CPUs differ
+    std::map<std::string, double> constants;
+};
+
 enum class State { off, inactive, active, error };
 
 /// A count over one interval of a subscription.

@@ -25,6 +25,7 @@ inline const std::vector<DriverUnderTest> drivers{
     {"grace", "nvidia_nvlink_c2c0_pmu_0", "emulator.models.c2c0_0.interrupt = true"},
     {"grace", "nvidia_nvlink_c2c1_pmu_0"},
     {"grace", "nvidia_cnvlink_pmu_0"},
+    {"grace-cpu", "nvidia_scf_pmu_1"},
     {"cxl", "cxl_pmu_mem0.0"},
     {"cxl", "cxl_pmu_mem0.0", "emulator.models.cpmu.interrupt = false"},
     {"skylake", "uncore_cbox_0"},

@@ -85,6 +85,7 @@ def use_every_method(call: Recorder) -> None:
     call("emulator.exec", pid=8)
     call("emulator.exit", pid=8)
     call("cpus")
+    call("machine")
     call("emulator.cgroup", cgroup="a", pid=7)
     call("cgroups")
     call("close", **call("open", event="cycles", cpu=0, cgroup="a"))

@@ -1,10 +1,13 @@
 // Preloaded into the daemon, this gives the real kernel two kinds of CPU. The PMU of type 900 has CPU 0, and
 // that of type 901 CPU 1. Each of their events counts page faults, and only on its own CPU, so all counts and
 // times are the kernel's. As on Apple's CPUs, they refuse an event that does not leave out guests.
+//
+// The PMU of type 902 counts page faults on every CPU, and has Linux's rule for Intel's topdown events.
 
 #include <cerrno>
 #include <cstdarg>
 #include <cstring>
+#include <set>
 
 #include <dlfcn.h>
 #include <linux/perf_event.h>
@@ -33,6 +36,22 @@ extern "C" long syscall(long number, ...) {
             attr.config = PERF_COUNT_SW_PAGE_FAULTS;
             words[0] = reinterpret_cast<long>(&attr);
             words[2] = static_cast<long>(type - 900);
+        }
+        if (type == 902) {
+            static std::set<long> slots;
+            if (attr.config >= 0x8000 && attr.config <= 0x8700 &&
+                !slots.contains(static_cast<int>(words[3]))) {
+                errno = EINVAL;
+                return -1;
+            }
+            const bool is_slots = attr.config == 0x400;
+            attr.size = PERF_ATTR_SIZE_VER7;
+            attr.type = PERF_TYPE_SOFTWARE;
+            attr.config = PERF_COUNT_SW_PAGE_FAULTS;
+            const long fd = next(number, &attr, words[1], words[2], words[3], words[4]);
+            slots.erase(fd);
+            if (is_slots && fd >= 0) slots.insert(fd);
+            return fd;
         }
     }
     return next(number, words[0], words[1], words[2], words[3], words[4], words[5]);

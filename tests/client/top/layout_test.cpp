@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/top/defaults.hpp"
+#include "client/cli/top/drawing.hpp"
 #include "tests/support/catch.hpp"
 
 namespace perfcore::cli::top {
@@ -63,7 +64,7 @@ l3c/inv_hit/       <not counted>    0%        ?
 PMU        COUNTERS  WAIT              WRITE BUDGET  WRITES  MUX
 l3c  2/4 [####....]     1  4/16 in 250ms [##......]     3/s  off
 
-q quit  c who holds the counters
+q quit  h help  c counters
 )");
 }
 
@@ -73,8 +74,8 @@ TEST_CASE("top fits any terminal, and never cuts a number") {
     for (std::size_t columns = 0; columns <= 90; ++columns) {
         for (const std::size_t rows : {0U, 1U, 2U, 3U, 24U}) {
             CAPTURE(columns, rows);
-            for (const bool holders : {false, true}) {
-                const Screen lines = lay_out(view, {{columns, rows}, true, holders, 1000}).screen;
+            for (const auto page : {Viewport::Page::rates, Viewport::Page::holders, Viewport::Page::help}) {
+                const Screen lines = lay_out(view, {{columns, rows}, true, page, 1000}).screen;
                 CHECK(lines.size() <= rows);
                 CHECK(std::ranges::all_of(lines,
                                           [&](const Line& line) { return line.text.size() <= columns; }));
@@ -98,7 +99,8 @@ TEST_CASE("top shows control characters and other bytes as text") {
     view.events[0].row.label = "a\x1b[2J\xc2\x9b";
     view.pmus[0].status.instances[0].waiting[0].event = "b\x1b]0;title\a";
     CHECK_THAT(drawn(view, {{100, 24}}), has_text(R"(a\x1b[2J\xc2\x9b)") && !has_text("\x1b"));
-    CHECK_THAT(drawn(view, {.size = {100, 24}, .holders = true}), has_text("title") && !has_text("\x1b"));
+    CHECK_THAT(drawn(view, {.size = {100, 24}, .shown = Viewport::Page::holders}),
+               has_text("title") && !has_text("\x1b"));
 }
 
 TEST_CASE("top rounds no estimate to an exact count, and no small rate to zero") {
@@ -110,6 +112,11 @@ TEST_CASE("top rounds no estimate to an exact count, and no small rate to zero")
     CHECK(abbreviated(999.6) == "1.00k");
     CHECK(abbreviated(99.96e6) == "100M");
     CHECK(abbreviated(1.8e19) == "18.0E");
+    CHECK(with_unit(0.002, "GB/s") == "2.00 MB/s");
+    CHECK(with_unit(1024, "MiB/s") == "1.07 GB/s");
+    CHECK(with_unit(0, "GB/s") == "0 B/s");
+    CHECK(with_unit(0.001, "percent of slots") == "0.1%");
+    CHECK(with_unit(-1500, "ns") == "-1.50k ns");
 }
 
 TEST_CASE("the default events take only free counters, and give them back") {

@@ -79,7 +79,10 @@ std::string top_on(const TestDaemon& daemon, const std::string& options = "") {
 TEST_CASE("top shows rates at 80x24 and after a resize, and restores the terminal") {
     Connected rig({"thunderx2"});
     rig.set_rate("uncore_l3c_0/read_request/", 16e6);
-    const Tmux tmux(top_on(rig));
+    const Tmux tmux(top_on(rig,
+                           "-e "
+                           "uncore_l3c_0/read_request/,uncore_l3c_0/read_hit/,uncore_ccpi2/req_pktsent/"
+                           ",uncore_ccpi2/data_pktsent/"));
     tmux.await({R"(uncore_l3c_0/read_request/ +\.\.\.)", "uncore_ccpi2_1 +2/8"});
 
     rig.advance(100ms);
@@ -109,6 +112,31 @@ TEST_CASE("top shows rates at 80x24 and after a resize, and restores the termina
     tmux.press(key);
     CHECK_THAT(tmux.await({status, "restored"}), !has_text("EMULATED"));
     CHECK(tmux.tell({"display", "-p", "#{alternate_on} #{cursor_flag}"}) == "0 1\n");
+}
+
+TEST_CASE("top's default view is of metrics, and all of it and of its help fits 80x24") {
+    Connected rig({GENERATE("grace-cpu", "grace", "thunderx2", "skylake", "sandybridge-ep")});
+    const Tmux tmux(top_on(rig));
+    tmux.await({R"(memory_bandwidth +\.\.\.)"});
+    rig.advance(100ms);
+    CHECK_THAT(tmux.await({R"(memory_bandwidth +\d+\.\d GB/s)", "These counts are emulated", "h help"}),
+               !has_text("scroll"));
+    tmux.press("?");
+    CHECK_THAT(tmux.await({"KEYS", "shows each formula"}), !has_text("lines 1-"));
+}
+
+TEST_CASE("top -M shows metrics in units that suit them, and their events on request") {
+    Connected rig({"grace-cpu"});
+    for (const char* socket : {"0", "1"})
+        rig.set_rate(fmt::format("nvidia_scf_pmu_{}/cmem_rd_data/", socket), 1e6);
+    const Tmux tmux(top_on(rig, "-M ipc,memory_read_bandwidth"));
+    tmux.await({R"(ipc +\.\.\.)"});
+    rig.advance(100ms);
+    CHECK_THAT(tmux.await({R"(ipc +1\.5 )", R"(memory_read_bandwidth +64\.0 MB/s)"}),
+               !has_text("cmem_rd_data"));
+    tmux.press("e");
+    tmux.await({R"(cmem_rd_data/ +2\.00M/s +100%)"});
+    Tmux(top_on(rig, "-M ipcc")).await({"Did you mean 'ipc'", "status 129"});
 }
 
 TEST_CASE("top says why an event is not counted, and outlives its daemon") {
@@ -147,7 +175,7 @@ TEST_CASE("top's default events give way to another client, and spare the hardwa
     Handles theirs;
     for (int event = 1; event <= 4; ++event)
         theirs.push_back(rig.open(fmt::format("uncore_l3c_0/event={}/", event)));
-    tmux.await({"uncore_l3c_0/read_request/ +<yielded>", "uncore_l3c_1/read_request/ .*/s"});
+    tmux.await({"l3_hit_rate +<yielded>", "memory_bandwidth +81.9 GB/s"});
     rig.advance(1s);
     for (const Json& count : rig.read(theirs)) CHECK(count["time_running"] == count["time_enabled"]);
     CHECK(rig.inspect("uncore_l3c_0")["locked_up"] == false);
@@ -159,7 +187,7 @@ TEST_CASE("an unprivileged user's top counts what it may, and gives way to users
         {"thunderx2",
          "[[access]]\nusers = [60001]\npmus = [\"uncore_l3c_0\"]\nsystem_wide = true\nkernel = true\n"});
     const Tmux tmux(fmt::format("{} top -I 100", fmt::join(unprivileged_perfcore(rig), " ")));
-    CHECK_THAT(tmux.await({"uncore_l3c_0 +2/4", "60001 may not"}), !has_text("uncore_dmc"));
+    CHECK_THAT(tmux.await({"uncore_l3c_0 +2/4", "60001 may not"}), !has_text("\nuncore_dmc"));
     for (int event = 1; event <= 3; ++event) rig.open(fmt::format("uncore_l3c_0/event={}/", event));
     tmux.await({"read_request/ +<yielded>", R"(uncore_l3c_0 +3/4 \S+ +0 )"});
 }
@@ -172,12 +200,12 @@ TEST_CASE("top flags a late poll for one interval, and follows a CPU that goes")
     rig.advance(1ms);
     tmux.await({"read_hit/.*\n  late_poll: "});
     rig.advance(100ms);
-    tmux.await({"read_hit/.*\n\n", R"(cpu-clock +8\.00k msec/s)"});
+    tmux.await({"read_hit/.*\n\n", R"(cpu-clock +8\.00 CPUs)"});
 
     rig.call("emulator.fault", {{"kind", "offline"}, {"cpu", 7}});
     tmux.await({R"(cpu-clock +\.\.\.)"});
     rig.advance(100ms);
-    tmux.await({R"(cpu-clock +7\.00k msec/s)"});
+    tmux.await({R"(cpu-clock +7\.00 CPUs)"});
 }
 
 TEST_CASE("top refuses what it cannot do, and leaves the terminal alone") {
@@ -200,7 +228,7 @@ TEST_CASE("the examples of docs/top.md run") {
     REQUIRE_FALSE(examples.empty());
     for (const auto& example : examples) {
         const Tmux tmux(example);
-        tmux.await({"^EMULATED", R"(\d[kMG]/s +\d+%)"});
+        tmux.await({"^EMULATED", R"(\d GB/s|\d[kMG]/s +\d+%)"});
         tmux.press("q");
         tmux.await({"status 0"});
     }
@@ -228,6 +256,8 @@ TEST_CASE("top shows a line for each cgroup, the busiest first, as they come and
     tmux.await({"/pods/busy +1.00M/s\n/pods/asleep"});
     rig.call("emulator.remove_cgroup", {{"cgroup", "pods/asleep"}});
     tmux.await({"/pods/busy +1.00M/s\n\n"});
+    rig.set_rate("cycles", 2e6);
+    Tmux(top_on(rig, "-I 500 -M ipc -G pods/busy")).await({"CGROUP +ipc\n/pods/busy +0.5\n"});
 }
 
 }  // namespace

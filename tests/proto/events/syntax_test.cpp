@@ -107,9 +107,9 @@ TEST_CASE("Bad syntax is refused with its cause") {
         {"P/name='a/", "closing quote"},
         {"a:", "needs modifiers"},
         {"a:uu", "modifier 'u' is repeated"},
-        {"a:u:k", "at ':k'"},
+        {"a/b/u:k", "at ':k'"},
         {"P/ev/U", "no modifier 'U'"},
-        {"s:t:x", "no modifier 'x'"},
+        {"s:t/a/x", "no modifier 'x'"},
     }));
     const std::string refusal = testing::refusal_of([&text = list] { parse_event_list(text); });
     CAPTURE(list);
