@@ -11,11 +11,12 @@ function(perfcore_configure target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   # Designated initialisers leave members at their defaults on purpose, and GCC 12 reports overlaps that
   # cannot happen in std::string's operator+ (GCC bug 105329). In a unity build GCC takes each source for
-  # a header, and then objects to a lambda in a coroutine.
+  # a header, and then objects to a lambda in a coroutine. Clang objects to what libstdc++ 12's stable_sort calls.
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wold-style-cast -Wnon-virtual-dtor
     -Woverloaded-virtual -Wformat=2 -Wimplicit-fallthrough -Wno-missing-field-initializers
-    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-subobject-linkage>" $<$<BOOL:${PERFCORE_WERROR}>:-Werror>)
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-subobject-linkage>" $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
+    $<$<BOOL:${PERFCORE_WERROR}>:-Werror>)
 endfunction()
 
 # perfcore_library(NAME [FOLDERS ...] [SOURCES ...] [PUBLIC ...] [PRIVATE ...]) takes every source of those folders.

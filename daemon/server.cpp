@@ -93,12 +93,11 @@ private:
         if (waits_for_errand()) return false;
         if (channel_->has_job()) {
             channel_->continue_job();
-        } else if (std::exchange(reading_is_next_, !reading_is_next_) && channel_->has_due_reading()) {
+        } else if (const bool readings_turn = std::exchange(reading_is_next_, !reading_is_next_);
+                   (readings_turn && channel_->has_due_reading()) || !can_take_request()) {
             channel_->begin_due_reading();
-        } else if (can_take_request()) {
-            starved_ = !begin_request() || (!channel_->has_input() && !input_is_long_);
         } else {
-            channel_->begin_due_reading();
+            starved_ = !begin_request() || (!channel_->has_input() && !input_is_long_);
         }
         return can_go_on();
     }

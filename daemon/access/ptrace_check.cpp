@@ -98,16 +98,16 @@ void PtraceCheck::look_at_cgroups(const FileDescriptor& folder) {
     const auto cgroups = host::TaskCgroups::read(folder);
     knows_cgroup_root_ = cgroups.has_value();
     if (!cgroups) return;
-    std::set<std::string> roots;
+    std::set<std::string, std::greater<>> roots;  // Each comes before its ancestors.
     for (const host::CgroupMount& mount : cgroups->mounts) roots.insert(mount.root);
     roots.erase("/");
     const auto holds_client = [&](const std::string& root) {
         return (cgroups->own + '/').starts_with(root + '/');
     };
-    const auto deepest = std::find_if(roots.rbegin(), roots.rend(), holds_client);
-    cgroup_root_ = deepest != roots.rend() ? *deepest : roots.size() == 1 ? *roots.begin() : cgroups->own;
+    const auto deepest = std::ranges::find_if(roots, holds_client);
+    cgroup_root_ = deepest != roots.end() ? *deepest : roots.size() == 1 ? *roots.begin() : cgroups->own;
     knows_cgroup_root_ =
-        deepest != roots.rend() || roots.size() == 1 || (roots.empty() && cgroups->own != "/");
+        deepest != roots.end() || roots.size() == 1 || (roots.empty() && cgroups->own != "/");
 }
 
 std::optional<std::string> PtraceCheck::cgroup_root() const {

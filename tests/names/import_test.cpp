@@ -189,7 +189,7 @@ TEST_CASE("A daemon that has listed a Xeon's names is small again once it is idl
     rig.advance(2s);
     const std::size_t idle = resident_kib();
     fmt::print("The daemon takes {} KiB, {} KiB with the names, and then {} KiB.\n", fresh, loaded, idle);
-    if (!is_sanitized) CHECK(std::max(fresh, idle) < 12 * 1024);
+    if (!is_sanitized) CHECK(std::max(fresh, idle) < 12UL * 1024);
     CHECK(rig.open_outcome("INST_RETIRED:ANY_P") == "ok");
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -63,7 +64,7 @@ std::string description_of(const Entry& entry) {
 ScaleUnit::ScaleUnit(const Entry& entry) {
     const std::string text = entry["ScaleUnit"];
     unit = trimmed(std::from_chars(text.data(), text.data() + text.size(), scale).ptr);
-    if (!(scale >= 1e-30 && scale <= 1e30))
+    if (!std::isfinite(scale) || scale < 1e-30 || scale > 1e30)
         throw Refusal(EINVAL, "Its ScaleUnit, {}, has no positive scale.", quote(text));
 }
 

@@ -161,7 +161,7 @@ TEST_CASE("On one budget, a group starts within the bound whatever other CPUs, t
     emulator::EmulatedMachine& machine = *service.hardware().emulated();
     for (int pid = 1; pid <= 4; ++pid) machine.run_task(Pid{pid}, std::nullopt, std::nullopt);
 
-    const auto open_group = [&](Target target, int size, std::uint64_t period) {
+    const auto open_group = [&](const Target& target, int size, std::uint64_t period) {
         std::vector<Event*> group;
         while (std::ssize(group) < size) {
             const EventAttr attr{
