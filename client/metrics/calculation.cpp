@@ -28,6 +28,7 @@ public:
         if (results_.size() > most_steps)
             throw Refusal(EINVAL, "{}: a metric may use at most {} others.", definition.origin, most_steps);
 
+        if (unconfirmed.empty()) unconfirmed = definition.unconfirmed;
         const std::string formula = formula_here(definition);
         const std::set<std::string> used = variables_of(formula);
         std::map<std::string, double*> variables{{std::string(seconds_variable), &calculation_.seconds_}};
@@ -52,6 +53,7 @@ public:
     }
 
     std::vector<Term> terms;
+    std::string unconfirmed;
     std::string unknown;  ///< a constant that the machine does not give
 
 private:
@@ -94,8 +96,9 @@ Definition Calculation::prepare(const Definition& definition, const Lookup& look
     Builder builder(*prepared.calculation, look_up, facts);
     builder.add(definition);
     prepared.terms = std::move(builder.terms);
+    prepared.unconfirmed = builder.unconfirmed;
     if (prepared.terms.empty())
-        prepared.unavailable = "Its formula has no use for any event on this machine.";
+        prepared.unavailable = "On this machine, the conditions in its formula leave no event to count.";
     if (!builder.unknown.empty())
         prepared.unavailable =
             fmt::format("Its formula needs {}, which this machine does not give.", builder.unknown);

@@ -119,10 +119,13 @@ private:
         const auto has = [&](const char* attribute) {
             return encoding.in_full.find(attribute) != std::string::npos;
         };
-        if (encoding.attr.exclude_user || encoding.attr.exclude_kernel || has(":g=1") || has(":mg=1"))
+        if (encoding.attr.exclude_user || encoding.attr.exclude_kernel || has(":g=1") || has(":mg=1") ||
+            lower_case(name).find(":mh=0") != std::string::npos)
             throw Refusal(EINVAL, "Say when {} is to count with perf's modifiers, such as :u, :k or :G.",
                           quote(typed));
-        return events::Alias{.name = typed, .terms = terms_of(pmu, encoding), .e_is_ambiguous = !has_dot};
+        return events::Alias{.name = typed,
+                             .terms = terms_of(pmu, encoding),
+                             .in_libpfm_spelling = !has_dot || typed.find(':') != std::string::npos};
     }
 
     std::vector<pfm_event_info_t> events_of(const pfm_pmu_info_t& pmu) const {

@@ -103,6 +103,7 @@ const VendorNames::Tables& VendorNames::tables() const {
             if (!is_ours) tables->for_other_cpus.push_back(file);
         });
     }
+    if (tables->for_other_cpus.size() < files.size()) tables->for_other_cpus.clear();
     tables_ = std::move(tables);
     ::malloc_trim(0);  // To parse them took several times their size.
     return *tables_;

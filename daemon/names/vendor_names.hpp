@@ -41,7 +41,7 @@ public:
 
     /// Whether the CPU has such an event, even if there is no PMU to count it.
     bool is_cpu_event(std::string_view name) const;
-    /// Why files were left out: mistakes in them, and other CPUs than ours.
+    /// Why files were left out, and their names if all were for other CPUs than ours.
     std::vector<std::string> mistakes() const;
     std::vector<std::string> for_other_cpus() const;
 

@@ -38,8 +38,9 @@ struct Alias {
     std::string description;
     bool listed = true;  ///< false for a name that opens but is not advertised
     EventCode::Numbering numbering = EventCode::Numbering::pmu;
-    std::string warning;          ///< a sentence for whoever uses it, if its count is not to be trusted
-    bool e_is_ambiguous = false;  ///< libpfm4's `:e` counts edges, and perf's asks for the PMU alone.
+    std::string warning;  ///< a sentence for whoever uses it, if its count is not to be trusted
+    /// There `:e` and `:I` count edges and invert, which perf's modifiers of those letters do not.
+    bool in_libpfm_spelling = false;
 };
 
 /// The words that one PMU understands in an event string.

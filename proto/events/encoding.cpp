@@ -108,11 +108,12 @@ bool Encoder::is_term(std::string_view name) const {
 
 ResolvedEvent Encoder::encode(const Modifiers& modifiers) const {
     ResolvedEvent event{.modifiers = modifiers, .spelling = spelling(modifiers)};
-    if (alias_ && alias_->e_is_ambiguous && modifiers.exclusive) {
-        throw Refusal(EINVAL,
-                      "After {}, 'e' could be libpfm4's or perf's. Write ':e=1' to count edges, or "
-                      "perf's spelling, with a dot, to have the PMU alone.",
-                      quote(alias_->name));
+    if (alias_ && alias_->in_libpfm_spelling && (modifiers.exclusive || modifiers.exclude_idle)) {
+        throw Refusal(
+            EINVAL,
+            "After {}, 'e' and 'I' could be libpfm4's or perf's. Write ':e=1' or ':i=1' for libpfm4's, "
+            "or spell the event as perf does.",
+            quote(alias_->name));
     }
     if (alias_) apply_alias(event);
     const std::uint64_t alias_config = event.code.config[0];

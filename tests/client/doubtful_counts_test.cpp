@@ -22,7 +22,9 @@ double value_of(const Json& row) { return std::stod(row.at("counter-value").get<
 TEST_CASE("The time for which a neighbour's samples freeze POWER's counters is not running time") {
     Connected rig({"power9", "", false});
     rig.set_rate("cycles", 1e9);
-    rig.open("instructions", {{"cpu", 0}, {"sample_period", 100'000}});
+    // A sanitized daemon takes longer than the shorter period to thaw the counters, so nothing would be
+    // counted.
+    rig.open("instructions", {{"cpu", 0}, {"sample_period", is_sanitized ? 2'000'000 : 100'000}});
     const Json row =
         json_rows(run(rig.perfcore({"stat", "-j", "-C0", "-e", "cycles", "sleep", "0.2"})).err).at(0);
     CHECK(row["flags"] == Json{"gap"});

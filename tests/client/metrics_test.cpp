@@ -254,7 +254,7 @@ TEST_CASE("a branch that the machine rules out needs no events, and one that is 
     CHECK(events_of("#has_pmem ? a > 0 ? ratio : 1 : b") == "faults ");
     CHECK(events_of("min(#has_pmem > 0 ? ratio : #smt_on < 1 ? a : 2, b)") == "faults ");
     CHECK(events_of("(a > 0 ? (#smt_on ? 1 : b) : (#smt_on ? 2 : ratio))") == "cs ");
-    CHECK_THAT(prepared("#smt_on ? 0 : a + b + ratio")->unavailable, has_text("no use for any event"));
+    CHECK_THAT(prepared("#smt_on ? 0 : a + b + ratio")->unavailable, has_text("no event to count"));
     CHECK_THAT(prepared("#slots * a + b + ratio")->unavailable, has_text("#slots"));
 
     const std::vector<metrics::Sample> no_faults{{{5, 0}, 1s}};

@@ -1,7 +1,7 @@
 // The codes behind vendors' names, beside perf's and libpfm4's.
 
 #include <map>
-#include <set>
+#include <span>
 
 #include <fmt/ranges.h>
 
@@ -55,6 +55,9 @@ const std::vector<X86Model> x86_models{
     {"amdzen2", "AuthenticAMD-23-31-0", "amd64_fam17h_zen2"},
     {"amdzen3", "AuthenticAMD-25-1-1", "amd64_fam19h_zen3"},
 };
+
+/// The sanitizers are after the code and not the tables, and one model takes them through all of it.
+const std::span tried_models = std::span(x86_models).first(is_sanitized ? 1 : x86_models.size());
 
 /// The daemon's parts on a made-up machine with that CPU, whose PMU has a type that no kernel opens.
 class X86Machine {
@@ -174,7 +177,7 @@ TEST_CASE("Imported x86 events have the codes that perf gives them") {
     NEEDS_PERF_TABLES()
     std::size_t compared = 0;
     std::size_t revised = 0;
-    for (const auto& [model, cpuid, libpfm] : x86_models) {
+    for (const auto& [model, cpuid, libpfm] : tried_models) {
         CAPTURE(model);
         const X86Machine machine(cpuid);
         const Codes from_its_own_tables = machine.ours("6.1");
@@ -197,14 +200,14 @@ TEST_CASE("Imported x86 events have the codes that perf gives them") {
     }
     fmt::print("Of {} events of Linux 6.12 that perf knows, {} differ because their JSON has been revised.\n",
                compared, revised);
-    CHECK(compared > 10'000);
+    CHECK(compared > 300 * tried_models.size());
 }
 
 TEST_CASE("libpfm4's names have perf's codes, or a reason not to") {
     NEEDS_PERF_TABLES()
     std::size_t compared = 0;
     std::size_t different = 0;
-    for (const auto& [model, cpuid, libpfm] : x86_models) {
+    for (const auto& [model, cpuid, libpfm] : tried_models) {
         if (libpfm.empty()) continue;
         const Codes theirs = libpfms(libpfm);
         for (const auto& [name, code] : X86Machine(cpuid).ours("6.12")) {
@@ -222,7 +225,7 @@ TEST_CASE("libpfm4's names have perf's codes, or a reason not to") {
     }
     fmt::print("Of {} names that both know, {} have different codes for a known reason.\n", compared,
                different);
-    CHECK(compared > 4000);
+    CHECK(compared > 130 * tried_models.size());
 }
 
 TEST_CASE("A PMU's own names come first, and tables reach only their PMUs and CPUs") {

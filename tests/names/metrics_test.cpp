@@ -71,14 +71,19 @@ TEST_CASE("TopdownL1 of a Neoverse V2 is what Arm's formulas give") {
 
 TEST_CASE("TopdownL1 of a Sapphire Rapids is what Intel's formulas give, from one group") {
     NEEDS_PERF_TABLES()
-    MetricRig rig({"generic", "", true, {"env", "PERF_CPUID=GenuineIntel-6-8F-8"}});
+    MetricRig rig(
+        {"generic", "emulator.models.cpu.counters = 12\n", true, {"env", "PERF_CPUID=GenuineIntel-6-8F-8"}});
     import_into(rig.folder().root(), "sapphirerapids");
     rig.folder().write("events.d/as-in-sysfs.toml", R"([[table]]
         events.slots.terms = "umask=0x04"
         events.topdown-retiring.terms = "umask=0x80"
         events.topdown-bad-spec.terms = "umask=0x81"
         events.topdown-fe-bound.terms = "umask=0x82"
-        events.topdown-be-bound.terms = "umask=0x83")");
+        events.topdown-be-bound.terms = "umask=0x83"
+        events.topdown-heavy-ops.terms = "umask=0x84"
+        events.topdown-br-mispredict.terms = "umask=0x85"
+        events.topdown-fetch-lat.terms = "umask=0x86"
+        events.topdown-mem-bound.terms = "umask=0x87")");
     rig.set_rates({{"slots", 4e9},
                    {"topdown-retiring", 1.2e9},
                    {"topdown-bad-spec", 0.4e9},
@@ -94,6 +99,12 @@ TEST_CASE("TopdownL1 of a Sapphire Rapids is what Intel's formulas give, from on
         CHECK(rows.at(name).at("pcnt-running") == 100);
     }
     CHECK(rig.stats("emu_cpu")["adds"] == 2 * 6);
+
+    const auto level_2 = rig.stat({"-M", "TopdownL2"});
+    CHECK(level_2.size() == 8);
+    CHECK(rig.stats("emu_cpu")["adds"] == 2 * (6 + 10));
+    CHECK_THAT(contents(rig.folder().root() / "metrics.d/sapphirerapids.toml"),
+               has_text("unconfirmed = \"As in perf, the umask of cpu/RS.EMPTY,umask=1/"));
 }
 
 TEST_CASE("A metric that does not fit takes turns in several groups, and has a margin") {
@@ -153,12 +164,44 @@ TEST_CASE("A total adds up several PMUs, and counts the sockets and PMUs of its 
     CHECK(value_in(sockets.at("mixedS1")) == 600);
     CHECK_THAT(rig.stat({"-A", "-M", "mixed"}).at("mixed0").at("metric-reason"), has_text("--per-socket"));
 
+    CHECK(value_in(rig.stat({"--per-node", "-M", "per.socket"}, 2s).at("per.socket")) == 3000);
+
     const RunningExporter exporter(
         rig.perfcore(rig.with_metrics() + Words{"export", "-M", "mixed,per.socket"}));
     exporter.await("perfcore_up", 1);
     rig.advance(2s);
     exporter.await("perfcore_metric_mixed", 800);
     exporter.await("perfcore_metric_per_socket", 4000);
+}
+
+TEST_CASE(
+    "An event that cannot be opened spoils only the metrics that need it, and -C narrows a count of CPUs") {
+    MetricRig rig({"generic"});
+    rig.define(
+        "[[metric]]\nname = 'big'\nevents = { a = 'cycles', b = 'r10000' }\nformula = 'a + b'\ncombine = "
+        "'total'\n"
+        "[[metric]]\nname = 'small'\nevents.a = 'cycles'\nformula = 'a / #num_cpus_online'\ncombine = "
+        "'total'\n");
+    rig.set_rate("cycles", 1000);
+    for (const char* target : {"-a", "-C0"}) {
+        const auto rows = rig.stat({target, "-M", "big,small"}, 1s);
+        CHECK(rows.at("big").contains("metric-reason"));
+        CHECK(value_in(rows.at("small")) == 1000);
+    }
+}
+
+TEST_CASE("--metric-only names the PMUs of columns that would have one name") {
+    MetricRig rig({"thunderx2"});
+    const auto definition = [](const char* pmu) {
+        return fmt::format(
+            "[[metric]]\nname = 'm'\npmu = '{0}'\nevents.a = '{0}/event=13/'\nformula = 'a'\ncombine = "
+            "'total'\n",
+            pmu);
+    };
+    rig.define(definition("uncore_l3c") + definition("uncore_dmc"));
+    const auto rows = rows_in(
+        ManualStat(rig, {"-x;", "--metric-only", "-M", "m"}, rig.with_metrics()).interrupt_after(1s).err);
+    CHECK(rows.at(0) == Words{"m [uncore_l3c]", "m [uncore_dmc]", ""});
 }
 
 TEST_CASE("A metric with a question mark is one for each chip") {

@@ -178,6 +178,20 @@ private:
         return inputs;
     }
 
+    /// A block that serves several rows' CPUs would be put down to one of them.
+    bool is_divided_like_rows(const Selected& uncore) const {
+        const Aggregation by = maker_.breakdown_.by;
+        if (by == Aggregation::global || by == Aggregation::socket) return true;
+        std::set<Place> reached;
+        for (const auto& [cell, sources] :
+             maker_.cells_[static_cast<std::size_t>(&uncore - selection_.data())])
+            reached.insert(cell.place);
+        std::set<Place> all;
+        for (const auto& [cpu, place] : maker_.target_.topology)
+            all.insert(maker_.coarsened({cpu, place.socket}, by));
+        return !all.empty() && reached == all;
+    }
+
     /// Each term is added up over all that the row is for.
     metrics::Sample total_for(const Recipe& recipe, MetricInputs& inputs) {
         const Selected& shows = selection_[recipe.selected];
@@ -188,7 +202,7 @@ private:
         for (const std::ptrdiff_t offset : shows.metric.value().terms) {
             const std::size_t index = term_of(recipe, offset);
             const Selected& term = selection_[index];
-            if (term.is_uncore() && by != Aggregation::global && by != Aggregation::socket)
+            if (term.is_uncore() && !is_divided_like_rows(term))
                 return {.missing =
                             fmt::format("{} cannot be divided so finely; use --per-socket.", term.row.label)};
             std::vector<Source>& sources = terms.emplace_back();
@@ -205,7 +219,10 @@ private:
 
         metrics::Sample sample = sample_of(terms, inputs);
         std::vector<proto::CpuPlace> cpus = inputs.definition->calculation->cpus();
+        const std::vector<int>& counted = maker_.target_.cpus;
         std::erase_if(cpus, [&](const proto::CpuPlace& cpu) {
+            if (!counted.empty() && inputs.pmus.empty() && !std::ranges::binary_search(counted, cpu.cpu))
+                return true;
             return by == Aggregation::thread ||
                    maker_.coarsened({cpu.cpu, cpu.socket}, by) != recipe.cell.place;
         });

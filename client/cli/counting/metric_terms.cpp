@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "client/cli/counting/topdown.hpp"
+
 namespace perfcore::cli {
 namespace {
 
@@ -17,17 +19,15 @@ struct BoundMetric {
 
     bool is_total() const { return definition->combine == metrics::Combine::total; }
 
-    /// Where each of another's terms is among these, if all are.
-    std::optional<std::vector<std::size_t>> find_all(const BoundMetric& other) const {
-        std::vector<std::size_t> places;
-        for (const metrics::Matches& wanted : other.terms) {
-            const auto same = std::ranges::find_if(terms, [&](const metrics::Matches& each) {
-                return std::ranges::equal(each, wanted, {}, &proto::Match::event, &proto::Match::event);
-            });
-            if (same == terms.end()) return std::nullopt;
-            places.push_back(static_cast<std::size_t>(same - terms.begin()));
-        }
-        return places;
+    std::optional<std::size_t> find(const metrics::Matches& term) const {
+        const auto same = std::ranges::find_if(terms, [&](const metrics::Matches& each) {
+            return std::ranges::equal(each, term, {}, &proto::Match::event, &proto::Match::event);
+        });
+        return same != terms.end() ? std::optional<std::size_t>(same - terms.begin()) : std::nullopt;
+    }
+    bool has_all_of(const BoundMetric& other) const {
+        return std::ranges::all_of(other.terms,
+                                   [&](const metrics::Matches& term) { return find(term).has_value(); });
     }
 };
 
@@ -70,6 +70,33 @@ std::vector<BoundMetric> bind_all(const std::vector<metrics::Metric>& wanted,
     return all;
 }
 
+/// A CPU runs one group of topdown events at a time, so the metrics that have them are best off with one
+/// between them. These have all their events, and are no metrics themselves.
+std::vector<BoundMetric> topdown_unions(const std::vector<BoundMetric>& all) {
+    std::map<std::string, std::pair<metrics::Definition, BoundMetric>> by_pmu;
+    for (const BoundMetric& metric : all) {
+        const auto has_topdown = [](const metrics::Matches& term) {
+            return std::ranges::any_of(term, is_topdown);
+        };
+        if (!metric.is_total() || !metric.definition->grouped ||
+            std::ranges::none_of(metric.terms, has_topdown))
+            continue;
+        auto& [definition, both] = by_pmu[metric.definition->pmu];
+        for (std::size_t i = 0; i < metric.terms.size(); ++i) {
+            if (both.find(metric.terms[i])) continue;
+            both.terms.push_back(metric.terms[i]);
+            definition.terms.push_back(metric.definition->terms[i]);
+        }
+    }
+    std::vector<BoundMetric> unions;
+    for (auto& [pmu, each] : by_pmu) {
+        each.first.combine = metrics::Combine::total;
+        unions.push_back({std::make_shared<const metrics::Definition>(std::move(each.first)),
+                          std::move(each.second.terms)});
+    }
+    return unions;
+}
+
 /// The first of the largest that have all its events, which may be itself.
 BoundMetric& lender_for(BoundMetric& metric, std::vector<BoundMetric>& all) {
     BoundMetric* lender = nullptr;
@@ -77,10 +104,29 @@ BoundMetric& lender_for(BoundMetric& metric, std::vector<BoundMetric>& all) {
         const bool may_lend =
             metric.is_total() && other.is_total() && other.definition->grouped == metric.definition->grouped;
         if (may_lend && (lender == nullptr || other.terms.size() > lender->terms.size()) &&
-            other.find_all(metric))
+            other.has_all_of(metric))
             lender = &other;
     }
     return lender != nullptr ? *lender : metric;
+}
+
+/// A row shows one metric, and must be for the same PMUs as one of its terms. False if there is no such row
+/// left.
+bool show_among(std::span<Selected> rows, const BoundMetric& metric, const BoundMetric& lender) {
+    std::vector<std::size_t> places;
+    for (const metrics::Matches& term : metric.terms) places.push_back(lender.find(term).value());
+    std::vector<std::size_t> choices = places;
+    for (std::size_t place = 0; place < lender.terms.size(); ++place) {
+        if (std::ranges::equal(lender.terms[place], metric.terms.front(), {}, &proto::Match::pmu,
+                               &proto::Match::pmu))
+            choices.push_back(place);
+    }
+    const auto free = std::ranges::find_if(choices, [&](std::size_t place) { return !rows[place].metric; });
+    if (free == choices.end()) return false;
+    ShownMetric& shown = rows[*free].metric.emplace(ShownMetric{metric.definition, {}, metric.incomplete});
+    for (const std::size_t place : places)
+        shown.terms.push_back(static_cast<std::ptrdiff_t>(place) - static_cast<std::ptrdiff_t>(*free));
+    return true;
 }
 
 std::map<std::string, std::string> watchdog_events(const metrics::Resolver& resolve,
@@ -112,6 +158,7 @@ std::size_t append_terms(std::vector<Selected>& selection, const metrics::Defini
         if (definition.grouped)
             term.group = groups.try_emplace(pmus, first_group + groups.size()).first->second;
         if (is_total) term.watchdogs = watchdog_events(resolve, facts);
+        term.serves_others = is_total;
         term.row.is_term = true;
         selection.push_back(std::move(term));
     }
@@ -122,28 +169,20 @@ void append_metrics(std::vector<Selected>& selection, client::Client& client,
                     const std::vector<metrics::Metric>& wanted, const metrics::Facts& facts, bool merge) {
     const metrics::Resolver resolve = metrics::resolver_of(client);
     std::vector<BoundMetric> all = bind_all(wanted, resolve);
+    const std::size_t asked_for = all.size();
+    std::ranges::move(topdown_unions(all), std::back_inserter(all));
 
-    // A row shows one metric, so this fails if all of the terms that it needs show others.
-    const auto show_among = [&](const BoundMetric& metric, const BoundMetric& lender, std::size_t first) {
-        const std::vector<std::size_t> places = lender.find_all(metric).value();
-        const auto free =
-            std::ranges::find_if(places, [&](std::size_t place) { return !selection[first + place].metric; });
-        if (free == places.end()) return false;
-        ShownMetric shown{metric.definition, {}, metric.incomplete};
-        for (const std::size_t place : places)
-            shown.terms.push_back(static_cast<std::ptrdiff_t>(place) - static_cast<std::ptrdiff_t>(*free));
-        selection[first + *free].metric = std::move(shown);
-        return true;
+    const auto append = [&](const BoundMetric& bound) {
+        return append_terms(selection, *bound.definition, bound.terms, resolve, facts);
     };
-    for (BoundMetric& metric : all) {
+    for (BoundMetric& metric : std::span(all).first(asked_for)) {
         std::ranges::move(metric.absent, std::back_inserter(selection));
         if (metric.terms.empty()) continue;
         BoundMetric& lender = merge ? lender_for(metric, all) : metric;
-        if (!lender.first)
-            lender.first = append_terms(selection, *lender.definition, lender.terms, resolve, facts);
-        if (!show_among(metric, lender, *lender.first))
-            show_among(metric, metric,
-                       append_terms(selection, *metric.definition, metric.terms, resolve, facts));
+        if (!lender.first) lender.first = append(lender);
+        if (show_among(std::span(selection).subspan(*lender.first), metric, lender)) continue;
+        const std::size_t own = append(metric);
+        show_among(std::span(selection).subspan(own), metric, metric);
     }
 }
 

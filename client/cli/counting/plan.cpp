@@ -75,7 +75,7 @@ void dissolve(std::vector<Selected>& selection, std::size_t group) {
 
 void settle_broken_groups(std::vector<Selected>& selection) {
     for (const Selected& lost : selection) {
-        if (!lost.group || lost.row.outcome != Outcome::not_supported) continue;
+        if (!lost.group || lost.serves_others || lost.row.outcome != Outcome::not_supported) continue;
         if (lost.weak) {
             dissolve(selection, *lost.group);
             continue;
@@ -107,7 +107,8 @@ struct GroupKey {
 };
 
 void note_split_groups(const std::vector<Selected>& selection, Plan& plan) {
-    if (std::ranges::any_of(selection, [](const Selected& each) { return each.part_of_group > 0; }))
+    if (std::ranges::any_of(
+            selection, [](const Selected& each) { return each.part_of_group > 0 && each.wants_counters(); }))
         plan.notes.emplace_back(
             "A metric has more events than fit on the counters, so they take turns in several groups.");
     std::set<std::size_t> split;

@@ -85,7 +85,7 @@ struct Row {
     std::size_t cpus = 0;                ///< how many it was counted on
     std::string pmu;                     ///< only if PMUs are not merged
     std::optional<double> deviation;     ///< with -r: the standard error, in percent of the value
-    std::optional<MetricInputs> metric;  ///< on the row of one of a metric's terms
+    std::optional<MetricInputs> metric;  ///< on the row of one of the terms that are counted for it
 
     bool is_estimate() const { return outcome == Outcome::counted && running != enabled; }
 };

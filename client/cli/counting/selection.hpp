@@ -31,6 +31,7 @@ struct Selected {
         with_guests;  ///< the refusal that leaving out virtual machines may have caused
     std::vector<std::string> unmerged_labels;  ///< one for each match, if there are several
     std::optional<ShownMetric> metric;
+    bool serves_others = false;  ///< Its group goes on without it, since some metrics there may not need it.
     /// A metric's term that does not fit in its group goes on to the group's next part.
     std::size_t part_of_group = 0;
     /// By PMU, an event like the NMI watchdog's, for which its group is to leave a counter.

@@ -9,8 +9,6 @@
 namespace perfcore::cli {
 namespace {
 
-bool is_topdown(const proto::Match& match) { return match.event.starts_with(match.pmu + "/topdown-"); }
-
 bool is_slots(const proto::Match& match) {
     const std::string event = lower_case(match.event);
     return event.starts_with(match.pmu + "/slots/") || event.starts_with(match.pmu + "/topdown.slots/");

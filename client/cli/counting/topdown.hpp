@@ -9,6 +9,8 @@
 
 namespace perfcore::cli {
 
+inline bool is_topdown(const proto::Match& match) { return match.event.starts_with(match.pmu + "/topdown-"); }
+
 /// Marks those events and their leaders, and gives the ones that are in no group one between them.
 void gather_topdown_events(std::vector<Selected>& selection, client::Client& client);
 

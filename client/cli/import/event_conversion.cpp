@@ -4,7 +4,6 @@
 
 #include <fmt/ranges.h>
 
-#include "base/number.hpp"
 #include "base/text.hpp"
 #include "client/cli/import/conversion.hpp"
 #include "client/cli/import/fields.hpp"
@@ -60,17 +59,6 @@ constexpr auto fixed_counters = std::to_array<Pair>({
     {"cpu_clk_unhalted.core", "event=0x3c"},
     {"cpu_clk_unhalted.thread_any", "event=0x3c,any=1"},
 });
-
-/// Of a list, which offers a choice of registers, the first.
-std::uint64_t number_at(const Entry& entry, std::string_view key) {
-    const std::string field = entry[std::string(key)];
-    const std::string text = lower_case(trimmed(split_at(',', field).front()));
-    if (text.empty()) return 0;
-    if (const auto number = text.starts_with("0x") ? number_in<std::uint64_t>(text.substr(2), 16)
-                                                   : number_in<std::uint64_t>(text))
-        return *number;
-    throw Refusal(EINVAL, "Its {}, {}, is not a number.", key, quote(field));
-}
 
 void check_keys(const Entry& entry) {
     if (entry.has("ArchStdEvent")) throw Refusal(ENOENT, "Its architecture has no such standard event.");

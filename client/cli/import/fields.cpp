@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include "base/number.hpp"
 #include "base/text.hpp"
 
 namespace perfcore::cli::importer {
@@ -59,6 +60,16 @@ std::string pmu_of(const Entry& entry) {
 
 std::string description_of(const Entry& entry) {
     return entry[entry.has("BriefDescription") ? "BriefDescription" : "PublicDescription"];
+}
+
+std::uint64_t number_at(const Entry& entry, std::string_view key) {
+    const std::string field = entry[std::string(key)];
+    const std::string text = lower_case(trimmed(split_at(',', field).front()));
+    if (text.empty()) return 0;
+    if (const auto number = text.starts_with("0x") ? number_in<std::uint64_t>(text.substr(2), 16)
+                                                   : number_in<std::uint64_t>(text))
+        return *number;
+    throw Refusal(EINVAL, "Its {}, {}, is not a number.", key, quote(field));
 }
 
 ScaleUnit::ScaleUnit(const Entry& entry) {

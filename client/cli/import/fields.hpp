@@ -20,6 +20,8 @@ std::string heading_for(const Model& model);
 /// The PMUs that its `Unit` stands for, as in an event string. Empty for the CPU's own.
 std::string pmu_of(const Entry& entry);
 std::string description_of(const Entry& entry);
+/// Of a list, which offers a choice of registers, the first. 0 if the key is absent.
+std::uint64_t number_at(const Entry& entry, std::string_view key);
 
 /// Its `ScaleUnit`, such as "64Bytes" or "100%".
 struct ScaleUnit {

@@ -54,6 +54,7 @@ ImportOptions parse_import(const Arguments& arguments) {
         throw UsageError("Give perf's folder, as in 'perfcore import linux/tools/perf/pmu-events'.");
     options.folder = rest.front();
     refuse_extra(app, parse_options(app, {rest.begin() + 1, rest.end()}), 0);
+    if (options.output.empty()) throw UsageError("--output needs a folder, such as '.'.");
     return options;
 }
 

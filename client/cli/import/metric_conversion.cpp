@@ -7,6 +7,7 @@
 #include "client/cli/import/expression.hpp"
 #include "client/cli/import/fields.hpp"
 #include "client/metrics/catalog.hpp"
+#include "proto/events/syntax.hpp"
 
 namespace perfcore::cli::importer {
 namespace {
@@ -43,6 +44,7 @@ public:
         for (const metrics::Metric& ours : metrics::Catalog({}, "").select({"*"}))
             shipped_.insert(lower_case(ours.name));
         for (const Entry& entry : entries) {
+            if (entry.has("EventName")) events_[{lower_case(entry["EventName"]), cpu_pmu_of(entry)}] = &entry;
             if (entry.has("MetricName"))
                 by_name_[{lower_case(entry["MetricName"]), cpu_pmu_of(entry)}] = &entry;
         }
@@ -86,22 +88,41 @@ private:
         return nullptr;
     }
 
+    bool keeps_other_mask_bits(const std::string& event, const Entry& user) const {
+        const auto terms = events::parse_event(event).terms.value_or(std::vector<events::Term>{});
+        const auto typed = std::ranges::find(terms, "umask", &events::Term::name);
+        const auto* mask = typed != terms.end() ? std::get_if<std::uint64_t>(&typed->value) : nullptr;
+        const auto named = mask != nullptr ? events_.find({lower_case(terms.front().name), cpu_pmu_of(user)})
+                                           : events_.end();
+        return named != events_.end() && (number_at(*named->second, "UMask") & ~*mask) != 0;
+    }
+
     std::string converted(const Entry& entry) {
         if (entry.has("Compat"))
             throw Refusal(EINVAL, "It is only for PMUs with the identifier {}.", quote(entry["Compat"]));
         VariableNames names;
-        bool has_instances = false;
+        std::string doubt;
         const auto variable_for = [&](const std::string& name) {
             const Entry* const other = metric_named(name, entry);
-            has_instances = has_instances ||
-                            (other != nullptr ? (*other)["MetricExpr"] : name).find('?') != std::string::npos;
-            if (other == nullptr) return names.variable_for("events", name);
+            if (other == nullptr) {
+                if (name.ends_with("/R") || name.ends_with(":R"))
+                    throw Refusal(EINVAL, "It needs the retirement latency {}, which takes sampling.",
+                                  quote(name));
+                if (name.find('?') != std::string::npos) with_instances_.insert(&entry);
+                if (keeps_other_mask_bits(name, entry))
+                    doubt = fmt::format(
+                        "As in perf, the umask of {} is added to the event's own, and seems meant to replace "
+                        "it.",
+                        name);
+                return names.variable_for("events", name);
+            }
             try {
                 text_of(*other);
             } catch (const Refusal& refusal) {
                 if (refusal.code() == ELOOP) throw;
                 throw Refusal(EINVAL, "It uses {}, which is left out.", quote(name));
             }
+            if (with_instances_.contains(other)) with_instances_.insert(&entry);
             return names.variable_for("metrics", name_of(*other));
         };
         const ScaleUnit scaled(entry);
@@ -122,7 +143,8 @@ private:
         add("unit", !scaled.unit.empty(), toml_text(scaled.unit));
         add("scale", scaled.scale != 1, fmt::format("{}", scaled.scale));
         add("pmu", !cpu_pmu_of(entry).empty(), toml_text(cpu_pmu_of(entry)));
-        add("instances", has_instances,
+        add("unconfirmed", !doubt.empty(), toml_text(doubt));
+        add("instances", with_instances_.contains(&entry),
             toml_text(entry["AggregationMode"] == "PerCore" ? "#cores_per_chip" : "#num_chips"));
         add("grouped", constraint == "NO_GROUP_EVENTS" || constraint == "NO_GROUP_EVENTS_SMT", "false");
         text += fmt::format("{}formula = {}\ncombine = \"total\"\n", names.lines, toml_text(formula));
@@ -138,6 +160,8 @@ private:
 
     std::set<std::string> shipped_;
     std::map<std::pair<std::string, std::string>, const Entry*> by_name_;  // and by PMU
+    std::map<std::pair<std::string, std::string>, const Entry*> events_;
+    std::set<const Entry*> with_instances_;
     std::map<const Entry*, std::string> texts_;
     std::map<const Entry*, Refusal> failures_;
     int depth_ = 0;

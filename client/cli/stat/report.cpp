@@ -212,10 +212,18 @@ std::string flag_warning(const std::string& flag) {
 class MetricColumns {
 public:
     explicit MetricColumns(std::span<const Row> rows) {
+        std::vector<std::string> pmus;
         for (const Row& row : rows) {
             auto heading = metric_heading(row);
-            if (heading && indices_.try_emplace(key_of(row), headings.size()).second)
-                headings.push_back(row.cgroup ? *heading + " in " + *row.cgroup : *heading);
+            if (!heading || !indices_.try_emplace(key_of(row), headings.size()).second) continue;
+            headings.push_back(row.cgroup ? *heading + " in " + *row.cgroup : *heading);
+            pmus.push_back(row.pmu.empty() && row.metric ? row.metric->definition->pmu : row.pmu);
+        }
+        // Each kind of CPU, say, has its own value under one name, and JSON would keep only one.
+        const std::vector<std::string> plain = headings;
+        for (std::size_t i = 0; i < plain.size(); ++i) {
+            if (!pmus[i].empty() && std::ranges::count(plain, plain[i]) > 1)
+                headings[i] += " [" + pmus[i] + ']';
         }
     }
 
@@ -232,7 +240,8 @@ public:
 private:
     using Key = std::array<std::string, 4>;
     static Key key_of(const Row& row) {
-        return {row.label, row.pmu, row.cgroup.value_or(""), row.metric ? row.metric->name() : ""};
+        return {row.label, row.pmu, row.cgroup.value_or(""),
+                row.metric ? row.metric->name() + row.metric->definition->pmu : ""};
     }
 
     std::map<Key, std::size_t> indices_;
