@@ -43,11 +43,14 @@ These come before the command.
 
 # PERFCORE LIST
 
-*perfcore list* [*--json*] [*metrics*] [_pattern_]
+*perfcore list* [_options_] [*metrics*] [_pattern_]
 
 Shows the PMUs with their policies, terms and events, or else the metrics. A
 pattern is a glob or a part of a name. Tracepoints are shown only if it selects
-them. With *--json* it prints an array of objects, as *perf list --json* does.
+them.
+
+*-j*, *--json*
+	Print an array of objects, as *perf list --json* does.
 
 # PERFCORE STATUS
 
