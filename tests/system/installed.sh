@@ -79,7 +79,7 @@ check_manuals() {
         grep -qx "PERFCORE ${command^^}" perfcore.txt || fail "perfcore $command is not in the man page"
         check_options "$(sed -n "/^PERFCORE ${command^^}\$/,/^[A-Z]/p" perfcore.txt)" perfcore "$command"
     done
-    [[ $(completions perfcore --emulate gra) == grace ]] || fail "machines are not completed"
+    [[ $(completions perfcore --emulate gra | sort | xargs) == "grace grace-cpu" ]] || fail "machines are not completed"
     [[ $(completions perfcore --emulate grace status --j) == --json ]] || fail "a value is taken for a command"
     [[ $(completions perfcored --clock m) == manual ]] || fail "choices are not completed"
     man 5 perfcored.toml | grep -F write_limit >/dev/null || fail "perfcored.toml has no man page"
