@@ -162,8 +162,7 @@ void add_trials(Plan& plan, const std::vector<Selected>& selection) {
         const proto::Match& match = selected.matches[first.match];
         if (!selected.row.is_term || !selected.group || group.size() < 2) continue;
         if (match.uncore || metrics::is_software(match)) continue;
-        const auto [entry, is_new] =
-            trials.try_emplace({*selected.group, selected.part_of_group, first.pmu});
+        const auto [entry, is_new] = trials.try_emplace({*selected.group, selected.part_of_group, first.pmu});
         if (!is_new) continue;
         std::vector<Part>& trial = entry->second;
         const auto add = [&](const Part& like, Part::Role role, const std::string& event) {
