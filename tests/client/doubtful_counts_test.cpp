@@ -162,7 +162,7 @@ TEST_CASE("Margins on many busy threads cover the truth, or are unknown") {
         for (const Json& row : json_rows(stat.err)) {
             if (!row.value("margin", Json()).is_number()) continue;
             ++given;
-            // The kernel does not fault in user mode alone, nor all of it after the exec.
+            // The kernel does not fault in user mode alone, and some faults come before main.
             if (std::abs(value_of(row) - truth) > row["margin"].get<double>() + 200) ++missed;
         }
     }

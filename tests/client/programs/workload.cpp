@@ -59,7 +59,14 @@ int run_threads(std::size_t count) {
     return 0;
 }
 
+long minor_faults() {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt;
+}
+
 int run_crowd() {
+    const long before = minor_faults();  // Some are from before the exec, and depend on who forked us.
     std::vector<std::jthread> threads(500);
     for (auto& thread : threads) {
         thread = std::jthread([] {
@@ -68,9 +75,7 @@ int run_crowd() {
         });
     }
     threads.clear();
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    std::printf("%ld\n", usage.ru_minflt);
+    std::printf("%ld\n", minor_faults() - before);
     return 0;
 }
 

@@ -235,8 +235,10 @@ TEST_CASE("the examples of docs/top.md run") {
 }
 
 TEST_CASE("top and export show events that rotate on 1,024 CPUs") {
-    Connected rig({generic_with_cpus(1024), "[[policy]]\npmu = \"emu_cpu\"\ncounters = 1\n", false});
-    rig.set_rate("emu_cpu/event=1/", 1e6);
+    // A sanitized daemon would take minutes to open that many while it rotates them.
+    Connected rig({generic_with_cpus(is_sanitized ? 64 : 1024),
+                   "[[policy]]\npmu = \"emu_cpu\"\ncounters = 1\n", false});
+    rig.set_rate("emu_cpu/event=1/", is_sanitized ? 16e6 : 1e6);
     const std::string events = "emu_cpu/event=1/,emu_cpu/event=2/";
     const Tmux tmux(top_on(rig, "-I 1000 -e " + events));
     tmux.await({R"(event=1/ +1\.02G/s)"});
