@@ -50,7 +50,8 @@ struct Interrupts::Relay {
         }
     }
 
-    int pass_one_on() const {
+    int pass_one_on() {
+        const std::scoped_lock lock(mutex);
         signalfd_siginfo info{};
         if (read(signals.get(), &info, sizeof info) <= 0) return 0;
         const Signal signal{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
@@ -88,6 +89,12 @@ Interrupts::~Interrupts() {
 }
 
 int Interrupts::fd() const { return relay_.channel[1].get(); }
+
+bool Interrupts::has_come() const {
+    const std::scoped_lock lock(relay_.mutex);
+    std::array<pollfd, 2> either{{{relay_.signals.get(), POLLIN}, {fd(), POLLIN}}};
+    return poll(either.data(), either.size(), 0) > 0;
+}
 
 Interrupts::Signal Interrupts::take() const {
     Signal signal;

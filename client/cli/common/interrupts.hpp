@@ -47,6 +47,8 @@ public:
     ~Interrupts();
 
     int fd() const;
+    /// Whether there is one to take. `fd` shows that a moment later.
+    bool has_come() const;
     Signal take() const;
 
     /// Says which command is given the signals. It counts as running until it exits.

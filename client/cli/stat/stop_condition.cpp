@@ -29,7 +29,9 @@ void StopCondition::wait(int other, int timeout_ms) {
         threads_.pop_back();
         if (threads_.empty()) over_ = last_run_ = true;
     }
-    if (watched[0].revents != 0) on_signal(interrupts_.take());
+    // A command that Ctrl-C has killed must not pass for a whole run.
+    if (watched[0].revents != 0 || (watched[1].revents != 0 && interrupts_.has_come()))
+        on_signal(interrupts_.take());
     if (watched[1].revents != 0) {
         exit_ = command_->collect();
         over_ = true;
