@@ -23,7 +23,7 @@ struct Facts {
     }
 };
 
-/// `counted` are the CPUs that will be counted, with none for all, or nothing for tasks and cgroups. The
+/// `counted` are the CPUs that will be counted, with none for all, or nothing for tasks. The
 /// client must outlive the result.
 Facts facts_of(client::Client& client, const std::optional<std::vector<int>>& counted = std::vector<int>{});
 

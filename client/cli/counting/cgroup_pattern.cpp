@@ -66,13 +66,11 @@ std::string name_of(const proto::Cgroup& cgroup) {
 
 void append_in_cgroup(std::vector<Selected>& selection, std::vector<Selected> events,
                       const std::string& cgroup, bool may_go) {
-    const std::size_t first_group = unused_group(selection);
     for (Selected& event : events) {
         event.row.cgroup = cgroup;
         event.cgroup_may_go = may_go;
-        if (event.group) *event.group += first_group;
-        selection.push_back(std::move(event));
     }
+    append_selection(selection, std::move(events));
 }
 
 }  // namespace perfcore::cli

@@ -147,6 +147,7 @@ std::size_t append_terms(std::vector<Selected>& selection, const metrics::Defini
     const bool is_total = definition.combine == metrics::Combine::total;
     const std::size_t first = selection.size();
     const std::size_t first_group = unused_group(selection);
+    const auto watchdogs = is_total ? watchdog_events(resolve, facts) : std::map<std::string, std::string>{};
     std::map<std::vector<std::string>, std::size_t> groups;
     for (std::size_t i = 0; i < terms.size(); ++i) {
         const std::string& pmu =
@@ -157,7 +158,7 @@ std::size_t append_terms(std::vector<Selected>& selection, const metrics::Defini
         if (is_total) std::ranges::transform(terms[i], std::back_inserter(pmus), &proto::Match::pmu);
         if (definition.grouped)
             term.group = groups.try_emplace(pmus, first_group + groups.size()).first->second;
-        if (is_total) term.watchdogs = watchdog_events(resolve, facts);
+        term.watchdogs = watchdogs;
         term.serves_others = is_total;
         term.row.is_term = true;
         selection.push_back(std::move(term));

@@ -132,6 +132,14 @@ std::size_t unused_group(const std::vector<Selected>& selection) {
     return group;
 }
 
+void append_selection(std::vector<Selected>& selection, std::vector<Selected> more) {
+    const std::size_t first_group = unused_group(selection);
+    for (Selected& selected : more) {
+        if (selected.group) *selected.group += first_group;
+        selection.push_back(std::move(selected));
+    }
+}
+
 std::vector<Selected> select_events(client::Client& client, const std::vector<std::string>& lists) {
     std::vector<Selected> all;
     std::size_t groups = 0;

@@ -62,6 +62,8 @@ Selected selected_from(const events::EventSyntax& event, std::vector<proto::Matc
 
 /// A number that no group of the selection has.
 std::size_t unused_group(const std::vector<Selected>& selection);
+/// Keeps the groups of `more` apart from those that are there.
+void append_selection(std::vector<Selected>& selection, std::vector<Selected> more);
 
 /// perf's default events; on an emulated machine, those that exist and two of each uncore PMU.
 std::vector<Selected> select_default_events(client::Client& client, bool system_wide, bool emulated);

@@ -45,12 +45,9 @@ public:
                 }
             }
             allowance_ = std::move(left);
-            const std::size_t first_group = unused_group(defaults.selection);
-            for (Selected& selected : more) {
-                if (selected.group) *selected.group += first_group;
-                defaults.selection.push_back(std::move(selected));
-            }
-            return !more.empty();
+            const bool has_any = !more.empty();
+            append_selection(defaults.selection, std::move(more));
+            return has_any;
         } catch (const client::Error& error) {
             // A lost connection fails the next call too, and is reported then.
             if (defaults.refusal.empty() && error.code() == EACCES) defaults.refusal = error.what();
