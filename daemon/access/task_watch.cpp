@@ -102,7 +102,8 @@ void TaskWatch::note_drop(Task& task) {
     try {
         watch_for_drop(task);  // This comes first, since an open waits for the exec to change the ids.
         const auto facts = TaskFacts::read(proc_, task.id.pid);
-        if (!facts || facts->exiting || facts->birth != task.id.birth) return;
+        // A later task with its pid can have its birth too, which /proc gives only in clock ticks.
+        if (!facts || facts->exiting || facts->birth != task.id.birth || has_exited(task.pidfd)) return;
         // Without privilege it was an exec in another thread, which ended this one and took over its id.
         (facts->dumpable && facts->has_only(uid, gid) ? handlers_.exited : handlers_.dropped)(task.id);
     } catch (const Refusal&) {

@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 #include <sys/socket.h>
 
+#include "backends/host/host_machine.hpp"
 #include "daemon/rpc/channel.hpp"
 #include "tests/support/needs.hpp"
 #include "tests/support/real_tasks.hpp"
@@ -151,6 +152,34 @@ TEST_CASE("An exit is seen, and no event passes to the next task with that pid")
 
     second->kill();
     wait_until([&] { return root.read(fresh)["state"] == "off"; }, "the exit to be seen unasked");
+}
+
+TEST_CASE("An exit is not taken for a set-user-ID program when another user's task has the pid at once") {
+    NEEDS_ROOT()
+    struct ScriptedPoller final : Poller {
+        std::unique_ptr<Watch> watch(int /*fd*/, std::function<void()> action) override {
+            newest = std::move(action);
+            return nullptr;
+        }
+        std::function<void()> newest;
+    } poller;
+    const auto kernel = host::real_kernel();
+    const host::HostMachine machine("/sys", "/proc");
+    bool dropped = false;
+    daemon::TaskWatch watch({*kernel, machine}, "/proc", poller,
+                            {.exited = [](TaskId) {}, .dropped = [&](TaskId) { dropped = true; }});
+
+    const auto have_the_same_birth = [&] {
+        Puppet first(alice);
+        const TaskId task = machine.find_task(Pid{first.pid()}).value();
+        const auto claim = watch.claim(task, nullptr, {});
+        first.kill();
+        const Puppet heir({[] { become(bob); }}, 0, format_as(task.pid));
+        std::exchange(poller.newest, {})();  // The kernel has taken the events off the first.
+        return machine.find_task(task.pid) == task;
+    };
+    wait_until(have_the_same_birth, "two tasks to be born in one clock tick");
+    CHECK(!dropped);
 }
 
 TEST_CASE("perfcore stat falls back to user mode for an unprivileged user who may not count the kernel") {
