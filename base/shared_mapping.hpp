@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <tuple>
 
 #include <sys/mman.h>
 
@@ -21,6 +22,8 @@ public:
 
     explicit operator bool() const { return first_ != nullptr; }
     std::byte* data() const { return first_.get(); }
+    /// Forgets it without unmapping anything.
+    void abandon() { std::ignore = first_.release(); }
 
 private:
     struct Unmap {

@@ -1,4 +1,4 @@
-# The toolchain of scripts/test-arm64, which unpacks the libraries into sysroot/ in the build folder.
+# The toolchain of scripts/lib/arm64.sh, which unpacks the libraries into sysroot/ in the build folder.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)

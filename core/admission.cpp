@@ -98,6 +98,19 @@ void check_restrictions(const PmuInfo& pmu, const EventAttr& attr) {
     }
 }
 
+void check_direct(const ManagedPmu& pmu, const EventAttr& attr) {
+    if (attr.sample_period != 0)
+        throw Refusal(EOPNOTSUPP, "A direct descriptor is only for counting; leave out the period.");
+    if (pmu.limited()) {
+        throw Refusal(
+            EOPNOTSUPP,
+            "perfcored schedules the events of {}, so it gives out no direct descriptor there; count "
+            "through the daemon.",
+            pmu.name());
+    }
+    check_restrictions(pmu.info(), attr);
+}
+
 void check_sibling(const Event& sibling, const Event& leader) {
     if (sibling.attr.pinned || sibling.attr.exclusive) {
         throw Refusal(EINVAL, "Only a group's leader can be pinned or exclusive; set the flag there.");

@@ -19,6 +19,9 @@ Target find_target(const Machine& machine, int pid, int cpu);
 /// What the PMU cannot do at all.
 void check_restrictions(const PmuInfo& pmu, const EventAttr& attr);
 
+/// The holder of a direct descriptor starts and stops its event unseen, so no policy could be kept.
+void check_direct(const ManagedPmu& pmu, const EventAttr& attr);
+
 void check_sibling(const Event& sibling, const Event& leader);
 
 /// Tries an event that its driver has prepared, with the group that it is to join, on an empty PMU.

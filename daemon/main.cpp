@@ -55,7 +55,7 @@ int run_command_line(int argc, char** argv) {
                  "Print configuration for the devices that this machine has, and exit")
         ->excludes(emulate);
     app.add_flag("--private", options.sources.is_private,
-                 "Serve one perfcore command, which passes this itself")
+                 "Serve one perfcore command or Python Emulator, which passes this itself")
         ->needs(socket_option);
     app.add_flag("--quiet", options.quiet, "Log only errors");
     auto* qemu = app.add_flag("--qemu")

@@ -128,27 +128,35 @@ private:
         constexpr int most_reads = 64;
         for (int reads = 0; !channel_->begin_request(); ++reads) {
             if (awaits_input_ || !input_is_long_ || reads == most_reads) return false;
-            AsioError seen_again_by_await_input;
-            const std::size_t size = socket_.read_some(asio::buffer(buffer_), seen_again_by_await_input);
-            input_is_long_ = size == buffer_.size();
-            channel_->receive({buffer_.data(), size});
+            receive();
         }
         return true;
     }
 
+    void receive() {
+        iovec room{buffer_.data(), buffer_.size()};
+        FileDescriptor passed;
+        const ssize_t size = receive_with_descriptors(
+            socket_.native_handle(), {&room, 1}, {&passed, channel_->passed_leader().is_welcome() ? 1U : 0U},
+            MSG_DONTWAIT);
+        input_is_long_ = size == std::ssize(buffer_);
+        if (size < 0 && errno == EAGAIN) return;
+        if (passed) channel_->passed_leader().receive(std::move(passed));
+        // A client such as socat stops sending before it reads, and its last line may lack a newline.
+        input_ended_ = size <= 0;
+        channel_->receive(input_ended_ ? "\n"
+                                       : std::string_view(buffer_.data(), static_cast<std::size_t>(size)));
+    }
+
     void await_input() {
         if (input_ended_ || std::exchange(awaits_input_, true)) return;
-        socket_.async_read_some(
-            asio::buffer(buffer_), [this, self = shared_from_this()](AsioError error, std::size_t size) {
-                awaits_input_ = false;
-                if (ending_) return;
-                starved_ = false;
-                // A client such as socat stops sending before it reads, and its last line may lack a newline.
-                input_ended_ = error.failed();
-                channel_->receive(input_ended_ ? "\n" : std::string_view(buffer_.data(), size));
-                input_is_long_ = size == buffer_.size();
-                take_or_await_turn(input_is_long_ ? Queue::Appetite::heavy : Queue::Appetite::light);
-            });
+        socket_.async_wait(Socket::wait_read, [this, self = shared_from_this()](AsioError /*error*/) {
+            awaits_input_ = false;
+            if (ending_) return;
+            starved_ = false;
+            receive();
+            take_or_await_turn(input_is_long_ ? Queue::Appetite::heavy : Queue::Appetite::light);
+        });
     }
 
     void await_room() {
@@ -201,7 +209,7 @@ private:
         if (size >= 0) {
             channel_->mark_sent(static_cast<std::size_t>(size));
         } else if (errno == ETOOMANYREFS) {
-            spdlog::warn("Refused user {} a shared page, as clients have left too many unread.", uid_);
+            spdlog::warn("Refused user {} a descriptor, as clients have left too many unread.", uid_);
             channel_->give_up_descriptors();
         } else {
             broken_ = errno != EAGAIN;

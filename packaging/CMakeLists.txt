@@ -20,6 +20,14 @@ file(RELATIVE_PATH libdir_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INS
 configure_file(perfcore.pc.in perfcore.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/perfcore.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+# The Python package. pytest finds its plug-in through the metadata.
+set(PERFCORE_PYTHON_DIR lib/python3/dist-packages CACHE STRING "Where the Python package goes, from the prefix")
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME python)
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/perfcore-${PROJECT_VERSION}.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: perfcore\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[pytest11]\nperfcore = perfcore.pytest_plugin\n")
+install(DIRECTORY ../client/python/perfcore ${metadata} DESTINATION ${PERFCORE_PYTHON_DIR} PATTERN __pycache__ EXCLUDE)
+
 # systemd, and whatever else depends on the prefix that the installer is given
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 install(FILES ../systemd/perfcored.socket DESTINATION lib/systemd/system)
@@ -69,7 +77,7 @@ add_dependencies(perfcore perfcore_man_pages perfcore_shared)
 get_target_property(soversion perfcore_shared SOVERSION)
 set(CPACK_GENERATOR DEB)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
-set(CPACK_COMPONENTS_ALL programs library headers)
+set(CPACK_COMPONENTS_ALL programs library headers python)
 set(CPACK_SET_DESTDIR ON)
 set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_STRIP_FILES ON)
@@ -104,8 +112,13 @@ execute_process(COMMAND gzip --force --best --no-name ${CMAKE_CURRENT_BINARY_DIR
   COMMAND_ERROR_IS_FATAL ANY)
 
 debian_package(programs perfcored admin "the daemon and the perfcore command" conffiles postinst postrm prerm)
-debian_package(library libperfcore${soversion} libs "the C++ client library" shlibs triggers)
-debian_package(headers libperfcore-dev libdevel "the headers of the C++ client library")
+debian_package(library libperfcore${soversion} libs "the C and C++ client library" shlibs triggers)
+debian_package(headers libperfcore-dev libdevel "the headers of the C and C++ client library")
+debian_package(python python3-perfcore python "the Python client, with its pytest fixture")
+set(CPACK_DEBIAN_PYTHON_PACKAGE_ARCHITECTURE all)
+set(CPACK_DEBIAN_PYTHON_PACKAGE_DEPENDS "python3 (>= 3.9)")
+set(CPACK_DEBIAN_PYTHON_PACKAGE_SUGGESTS "perfcored, python3-pytest")
+set(CPACK_DEBIAN_PYTHON_PACKAGE_SHLIBDEPS OFF)
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS "libpfm4, procps")  # One is loaded at run time, and one has the unit's /bin/kill.
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SUGGESTS "bash-completion, libperfcore-dev, linux-perf")
 set(CPACK_DEBIAN_HEADERS_PACKAGE_DEPENDS "libperfcore${soversion} (= ${version})")

@@ -43,6 +43,7 @@ PERFCORE_MESSAGE(OpenRequest,
     PERFCORE_ALWAYS(event)
     PERFCORE_SPARSE(cpu, pid, leader, disabled, pinned, exclusive, inherit, enable_on_exec, exclude, sample_period))
 PERFCORE_MESSAGE(Narrowing, PERFCORE_SPARSE(cgroup, filter))
+PERFCORE_MESSAGE(DirectOptions, PERFCORE_SPARSE(read_format, rdpmc))
 PERFCORE_MESSAGE(Cgroup, PERFCORE_ALWAYS(path, id))
 PERFCORE_MESSAGE(CpuPlace, PERFCORE_ALWAYS(cpu, core, die, socket, node))
 PERFCORE_MESSAGE(Machine, PERFCORE_ALWAYS(cpuid, constants))

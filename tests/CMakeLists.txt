@@ -62,6 +62,8 @@ perfcore_test(names FOLDERS names PRIVATE perfcore_client perfcore_service perfc
 
 perfcore_program(test-workload SOURCES client/programs/workload.cpp PRIVATE Threads::Threads)
 target_link_options(test-workload PRIVATE -fno-sanitize=all)  # whose runtime makes system calls of its own
+perfcore_program(test-no-perf-events SOURCES client/programs/no_perf_events.cpp)
+target_link_options(test-no-perf-events PRIVATE -fno-sanitize=all)
 add_library(test-hybrid-kernel MODULE client/programs/hybrid_kernel.cpp)
 perfcore_configure(test-hybrid-kernel)
 target_link_options(test-hybrid-kernel PRIVATE -fno-sanitize=all)

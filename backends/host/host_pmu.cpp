@@ -128,7 +128,7 @@ PmuInstance& HostPmu::instance(std::optional<Cpu> cpu) {
     return *instance;
 }
 
-std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* leader) {
+EventSpec HostPmu::spec_of(const EventAttr& attr) {
     const auto& [task, cpu, cgroup] = attr.target;
     OpenRequest request = encode(attr.code);
     request.exclude = attr.exclude;
@@ -142,25 +142,56 @@ std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* l
     request.exclusive = attr.exclusive;
     request.inherit = attr.inherit;
     request.enable_on_exec = attr.enable_on_exec;
-    EventSpec spec{.pmu = info_.name,
-                   .uncore = info_.uncore,
-                   .task = task,
-                   .cgroup_id = cgroup ? cgroup->id : 0,
-                   .request = request,
-                   .has_counters = description_.has_counters,
-                   .confined = task && (cpu || description_.hybrid),
-                   .may_pool = !task && instance(cpu).meter().limits().empty()};
+    return {.pmu = info_.name,
+            .uncore = info_.uncore,
+            .task = task,
+            .cgroup_id = cgroup ? cgroup->id : 0,
+            .request = request,
+            .has_counters = description_.has_counters,
+            .confined = task && (cpu || description_.hybrid),
+            .may_pool = !task && instance(cpu).meter().limits().empty()};
+}
+
+auto HostPmu::with_either_code(EventSpec spec, const auto& open) const {
     try {
-        return open(spec, leader);
+        return open(spec);
     } catch (const Refusal& refusal) {
         // Before Linux 6.6 Arm's CPU PMUs could not be named in a generic event, but they list their own.
-        const auto own = description_.own_codes.find(attr.code.config[0]);
+        const auto own = description_.own_codes.find(spec.request.config[0] & PERF_HW_EVENT_MASK);
         const bool names_pmu = description_.hybrid && spec.request.type == PERF_TYPE_HARDWARE;
         if (!names_pmu || refusal.code() != ENOENT || own == description_.own_codes.end()) throw;
         spec.request.type = description_.type;
         spec.request.config = own->second.config;
-        return open(std::move(spec), leader);
+        return open(spec);
     }
+}
+
+std::unique_ptr<PmuEvent> HostPmu::event_init(const EventAttr& attr, PmuEvent* leader) {
+    return with_either_code(spec_of(attr), [&](const EventSpec& spec) { return open(spec, leader); });
+}
+
+FileDescriptor HostPmu::open_direct(const EventAttr& attr, const DirectAttr& direct) {
+    const auto& formats = catalog().formats();
+    const auto rdpmc = std::ranges::find(formats, "rdpmc", &events::Format::name);
+    return with_either_code(spec_of(attr), [&](EventSpec spec) {
+        if (direct.rdpmc && rdpmc != formats.end()) spec.request.config[rdpmc->word] |= rdpmc->mask;
+        require_only_counting(spec);
+        return host::open_direct(system_, spec, direct.read_format, direct.leader_fd);
+    });
+}
+
+// Software events, tracepoints and a CPU's events sample only if they are given a period. Of any other PMU
+// the kernel is asked, on a copy of the event that never runs.
+void HostPmu::require_only_counting(EventSpec spec) const {
+    OpenRequest& copy = spec.request;
+    if (description_.cpu_pmu || copy.type == PERF_TYPE_SOFTWARE || copy.type == PERF_TYPE_TRACEPOINT) return;
+    copy.disabled = true;
+    copy.inherit = copy.enable_on_exec = false;
+    if (!system_.kernel.can_sample_or_trace(host::open_direct(system_, spec, 0, -1).get())) return;
+    throw Refusal(
+        EOPNOTSUPP,
+        "A direct descriptor is only for counting, and with one of {} its holder might sample or trace.",
+        info_.name);
 }
 
 std::unique_ptr<PmuEvent> HostPmu::open(EventSpec spec, PmuEvent* leader) {

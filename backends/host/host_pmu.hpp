@@ -48,10 +48,15 @@ public:
     Cpu home_cpu(Cpu asked) const override;
     PmuInstance& instance(std::optional<Cpu> cpu) override;
     std::unique_ptr<PmuEvent> event_init(const EventAttr& attr, PmuEvent* leader) override;
+    FileDescriptor open_direct(const EventAttr& attr, const DirectAttr& direct) override;
     bool kernel_has_room(std::span<const Candidate> candidates) override;
 
 private:
     OpenRequest encode(const EventCode& code) const;
+    EventSpec spec_of(const EventAttr& attr);
+    /// Calls `open` with `spec`, and if the kernel does not know that code, with another for the same event.
+    auto with_either_code(EventSpec spec, const auto& open) const;
+    void require_only_counting(EventSpec spec) const;
     std::unique_ptr<PmuEvent> open(EventSpec spec, PmuEvent* leader);
 
     System system_;

@@ -13,6 +13,7 @@
 
 #include "backends/host/slow_closer.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/shared_mapping.hpp"
 #include "base/text_file.hpp"
 
 namespace perfcore::host {
@@ -22,15 +23,14 @@ namespace {
 /// while that word is 0.
 using AttrWords = std::array<std::uint64_t, PERF_ATTR_SIZE_VER7 / sizeof(std::uint64_t) + 1>;
 
-AttrWords attr_words(const OpenRequest& request) {
+AttrWords attr_words(const OpenRequest& request, std::uint64_t read_format) {
     perf_event_attr attr{};
     attr.size = sizeof(AttrWords);
     attr.type = request.type;
     attr.config = request.config[0];
     attr.config1 = request.config[1];
     attr.config2 = request.config[2];
-    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    if (request.read_group) attr.read_format |= PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+    attr.read_format = read_format;
     attr.disabled = request.disabled;
     attr.pinned = request.pinned;
     attr.exclusive = request.exclusive;
@@ -51,8 +51,8 @@ AttrWords attr_words(const OpenRequest& request) {
 
 int or_errno(long result) { return result < 0 ? -errno : static_cast<int>(result); }
 
-int perf_event_open(const OpenRequest& request, int group_fd) {
-    AttrWords attr = attr_words(request);
+int perf_event_open(const OpenRequest& request, std::uint64_t read_format, int group_fd) {
+    AttrWords attr = attr_words(request, read_format);
     const bool in_cgroup = request.cgroup >= 0;
     return or_errno(syscall(SYS_perf_event_open, attr.data(), in_cgroup ? request.cgroup : request.pid,
                             request.cpu, group_fd,
@@ -62,18 +62,9 @@ int perf_event_open(const OpenRequest& request, int group_fd) {
 class RealKernel final : public Kernel {
 public:
     int open(const OpenRequest& request, int group_fd) override {
-        const auto is_barred = [&] { return request.pid > 0 && !may_open_task(request.pid); };
-        if (is_barred()) return -ESRCH;
-        const int fd = perf_event_open(request, group_fd);
-        if (fd < 0) return fd;
-        FileDescriptor opened(fd);
-        if (is_barred()) return -ESRCH;
-        if (request.type == PERF_TYPE_TRACEPOINT) hold_tracepoint(fd, request);
-        if (request.filter.empty() || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, request.filter.c_str()) == 0)
-            return opened.release();
-        const int code = errno;
-        close(opened.release());
-        return -code;
+        constexpr std::uint64_t times = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+        return open_as(request, request.read_group ? times | PERF_FORMAT_GROUP | PERF_FORMAT_ID : times,
+                       group_fd);
     }
     int enable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)); }
     int disable(int fd) override { return or_errno(ioctl(fd, PERF_EVENT_IOC_DISABLE, 0)); }
@@ -85,6 +76,34 @@ public:
     void close(int fd) override {
         ::close(fd);
         release_tracepoint(fd);
+    }
+
+    int open_direct(const OpenRequest& request, std::uint64_t read_format, int group_fd) override {
+        const int fd = open_as(request, read_format, group_fd);
+        release_tracepoint(fd);
+        return fd;
+    }
+
+    // The link comes first, since an ioctl on some other file could block, or do harm with our privileges.
+    std::optional<std::uint64_t> direct_id(int fd) override {
+        std::error_code unreadable;
+        const auto kind = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(fd), unreadable);
+        std::uint64_t id = 0;
+        return kind == "anon_inode:[perf_event]" && identify(fd, id) == 0 ? std::optional(id) : std::nullopt;
+    }
+
+    // AMD's IBS makes a sampling period out of its config, and only a sampling event accepts a new one.
+    // Intel PT, Arm SPE and their like trace into an AUX area, which any holder may map.
+    bool can_sample_or_trace(int fd) override {
+        std::uint64_t period = 1U << 20U;
+        if (ioctl(fd, PERF_EVENT_IOC_PERIOD, &period) == 0) return true;
+        const auto page = static_cast<std::size_t>(::getpagesize());
+        const SharedMapping header(fd, page, SharedMapping::Access::write);
+        if (!header) return true;
+        auto* const layout = reinterpret_cast<perf_event_mmap_page*>(header.data());
+        layout->aux_offset = layout->aux_size = page;
+        const SharedMapping aux(fd, page, SharedMapping::Access::write, static_cast<off_t>(page));
+        return aux || errno != EOPNOTSUPP;
     }
 
     KernelVersion version() override {
@@ -109,6 +128,21 @@ public:
     }
 
 private:
+    int open_as(const OpenRequest& request, std::uint64_t read_format, int group_fd) {
+        const auto is_barred = [&] { return request.pid > 0 && !may_open_task(request.pid); };
+        if (is_barred()) return -ESRCH;
+        const int fd = perf_event_open(request, read_format, group_fd);
+        if (fd < 0) return fd;
+        FileDescriptor opened(fd);
+        if (is_barred()) return -ESRCH;
+        if (request.type == PERF_TYPE_TRACEPOINT) hold_tracepoint(fd, request);
+        if (request.filter.empty() || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, request.filter.c_str()) == 0)
+            return opened.release();
+        const int code = errno;
+        close(opened.release());
+        return -code;
+    }
+
     // Closing the last event on a tracepoint blocks for tens of milliseconds while the kernel retires the
     // probe. So each tracepoint in use has one more event, never enabled, which is last and is closed
     // elsewhere.
@@ -125,7 +159,7 @@ private:
                                        .exclude = request.exclude,
                                        .pid = 0,
                                        .disabled = true};
-        keeper.fd = FileDescriptor(perf_event_open(on_ourselves, -1));
+        keeper.fd = FileDescriptor(perf_event_open(on_ourselves, 0, -1));
     }
 
     void release_tracepoint(int fd) {

@@ -63,6 +63,14 @@ public:
     virtual int read(int fd, std::span<std::uint64_t> words) = 0;
     virtual void close(int fd) = 0;
 
+    /// Like `open`, but gives an ordinary descriptor, as `group_fd` is, and takes any `read_format`.
+    virtual int open_direct(const OpenRequest& request, std::uint64_t read_format, int group_fd) = 0;
+    /// As `identify`, for an ordinary descriptor of any kind. Nothing if it is not an event's.
+    virtual std::optional<std::uint64_t> direct_id(int fd) = 0;
+    /// Whether the holder of this event could do more than count, or that cannot be told. It may leave the
+    /// event changed.
+    virtual bool can_sample_or_trace(int fd) = 0;
+
     virtual KernelVersion version() = 0;
     /// The value of kernel.perf_event_paranoid.
     virtual std::optional<int> paranoia() = 0;

@@ -70,7 +70,21 @@ std::string open_advice(int code, const EventSpec& spec, bool sibling, Kernel& k
     }
 }
 
+[[noreturn]] void refuse_open(int code, const EventSpec& spec, bool sibling, Kernel& kernel) {
+    throw Refusal(code, "The kernel refused event {:#x} of {} ({}). {}", spec.request.config[0], spec.pmu,
+                  errno_text(code), open_advice(code, spec, sibling, kernel));
+}
+
 }  // namespace
+
+FileDescriptor open_direct(System system, const EventSpec& spec, std::uint64_t read_format, int leader_fd) {
+    require_task(system.machine, spec.task);
+    const int fd = system.kernel.open_direct(spec.request, read_format, leader_fd);
+    if (fd < 0) refuse_open(-fd, spec, leader_fd != -1, system.kernel);
+    FileDescriptor event(fd);
+    require_task(system.machine, spec.task);
+    return event;
+}
 
 void require_task(const Machine& machine, const std::optional<TaskId>& task) {
     if (task && machine.find_task(task->pid) != task) {
@@ -83,10 +97,7 @@ KernelEvent::KernelEvent(System system, EventSpec spec, const KernelEvent* leade
     const auto task = task_check == TaskCheck::before_and_after ? spec_.task : std::nullopt;
     require_task(system.machine, task);
     fd_ = kernel_.open(spec_.request, leader != nullptr ? leader->fd_ : -1);
-    if (fd_ < 0) {
-        throw Refusal(-fd_, "The kernel refused event {:#x} of {} ({}). {}", spec_.request.config[0],
-                      spec_.pmu, errno_text(-fd_), open_advice(-fd_, spec_, leader != nullptr, kernel_));
-    }
+    if (fd_ < 0) refuse_open(-fd_, spec_, leader != nullptr, kernel_);
     try {
         require_task(system.machine, task);
         if (spec_.request.read_group) check(kernel_.identify(fd_, id_), "identify");

@@ -8,6 +8,7 @@
 
 #include "backends/host/kernel.hpp"
 #include "base/error.hpp"
+#include "base/file_descriptor.hpp"
 #include "base/machine.hpp"
 
 namespace perfcore::host {
@@ -92,6 +93,9 @@ public:
         while (!empty()) pop_back();
     }
 };
+
+/// An event to give away. It is refused as a KernelEvent would be.
+FileDescriptor open_direct(System system, const EventSpec& spec, std::uint64_t read_format, int leader_fd);
 
 void require_task(const Machine& machine, const std::optional<TaskId>& task);
 

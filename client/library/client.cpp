@@ -3,6 +3,9 @@
 #include <cstdlib>
 #include <set>
 
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -22,6 +25,15 @@ template <typename Handles>
 std::string about(const Handles& handles, Scope scope, std::string_view more = {}) {
     std::string text = proto::json_of(proto::is_list<Handles> ? "handles" : "handle", handles);
     return text.insert(text.size() - 1, std::string(scope == Scope::group ? R"(,"group":true)" : "") += more);
+}
+
+/// The members of a message, and then those of others, as one object.
+std::string merged(const auto& message, const auto&... others) {
+    std::string text = proto::json_of(message);
+    for (const std::string& more : {proto::json_of(others)...}) {
+        if (more != "{}") text.replace(text.size() - 1, 1, ',' + more.substr(1));
+    }
+    return text;
 }
 
 void call_on(const detail::Lease& event, const char* method, Scope scope, std::string_view more = {}) {
@@ -86,6 +98,17 @@ std::string default_socket() {
     return chosen != nullptr && *chosen != '\0' ? chosen : proto::default_socket_path;
 }
 
+std::vector<std::string> read_format_names(std::uint64_t read_format) {
+    if (read_format >> proto::read_formats.size() != 0)
+        throw Error(EINVAL,
+                    fmt::format("The read_format {:#x} has a flag that is not known here.", read_format));
+    std::vector<std::string> names;
+    for (const char* name : proto::read_formats) {
+        if ((std::exchange(read_format, read_format >> 1U) & 1U) != 0) names.emplace_back(name);
+    }
+    return names;
+}
+
 Client::Client(const std::string& socket_path, std::chrono::milliseconds patience)
     : connection_(std::make_shared<Connection>(socket_path, patience)) {
     if (const int protocol = hello().protocol; protocol != proto::protocol_version) {
@@ -140,11 +163,8 @@ std::vector<std::variant<Event, Error>> Client::open_all(const std::vector<proto
 std::vector<std::variant<Event, Error>> Client::open_all(const std::vector<proto::OpenRequest>& requests,
                                                          const std::vector<proto::Narrowing>& narrowings) {
     std::vector<std::string> parameters;
-    for (std::size_t i = 0; i < requests.size(); ++i) {
-        std::string& text = parameters.emplace_back(proto::json_of(requests[i]));
-        const std::string more = i < narrowings.size() ? proto::json_of(narrowings[i]) : "{}";
-        if (more != "{}") text.replace(text.size() - 1, 1, ',' + more.substr(1));
-    }
+    for (std::size_t i = 0; i < requests.size(); ++i)
+        parameters.push_back(merged(requests[i], i < narrowings.size() ? narrowings[i] : proto::Narrowing{}));
     connection().ask("open", parameters);
 
     std::vector<std::variant<Event, Error>> outcomes;
@@ -158,6 +178,23 @@ std::vector<std::variant<Event, Error>> Client::open_all(const std::vector<proto
         }
     }
     return outcomes;
+}
+
+int Client::open_direct(proto::OpenRequest request, const proto::DirectOptions& options, int leader_fd,
+                        const proto::Narrowing& narrowing) {
+    if (std::uint64_t id = 0; leader_fd != -1) {
+        if (::ioctl(leader_fd, PERF_EVENT_IOC_ID, &id) != 0)
+            throw Error(EBADF,
+                        "The leader's descriptor is not an event's. Give one that open_direct returned.");
+        request.leader = proto::Handle{id};
+    }
+    auto passed = connection().stream().descriptors_from([&] {
+        connection().ask("open_direct", std::array{merged(request, options, narrowing)}, leader_fd);
+        const auto answer = connection().next_answer<proto::Verbatim>();
+        if (const auto* refusal = std::get_if<Error>(&answer)) throw *refusal;
+    });
+    if (passed.front()) return passed.front().release();
+    throw Error(EMFILE, "The event's descriptor did not arrive. Close some files, or raise 'ulimit -n'.");
 }
 
 void Client::enable(const Events& events, Scope scope) { control("enable", events, scope); }
@@ -183,15 +220,10 @@ Subscription Client::subscribe(const Events& events, proto::Nanoseconds interval
 
 Page Client::publish(const Events& events, proto::Nanoseconds interval, Scope scope) {
     Stream& stream = connection().stream();
-    stream.expect_descriptors();
-    try {
-        detail::Lease lease = start("publish", events, interval, scope);
-        return {std::move(lease), std::make_shared<PageReader>(stream.take_descriptors(), connection().path(),
-                                                               stream.patience(), interval)};
-    } catch (const Error&) {
-        stream.take_descriptors();
-        throw;
-    }
+    detail::Lease lease;
+    const auto passed = stream.descriptors_from([&] { lease = start("publish", events, interval, scope); });
+    return {std::move(lease),
+            std::make_shared<PageReader>(passed, connection().path(), stream.patience(), interval)};
 }
 
 detail::Lease Client::start(const char* method, const Events& events, proto::Nanoseconds interval,

@@ -35,13 +35,13 @@ std::string_view whole_counts_in(std::string_view unfinished) {
 Connection::Connection(std::string path, std::chrono::milliseconds patience)
     : path_(std::move(path)), stream_(path_, patience) {}
 
-void Connection::ask(std::string_view method, std::span<const std::string> parameters) {
+void Connection::ask(std::string_view method, std::span<const std::string> parameters, int descriptor) {
     while (answered_ < sent_) next_answer<proto::Verbatim>();  // A caller that threw left these.
     std::string lines;
     for (std::uint64_t id = sent_; const std::string& each : parameters)
         lines += fmt::format(R"({{"id":{},"jsonrpc":"2.0","method":"{}","params":{}}}{})", ++id, method, each,
                              '\n');
-    guard([&] { stream_.send(lines); });
+    guard([&] { stream_.send(lines, descriptor); });
     sent_ += parameters.size();
 }
 

@@ -23,8 +23,8 @@ public:
     Connection(std::string path, std::chrono::milliseconds patience);
 
     /// Sends a request for each set of parameters, which are JSON, and each then has a `next_answer`.
-    /// `method` is escaped already.
-    void ask(std::string_view method, std::span<const std::string> parameters);
+    /// `method` is escaped already. `descriptor`, unless it is -1, goes with the first.
+    void ask(std::string_view method, std::span<const std::string> parameters, int descriptor = -1);
 
     /// Returns the result, or its member `key`, or else the refusal.
     template <typename Result>

@@ -18,15 +18,15 @@ proto::Nanoseconds coarse_now() {
     return std::chrono::seconds{now.tv_sec} + proto::Nanoseconds{now.tv_nsec};
 }
 
-SharedMapping map_passed(const std::vector<FileDescriptor>& passed, std::size_t index) {
-    if (index >= passed.size()) {
+SharedMapping map_passed(const FileDescriptor& passed) {
+    if (!passed) {
         throw Error(
             EMFILE,
             "The page's descriptors did not arrive. Close some files, or connect to perfcored directly.");
     }
     struct stat status{};
-    if (::fstat(passed[index].get(), &status) == 0) {
-        SharedMapping mapping(passed[index].get(), static_cast<std::size_t>(status.st_size),
+    if (::fstat(passed.get(), &status) == 0) {
+        SharedMapping mapping(passed.get(), static_cast<std::size_t>(status.st_size),
                               SharedMapping::Access::read);
         if (mapping) return mapping;
     }
@@ -41,12 +41,12 @@ const PageReader& still_open(const std::shared_ptr<const PageReader>& reader) {
 
 }  // namespace
 
-PageReader::PageReader(const std::vector<FileDescriptor>& passed, std::string socket_path,
+PageReader::PageReader(std::span<const FileDescriptor, 2> passed, std::string socket_path,
                        std::chrono::milliseconds patience, proto::Nanoseconds interval)
     : socket_path_(std::move(socket_path)),
       patience_(patience),
-      page_(map_passed(passed, 0)),
-      lifeline_(map_passed(passed, 1)),
+      page_(map_passed(passed[0])),
+      lifeline_(map_passed(passed[1])),
       view_(page_.data()) {
     if (view_.format() != proto::PageView::format_version) {
         throw Error(

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "base/file_descriptor.hpp"
 #include "base/shared_mapping.hpp"
@@ -15,7 +14,7 @@ namespace perfcore::client {
 class PageReader {
 public:
     /// `passed` is what came with the answer to `publish`.
-    PageReader(const std::vector<FileDescriptor>& passed, std::string socket_path,
+    PageReader(std::span<const FileDescriptor, 2> passed, std::string socket_path,
                std::chrono::milliseconds patience, proto::Nanoseconds interval);
 
     std::size_t size() const { return view_.events(); }

@@ -67,10 +67,11 @@ Stream::Stream(const std::string& path, milliseconds patience)
 
 // The daemon stops reading while its answers pile up, so they are taken in between the writes. One that turns
 // us away says why first, and that is still there to be read.
-void Stream::send(std::string_view bytes) {
-    while (!bytes.empty()) {
-        const ssize_t size = ::send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+void Stream::send(std::string_view bytes, int descriptor) {
+    for (std::span<const int> passed(&descriptor, descriptor == -1 ? 0 : 1); !bytes.empty();) {
+        const ssize_t size = send_with_descriptors(fd(), bytes.data(), bytes.size(), passed, MSG_DONTWAIT);
         if (size >= 0) {
+            passed = {};
             bytes.remove_prefix(static_cast<std::size_t>(size));
         } else if (errno == EAGAIN) {
             const short ready = wait(POLLIN | POLLOUT, steady_clock::now() + patience_);
@@ -115,6 +116,19 @@ Stream::Deadline Stream::deadline_after(milliseconds timeout) {
     return steady_clock::now() + bounded(timeout);
 }
 
+Stream::Descriptors Stream::descriptors_from(const std::function<void()>& exchange) {
+    Descriptors descriptors;
+    descriptors_ = &descriptors;
+    try {
+        exchange();
+    } catch (...) {
+        descriptors_ = nullptr;
+        throw;
+    }
+    descriptors_ = nullptr;
+    return descriptors;
+}
+
 void Stream::shut() const { ::shutdown(fd(), SHUT_RDWR); }
 
 std::optional<std::string_view> Stream::buffered_line() {
@@ -140,8 +154,8 @@ void Stream::make_room() {
 
 Stream::Arrival Stream::receive(int flags) {
     make_room();
-    const iovec room{buffer_.data() + end_, buffer_.size() - end_ - proto::Decoder::padding};
-    const ssize_t size = descriptors_ ? receive_with_descriptors(fd(), room, flags, *descriptors_)
+    iovec room{buffer_.data() + end_, buffer_.size() - end_ - proto::Decoder::padding};
+    const ssize_t size = descriptors_ ? receive_with_descriptors(fd(), {&room, 1}, *descriptors_, flags)
                                       : ::recv(fd(), room.iov_base, room.iov_len, flags);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return Arrival::nothing;
     if (size <= 0) return Arrival::end;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <functional>
 #include <optional>
@@ -16,6 +17,7 @@ namespace perfcore::client {
 class Stream {
 public:
     using Deadline = std::chrono::steady_clock::time_point;
+    using Descriptors = std::array<FileDescriptor, 2>;
     using TakePart = std::function<std::string_view(std::string_view unfinished)>;
 
     /// Throws an Error if it cannot connect.
@@ -24,18 +26,17 @@ public:
     int fd() const { return socket_.get(); }
     std::chrono::milliseconds patience() const { return patience_; }
 
-    void send(std::string_view bytes);
+    /// `descriptor`, unless it is -1, goes with the first byte.
+    void send(std::string_view bytes, int descriptor = -1);
     /// Waits for as long as the daemon is not silent for `patience`. A line is valid until the next call,
     /// and has the padding that a Decoder needs.
     /// Meanwhile `take_part` is shown the unfinished line, and may return a part to be cut out of it.
     std::string_view next_line(const TakePart& take_part);
     std::optional<std::string_view> next_line(Deadline deadline);
     static Deadline deadline_after(std::chrono::milliseconds timeout);
-    /// Descriptors that are passed between these two calls are kept. The kernel closes any others.
-    void expect_descriptors() { descriptors_.emplace(); }
-    std::vector<FileDescriptor> take_descriptors() {
-        return std::exchange(descriptors_, std::nullopt).value_or(std::vector<FileDescriptor>());
-    }
+    /// Calls `exchange`, and returns the descriptors that were passed meanwhile. The kernel closes any
+    /// others.
+    Descriptors descriptors_from(const std::function<void()>& exchange);
     void shut() const;
 
 private:
@@ -53,7 +54,7 @@ private:
     std::size_t begin_ = 0;
     std::size_t searched_ = 0;
     std::size_t end_ = 0;
-    std::optional<std::vector<FileDescriptor>> descriptors_;
+    Descriptors* descriptors_ = nullptr;
 };
 
 }  // namespace perfcore::client

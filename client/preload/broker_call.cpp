@@ -38,12 +38,13 @@ Answer converse(int channel, const Request& request, void* result, int descripto
     };
     if (uninterrupted(send_request) <= 0) return {errno};
 
-    int error = 0;
-    iovec parts[] = {{&error, sizeof error}, {result, request.room}};
-    msghdr message{.msg_iov = parts, .msg_iovlen = 2};
-    const ssize_t size = uninterrupted([&] { return recvmsg(channel, &message, 0); });
+    Answer answer;
+    iovec parts[] = {{&answer.error, sizeof answer.error}, {result, request.room}};
+    const ssize_t size =
+        uninterrupted([&] { return receive_with_descriptors(channel, parts, {&answer.descriptor, 1}); });
     if (size <= 0) return {size < 0 ? errno : ECONNRESET};
-    return {error, static_cast<std::size_t>(size) - sizeof error};
+    answer.size = static_cast<std::size_t>(size) - sizeof answer.error;
+    return answer;
 }
 
 }  // namespace
@@ -54,7 +55,7 @@ Answer call_broker(const Request& request, void* result, int descriptor) {
 
     int cancellation = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    const Answer answer = converse(channel, request, result, descriptor);
+    Answer answer = converse(channel, request, result, descriptor);
     close(channel);
     pthread_setcancelstate(cancellation, nullptr);
     return answer;

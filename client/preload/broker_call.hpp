@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "base/file_descriptor.hpp"
 #include "client/preload/wire.hpp"
 
 namespace perfcore::preload {
@@ -9,6 +10,7 @@ namespace perfcore::preload {
 struct Answer {
     int error = 0;  ///< This is an errno, or not_an_event.
     std::size_t size = 0;
+    FileDescriptor descriptor;
 };
 
 /// Sends a request, with a descriptor unless that is -1, and takes up to `request.room` bytes into `result`.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -34,6 +35,7 @@ constinit Next<long(long, ...)> next_syscall{"syscall"};
 constinit Next<int(int, unsigned long, ...)> next_ioctl{"ioctl"};
 constinit Next<ssize_t(int, void*, size_t)> next_read{"read"};
 constinit Next<ssize_t(int, void*, size_t, size_t)> next_checked_read{"__read_chk"};
+constinit Next<FILE*(const char*, const char*)> next_fopen{"fopen"};
 
 // dlsym is not safe in a signal handler. Only another library's constructor can call a hook before this.
 [[gnu::constructor]] void find_next_definitions() {
@@ -41,6 +43,7 @@ constinit Next<ssize_t(int, void*, size_t, size_t)> next_checked_read{"__read_ch
     *next_ioctl;
     *next_read;
     *next_checked_read;
+    *next_fopen;
 }
 
 int fail_with(int error) {
@@ -62,13 +65,35 @@ bool is_the_daemons(const perf_event_attr& attr) {
     return false;
 }
 
-int open_on_broker(const perf_event_attr& attr, Open open) {
+/// Returns false if the attributes are too short.
+bool complete(Open& open, const perf_event_attr& attr) {
     const std::uint32_t size = attr.size == 0 ? PERF_ATTR_SIZE_VER0 : attr.size;
-    if (size < PERF_ATTR_SIZE_VER0) return fail_with(E2BIG);
+    if (size < PERF_ATTR_SIZE_VER0) return false;
     std::memcpy(open.attr, &attr, size < attr_size ? size : attr_size);
-
     if (open.pid == 0 && (open.flags & PERF_FLAG_PID_CGROUP) == 0) open.pid = gettid();
+    open.caller = getpid();
+    return true;
+}
 
+int as_asked(int fd, const Open& open) {
+    if ((open.flags & PERF_FLAG_FD_CLOEXEC) == 0) fcntl(fd, F_SETFD, 0);
+    return fd;
+}
+
+/// perf_event_paranoid and security modules give EACCES, and seccomp profiles EPERM or ENOSYS.
+bool is_about_the_caller(int error) { return error == EACCES || error == EPERM || error == ENOSYS; }
+
+int open_direct(const perf_event_attr& attr, Open open) {
+    open.kernels_errno = errno;
+    if (std::getenv(direct_variable) == nullptr || !complete(open, attr))
+        return fail_with(open.kernels_errno);
+    Answer answer = call_broker({.call = Request::Call::open_direct, .open = open}, nullptr, open.group_fd);
+    if (answer.error != 0) return fail_with(answer.error == ECONNREFUSED ? open.kernels_errno : answer.error);
+    return answer.descriptor ? as_asked(answer.descriptor.release(), open) : fail_with(EMFILE);
+}
+
+int open_on_broker(const perf_event_attr& attr, Open open) {
+    if (!complete(open, attr)) return fail_with(E2BIG);
     int ends[2] = {};
     if (pipe2(ends, O_CLOEXEC) != 0) return -1;
     const auto [brokers, ours] = ends;
@@ -79,8 +104,7 @@ int open_on_broker(const perf_event_attr& attr, Open open) {
         close(ours);
         return fail_with(error == not_an_event ? EBADF : error);
     }
-    if ((open.flags & PERF_FLAG_FD_CLOEXEC) == 0) fcntl(ours, F_SETFD, 0);
-    return ours;
+    return as_asked(ours, open);
 }
 
 /// Gives the broker a call that the kernel has just refused, if `fd` can be an event.
@@ -114,17 +138,29 @@ extern "C" long syscall(long number, ...) noexcept {
     for (long& word : words) word = va_arg(list, long);
     va_end(list);
 
-    if (number == SYS_perf_event_open && words[0] != 0) {
-        const auto& attr = *reinterpret_cast<const perf_event_attr*>(words[0]);
-        const Open open{.pid = static_cast<int>(words[1]),
-                        .cpu = static_cast<int>(words[2]),
-                        .group_fd = static_cast<int>(words[3]),
-                        .flags = static_cast<unsigned long>(words[4])};
-        // The kernel would refuse a leader of ours with EBADF, which ends perf; the broker says why not.
-        if (is_the_daemons(attr) || (open.group_fd != -1 && pipe_behind(open.group_fd)))
-            return open_on_broker(attr, open);
-    }
-    return (*next_syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+    const auto ask_kernel = [&] {
+        return (*next_syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+    };
+    if (number != SYS_perf_event_open || words[0] == 0) return ask_kernel();
+
+    const auto& attr = *reinterpret_cast<const perf_event_attr*>(words[0]);
+    const Open open{.pid = static_cast<int>(words[1]),
+                    .cpu = static_cast<int>(words[2]),
+                    .group_fd = static_cast<int>(words[3]),
+                    .flags = static_cast<unsigned long>(words[4])};
+    // The kernel would refuse a leader of ours with EBADF, which ends perf; the broker says why not.
+    if (is_the_daemons(attr) || (open.group_fd != -1 && pipe_behind(open.group_fd)))
+        return open_on_broker(attr, open);
+    const long fd = ask_kernel();
+    return fd < 0 && is_about_the_caller(errno) ? open_direct(attr, open) : fd;
+}
+
+extern "C" FILE* fopen(const char* path, const char* mode) {
+    const bool reads_paranoia =
+        path != nullptr && std::strcmp(path, paranoia_file) == 0 && std::strcmp(mode, "r") == 0;
+    const char* const substitute = reads_paranoia ? std::getenv(direct_variable) : nullptr;
+    FILE* const file = substitute != nullptr ? (*next_fopen)(substitute, mode) : nullptr;
+    return file != nullptr ? file : (*next_fopen)(path, mode);
 }
 
 extern "C" int ioctl(int fd, unsigned long command, ...) noexcept {

@@ -7,6 +7,9 @@
 // dup, fork, exec and close for us, and the library keeps no state: the broker sees a hang-up when the last
 // copy goes, and a read or an ioctl on it fails, which is the library's cue to ask the broker.
 //
+// An open that the kernel has refused the caller is different: the broker gets the kernel's own descriptor
+// from the daemon, passes it on, and keeps nothing.
+//
 // A call is one connection: a Request, then an `int` errno followed by the bytes of the result.
 
 #include <cstdint>
@@ -21,6 +24,11 @@ constexpr const char* socket_variable = "PERFCORE_EXEC_SOCKET";
 /// The types of the kernel's PMUs whose events must go through the daemon too, in decimal and parted by
 /// spaces.
 constexpr const char* types_variable = "PERFCORE_EXEC_TYPES";
+
+/// This is set if the daemon may be able to open what the kernel refuses. It names a file that, if it exists,
+/// is read in place of `paranoia_file`.
+constexpr const char* direct_variable = "PERFCORE_EXEC_DIRECT";
+constexpr const char* paranoia_file = "/proc/sys/kernel/perf_event_paranoid";
 
 /// The daemon's own PMUs have types from here up. The kernel numbers its own from 0.
 constexpr std::uint32_t first_type = 1'000'000;
@@ -52,10 +60,12 @@ struct Open {
     int cpu = 0;
     int group_fd = 0;
     unsigned long flags = 0;
+    int caller = 0;         ///< This is its pid in its own namespace.
+    int kernels_errno = 0;  ///< An open_direct fails with this if the daemon has nothing better to say.
 };
 
 struct Request {
-    enum class Call { open, read, ioctl };
+    enum class Call { open, open_direct, read, ioctl };  // An open_direct passes its leader, if it has one.
 
     Call call = Call::open;
     PipeId event;               ///< An open names the leader here, and passes the new event's pipe.

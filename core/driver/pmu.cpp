@@ -15,6 +15,13 @@ Cpu Pmu::home_cpu(Cpu asked) const {
                   format_cpu_list(pmu.cpus));
 }
 
+FileDescriptor Pmu::open_direct(const EventAttr& /*attr*/, const DirectAttr& /*direct*/) {
+    throw Refusal(
+        EOPNOTSUPP,
+        "perfcored drives {} itself, so the kernel has no descriptor for it; count it through the daemon.",
+        info().name);
+}
+
 Cpu Pmu::stand_in(Cpu home, const Machine& machine) const {
     if (!info().uncore || machine.is_online(home)) return home;
     Cpu best = home;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/event_code.hpp"
+#include "base/file_descriptor.hpp"
 #include "base/machine.hpp"
 #include "base/units.hpp"
 #include "core/driver/control.hpp"
@@ -57,6 +58,13 @@ struct EventAttr {
     bool enable_on_exec = false;
 
     std::string_view filter_text() const { return filter ? filter->text : std::string_view(); }
+};
+
+/// What an event has beyond its EventAttr if its client is given the kernel's own descriptor.
+struct DirectAttr {
+    std::uint64_t read_format = 0;  ///< the PERF_FORMAT_ bits
+    bool rdpmc = false;             ///< Its task will read the counter itself, which Arm's PMUs must be told.
+    int leader_fd = -1;
 };
 
 /// What a PMU cannot do. Each errno is the one that its Linux driver refuses with, or 0 if it can.
@@ -328,6 +336,10 @@ public:
     /// Checks an event and prepares it, stopped, without writing a register. `leader` may be another PMU's.
     /// The core has checked the target and `restrictions`. Refuses with ENOENT for no such event.
     virtual std::unique_ptr<PmuEvent> event_init(const EventAttr& attr, PmuEvent* leader) = 0;
+
+    /// The kernel's descriptor for a counting event, in which the core has no further part. By default it
+    /// refuses, since a driver's events are not the kernel's.
+    virtual FileDescriptor open_direct(const EventAttr& attr, const DirectAttr& direct);
 
     /// A counter for each candidate, or nothing if they cannot run together. A pure function, asked only of a
     /// PMU with `counters`. The default matches events to their `allowed_counters`.

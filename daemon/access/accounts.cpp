@@ -13,12 +13,17 @@ Charge Account::charge_connection() {
                   limits_.max_connections);
 }
 
+Steps<> Account::make_room_for_event() {
+    if (!has_room_for_event() || direct.is_due_for_review()) co_await direct.review();
+    co_return {};
+}
+
 void Account::require_room_for_event() const {
-    if (events < limits_.max_events) return;
+    if (has_room_for_event()) return;
     throw Refusal(EMFILE,
-                  "User {} may have {} events open over all of its connections; close some, or raise "
+                  "User {} may have {} events open over all of its connections{}; close some, or raise "
                   "max_events in [limits].",
-                  uid_, limits_.max_events);
+                  uid_, limits_.max_events, direct.count() > 0 ? " and direct descriptors" : "");
 }
 
 Charge Account::charge_subscription() {
@@ -73,6 +78,19 @@ Charge Accounts::charge_page(const Peer& peer, Account& account) {
                       most_pages_of_all_users);
     }
     return {account.pages, 1};
+}
+
+Steps<> Accounts::keep(std::shared_ptr<Account> account) {
+    if (!kept_.insert(account).second) co_return {};
+    const std::vector<std::weak_ptr<Account>> all(kept_.begin(), kept_.end());
+    for (const auto& each : all) {
+        if (each.use_count() != 1) continue;
+        const auto absent = each.lock();
+        co_await absent->direct.review();
+        if (absent->direct.count() == 0 && absent.use_count() == 2) kept_.erase(absent);
+        co_await next_step();
+    }
+    co_return {};
 }
 
 std::size_t Accounts::total_of(std::size_t Account::* held) const {

@@ -3,37 +3,15 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
-#include <utility>
 
+#include "base/weak_map.hpp"
+#include "daemon/access/direct_events.hpp"
 #include "daemon/access/limits.hpp"
 #include "daemon/access/peer.hpp"
 
 namespace perfcore::daemon {
-
-/// An amount that is part of a total for as long as this lives.
-class Charge {
-public:
-    Charge() = default;
-    Charge(std::size_t& total, std::size_t amount) : total_(&total) { set(amount); }
-    Charge(Charge&& other) noexcept
-        : total_(std::exchange(other.total_, nullptr)), amount_(std::exchange(other.amount_, 0)) {}
-    Charge& operator=(Charge other) noexcept {
-        std::swap(total_, other.total_);
-        std::swap(amount_, other.amount_);
-        return *this;
-    }
-    ~Charge() { set(0); }
-
-    std::size_t amount() const { return amount_; }
-    void set(std::size_t amount) {
-        if (total_ != nullptr) *total_ += amount - std::exchange(amount_, amount);
-    }
-
-private:
-    std::size_t* total_ = nullptr;
-    std::size_t amount_ = 0;
-};
 
 /// What one user holds, over all of its connections. A charge that would pass a limit is refused.
 class Account {
@@ -41,6 +19,8 @@ public:
     Account(const Peer& peer, const Limits& limits) : uid_(peer.uid), limits_(limits) {}
 
     Charge charge_connection();
+    /// Forgets the direct descriptors that have been closed, if they are many or fill the quota.
+    Steps<> make_room_for_event();
     void require_room_for_event() const;
     Charge charge_subscription();
     Charge charge_subscribed_events(std::size_t more);
@@ -53,8 +33,11 @@ public:
     std::size_t events = 0;
     std::size_t pages = 0;
     std::map<std::string, std::size_t> events_by_pmu;
+    DirectEvents direct;
 
 private:
+    bool has_room_for_event() const { return events + direct.count() < limits_.max_events; }
+
     unsigned uid_;
     const Limits& limits_;
     std::size_t connections_ = 0;
@@ -62,7 +45,7 @@ private:
     std::size_t subscribed_events_ = 0;
 };
 
-/// The accounts of the users who are connected.
+/// The accounts of the users who are connected, or may still hold direct descriptors.
 class Accounts {
 public:
     /// Follows `limits` as they change.
@@ -75,11 +58,19 @@ public:
     Charge charge_descriptors(const Peer& peer, Account& account, std::size_t descriptors);
     Charge charge_page(const Peer& peer, Account& account);
 
+    /// Keeps an account that is to have direct descriptors, so that a new connection does not renew its
+    /// quota. Each that is new lets go of those that have neither a connection nor a descriptor left.
+    Steps<> keep(std::shared_ptr<Account> account);
+
+    /// By user: a descriptor that a client should not have sent, until another thread has closed it.
+    WeakMap<unsigned, int> stray_descriptors;
+
 private:
     std::size_t total_of(std::size_t Account::* held) const;
 
     const Limits& limits_;
     std::map<unsigned, std::weak_ptr<Account>> by_uid_;
+    std::set<std::shared_ptr<Account>> kept_;
 };
 
 }  // namespace perfcore::daemon

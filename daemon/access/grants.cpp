@@ -27,7 +27,8 @@ constexpr std::array right_keys{RightKey{"system_wide", &Rights::system_wide, "c
                                 RightKey{"kernel", &Rights::kernel, "count in kernel mode"},
                                 RightKey{"tracepoints", &Rights::tracepoints, "count tracepoints"},
                                 RightKey{"pinned", &Rights::pinned, "pin a group"},
-                                RightKey{"exclusive", &Rights::exclusive, "have an exclusive group"}};
+                                RightKey{"exclusive", &Rights::exclusive, "have an exclusive group"},
+                                RightKey{"direct", &Rights::direct, "have a direct descriptor"}};
 
 std::vector<RightKey> lacking(const Rights& granted, const Rights& needed) {
     std::vector<RightKey> keys;
@@ -67,9 +68,16 @@ Rights rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr
         .cgroup = cgroup ? std::optional(cgroup->path) : std::nullopt};
 }
 
+Rights direct_rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr& leader) {
+    Rights needed = rights_needed(pmu, event, leader);
+    needed.kernel = needed.kernel || pmu.counts_tracepoints;  // The holder can set a filter.
+    needed.direct = true;
+    return needed;
+}
+
 void Grants::add(const Setting& table) {
     table.allow_only({"users", "groups", "pmus", "cgroups", "system_wide", "kernel", "tracepoints", "pinned",
-                      "exclusive"});
+                      "exclusive", "direct"});
     if (table.find("users") == nullptr && table.find("groups") == nullptr)
         table.reject("this entry is for nobody; give it users or groups.");
 
@@ -138,6 +146,12 @@ bool Grants::covers(const Peer& peer, const PmuInfo& pmu) const {
     return !objection(peer, pmu, {.tracepoints = pmu.counts_tracepoints});
 }
 
+bool Grants::allows_direct(const Peer& peer) const {
+    return peer.is_trusted() || std::ranges::any_of(entries_, [&](const Entry& each) {
+               return each.rights.direct && each.names(peer);
+           });
+}
+
 std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, const Rights& needed) const {
     if (peer.is_trusted()) return std::nullopt;
     std::optional<std::vector<RightKey>> nearest;
@@ -170,6 +184,8 @@ std::optional<Refusal> Grants::objection(const Peer& peer, const PmuInfo& pmu, c
     const char* other_way = "";
     if (std::ranges::count(*nearest, &Rights::kernel, &RightKey::right) > 0) {
         other_way = pmu.uncore || pmu.restrictions.no_exclude != 0 ? " This PMU cannot leave the kernel out."
+                    : pmu.counts_tracepoints && needed.direct
+                        ? " A tracepoint's direct descriptor takes it even with :u."
                     : pmu.counts_tracepoints
                         ? " The modifier :u leaves the kernel out, unless there is a filter."
                         : " The modifier :u leaves the kernel out.";

@@ -23,11 +23,14 @@ struct Rights {
     bool tracepoints = false;
     bool pinned = false;
     bool exclusive = false;
+    bool direct = false;
     std::optional<CgroupPath> cgroup;  ///< Only an event has this.
 };
 
 /// `leader` is the event itself if it has none.
 Rights rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr& leader);
+/// The same, for an event whose descriptor is to be given away.
+Rights direct_rights_needed(const PmuInfo& pmu, const EventAttr& event, const EventAttr& leader);
 
 /// The `[[access]]` entries. One entry must allow the whole of an event, so that rights which are granted
 /// apart never add up to more.
@@ -43,6 +46,8 @@ public:
     bool covers(const Peer& peer, const CgroupPath& cgroup) const;
     /// Whether it may count anything at all there.
     bool covers(const Peer& peer, const PmuInfo& pmu) const;
+    /// Whether it may have any direct descriptor.
+    bool allows_direct(const Peer& peer) const;
 
 private:
     struct Entry {

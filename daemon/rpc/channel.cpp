@@ -11,10 +11,10 @@ namespace {
 
 // Linux holds the descriptors that nobody has yet received against the sender's RLIMIT_NOFILE.
 Refusal too_many_in_flight() {
-    return {
-        ETOOMANYREFS,
-        "Cannot pass the page, as clients have left too many unread; try again later, or raise the daemon's "
-        "limit on descriptors (ulimit -n, or LimitNOFILE= in its unit)."};
+    return {ETOOMANYREFS,
+            "Cannot pass the descriptor, as clients have left too many unread; try again later, or raise the "
+            "daemon's "
+            "limit on descriptors (ulimit -n, or LimitNOFILE= in its unit)."};
 }
 
 // To parse a longer text, or to free its tree, could take a millisecond. So the worker does both.
@@ -177,7 +177,7 @@ Steps<> Channel::answer(Json message, bool needs_worker) {
 }
 
 // Answers have an allowance of their own, so that a client that is flooded with samples can still stop them.
-// A client that does not read can leave only one page's descriptors waiting here.
+// A client that does not read can leave only one answer's descriptors waiting here.
 bool Channel::backed_up() const {
     return output_.has_parcel() || output_.answer_bytes() >= account_->queue_allowance();
 }

@@ -25,6 +25,8 @@ public:
     Channel(Service& service, Peer peer, std::function<void()> wants_turn, int socket = -1);
 
     void receive(std::string_view bytes);
+    /// For a descriptor that comes with the bytes.
+    PassedLeader& passed_leader() { return session_.passed_leader(); }
     bool has_input() const { return input_.size() > 0 || batch_; }
     bool has_due_reading() const { return !dismissed_ && session_.has_due_reading(); }
     /// Whether the client must read some answers before more of its requests are handled.
@@ -51,7 +53,9 @@ public:
     std::string_view unsent() const { return output_.unsent(); }
     void mark_sent(std::size_t bytes);
     /// The kernel will not pass the next descriptors, so their answer becomes a refusal.
-    void give_up_descriptors() { session_.unsubscribe(output_.give_up_parcel()); }
+    void give_up_descriptors() {
+        if (const auto subscription = output_.give_up_parcel()) session_.unsubscribe(*subscription);
+    }
     /// Whether the connection is to end, with no wait for the client to read.
     bool dismissed() const { return dismissed_; }
 

@@ -23,7 +23,7 @@ OpenEvents events_of(Session& session, const Params& params) {
 constexpr std::array exclude_flags{&Exclude::user, &Exclude::kernel, &Exclude::hv,
                                    &Exclude::idle, &Exclude::host,   &Exclude::guest};
 
-/// The parameters of `open`. `attr` lacks what the event string and the target have to say.
+/// The parameters of `open` and `open_direct`. `attr` lacks what the event string and the target have to say.
 struct Opening {
     std::string event;
     int pid = -1;
@@ -47,30 +47,50 @@ void add_event_string(const events::ResolvedEvent& event, EventAttr& attr) {
     for (const auto flag : exclude_flags) attr.exclude.*flag = attr.exclude.*flag || typed.*flag;
 }
 
-// The checks come in Linux's order, so that a request with two faults gets Linux's errno.
-Steps<std::string> open_event(Session& session, Opening opening) {
+/// Fills in `opening.attr`. The checks come in Linux's order, so that a request with two faults gets Linux's
+/// errno.
+Steps<events::ResolvedEvent> look_up(Session& session, Opening& opening) {
     Service& service = session.service();
     EventAttr& attr = opening.attr;
-    check_sample_period(attr.sample_period);
-    if (opening.leader) session.event_to_regroup(*opening.leader);
     const bool has_target = opening.pid != -1 || opening.cpu;
     if (opening.cgroup && (opening.pid != -1 || !opening.cpu))
         throw Refusal(
             EINVAL, "A cgroup is counted on one CPU; give a cpu and no pid, and open one event on each CPU.");
+    co_await session.account().make_room_for_event();
     if (has_target) attr.target = co_await session.find_target(opening.pid, opening.cpu.value_or(-1));
 
     auto matches = co_await session.resolve(opening.event);
-    const events::ResolvedEvent event = only_match(opening.event, std::move(matches));
+    events::ResolvedEvent event = only_match(opening.event, std::move(matches));
     add_event_string(event, attr);
-    ManagedPmu& pmu = service.core().pmus()[event.pmu];
     service.require_countable(event.pmu);
-    if (!has_target) attr.target.cpu = service.core().default_cpu(pmu);
+    if (!has_target) attr.target.cpu = service.core().default_cpu(service.core().pmus()[event.pmu]);
     if (opening.cgroup) attr.target.cgroup = session.find_cgroup(*opening.cgroup);
+    co_return event;
+}
 
-    const proto::Handle handle = session.open(pmu, attr, Pid{opening.pid}, opening.leader, event.spelling);
-    co_return event.warning.empty()
-        ? proto::json_of("handle", handle)
-        : proto::text_of({{"handle", fmt::underlying(handle)}, {"warning", event.warning}});
+std::string opened_text(const char* key, std::uint64_t number, const events::ResolvedEvent& event) {
+    return event.warning.empty() ? proto::json_of(key, number)
+                                 : proto::text_of({{key, number}, {"warning", event.warning}});
+}
+
+Steps<std::string> open_event(Session& session, Opening opening) {
+    check_sample_period(opening.attr.sample_period);
+    if (opening.leader) session.event_to_regroup(*opening.leader);
+    const events::ResolvedEvent event = co_await look_up(session, opening);
+    const proto::Handle handle = session.open(session.service().core().pmus()[event.pmu], opening.attr,
+                                              Pid{opening.pid}, opening.leader, event.spelling);
+    co_return opened_text("handle", fmt::underlying(handle), event);
+}
+
+Steps<std::string> open_direct(Session& session, Opening opening, DirectAttr direct) {
+    FileDescriptor leader;
+    if (opening.leader) leader = session.passed_leader().take(static_cast<std::uint64_t>(*opening.leader));
+    direct.leader_fd = leader.get();
+    co_await session.prepare_for_direct();
+    const events::ResolvedEvent event = co_await look_up(session, opening);
+    const std::uint64_t id = session.open_direct(session.service().core().pmus()[event.pmu], opening.attr,
+                                                 direct, Pid{opening.pid});
+    co_return opened_text("id", id, event);
 }
 
 Ref<const Filter> filter_of(const std::string& text) {
@@ -80,7 +100,13 @@ Ref<const Filter> filter_of(const std::string& text) {
     return new Filter(text);
 }
 
-Steps<std::string> begin_open(Session& session, const Params& params, const WriteEarly& /*write_early*/) {
+std::vector<std::string> opening_parameters(std::vector<std::string> more) {
+    more.insert(more.begin(), {"event", "cpu", "pid", "leader", "disabled", "pinned", "exclusive", "inherit",
+                               "enable_on_exec", "exclude", "sample_period", "cgroup", "filter"});
+    return more;
+}
+
+Opening opening_of(const Params& params) {
     Opening opening{.event = params.text("event"),
                     .attr = {.disabled = params.flag("disabled"),
                              .pinned = params.flag("pinned"),
@@ -98,7 +124,22 @@ Steps<std::string> begin_open(Session& session, const Params& params, const Writ
              params.choices("exclude", {"user", "kernel", "hv", "idle", "host", "guest"}))
             opening.attr.exclude.*exclude_flags[flag] = true;
     }
-    return open_event(session, std::move(opening));
+    return opening;
+}
+
+Steps<std::string> begin_open(Session& session, const Params& params, const WriteEarly& /*write_early*/) {
+    return open_event(session, opening_of(params));
+}
+
+Steps<std::string> begin_open_direct(Session& session, const Params& params,
+                                     const WriteEarly& /*write_early*/) {
+    DirectAttr direct{.rdpmc = params.flag("rdpmc")};
+    if (params.has("read_format")) {
+        for (const std::size_t bit :
+             params.choices("read_format", {proto::read_formats.begin(), proto::read_formats.end()}))
+            direct.read_format |= std::uint64_t{1} << bit;
+    }
+    return open_direct(session, opening_of(params), direct);
 }
 
 Json enable_event(Session& session, const Params& params) {
@@ -217,11 +258,8 @@ const Methods& counting_methods() {
         {"machine", {{}, nullptr, begin_report<report_machine>}},
         {"cgroups", {{}, nullptr, begin_report<report_cgroups>}},
         {"resolve", {{"event"}, nullptr, begin_resolve}},
-        {"open",
-         {{"event", "cpu", "pid", "leader", "disabled", "pinned", "exclusive", "inherit", "enable_on_exec",
-           "exclude", "sample_period", "cgroup", "filter"},
-          nullptr,
-          begin_open}},
+        {"open", {opening_parameters({}), nullptr, begin_open}},
+        {"open_direct", {opening_parameters({"read_format", "rdpmc"}), nullptr, begin_open_direct}},
         {"enable", {{"handle", "group"}, enable_event}},
         {"disable", {{"handle", "group"}, disable_event}},
         {"reset", {{"handle", "group"}, reset_event}},

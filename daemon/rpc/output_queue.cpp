@@ -64,7 +64,9 @@ std::string_view OutputQueue::next_bytes() const {
 
 std::vector<int> OutputQueue::next_descriptors() const {
     if (!parcel_ || parcel_->bytes_before > 0) return {};
-    return {parcel_->enclosure.page.get(), parcel_->enclosure.lifeline};
+    const Enclosure& enclosure = parcel_->enclosure;
+    if (!enclosure.subscription) return {enclosure.file.get()};
+    return {enclosure.file.get(), enclosure.lifeline};
 }
 
 void OutputQueue::mark_sent(std::size_t bytes) {
@@ -75,7 +77,7 @@ void OutputQueue::mark_sent(std::size_t bytes) {
     compact(buffer_, sent_);
 }
 
-std::int64_t OutputQueue::give_up_parcel() {
+std::optional<std::int64_t> OutputQueue::give_up_parcel() {
     const Parcel parcel = *std::exchange(parcel_, std::nullopt);
     buffer_.replace(sent_, parcel.bytes, parcel.error);
     return parcel.enclosure.subscription;

@@ -41,9 +41,9 @@ public:
     /// The descriptors that must go with those bytes.
     std::vector<int> next_descriptors() const;
     void mark_sent(std::size_t bytes);
-    /// Replaces the answer that has descriptors by its error, and returns the subscription that they were
+    /// Replaces the answer that has descriptors by its error, and returns any subscription that they were
     /// for.
-    std::int64_t give_up_parcel();
+    std::optional<std::int64_t> give_up_parcel();
 
     bool has_parcel() const { return parcel_.has_value(); }
     /// How many bytes of answers are queued, if everything that was sent is counted against answers first.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "base/error.hpp"
@@ -8,10 +9,10 @@
 
 namespace perfcore::daemon {
 
-/// The descriptors that go with the answer to `publish`.
+/// The descriptors that go with an answer: a direct descriptor, or the two of a shared page.
 struct Enclosure {
-    std::int64_t subscription = 0;
-    FileDescriptor page;
+    std::optional<std::int64_t> subscription;  ///< Only a page has this and a lifeline.
+    FileDescriptor file;
     int lifeline = -1;
     Charge as_descriptor;
 };

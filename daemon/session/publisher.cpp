@@ -20,7 +20,7 @@ bool Publisher::drop(const Subscribed& place) {
 // It publishes before it answers, so that no reader ever finds the page empty.
 Steps<> Publisher::begin() {
     Enclosure enclosure{.subscription = number(),
-                        .page = std::move(memory_.file),
+                        .file = std::move(memory_.file),
                         .lifeline = lifeline(),
                         .as_descriptor = subscriber_.service.accounts().charge_descriptors(
                             subscriber_.peer, subscriber_.account, 1)};

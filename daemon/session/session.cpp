@@ -82,6 +82,38 @@ proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
     return handle;
 }
 
+std::uint64_t Session::open_direct(ManagedPmu& pmu, EventAttr attr, const DirectAttr& direct, Pid pid) {
+    host::Kernel& kernel = service_.host().kernel;
+    DirectEvents::GroupFlags flags{attr.pinned, attr.exclusive};
+    // A leader that this user did not get from us was the kernel's to allow.
+    if (direct.leader_fd != -1)
+        flags = account_->direct.find(kernel.direct_id(direct.leader_fd).value()).value_or(flags);
+    const Rights needed = direct_rights_needed(
+        pmu.info(), attr,
+        {.pinned = attr.pinned || flags.pinned, .exclusive = attr.exclusive || flags.exclusive});
+    if (const auto objection = service_.grants().objection(peer_, pmu.info(), needed))
+        throw Refusal(*objection);
+    check_direct(pmu, attr);
+    if (attr.target.cpu) attr.target.cpu = pmu.driver.home_cpu(*attr.target.cpu);
+
+    account_->require_room_for_event();
+    const auto charge_descriptor = [&] {
+        return service_.accounts().charge_descriptors(peer_, *account_, 1);
+    };
+    Enclosure enclosure{.as_descriptor = charge_descriptor()};
+    // While the task is claimed, it is checked just before and just after the kernel opens the event.
+    const auto claimed =
+        ptrace_check_ && attr.target.task ? claim(*attr.target.task, pid, attr.inherit) : nullptr;
+    enclosure.file = pmu.driver.open_direct(attr, direct);
+    const auto id = kernel.direct_id(enclosure.file.get());
+    if (!id)
+        throw Refusal(EACCES,
+                      "The daemon cannot find its own descriptors in /proc/self; mount /proc for it.");
+    account_->direct.add(enclosure.file, *id, flags, charge_descriptor);
+    subscriber_.sink.enclose(std::move(enclosure));
+    return *id;
+}
+
 void Session::close(std::int64_t handle) {
     OpenEvent& closing = handles_.find(handle);
     review_task(closing);

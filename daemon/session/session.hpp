@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "daemon/access/ptrace_check.hpp"
+#include "daemon/session/passed_leader.hpp"
 #include "daemon/session/subscription.hpp"
 
 namespace perfcore::daemon {
@@ -22,6 +23,7 @@ public:
     Service& service() const { return service_; }
     const Peer& peer() const { return peer_; }
     Account& account() const { return *account_; }
+    PassedLeader& passed_leader() { return passed_leader_; }
     HandleTable& handles() { return handles_; }
 
     /// Leaves out the names that this client may not learn, and refuses an event string that asks for one.
@@ -38,6 +40,10 @@ public:
     /// `pid` is the client's name for the task, if there is one.
     proto::Handle open(ManagedPmu& pmu, const EventAttr& attr, Pid pid, std::optional<std::int64_t> leader,
                        std::string name);
+    /// Must come before an `open_direct`, and before the lookups for it.
+    Steps<> prepare_for_direct() { return service_.accounts().keep(account_); }
+    /// Has the kernel's descriptor sent with the answer, and returns the kernel's id for the event.
+    std::uint64_t open_direct(ManagedPmu& pmu, EventAttr attr, const DirectAttr& direct, Pid pid);
     void close(std::int64_t handle);
     /// Refuses with EBADF, or with EACCES if the event has been withdrawn.
     Event& event(std::int64_t handle);
@@ -83,6 +89,7 @@ private:
     Charge as_events_;
     std::optional<PtraceCheck> ptrace_check_;  // An emulated machine needs none.
     std::optional<TaskId> last_task_;
+    PassedLeader passed_leader_{service_, peer_, *account_};
     HandleTable handles_;
     std::int64_t last_subscription_ = 0;
     std::map<std::int64_t, std::unique_ptr<Subscription>> subscriptions_;

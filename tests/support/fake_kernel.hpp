@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sys/stat.h>
 
 #include "backends/host/kernel.hpp"
 #include "base/clock.hpp"
@@ -48,6 +49,12 @@ public:
         bool enable = false;
     };
 
+    struct DirectEvent {
+        host::OpenRequest request;
+        std::uint64_t read_format = 0;
+        std::optional<std::uint64_t> leader;
+    };
+
     struct Hardware {
         unsigned counters = 4;
         unsigned writes_to_start = 2;
@@ -73,12 +80,15 @@ public:
     /// The folder that a private mount of tracefs shows. With none, mounting is not permitted.
     std::optional<std::filesystem::path> private_tracefs;
     host::KernelVersion release{6, 12};
+    std::set<std::uint32_t> tracing_types;
     int paranoid_level = 2;
     int ioctl_errno = 0;
     int read_errno = 0;
 
     /// The open events, by descriptor. No descriptor is used twice.
     std::map<int, Event> events;
+    /// Those that `open_direct` has made, by id, open or not.
+    std::map<std::uint64_t, DirectEvent> direct_events;
     /// Every enable and disable call that can reach the driver.
     std::vector<Call> calls;
     /// Every time that an event went on or off its counter, for whatever reason: one call on a leader moves
@@ -213,6 +223,26 @@ public:
             }
             events.erase(fd);
         });
+    }
+
+    /// A direct descriptor is a pipe, and counts nothing.
+    int open_direct(const host::OpenRequest& request, std::uint64_t read_format, int group_fd) override {
+        if (const int refusal = on_open(request)) return -refusal;
+        int ends[2] = {};
+        if (::pipe2(ends, O_CLOEXEC) != 0) return -errno;
+        ::close(ends[1]);
+        struct stat pipe{};
+        ::fstat(ends[0], &pipe);
+        direct_events[pipe.st_ino] = {request, read_format, direct_id(group_fd)};
+        return ends[0];
+    }
+    std::optional<std::uint64_t> direct_id(int fd) override {
+        struct stat file{};
+        if (::fstat(fd, &file) != 0 || !direct_events.contains(file.st_ino)) return std::nullopt;
+        return file.st_ino;
+    }
+    bool can_sample_or_trace(int fd) override {
+        return tracing_types.contains(direct_events.at(direct_id(fd).value()).request.type);
     }
 
     host::KernelVersion version() override { return release; }

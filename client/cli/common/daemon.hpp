@@ -20,6 +20,7 @@ public:
     ~Daemon() { stop(); }
 
     const std::string& socket() const { return socket_; }
+    bool is_private() const { return folder_.has_value(); }
 
 private:
     void stop() noexcept;

@@ -1,7 +1,5 @@
 #include "client/cli/exec/broker.hpp"
 
-#include <array>
-
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -63,15 +61,15 @@ void Broker::serve_until(int fd) {
 
 void Broker::answer(int caller) {
     preload::Request request;
-    std::vector<FileDescriptor> passed;
-    if (receive_with_descriptors(caller, {&request, sizeof request}, 0, passed) != sizeof request) return;
-    passed.resize(1);  // only an open passes a descriptor
+    iovec room{&request, sizeof request};
+    FileDescriptor passed;
+    if (receive_with_descriptors(caller, {&room, 1}, {&passed, 1}) != sizeof request) return;
 
-    auto [error, words] = events_.serve(request, process_behind(caller), std::move(passed.front()));
-    std::array<iovec, 2> parts{
-        {{&error, sizeof error}, {words.data(), words.size() * sizeof(std::uint64_t)}}};
-    const msghdr reply{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    sendmsg(caller, &reply, MSG_NOSIGNAL);
+    const auto [error, words, descriptor] = events_.serve(request, process_behind(caller), std::move(passed));
+    std::string reply(reinterpret_cast<const char*>(&error), sizeof error);
+    reply.append(reinterpret_cast<const char*>(words.data()), std::span(words).size_bytes());
+    const int fd = descriptor.get();
+    send_with_descriptors(caller, reply.data(), reply.size(), {&fd, descriptor ? 1U : 0U});
 }
 
 }  // namespace perfcore::cli::exec

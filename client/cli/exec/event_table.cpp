@@ -21,9 +21,10 @@ EventTable::EventTable(client::Client daemon, Offer offer, Notes& notes, int sig
       hang_ups_(checked(epoll_create1(EPOLL_CLOEXEC), "watch the command's events")),
       daemon_(std::move(daemon)) {}
 
-EventTable::Result EventTable::serve(const preload::Request& request, int caller, FileDescriptor pipe) {
+EventTable::Result EventTable::serve(const preload::Request& request, int caller, FileDescriptor passed) {
     using Call = preload::Request::Call;
     release_closed();  // perf closes and reopens at once, and the old events must not compete with the new.
+    if (request.call == Call::open_direct) return open_direct(request.open, caller, passed);
     const auto found = std::ranges::find(entries_, request.event, &Entry::pipe_id);
     Entry* entry = found != entries_.end() ? &*found : nullptr;
     if (entry == nullptr && (request.event || request.call != Call::open)) return {preload::not_an_event};
@@ -33,10 +34,11 @@ EventTable::Result EventTable::serve(const preload::Request& request, int caller
         return Result{refusal.code()};
     };
     try {
-        if (request.call == Call::open) return open(request.open, entry, caller, std::move(pipe));
+        if (request.call == Call::open) return open(request.open, entry, caller, std::move(passed));
         Result result =
             request.call == Call::read ? read(*entry) : control(*entry, request.command, request.argument);
-        return result.words.size() * sizeof(std::uint64_t) <= request.room ? result : Result{ENOSPC};
+        if (std::span(result.words).size_bytes() > request.room) return {ENOSPC};
+        return result;
     } catch (const Refusal& refusal) {
         return refuse(refusal);
     } catch (const client::Error& refusal) {
@@ -122,7 +124,7 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
     Entry entry{.opener = caller,
                 .asked_cpu = open.cpu,
                 .read_format = attr.read_format,
-                .request = request_for(open, pmu),
+                .request = request_for(open, pmu, caller),
                 .id = ++last_id_};
 
     // perf's first try always has this flag, and only EINVAL makes it try without. That is worth no note.
@@ -159,6 +161,32 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
     entry.pipe = std::move(pipe);
     entries_.push_back(std::move(entry));
     return {};
+}
+
+// A program falls back on the kernel's errno, as perf does to user mode. So only a refusal that the kernel
+// would have given root takes its place.
+EventTable::Result EventTable::open_direct(const preload::Open& open, int caller,
+                                           const FileDescriptor& leader) {
+    const perf_event_attr attr = attr_of(open);
+    const std::uint32_t type = preload::pmu_type_of(attr);
+    const OfferedPmu* const offered = find_pmu(offer_, type, open.cpu);
+    if (offered == nullptr)
+        return {type == PERF_TYPE_HARDWARE || type == PERF_TYPE_RAW ? ENOENT : open.kernels_errno};
+    if (open.group_fd != -1 && !leader) return {ENFILE};
+    try {
+        proto::OpenRequest request = request_for(open, offered->pmu, caller);
+        request.cpu = open.cpu;
+        const proto::DirectOptions options{.read_format = client::read_format_names(attr.read_format)};
+        return {.descriptor = FileDescriptor(daemon_.open_direct(request, options, leader.get()))};
+    } catch (const Refusal& refusal) {
+        notes_.say("{}", refusal.what());
+        return {open.kernels_errno};
+    } catch (const client::Error& refusal) {
+        // perf probes with these two, and reports them itself.
+        if (refusal.code() != EINVAL && refusal.code() != ENOENT) notes_.say("{}", refusal.what());
+        const bool daemon_cannot = refusal.code() == ENOSYS || refusal.code() == ECONNRESET;
+        return {daemon_cannot ? open.kernels_errno : refusal.code()};
+    }
 }
 
 EventTable::Result EventTable::control(Entry& entry, std::uint32_t command, std::uint64_t argument) {

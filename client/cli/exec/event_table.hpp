@@ -18,13 +18,14 @@ public:
     struct Result {
         int error = 0;  ///< an errno, or preload::not_an_event
         ResultWords words;
+        FileDescriptor descriptor;
     };
 
     /// `signals` is readable when a wait for the write limit should end.
     EventTable(client::Client daemon, Offer offer, Notes& notes, int signals);
 
-    /// `pipe` is our end of the event that an open is to make.
-    Result serve(const preload::Request& request, int caller, FileDescriptor pipe);
+    /// `passed` is our end of the pipe that an open is to make an event of, or the leader of a direct one.
+    Result serve(const preload::Request& request, int caller, FileDescriptor passed);
 
     /// Readable while an event's last descriptor is closed and the event is not yet released.
     int fd() const { return hang_ups_.get(); }
@@ -55,6 +56,7 @@ private:
     bool repeats_another(const Entry& entry) const;
 
     Result open(const preload::Open& open, const Entry* leader, int caller, FileDescriptor pipe);
+    Result open_direct(const preload::Open& open, int caller, const FileDescriptor& leader);
     Result control(Entry& entry, std::uint32_t command, std::uint64_t argument);
     void disable(Entry& entry, client::Scope scope);
     Result read(const Entry& entry);

@@ -8,6 +8,7 @@
 
 #include "base/descriptor_limit.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "client/cli/common/arguments.hpp"
 #include "client/cli/common/daemon.hpp"
 #include "client/cli/common/private_folder.hpp"
@@ -45,6 +46,12 @@ void preload_too(const std::string& library) {
     setenv("LD_PRELOAD", (users.empty() ? library : users + ':' + library).c_str(), 1);
 }
 
+// At Debian's perf_event_paranoid of 3, PAPI gives up without trying an open. At 2 it counts user mode.
+void offer_direct_descriptors(const std::filesystem::path& paranoia) {
+    if (read_number<int>(preload::paranoia_file) > 2) replace_file(paranoia, "2\n");
+    setenv(preload::direct_variable, paranoia.c_str(), 1);
+}
+
 }  // namespace
 }  // namespace exec
 
@@ -65,7 +72,11 @@ Ending run(const DaemonOptions& where, const ExecOptions& options) {
     const auto sysfs = std::filesystem::absolute(variable_or("SYSFS_PATH", "/sys"));
     const Offer offer = make_offer(client.list(), sysfs, notes);
     const auto limited_types = limited_kernel_types(offer);
-    if (limited_types.empty() && std::ranges::all_of(offer, &OfferedPmu::stands_for_kernels)) {
+    // A private daemon has no privilege that the command lacks.
+    const bool may_give_descriptors =
+        !daemon.is_private() && std::ranges::any_of(offer, &OfferedPmu::stands_for_kernels);
+    if (!may_give_descriptors && limited_types.empty() &&
+        std::ranges::all_of(offer, &OfferedPmu::stands_for_kernels)) {
         notes.say("This perfcored drives no PMU itself and limits none, so all events go to the kernel.");
     } else if (offer.front().pmu.emulated && !where.emulate) {
         notes.say("The PMUs of this perfcored are emulated.");
@@ -82,6 +93,8 @@ Ending run(const DaemonOptions& where, const ExecOptions& options) {
     setenv("SYSFS_PATH", (folder / "sys").c_str(), 1);
     setenv(preload::socket_variable, (folder / "sock").c_str(), 1);
     setenv(preload::types_variable, fmt::format("{}", fmt::join(limited_types, " ")).c_str(), 1);
+    unsetenv(preload::direct_variable);
+    if (may_give_descriptors) offer_direct_descriptors(folder / "paranoia");
     setenv("PERFCORE_SOCKET", std::filesystem::absolute(daemon.socket()).c_str(), 1);
 
     std::optional<Ending> ending = child.start(options.command);

@@ -52,7 +52,10 @@ void refuse_all_but_counting(const preload::Open& open, const perf_event_attr& a
         throw Refusal(EOPNOTSUPP, "{} cannot follow {} here; count system-wide, with -a.", pmu.name,
                       follows_tasks ? "a cgroup" : "a task or a cgroup");
     }
-    if (attr.sample_period != 0) {
+    const bool wants_records = attr.mmap || attr.mmap_data || attr.mmap2 || attr.comm || attr.task ||
+                               attr.context_switch || attr.namespaces || attr.ksymbol || attr.bpf_event ||
+                               attr.cgroup || attr.text_poke;
+    if (attr.sample_period != 0 || wants_records) {
         throw Refusal(EOPNOTSUPP, "{} cannot sample here; count at an interval, with 'perf stat -I'.",
                       pmu.name);
     }
@@ -62,6 +65,10 @@ void refuse_all_but_counting(const preload::Open& open, const perf_event_attr& a
         throw Refusal(EINVAL, "{} cannot be opened with flags {:#x} and read_format {:#x}; use plainer ones.",
                       pmu.name, open.flags, attr.read_format);
     }
+    // To leave either out would count more than was asked for.
+    if (attr.inherit_thread || attr.remove_on_exec)
+        throw Refusal(EINVAL, "{} cannot have inherit_thread or remove_on_exec here; leave it out.",
+                      pmu.name);
 }
 
 }  // namespace
@@ -73,11 +80,17 @@ perf_event_attr attr_of(const preload::Open& open) {
 }
 
 // `inherit` and `enable_on_exec` mean nothing without a task, and would keep the event from being shared.
-proto::OpenRequest request_for(const preload::Open& open, const proto::Pmu& pmu) {
+proto::OpenRequest request_for(const preload::Open& open, const proto::Pmu& pmu, int caller) {
     const perf_event_attr attr = attr_of(open);
     refuse_all_but_counting(open, attr, pmu);
     const std::uint64_t config3 = std::end(open.attr)[-1];
     const bool in_task = open.pid != -1;
+    if (in_task && open.caller != caller) {
+        throw Refusal(
+            EINVAL,
+            "A program in a pid namespace of its own cannot name its tasks; run perfcore exec in that "
+            "namespace.");
+    }
     return {.event = preload::is_generic(attr)
                          ? generic_event(attr, pmu)
                          : coded_event({attr.config, attr.config1, attr.config2, config3}, pmu),

@@ -16,7 +16,8 @@ using ResultWords = std::vector<std::uint64_t>;
 perf_event_attr attr_of(const preload::Open& open);
 
 /// The daemon's request for an open on `pmu`, less its CPU and its leader. Refuses what we cannot serve.
-proto::OpenRequest request_for(const preload::Open& open, const proto::Pmu& pmu);
+/// `caller` is the opener's pid in our namespace.
+proto::OpenRequest request_for(const preload::Open& open, const proto::Pmu& pmu, int caller);
 
 /// What a read tells of one event.
 struct Shown {

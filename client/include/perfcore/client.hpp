@@ -143,6 +143,9 @@ using Notification = std::variant<proto::Reading, proto::Sample, proto::Lost>;
 /// $PERFCORE_SOCKET, or else the system daemon's socket.
 std::string default_socket();
 
+/// The protocol's names for these PERF_FORMAT_ bits. Throws EINVAL if one has none.
+std::vector<std::string> read_format_names(std::uint64_t read_format);
+
 /// One connection to the daemon. Destroying it closes all of its events.
 class Client {
 public:
@@ -171,6 +174,11 @@ public:
     /// Each request has the narrowing with the same index, if there is one.
     std::vector<std::variant<Event, Error>> open_all(const std::vector<proto::OpenRequest>& requests,
                                                      const std::vector<proto::Narrowing>& narrowings);
+
+    /// The kernel's own descriptor for a counting event, as from perf_event_open, with close-on-exec. The
+    /// caller must close it, and it outlives this Client. `leader_fd` stands in for the request's `leader`.
+    [[nodiscard]] int open_direct(proto::OpenRequest request, const proto::DirectOptions& options = {},
+                                  int leader_fd = -1, const proto::Narrowing& narrowing = {});
 
     /// These take one round trip. All events are tried, and then the first refusal is thrown.
     void enable(const Events& events, Scope scope = Scope::event);

@@ -2,6 +2,7 @@
 
 // The messages of the perfcored protocol. Member names are the JSON keys; docs/protocol.md has the meanings.
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -94,6 +95,15 @@ struct OpenRequest {
 struct Narrowing {
     std::optional<std::string> cgroup;  ///< its path from the cgroup mount; it takes a `cpu`
     std::string filter;                 ///< of a tracepoint, such as "fd == 1"
+};
+
+/// The names of the PERF_FORMAT_ flags, by the number of their bit.
+inline constexpr std::array read_formats{"time_enabled", "time_running", "id", "group", "lost"};
+
+/// The parameters that `open_direct` has beyond those of `open`.
+struct DirectOptions {
+    std::vector<std::string> read_format;  ///< of `read_formats`
+    bool rdpmc = false;  ///< The task will read its own counter, which Arm's PMUs must be told.
 };
 
 struct Cgroup {
