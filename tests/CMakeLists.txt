@@ -55,8 +55,11 @@ perfcore_test(access FOLDERS daemon/access PRIVATE perfcore_service perfcore_tes
 perfcore_test(client
   FOLDERS client client/export client/top
   PRIVATE perfcore_cli perfcore_host perfcore_test_daemon
-  RUNS perfcore test-hybrid-kernel test-library-example test-workload)
-perfcore_test(exec FOLDERS client/exec PRIVATE perfcore_cli perfcore_service perfcore_test_daemon RUNS example-count perfcore)
+  RUNS perfcore test-hybrid-kernel test-library-example test-region-example test-workload)
+perfcore_test(exec
+  FOLDERS client/exec
+  PRIVATE perfcore_cli perfcore_service perfcore_test_daemon
+  RUNS example-count perfcore test-no-perf-events test-papi-core-pmu test-workload)
 
 perfcore_test(names FOLDERS names PRIVATE perfcore_client perfcore_service perfcore_test_daemon RUNS perfcore test-hybrid-kernel)
 
@@ -64,23 +67,34 @@ perfcore_program(test-workload SOURCES client/programs/workload.cpp PRIVATE Thre
 target_link_options(test-workload PRIVATE -fno-sanitize=all)  # whose runtime makes system calls of its own
 perfcore_program(test-no-perf-events SOURCES client/programs/no_perf_events.cpp)
 target_link_options(test-no-perf-events PRIVATE -fno-sanitize=all)
-add_library(test-hybrid-kernel MODULE client/programs/hybrid_kernel.cpp)
-perfcore_configure(test-hybrid-kernel)
-target_link_options(test-hybrid-kernel PRIVATE -fno-sanitize=all)
-set_target_properties(test-hybrid-kernel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
-# The manual's example is built from the manual.
+function(perfcore_test_preload target source)
+  add_library(${target} MODULE ${source})
+  perfcore_configure(${target})
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endfunction()
+perfcore_test_preload(test-hybrid-kernel client/programs/hybrid_kernel.cpp)
+perfcore_test_preload(test-papi-core-pmu client/programs/papi_core_pmu.cpp)
+target_include_directories(test-papi-core-pmu SYSTEM PRIVATE ${LIBPFM_INCLUDE_DIR})
+
+# The manual's examples are built from the manual.
 set(manual ${PROJECT_SOURCE_DIR}/docs/library.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual})
 file(READ ${manual} text)
-string(REGEX MATCH "```cpp\n([^`]*)```" _ "${text}")
-file(GENERATE OUTPUT library_example.cpp CONTENT "${CMAKE_MATCH_1}")
-perfcore_program(test-library-example SOURCES ${CMAKE_CURRENT_BINARY_DIR}/library_example.cpp PRIVATE perfcore_client)
+foreach(example region library)
+  string(REGEX MATCH "```cpp\n([^`]*)```(.*)" _ "${text}")
+  file(GENERATE OUTPUT ${example}_example.cpp CONTENT "${CMAKE_MATCH_1}")
+  set(text "${CMAKE_MATCH_2}")
+  perfcore_program(test-${example}-example SOURCES ${CMAKE_CURRENT_BINARY_DIR}/${example}_example.cpp PRIVATE perfcore_client)
+endforeach()
 
 perfcore_test(system FOLDERS system PRIVATE perfcore_client perfcore_system perfcore_test_daemon RUNS perfcore)
 
 # It touches real registers, so it is no ctest: scripts/test-qemu runs it in a guest.
 perfcore_program(test-in-guest SOURCES qemu/in_guest.cpp PRIVATE perfcore_data perfcore_host perfcore_real Catch2::Catch2WithMain)
+
+perfcore_program(test-known-loop SOURCES qemu/arm64/known_loop.cpp PRIVATE perfcore_client fmt::fmt)
 
 add_subdirectory(fuzz)
 add_subdirectory(released)

@@ -21,7 +21,8 @@ struct Measure {
     void (*take)();
 };
 
-constexpr std::array<Measure, 15> measures{{{"host-read", measure_host_read},
+constexpr std::array<Measure, 16> measures{{{"region", measure_region},
+                                            {"host-read", measure_host_read},
                                             {"host-threads", measure_host_threads},
                                             {"host-stat", measure_host_stat},
                                             {"host-intervals", measure_host_intervals},

@@ -4,6 +4,8 @@
 
 namespace perfcore::bench {
 
+void measure_region();
+
 void measure_host_threads();
 void measure_host_stat();
 void measure_host_intervals();

@@ -263,7 +263,8 @@ of Linux's source, and prints what it leaves out. Reload the daemon afterwards.
 
 Runs the command so that an unmodified *perf*(1) in it lists and counts the PMUs
 that the daemon drives. The kernel's own PMUs go through the daemon too if a
-policy limits them.
+policy limits them. If the kernel refuses the command an event, the daemon opens
+it instead, for a user whose [[access]] entry has *direct = true*.
 
 # EXIT STATUS
 

@@ -54,8 +54,8 @@ starts it.
 	Log only errors.
 
 *--private*
-	Run as the private daemon of one *perfcore* command. *perfcore* passes this
-	option itself, and the daemon keeps its caller's privileges.
+	Run as the private daemon of one *perfcore* command or Python *Emulator*. Each
+	passes this option itself, and the daemon keeps its caller's privileges.
 
 *--version*, *-h*, *--help*
 	Print the version, or a summary of the options.

@@ -87,6 +87,10 @@ user could trace.
 	Each is false by default. True allows counting whole CPUs, counting in kernel
 	mode, tracepoints, pinned groups and exclusive groups.
 
+*direct*
+	True lets them have the kernel's own descriptor for a counting event that the
+	entry allows, unless a policy limits its PMU. It cannot be taken back.
+
 # [limits]
 
 These apply to everyone, and each refusal names its key.

@@ -7,7 +7,7 @@ perfcore_library(perfcore_fuzz_parsers
   SOURCES events.cpp firmware.cpp
   PRIVATE perfcore_data perfcore_discovery perfcore_events)
 perfcore_library(perfcore_fuzz_service
-  SOURCES files.cpp local_daemon.cpp requests.cpp sequences.cpp
+  SOURCES direct.cpp files.cpp local_daemon.cpp requests.cpp sequences.cpp
   PUBLIC perfcore_service nlohmann_json::nlohmann_json)
 
 perfcore_test(fuzz
@@ -24,5 +24,5 @@ endfunction()
 
 if(PERFCORE_FUZZ)
   perfcore_fuzzers(perfcore_fuzz_parsers apmt capabilities events)
-  perfcore_fuzzers(perfcore_fuzz_service configuration descriptions requests sequences)
+  perfcore_fuzzers(perfcore_fuzz_service configuration descriptions direct requests sequences)
 endif()

@@ -13,6 +13,7 @@ TEST_CASE("Every seed, and every input that once broke a promise, keeps them all
         {"tests/fuzz/seeds/capabilities", &capabilities},
         {"tests/fuzz/seeds/configuration", &configuration},
         {"tests/fuzz/seeds/descriptions", &descriptions},
+        {"tests/fuzz/seeds/direct", &direct},
         {"tests/fuzz/seeds/events", &events},
         {"tests/fuzz/seeds/requests", &requests},
         {"tests/fuzz/seeds/sequences", &sequences},

@@ -13,6 +13,7 @@ void apmt(std::string_view input);
 void capabilities(std::string_view input);
 void configuration(std::string_view input);
 void descriptions(std::string_view input);
+void direct(std::string_view input);
 void events(std::string_view input);
 void requests(std::string_view input);
 void sequences(std::string_view input);

@@ -13,12 +13,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import initramfs
-from initramfs import BIN_DIR, Files
+from initramfs import ARM64_ROOTS, Files, built
 
 PATIENCE = 300
 """Seconds to wait for anything. Only a failure takes so long."""
 
 T = TypeVar("T")
+
+# With a thread for each CPU, QEMU 7.2 can run code that the kernel has just patched out.
+_X86_64 = "qemu-system-x86_64 -M q35 -accel tcg,thread=single -cpu max -smp 2"
+# With -icount the PMU counts instructions, one each nanosecond. Two CPUs would take turns too slowly for rotation.
+_ARM64 = "qemu-system-aarch64 -M virt -icount shift=0,sleep=off -cpu cortex-a57 -smp 1"
 
 
 def wait_for(condition: Callable[[], T | None], what: str) -> T:
@@ -59,7 +64,7 @@ class Line:
 
 
 class Guest(ExitStack):
-    """A booted q35 machine with two CPUs. perfcored, perfcore and `programs` are in /opt/bin.
+    """A booted q35 machine with two CPUs, or an arm64 one with one. perfcored, perfcore and `programs` are in /opt/bin.
 
     `options` go to QEMU. `modules` can be loaded with `modprobe`. `host_usr` mounts this machine's /usr, read
     only. `init` is shell text for process 1 to end with, such as an `exec` of systemd. `launcher` is
@@ -90,7 +95,7 @@ class Guest(ExitStack):
             )
         image = initramfs.pack(
             folder,
-            [BIN_DIR / "perfcored", BIN_DIR / "perfcore", *programs],
+            [built("perfcored"), built("perfcore"), *programs],
             modules,
             {**(files or {}), "/boot.sh": boot},
         )
@@ -100,42 +105,22 @@ class Guest(ExitStack):
         self.spare_port = Line()
         """The guest's /dev/ttyS2."""
         lines = {"shell": self._shell, "spare": self.spare_port, "monitor": self._monitor}
-        command = ["setpriv", "--pdeathsig", "KILL", *launcher, "qemu-system-x86_64", "-M", "q35"]
-        # With a thread for each CPU, QEMU 7.2 can run code that the kernel has just patched out.
-        command += ["-accel", "tcg,thread=single"]
+        command = ["setpriv", "--pdeathsig", "KILL", *launcher, *(_ARM64 if ARM64_ROOTS else _X86_64).split()]
+        command += ["-m", "1G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
+        command += ["-kernel", str(initramfs.kernel_image()), "-initrd", str(image)]
+        console = "ttyAMA0" if ARM64_ROOTS else "ttyS0"
         command += [
-            "-cpu",
-            "max",
-            "-smp",
-            "2",
-            "-m",
-            "1G",
-            "-nodefaults",
-            "-nic",
-            "none",
-            "-display",
-            "none",
-            "-no-reboot",
-        ]
-        command += [
-            "-kernel",
-            str(initramfs.kernel_image()),
-            "-initrd",
-            str(image),
             "-append",
-            f"console=ttyS0 quiet panic=-1 no_timer_check mitigations=off {kernel_options}",
+            f"console={console} quiet panic=-1 no_timer_check mitigations=off {kernel_options}",
         ]
         for name, line in lines.items():
             command += ["-chardev", f"socket,id={name},fd={line.theirs.fileno()}"]
             self.callback(line.close)
-        command += [
-            "-serial",
-            f"file:{self._console}",
-            "-serial",
-            "chardev:shell",
-            "-serial",
-            "chardev:spare",
-        ]
+        command += ["-serial", f"file:{self._console}"]
+        if ARM64_ROOTS:
+            command += ["-device", "pci-serial-4x,chardev2=shell,chardev3=spare"]
+        else:
+            command += ["-serial", "chardev:shell", "-serial", "chardev:spare"]
         command += ["-mon", "monitor,mode=control", *options]
         qemu = self.enter_context(
             subprocess.Popen(

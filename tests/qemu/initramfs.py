@@ -11,6 +11,8 @@ from pathlib import Path
 BIN_DIR = Path(os.environ["PERFCORE_BIN_DIR"]).resolve()
 KERNEL_DIR = Path(os.environ["PERFCORE_KERNEL_DIR"])
 SOURCE_DIR = Path(__file__).resolve().parents[2]
+ARM64_ROOTS = [Path(root) for root in os.environ.get("PERFCORE_ARM64_ROOTS", "").split(":") if root]
+"""For an arm64 guest, the folders where its packages are unpacked. Otherwise it has this machine's programs."""
 
 Files = Mapping[str, str | Path]
 """By the guest's path: a file's text, or a file or folder of this machine to copy."""
@@ -31,8 +33,30 @@ def _add_file(root: Path, path: str, content: str | Path) -> None:
         shutil.copy(content, target)
 
 
+def guest_file(*patterns: str) -> Path:
+    """The first of these that the guest's packages have."""
+    return next(file for root in ARM64_ROOTS or [Path("/")] for each in patterns for file in root.glob(each))
+
+
+def built(program: str) -> Path:
+    return BIN_DIR / (f"{program}.arm64" if ARM64_ROOTS else program)
+
+
+def _add_arm64_libraries(root: Path, program: Path) -> None:
+    section = subprocess.run(
+        ["readelf", "--dynamic", program], check=True, capture_output=True, text=True
+    ).stdout
+    for name in re.findall(r"Shared library: \[(\S+)\]", section):
+        if not (root / "lib" / name).exists():
+            library = guest_file(f"lib/aarch64-linux-gnu/{name}", f"usr/lib/aarch64-linux-gnu/{name}")
+            _add_file(root, f"/lib/{name}", library)
+            _add_arm64_libraries(root, library)
+
+
 def _add_program(root: Path, program: Path) -> None:
-    _add_file(root, f"/opt/bin/{program.name}", program)
+    _add_file(root, f"/opt/bin/{program.name.removesuffix('.arm64')}", program)
+    if ARM64_ROOTS:
+        return _add_arm64_libraries(root, program)
     needed = subprocess.run(["ldd", program], check=True, capture_output=True, text=True).stdout
     for library in re.findall(r"(/\S+) \(0x", needed):
         _add_file(root, library, Path(library))
@@ -64,7 +88,7 @@ def pack(folder: Path, programs: Iterable[Path], modules: Iterable[str], files: 
         (root / "usr" / name).mkdir(parents=True)
         (root / name).symlink_to(f"usr/{name}")
 
-    _add_file(root, "/opt/busybox/busybox", Path("/bin/busybox"))
+    _add_file(root, "/opt/busybox/busybox", guest_file("bin/busybox"))
     _add_file(root, "/init", Path(__file__).with_name("init"))
     for program in programs:
         _add_program(root, program)

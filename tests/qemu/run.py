@@ -5,6 +5,8 @@ import sys
 import unittest
 from pathlib import Path
 
+from initramfs import ARM64_ROOTS
+
 
 class InOrderWritten(unittest.TestLoader):
     def getTestCaseNames(self, testCaseClass: type[unittest.TestCase]) -> list[str]:
@@ -25,7 +27,9 @@ class Tally(unittest.TextTestResult):
 
 
 def main(asked: list[str]) -> int:
-    known = sorted(file.name.removesuffix("_test.py") for file in Path(__file__).parent.glob("*_test.py"))
+    folder = Path(__file__).parent / ("arm64" if ARM64_ROOTS else ".")
+    sys.path.append(str(folder))
+    known = sorted(file.name.removesuffix("_test.py") for file in folder.glob("*_test.py"))
     for suite in asked:
         if suite not in known:
             print(f"There is no suite '{suite}'; choose among {', '.join(known)}.", file=sys.stderr)

@@ -43,6 +43,28 @@ check_library() {
     check_reader "$prefix" env LD_LIBRARY_PATH="$(pkg-config --variable=libdir perfcore)" ./read-counter
 }
 
+# example_in PREFIX PAGE LANGUAGE NUMBER prints one of an installed page's examples.
+example_in() {
+    awk -v opening="\`\`\`$3" -v wanted="$4" '/^```/ { inside = $0 == opening && ++seen == wanted; next } inside' \
+        "$1/share/doc/perfcored/docs/$2"
+}
+
+check_c_and_python() {
+    local prefix=$1 flags
+    local -x PKG_CONFIG_LIBDIR PATH=$prefix/bin:$PATH PYTHONPATH=$prefix/lib/python3/dist-packages
+    PKG_CONFIG_LIBDIR=$(dirname "$(find "$prefix" -name perfcore.pc)")
+    read -ra flags < <(pkg-config --cflags --libs perfcore)
+    example_in "$prefix" c.md c 1 >region.c
+    cc -std=c99 -pedantic -Wall -Wextra -Werror region.c "${flags[@]}" -o region
+    # exec starts a private daemon, and tells its command the socket.
+    LD_LIBRARY_PATH=$(pkg-config --variable=libdir perfcore) perfcore exec -- ./region >counts 2>notes || fail "$(cat notes)"
+    grep -Eq '^[1-9][0-9]* faults in [1-9]' counts || fail "the C example printed: $(cat counts)"
+
+    example_in "$prefix" python.md python 3 >test_example.py
+    /usr/bin/python3 -B -m pytest -p no:cacheprovider test_example.py >tested || fail "$(cat tested)"
+    [[ -f $PYTHONPATH/perfcore/py.typed ]] || fail "the Python package is not marked as typed"
+}
+
 completions() {
     COMP_WORDS=("$@")
     COMP_CWORD=$(($# - 1))
@@ -117,5 +139,6 @@ grep -Fqx "ExecStart=\"$PWD/first prefix/bin/perfcored\"" moved/lib/systemd/syst
 for prefix in "$PWD/deb/usr" "$PWD/moved"; do
     check_programs "$prefix"
     check_library "$prefix"
+    check_c_and_python "$prefix"
 done
 echo "The packages and the installation work."

@@ -54,9 +54,12 @@ std::map<int, int> find_stand_ins(const std::vector<proto::Pmu>& pmus, std::set<
     return stand_ins;
 }
 
+bool is_cpu_pmu(const proto::Pmu& pmu) {
+    return !pmu.uncore && std::ranges::count(pmu.events, "instructions", &proto::NamedEvent::name) > 0;
+}
+
 bool is_kernels_cpu_pmu(const OfferedPmu& offered) {
-    return offered.stands_for_kernels() && !offered.pmu.uncore &&
-           std::ranges::count(offered.pmu.events, "instructions", &proto::NamedEvent::name) > 0;
+    return offered.stands_for_kernels() && is_cpu_pmu(offered.pmu);
 }
 
 // Nobody multiplexes software events and their like, so to turn that off limits nothing.
@@ -70,6 +73,7 @@ Offer own_pmus(std::vector<proto::Pmu> pmus, const std::filesystem::path& sysfs,
     // The kernel has these itself, and the real clocks that an emulated `software` imitates.
     std::erase_if(pmus, [](const auto& pmu) { return pmu.driver == "host" || pmu.driver == "software"; });
     const auto taken = kernel_families(sysfs);
+    if (pmus.empty()) return {};
     const auto stand_ins = find_stand_ins(pmus, online_cpus(sysfs));
 
     Offer offer;
@@ -95,6 +99,15 @@ Offer own_pmus(std::vector<proto::Pmu> pmus, const std::filesystem::path& sysfs,
     return offer;
 }
 
+/// A container may have no sysfs, and programs name these PMUs without it.
+std::optional<std::uint32_t> fixed_type_of(const proto::Pmu& pmu, const std::vector<proto::Pmu>& all) {
+    if (pmu.driver != "host") return std::nullopt;
+    if (pmu.name == "software") return PERF_TYPE_SOFTWARE;
+    if (pmu.name == "tracepoint") return PERF_TYPE_TRACEPOINT;
+    if (is_cpu_pmu(pmu) && std::ranges::count_if(all, is_cpu_pmu) == 1) return PERF_TYPE_RAW;
+    return std::nullopt;
+}
+
 }  // namespace
 
 bool is_offered_pmu(const std::filesystem::path& folder) {
@@ -105,7 +118,8 @@ Offer make_offer(const std::vector<proto::Pmu>& pmus, const std::filesystem::pat
     Offer offer = own_pmus(pmus, sysfs, notes);
     // A driver of ours that has taken its device from the kernel's has the same name and encodings.
     for (const proto::Pmu& pmu : pmus) {
-        const auto type = read_number<std::uint32_t>(sysfs / pmu_folder / pmu.name / "type");
+        auto type = read_number<std::uint32_t>(sysfs / pmu_folder / pmu.name / "type");
+        if (!type) type = fixed_type_of(pmu, pmus);
         if (!pmu.emulated && type && *type < preload::first_type)
             offer.push_back({pmu, pmu.name, *type, pmu.cpus});
     }

@@ -89,7 +89,7 @@ class Client(Closing):
 
     def next_notification(self, timeout: float) -> Message | None:
         """The oldest `sample` or `lost`, with its `method` and `params`, or None after `timeout` seconds."""
-        return self._connection.notification(lambda each: each["method"] != "reading", timeout)
+        return self._connection.notification(lambda each: bool(each["method"] != "reading"), timeout)
 
     def _handles_of(self, events: Iterable[Event]) -> list[int]:
         # Another connection uses the same numbers for other events, so a mix-up would give a wrong count.

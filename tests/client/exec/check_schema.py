@@ -1,6 +1,7 @@
 """Holds proto/schema.json against the messages of a real daemon at $PERFCORE_SOCKET.
 
-The daemon is on the manual clock, with a CPU PMU and Grace's; protocol_test.cpp has its configuration.
+The daemon is on the manual clock, with a CPU PMU and Grace's; protocol_test.cpp has its configuration. Another,
+at $HOST_SOCKET, has the real machine.
 """
 
 import json
@@ -137,6 +138,11 @@ class Schema(unittest.TestCase):
         cls.daemon = Recorder(connection)
         use_every_method(cls.daemon)
         provoke_every_error(cls.daemon)
+        with socket.socket(socket.AF_UNIX) as to_host:
+            to_host.connect(os.environ["HOST_SOCKET"])
+            host = Recorder(to_host)
+            host("open_direct", event="page-faults:u", pid=os.getpid(), read_format=["id"], rdpmc=True)
+            cls.daemon.record += host.record
 
     def real(self, name: str) -> Any:
         return next(message for each, message in self.daemon.record if each == name)

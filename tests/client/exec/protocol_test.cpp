@@ -6,6 +6,7 @@
 
 #include "daemon/rpc/methods.hpp"
 #include "tests/support/manual.hpp"
+#include "tests/support/needs.hpp"
 #include "tests/support/perf_runs.hpp"
 
 namespace perfcore::testing {
@@ -38,8 +39,10 @@ TEST_CASE("Real messages are those of the schema") {
                                                   "[[policy]]\npmu = 'nvidia_scf_pmu_0'\n"
                                                   "write_limit = { writes = 1000, per = '100ms' }\n"});
     REQUIRE_FALSE(machine.reload("nonsense"));  // so that status has a finding
-    const Finished checked =
-        run_client(machine, {"/usr/bin/python3", PERFCORE_SOURCE_DIR "/tests/client/exec/check_schema.py"});
+    const TestDaemon host({"", ""});
+    NEEDS_KERNEL(host)
+    const Finished checked = run_client(machine, {"HOST_SOCKET=" + host.socket(), "/usr/bin/python3",
+                                                  PERFCORE_SOURCE_DIR "/tests/client/exec/check_schema.py"});
     INFO(checked.output());
     CHECK(checked.status == 0);
     CHECK_THAT(checked.err, has_text("\nOK\n"));
