@@ -78,6 +78,7 @@ bool Channel::begin_request() {
     }
     input_.tidy();
     count_buffers();
+    if (!job_ && !has_input()) passed_leader().drop();
     return begun;
 }
 

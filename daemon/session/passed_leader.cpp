@@ -1,5 +1,6 @@
 #include "daemon/session/passed_leader.hpp"
 
+#include <system_error>
 #include <thread>
 
 #include "base/error.hpp"
@@ -17,14 +18,23 @@ void PassedLeader::receive(FileDescriptor passed) {
         return;
     }
     // To close a file of FUSE takes as long as its owner likes. Each user can hold up one thread in that way.
-    auto stray =
+    const auto stray =
         service_.accounts().stray_descriptors.add(peer_.uid, std::make_shared<int>(passed.release()));
-    std::thread([fd = std::move(stray)] { ::close(*fd); }).detach();
+    try {
+        std::thread([stray] { ::close(*stray); }).detach();
+    } catch (const std::system_error&) {
+        ::close(*stray);
+    }
+}
+
+void PassedLeader::drop() {
+    leader_ = {};
+    as_descriptor_ = {};
 }
 
 FileDescriptor PassedLeader::take(std::uint64_t id) {
     FileDescriptor leader = std::move(leader_);
-    as_descriptor_ = {};
+    drop();
     if (leader && service_.host().kernel.direct_id(leader.get()) == id) return leader;
     throw Refusal(
         EBADF,

@@ -20,6 +20,8 @@ public:
     void receive(FileDescriptor passed);
     /// Refuses with EBADF unless the last one is the event with this id.
     FileDescriptor take(std::uint64_t id);
+    /// For one that no request has taken.
+    void drop();
 
 private:
     Service& service_;

@@ -16,6 +16,8 @@ namespace {
 const std::string kills_script = "kill -0 $$; kill -0 $$; kill -CONT $$";
 const std::string kill_counts = "-e syscalls:sys_enter_kill ";
 const std::string killer = " sh -c '" + kills_script + "'";
+// With -I, perf 6.1 counts nothing if the command has ended before it first looks.
+const std::string slow_killer = " sh -c '" + kills_script + "; sleep 0.5'";
 
 struct Usage {
     std::string options;  ///< The long names of those that it tries, with spaces between them.
@@ -49,10 +51,10 @@ const std::vector<Usage> usages{
     {"control",
      kill_counts +
          "-D -1 --control fd:5,6 sh -c 'echo enable >&5; read a <&6; kill -0 $$' 5<>$D/ctl 6<>$D/ack"},
-    {"interval-print summary", kill_counts + "-I 5000 --summary" + killer},
-    {"no-csv-summary", kill_counts + "-I 5000 --summary --no-csv-summary" + killer},
+    {"interval-print summary", kill_counts + "-I 5000 --summary" + slow_killer},
+    {"no-csv-summary", kill_counts + "-I 5000 --summary --no-csv-summary" + slow_killer},
     {"interval-count", kill_counts + "-I 100 --interval-count 2 -p $IDLE"},
-    {"interval-clear", kill_counts + "-I 5000 --interval-clear" + killer + " >$D/out; cat $D/out >&2"},
+    {"interval-clear", kill_counts + "-I 5000 --interval-clear" + slow_killer + " >$D/out; cat $D/out >&2"},
     {"pid per-thread", kill_counts + "--per-thread -p $IDLE true"},
     {"tid", kill_counts + "-t $IDLE true"},
     {"cgroup all-cpus", kill_counts + "-e cs -a -G $CGROUP true"},

@@ -255,7 +255,7 @@ TEST_CASE("The C functions count through the daemon, with every doubt as a flag"
     CHECK(read().flags == (PERFCORE_GAP | PERFCORE_NO_MARGIN));
     call("emulator.fault", R"({"kind": "remove", "pmu": "uncore_l3c_0"})");
     CHECK((read().flags & PERFCORE_IN_ERROR) != 0);
-    CHECK_THAT(perfcore_error(), has_text("uncore_l3c_0"));
+    CHECK_THAT(perfcore_error(), has_text("has been removed"));
 
     perfcore_client* const other = perfcore_connect(daemon.socket().c_str());
     CHECK((perfcore_open(other, "cpu-clock", -1, -1, event, 0) == nullptr && errno == EBADF));

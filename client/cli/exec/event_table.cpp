@@ -11,6 +11,7 @@
 #include "client/cli/common/interrupts.hpp"
 #include "client/cli/counting/flags.hpp"
 #include "client/cli/counting/start.hpp"
+#include "client/cli/exec/direct.hpp"
 
 namespace perfcore::cli::exec {
 
@@ -24,7 +25,10 @@ EventTable::EventTable(client::Client daemon, Offer offer, Notes& notes, int sig
 EventTable::Result EventTable::serve(const preload::Request& request, int caller, FileDescriptor passed) {
     using Call = preload::Request::Call;
     release_closed();  // perf closes and reopens at once, and the old events must not compete with the new.
-    if (request.call == Call::open_direct) return open_direct(request.open, caller, passed);
+    if (request.call == Call::open_direct) {
+        auto [error, descriptor] = open_direct(daemon_, offer_, notes_, request.open, caller, passed);
+        return {.error = error, .descriptor = std::move(descriptor)};
+    }
     const auto found = std::ranges::find(entries_, request.event, &Entry::pipe_id);
     Entry* entry = found != entries_.end() ? &*found : nullptr;
     if (entry == nullptr && (request.event || request.call != Call::open)) return {preload::not_an_event};
@@ -161,32 +165,6 @@ EventTable::Result EventTable::open(const preload::Open& open, const Entry* lead
     entry.pipe = std::move(pipe);
     entries_.push_back(std::move(entry));
     return {};
-}
-
-// A program falls back on the kernel's errno, as perf does to user mode. So only a refusal that the kernel
-// would have given root takes its place.
-EventTable::Result EventTable::open_direct(const preload::Open& open, int caller,
-                                           const FileDescriptor& leader) {
-    const perf_event_attr attr = attr_of(open);
-    const std::uint32_t type = preload::pmu_type_of(attr);
-    const OfferedPmu* const offered = find_pmu(offer_, type, open.cpu);
-    if (offered == nullptr)
-        return {type == PERF_TYPE_HARDWARE || type == PERF_TYPE_RAW ? ENOENT : open.kernels_errno};
-    if (open.group_fd != -1 && !leader) return {ENFILE};
-    try {
-        proto::OpenRequest request = request_for(open, offered->pmu, caller);
-        request.cpu = open.cpu;
-        const proto::DirectOptions options{.read_format = client::read_format_names(attr.read_format)};
-        return {.descriptor = FileDescriptor(daemon_.open_direct(request, options, leader.get()))};
-    } catch (const Refusal& refusal) {
-        notes_.say("{}", refusal.what());
-        return {open.kernels_errno};
-    } catch (const client::Error& refusal) {
-        // perf probes with these two, and reports them itself.
-        if (refusal.code() != EINVAL && refusal.code() != ENOENT) notes_.say("{}", refusal.what());
-        const bool daemon_cannot = refusal.code() == ENOSYS || refusal.code() == ECONNRESET;
-        return {daemon_cannot ? open.kernels_errno : refusal.code()};
-    }
 }
 
 EventTable::Result EventTable::control(Entry& entry, std::uint32_t command, std::uint64_t argument) {

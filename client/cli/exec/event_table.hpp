@@ -56,7 +56,6 @@ private:
     bool repeats_another(const Entry& entry) const;
 
     Result open(const preload::Open& open, const Entry* leader, int caller, FileDescriptor pipe);
-    Result open_direct(const preload::Open& open, int caller, const FileDescriptor& leader);
     Result control(Entry& entry, std::uint32_t command, std::uint64_t argument);
     void disable(Entry& entry, client::Scope scope);
     Result read(const Entry& entry);

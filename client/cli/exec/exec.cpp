@@ -103,6 +103,7 @@ Ending run(const DaemonOptions& where, const ExecOptions& options) {
         broker.serve_until(child.fd());
         ending = child.take_signal();
     }
+    if (ending->status != 0) notes.explain_failure();
     return *ending;
 }
 

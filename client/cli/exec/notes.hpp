@@ -20,8 +20,15 @@ public:
         if (is_new) std::fputs(line->c_str(), stderr);
     }
 
+    /// For a refusal that the command may well have expected. It is said only by `explain_failure`.
+    void hold(std::string sentence) { held_.insert(std::move(sentence)); }
+    void explain_failure() {
+        for (const std::string& sentence : held_) say("{}", sentence);
+    }
+
 private:
     std::set<std::string> said_;
+    std::set<std::string> held_;
 };
 
 }  // namespace perfcore::cli::exec

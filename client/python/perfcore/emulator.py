@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import errno
 import os
+import shutil
 import subprocess
 import tempfile
 import weakref
-from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE
 
 from perfcore.client import Client
 from perfcore.connection import Error
 from perfcore.counts import nanoseconds
+
+# The shell ends the daemon at a line or at the end of its input, so also if this process is killed.
+_KEEPER = '"$@" & exec >&-; read _; kill $!; wait; rm -rf "$0"'
+
+
+def _end(keeper: subprocess.Popen[bytes], owner: int) -> None:
+    if os.getpid() == owner:  # A child of fork leaves its parent's daemon alone.
+        keeper.communicate(b"\n")
 
 
 class Emulator(Client):
@@ -30,31 +39,27 @@ class Emulator(Client):
         manual_clock: bool = True,
         program: str | os.PathLike[str] = "perfcored",
     ) -> None:
-        with ExitStack() as on_failure:
-            folder = Path(on_failure.enter_context(tempfile.TemporaryDirectory(prefix="perfcore-")))
-            self.socket = folder / "socket"
-            (folder / "config.toml").write_text(config, encoding="utf-8")
-            command = [program, "--private", "--emulate", machine, "--socket", self.socket]
-            command += ["--config", folder / "config.toml", "--clock", "manual" if manual_clock else "real"]
-            with (folder / "log").open("wb") as log:
-                try:
-                    daemon = subprocess.Popen(
-                        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log
-                    )
-                except OSError as error:
-                    raise Error(
-                        error.errno or errno.EIO,
-                        f"Cannot run '{program}': {error.strerror}. Install perfcored, or give its path.",
-                    ) from None
-            on_failure.enter_context(daemon)
-            on_failure.callback(daemon.terminate)
-            if daemon.stdout is None or not daemon.stdout.readline():
-                daemon.wait()
-                raise Error(
-                    errno.EINVAL, (folder / "log").read_text(encoding="utf-8", errors="replace").strip()
-                )
+        if not shutil.which(program):
+            raise Error(
+                errno.ENOENT, f"There is no program '{program}'. Install perfcored, or give its path."
+            )
+        folder = Path(tempfile.mkdtemp(prefix="perfcore-"))
+        self.socket = folder / "socket"
+        (folder / "config.toml").write_text(config, encoding="utf-8")
+        command = [program, "--private", "--emulate", machine, "--socket", self.socket]
+        command += ["--config", folder / "config.toml", "--clock", "manual" if manual_clock else "real"]
+        with (folder / "log").open("wb") as log:
+            keeper = subprocess.Popen(
+                ["/bin/sh", "-c", _KEEPER, folder, *command], stdin=PIPE, stdout=PIPE, stderr=log
+            )
+        self._end_daemon = weakref.finalize(self, _end, keeper, os.getpid())
+        try:
+            if keeper.stdout is None or not keeper.stdout.readline():
+                raise Error(errno.EINVAL, (folder / "log").read_text("utf-8", errors="replace").strip())
             super().__init__(self.socket)
-            self._end_daemon = weakref.finalize(self, on_failure.pop_all().close)
+        except BaseException:
+            self._end_daemon()
+            raise
 
     def close(self) -> None:
         super().close()

@@ -66,7 +66,7 @@ class RegionCounter(Closing):
             raise Error(
                 errno.EINVAL, "A region counter counts only the thread that made it. Make one in each thread."
             )
-        leader = self._members[0].fileno()
+        leader = self._leader()
         self._depth += 1
         try:
             fcntl.ioctl(leader, _ENABLE)
@@ -96,8 +96,13 @@ class RegionCounter(Closing):
             for nth, event in enumerate(self._events)
         }
 
+    def _leader(self) -> int:
+        if self._members[0].closed:
+            raise Error(errno.EBADF, "This region counter is closed. Read it within its `with`.")
+        return self._members[0].fileno()
+
     def _read_words(self) -> tuple[int, ...]:
-        data = os.read(self._members[0].fileno(), self._words.size)
+        data = os.read(self._leader(), self._words.size)
         if not data:
             raise Error(errno.EBUSY, "The pinned group has lost its counters. Free some, or do not pin it.")
         if len(data) < self._words.size:

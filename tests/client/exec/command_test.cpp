@@ -86,7 +86,7 @@ TEST_CASE("The command keeps its arguments and the user's own preload") {
 
 TEST_CASE("The preload library exports only its hooks") {
     const Finished symbols = run({"nm", "-D", "--defined-only", "--format=just-symbols", preload_library});
-    CHECK(symbols.out == "__read_chk\nioctl\nread\nsyscall\n");
+    CHECK(symbols.out == "__read_chk\nfopen\nioctl\nread\nsyscall\n");
     CHECK_THAT(run({"readelf", "-d", preload_library}).out, has_text("libc.so") && !has_text("san.so"));
 }
 
@@ -121,7 +121,7 @@ TEST_CASE_METHOD(SmallSysfs, "An inner exec hides the PMUs of an outer one") {
 TEST_CASE_METHOD(SmallSysfs, "The kernel's PMUs are not offered a second time") {
     const Finished host = exec({}, "echo *");
     CHECK(host.out == "cpu uncore_l3c_7\n");
-    CHECK_THAT(host.err, has_text("all events go to the kernel"));
+    CHECK(host.err.empty());
 }
 
 TEST_CASE("perf counts an event of every PMU of every shipped machine") {

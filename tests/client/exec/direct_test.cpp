@@ -123,6 +123,7 @@ TEST_CASE("perf is refused, with the reason, whatever the entry does not grant")
         {"direct = true", "stat -e faults:ue true", "exclusive = true"},
         {"direct = true\nkernel = true", "stat -e tracepoint/config=1/ true", "tracepoints = true"},
         {"direct = true", "stat -e faults:u -p 1 true", "could trace"},
+        {"direct = true", "stat -e mem:0x1000:w true", "breakpoints"},
         {"direct = true", "record -e cpu-clock:u true", "cannot sample"},
         {"direct = true\n[limits]\nmax_events = 2", "stat -e faults:u,cs:u,task-clock:u true", "max_events"},
     }));
@@ -132,6 +133,21 @@ TEST_CASE("perf is refused, with the reason, whatever the entry does not grant")
     INFO(finished.output());
     CHECK(finished.status != 0);
     CHECK_THAT(finished.err, has_text(note));
+}
+
+TEST_CASE("Where the kernel allows user mode, perf falls back to it as it would without the daemon") {
+    NEEDS_ROOT()
+    const Container container(GENERATE(as<std::string>{}, nobodys_entry,
+                                       nobodys_direct + "kernel = true\n[limits]\nmax_events = 1\n"));
+    for (const std::string line : {"perf stat -x\\; -e faults,cs true", "perf record -B -N -e cpu-clock true",
+                                   "perf stat -x\\; -a -e faults true"}) {
+        const std::string as_nobody = "setpriv --reuid=nobody --regid=nogroup --clear-groups ";
+        const Finished native = run(container.as_root(as_nobody + line));
+        const Finished ours = run(container.as_root(fmt::format("{}perfcore exec -- {}", as_nobody, line)));
+        CAPTURE(line, native.err, ours.err);
+        CHECK((ours.status == 0) == (native.status == 0));
+        CHECK((ours.err.find("# perfcore: ") == std::string::npos) == (native.status == 0));
+    }
 }
 
 TEST_CASE("A program's own calls get a descriptor that acts as the kernel's") {

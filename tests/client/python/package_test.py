@@ -11,6 +11,8 @@ import struct
 import subprocess
 import sys
 import threading
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,6 +30,20 @@ def touch(pages: int) -> None:
         memory.madvise(mmap.MADV_NOHUGEPAGE)
         for page in range(pages):
             memory[page * mmap.PAGESIZE] = 1
+
+
+def state_of(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+    except (FileNotFoundError, ProcessLookupError):
+        return "Z"
+
+
+def wait_until(is_done: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 60
+    while not is_done():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def test_an_event_counts_and_ends_with_its_scope(perfcore_emulator: Emulator) -> None:
@@ -106,11 +122,12 @@ def test_a_lost_daemon_fails_every_later_call(perfcore_emulator: Emulator, endin
     pid = perfcore_emulator.call("status")["pid"]
     with perfcore.Client(patience=2) as client, client.open("cycles") as event:
         os.kill(pid, ending)
-        os.waitid(os.P_PID, pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+        wait_until(lambda: state_of(pid) in "TZ")
         for _ in range(2):
             with pytest.raises(perfcore.Error) as lost:
                 event.read()
-            os.kill(pid, signal.SIGCONT)
+            if ending == signal.SIGSTOP:
+                os.kill(pid, signal.SIGCONT)
             assert lost.value.errno == code
 
 
@@ -118,6 +135,20 @@ def test_the_emulator_leaves_nothing_behind() -> None:
     with Emulator() as emulator:
         pid = emulator.call("status")["pid"]
     assert not Path(f"/proc/{pid}").exists() and not emulator.socket.parent.exists()
+
+
+def test_the_emulator_outlives_a_child_of_fork_and_not_its_owner() -> None:
+    program = """
+import os, sys, perfcore
+emulator = perfcore.Emulator()
+if os.fork() == 0:
+    sys.exit()
+os.wait()
+print(perfcore.Client(emulator.socket).call("status")["pid"], emulator.socket.parent, flush=True)
+os._exit(0)
+"""
+    pid, folder = subprocess.check_output([sys.executable, "-B", "-c", program], text=True).split()
+    wait_until(lambda: state_of(int(pid)) == "Z" and not Path(folder).exists())
 
 
 def test_a_region_counts_its_own_scopes_and_thread() -> None:
@@ -136,6 +167,8 @@ def test_a_region_counts_its_own_scopes_and_thread() -> None:
         assert counter.read()["page-faults:u"].time_enabled == 0
         with ThreadPoolExecutor() as pool, pytest.raises(perfcore.Error, match="each thread"):
             pool.submit(counter.measure().__enter__).result()
+    with pytest.raises(perfcore.Error, match="closed"):
+        counter.read()
     with pytest.raises(perfcore.Error, match="Did you mean"):
         perfcore.RegionCounter("task-clock:u", "page-fault")
     assert len(os.listdir("/proc/self/fd")) == descriptors

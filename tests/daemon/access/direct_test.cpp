@@ -328,6 +328,9 @@ TEST_CASE("A member must bring its leader's descriptor, and no other file stays 
     CHECK_THAT(join(-1), has_text("EBADF") && has_text("SCM_RIGHTS"));
     CHECK_THAT(join(other.fd.get()), has_text("EBADF"));
 
+    CHECK_THAT(open_direct(*client, "cs:u", {{"typo", 1}}, leader.fd.get()).verdict, has_text("EINVAL"));
+    CHECK(descriptors_of_kind(daemon, "perf_event") == 0);
+
     int ends[2];
     REQUIRE(::pipe2(ends, O_CLOEXEC) == 0);
     const FileDescriptor reading(ends[0]);

@@ -90,6 +90,9 @@ class CpuPmu(unittest.TestCase):
         self.assertIn("Failed adding", self.as_nobody(papi).out)
         with Daemon(self.guest, DIRECT + "pinned = true\n"):
             ours = count_in(self.as_nobody(f"perfcore exec -- {papi}"))
+        # At level 3 PAPI gives up even for root.
+        self.addCleanup(self.guest.run, "echo 3 >/proc/sys/kernel/perf_event_paranoid")
+        self.guest.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
         roots = count_in(self.guest.attempt(papi))
         print(f"\n  PAPI: {ours}, and for root {roots}", end=" ")
         self.assertAlmostEqual(ours / roots, 1, delta=0.005)
