@@ -137,7 +137,8 @@ void RegionCounter::start() {
 
 // A child of fork shares the events, and must not stop them for its parent as it leaves the scope.
 void RegionCounter::stop() noexcept {
-    if (!group_ || group_->starts == 0 || --group_->starts > 0) return;
+    if (!group_ || group_->starts == 0) return;
+    if (--group_->starts > 0) return;
     if (group_->thread == this_thread() || group_->process == ::getpid())
         ::ioctl(group_->leader(), PERF_EVENT_IOC_DISABLE, 0);
 }

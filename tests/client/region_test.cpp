@@ -276,10 +276,11 @@ TEST_CASE_METHOD(RegionRig, "The region example in docs/library.md runs") {
 
 TEST_CASE_METHOD(RegionRig, "The Python package passes its own tests") {
     NEEDS_KERNEL(daemon)
-    const auto tested = run({"env", our_programs_first, "PYTHONPATH=" PERFCORE_SOURCE_DIR "/client/python",
+    const std::string source = PERFCORE_SOURCE_DIR;
+    const auto tested = run({"env", our_programs_first, "PYTHONPATH=" + source + "/client/python",
                              "PERFCORE_SOCKET=" + daemon.socket(), "/usr/bin/python3", "-B", "-m", "pytest",
                              "-p", "perfcore.pytest_plugin", "-p", "no:cacheprovider", "-W", "error",
-                             PERFCORE_SOURCE_DIR "/tests/client/python"});
+                             source + "/tests/client/python"});
     INFO(tested.output());
     CHECK(tested.status == 0);
     CHECK_THAT(tested.out, has_text(" passed") && !has_text("skipped"));
