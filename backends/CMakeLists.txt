@@ -9,4 +9,4 @@ perfcore_library(perfcore_drivers
   FOLDERS . coresight cxl described emu_cpu intel_uncore power software thunderx2
   PUBLIC perfcore_bus perfcore_data
   PRIVATE perfcore_description)
-perfcore_library(perfcore_discovery FOLDERS discovery PUBLIC perfcore_base PRIVATE perfcore_drivers perfcore_host)
+perfcore_library(perfcore_discovery FOLDERS discovery PUBLIC perfcore_base PRIVATE perfcore_description perfcore_drivers perfcore_host)

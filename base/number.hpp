@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <concepts>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -15,6 +16,12 @@ std::optional<Number> number_in(std::string_view text, std::same_as<int> auto...
     const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base...);
     if (error != std::errc{} || end != text.end()) return std::nullopt;
     return number;
+}
+
+/// The same for one in decimal, or in hexadecimal after 0x.
+inline std::optional<std::uint64_t> integer_in(std::string_view text) {
+    return text.starts_with("0x") ? number_in<std::uint64_t>(text.substr(2), 16)
+                                  : number_in<std::uint64_t>(text);
 }
 
 }  // namespace perfcore

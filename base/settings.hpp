@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -56,6 +57,16 @@ public:
     std::filesystem::path path() const;
     /// The index of the word that this is, in any case.
     std::size_t choice(const std::vector<std::string>& words) const;
+    /// The item whose `name` this is. Refuses a name that two of them have.
+    template <typename Item>
+    const Item& choose_from(const std::vector<Item>& items) const {
+        std::vector<std::string> names;
+        for (const Item& item : items) names.push_back(item.name);
+        const Item& chosen = items[choice(names)];
+        if (std::ranges::count(names, chosen.name) > 1)
+            reject("a plug-in has taken the name '" + chosen.name + "' a second time; rename it there.");
+        return chosen;
+    }
     const List& list() const;
 
     /// A table's entries, in the order written.

@@ -19,7 +19,7 @@ std::vector<Outcome> replay(const Trace& trace, std::span<const std::size_t> ord
     ManualClock clock;
     const auto kernel = host::real_kernel();  // which an emulated machine never calls
     const daemon::Hardware hardware(configuration, clock, {*kernel});
-    const auto& [driver, model] = hardware.find("emu_cpu");
+    const auto& [driver, model, accesses] = hardware.find("emu_cpu");
     Core core(clock, hardware.machine());
     ManagedPmu& pmu = core.add_pmu(*driver, policy, false);
 

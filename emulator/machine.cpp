@@ -7,7 +7,7 @@
 
 namespace perfcore::emulator {
 
-EmulatedMachine::EmulatedMachine(const Setting& description, Clock& clock, ModelMaker make_model)
+EmulatedMachine::EmulatedMachine(const Setting& description, Clock& clock, const ModelMaker& make_model)
     : clock_(clock), started_(clock.now()) {
     description.allow_only({"sockets", "models", "junk", "faults", "cpuid", "constants"});
     if (const Setting* id = description.find("cpuid")) cpu_id_ = id->text();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -17,10 +18,11 @@ namespace perfcore::emulator {
 /// CPUs, tasks that do what they are told, and device models. Bad requests are Refusals.
 class EmulatedMachine final : public Machine {
 public:
-    using ModelMaker = std::unique_ptr<Model> (*)(const Setting& description, EmulatedMachine& machine);
+    using ModelMaker =
+        std::function<std::unique_ptr<Model>(const Setting& description, EmulatedMachine& machine)>;
 
     /// From the `[emulator]` table. Models need their machine, so it is told how to make them.
-    EmulatedMachine(const Setting& description, Clock& clock, ModelMaker make_model);
+    EmulatedMachine(const Setting& description, Clock& clock, const ModelMaker& make_model);
 
     std::span<const Cpu> cpus() const override { return cpus_; }
     int socket_of(Cpu cpu) const override { return processors_.at(cpu).socket; }
@@ -43,6 +45,7 @@ public:
     /// The model that a setting names.
     Model& model(const Setting& name) const;
     Model& model(const std::string& name) const;
+    bool has_model(const std::string& name) const { return models_.contains(name); }
     /// Refuses a CPU that does not exist or is offline.
     void require_cpu(Cpu cpu) const;
 
@@ -98,6 +101,12 @@ private:
     std::uint64_t births_ = 0;
     TaskObserver* observer_ = nullptr;
     std::map<std::string, std::unique_ptr<Model>> models_;
+};
+
+/// What the `type` of an entry of `[emulator.models]` can name.
+struct ModelType {
+    std::string name;
+    EmulatedMachine::ModelMaker make;
 };
 
 }  // namespace perfcore::emulator

@@ -14,6 +14,7 @@
 #include "core/driver/mmio.hpp"
 #include "core/driver/numbered.hpp"
 #include "emulator/outage.hpp"
+#include "proto/events/catalog.hpp"
 
 namespace perfcore::emulator {
 
@@ -63,6 +64,9 @@ public:
     virtual bus::Mmio* mmio(std::optional<Cpu> /*cpu*/) { return nullptr; }
     virtual bus::Msrs* msrs(Cpu /*cpu*/) { return nullptr; }
     virtual bus::Sprs* sprs(Cpu /*cpu*/) { return nullptr; }
+
+    /// Its own names for its events, if it has any, for when no driver gives them.
+    virtual const events::Catalog* catalog() const { return nullptr; }
 
     /// In the units that a client reads. Refuses a rate that the hardware could not reach.
     virtual void set_rate(const Signal& signal, double per_second) = 0;

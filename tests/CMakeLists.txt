@@ -38,6 +38,7 @@ perfcore_test(policy FOLDERS core/policy PRIVATE perfcore_test_daemon)
 perfcore_test(policy-in-process FOLDERS core/policy/in_process PRIVATE perfcore_service)
 
 perfcore_test(contract FOLDERS backends/contract PRIVATE perfcore_service)
+perfcore_loads_plugins(test-contract)
 perfcore_test(drivers
   FOLDERS backends/coresight backends/cxl backends/described backends/intel_uncore backends/power
   PRIVATE perfcore_description perfcore_drivers perfcore_emulator perfcore_test_daemon)
@@ -50,6 +51,8 @@ perfcore_test(real FOLDERS backends/real PRIVATE perfcore_service perfcore_test_
 perfcore_test(proto FOLDERS proto proto/events PRIVATE perfcore_events perfcore_proto)
 
 perfcore_test(daemon FOLDERS daemon PRIVATE perfcore_test_daemon RUNS perfcore)
+perfcore_test(bring-up FOLDERS daemon/bring_up PRIVATE perfcore_test_daemon RUNS mailbox perfcore)
+target_compile_definitions(test-bring-up PRIVATE PERFCORE_PLUGIN_FILE="$<TARGET_FILE:mailbox>")
 perfcore_test(access FOLDERS daemon/access PRIVATE perfcore_service perfcore_test_daemon RUNS perfcore)
 
 perfcore_test(client

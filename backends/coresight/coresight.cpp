@@ -140,9 +140,11 @@ std::vector<Cpu> associated_cpus(const Probe& probe) {
 DevicePmus probe(const Probe& probe) {
     probe.device.allow_only({"driver", "bus", "socket", "cpus", "page1", "atomic", "identity", "node", "hid",
                              "index", "peak_rate"});
+    const std::uint32_t page1 = page1_of(probe.device);
     const auto window =
-        probe.buses.open_mmio(probe.device.at("bus"), {.bytes = page1_of(probe.device) + page_bytes});
-    Device device{.layout = Layout::read(*window, page1_of(probe.device), probe.device.flag("atomic")),
+        probe.buses.open_mmio(probe.device.at("bus"),
+                              {.bytes = page1 + page_bytes, .used = {{0, page_bytes}, {page1, page_bytes}}});
+    Device device{.layout = Layout::read(*window, page1, probe.device.flag("atomic")),
                   .identity = identity_of(probe.device, *window),
                   .associated_cpus = associated_cpus(probe)};
     device.vendor = vendor_of(probe, device.identity, device.associated_cpus.front());

@@ -4,7 +4,7 @@
 
 namespace perfcore::described {
 
-/// A memory-mapped PMU that a file describes. See docs/described.md.
+/// A PMU that a file describes. See docs/described.md.
 DevicePmus probe(const Probe& probe);
 
 }  // namespace perfcore::described

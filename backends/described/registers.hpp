@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "backends/described/description/description.hpp"
@@ -19,29 +20,57 @@ struct Edit {
 /// One edit for each register that the assignments touch, in the order of their first mention.
 std::vector<Edit> edits_for(const std::vector<Assignment>& assignments);
 
+/// For each of a description's windows, the copies that the device has of it. They are all written alike, and
+/// their counters are added up.
+using Windows = std::vector<std::vector<std::shared_ptr<bus::Mmio>>>;
+
 /// A described device's registers, each accessed at its own width.
 class Registers {
 public:
-    Registers(const Description& description, std::shared_ptr<bus::Mmio> window, WriteMeter& meter)
-        : layout_(description.registers), window_(std::move(window), meter) {}
+    Registers(const Description& description, const Windows& windows, WriteMeter& meter);
 
+    /// Of the first copy.
+    std::uint64_t read_whole(Offset offset) { return read_whole(offset, copies_of(offset).front()); }
     std::uint64_t read(const Field& field) { return field.value_in(read_whole(field.offset)); }
-    /// As a count that goes up, whichever way the counter does.
-    std::uint64_t read(const Counter& counter);
-    Control read_control(const char* name, const Field& field);
-    /// False if it is on, or cannot be read.
-    bool is_seen_off(const Switch& each) { return each.shown_off && holds(*each.shown_off); }
 
-    /// Makes at most one write, which leaves the register's other bits as they are.
-    void write(const Edit& edit);
+    struct CounterValue {
+        std::uint64_t sum = 0;
+        std::uint64_t largest = 0;  ///< of any one copy
+    };
+    /// As a count that goes up, whichever way the counter does.
+    CounterValue read(const Counter& counter);
+    Control read_control(const char* name, const Field& field);
+    /// False if it is on, or cannot be read. A device that reads 0 is not on, unless 0 turns it on.
+    bool is_seen_off(const Switch& each);
+    /// Refuses a device that fails one of the description's checks, with EIO.
+    void check_identity();
+    /// Reads each register that the driver would read at some time.
+    void read_all();
+
+    /// Leaves the register's other bits as they are, and writes nothing if these have their values already.
+    void write(const Edit& edit) { write(edit, copies_of(edit.offset), false); }
+    /// Returns whether that copy is the last.
+    bool write_to_one(const Edit& edit, std::size_t copy);
     void write(const Assignment& assignment) { write(edits_for({assignment}).front()); }
+    void write(const std::vector<Assignment>& assignments);
+    /// Makes every write, in order, and refuses with ETIMEDOUT if a wait is in vain.
+    void run(const Sequence& steps);
+
+    std::size_t copies(Offset offset) const { return windows_[window_number(offset)].size(); }
+    Writes cost_of(const Assignment& assignment) const { return {copies(assignment.field.offset)}; }
+    Writes cost_of(const std::vector<Assignment>& assignments) const;
+    Writes cost_of(const Sequence& steps) const;
 
 private:
-    bool holds(const Assignment& assignment) { return read(assignment.field) == assignment.value; }
-    std::uint64_t read_whole(Offset offset);
+    std::size_t window_number(Offset offset) const;
+    std::vector<MeteredMmio>& copies_of(Offset offset) { return windows_[window_number(offset)]; }
+    Offset within_window(Offset offset) const { return offset - description_.window_of(offset).first; }
+    std::uint64_t read_whole(Offset offset, bus::Mmio& copy);
+    void write(const Edit& edit, std::span<MeteredMmio> copies, bool always);
+    void await(const Step& step);
 
-    const std::map<Offset, Register>& layout_;
-    MeteredMmio window_;
+    const Description& description_;
+    std::vector<std::vector<MeteredMmio>> windows_;
 };
 
 }  // namespace perfcore::described

@@ -9,15 +9,29 @@ namespace perfcore::described {
 std::uint64_t WrapWatch::read(const Counter& counter, Registers& registers, const Clock& clock,
                               bool may_write) {
     const auto flag_is_set = [&] {
-        return counter.overflow && registers.read(counter.overflow->status) != 0;
+        return counter.overflow && registers.copies(counter.offset) == 1 &&
+               registers.read(counter.overflow->status) != 0;
     };
 
     // The flag is read before the value, so that a wrap which set it shows in the value. For a baseline it is
     // read after, so that no earlier wrap sets it unseen.
     const Time started = clock.now();
     bool flagged = last_ && flag_is_set();
-    const std::uint64_t value = registers.read(counter);
+    const auto shown = registers.read(counter);
+    const std::uint64_t value = shown.sum;
+    // A device that is reset or powered down shows a value that could also be a wrap's.
+    if ((last_ && value < last_->value) || value == 0 || shown.largest == low_bits(counter.bank->width))
+        registers.check_identity();
+    if (last_ && value < last_->value && counter.bank->at_max != Bank::AtMax::wrap &&
+        registers.copies(counter.offset) == 1) {
+        throw Refusal(EIO,
+                      "The counter at {:#x} went back from {:#x} to {:#x}, and it does not wrap; check that "
+                      "nothing else "
+                      "writes to the device, and at_max in the bank at {}.",
+                      counter.offset, last_->value, value, counter.bank->origin);
+    }
     if (last_) {
+        check_motion(counter, shown, clock.now() - last_->not_before);
         check_flag(counter, value, flagged, clock.now() - last_->not_before);
     } else {
         flag_explained_ = flagged = flag_is_set();
@@ -29,6 +43,25 @@ std::uint64_t WrapWatch::read(const Counter& counter, Registers& registers, cons
         flag_explained_ = false;
     }
     return value;
+}
+
+// A counter that wraps can be at its largest value by chance. So it must also have fallen well behind its own
+// rate, and one that is narrow enough for that to happen now and then must still be there at the next
+// reading.
+void WrapWatch::check_motion(const Counter& counter, Registers::CounterValue value, Duration at_most) {
+    const Bank& bank = *counter.bank;
+    const auto step = static_cast<double>((value.sum - last_->value) & low_bits(bank.width));
+    const double seconds = std::chrono::duration<double>(at_most).count();
+    const bool lags = per_second_ * seconds > (1.25 * step) + 16;
+    const bool is_at_max = value.largest == low_bits(bank.width);
+    if (is_at_max && lags && (bank.width >= 24 || step == 0)) {
+        throw Refusal(
+            EOVERFLOW,
+            "The counter at {:#x} has stopped at all ones, so its count would be too low; if it saturates, "
+            "give at_max and restart in the bank at {}.",
+            counter.offset, bank.origin);
+    }
+    if (step > 0 && seconds > 0) per_second_ = step / seconds;
 }
 
 void WrapWatch::check_flag(const Counter& counter, std::uint64_t value, bool flagged, Duration at_most) {

@@ -9,12 +9,14 @@ namespace perfcore::described {
 
 /// Reads one event's counter, and holds its overflow flag to the peak rate of its description. The core's
 /// polls see every wrap only if that rate is true, and it is a figure that somebody typed. Nothing can tell
-/// how many wraps were missed, so a flag that disproves the rate is refused and never corrected.
+/// how many wraps were missed, so a flag that disproves the rate is refused and never corrected. So is a
+/// counter that has stopped at its largest value, where it was to wrap.
 class WrapWatch {
 public:
     /// Makes one write at most, to clear the counter's overflow flag, and only if `may_write`.
     std::uint64_t read(const Counter& counter, Registers& registers, const Clock& clock, bool may_write);
-    std::uint64_t last_value() const { return last_ ? last_->value : 0; }
+    /// The counter has been restarted, or may have been, so the next reading says nothing of its rate.
+    void note_restart() { last_.reset(); }
 
 private:
     struct Sighting {
@@ -23,8 +25,10 @@ private:
     };
 
     void check_flag(const Counter& counter, std::uint64_t value, bool flagged, Duration at_most);
+    void check_motion(const Counter& counter, Registers::CounterValue value, Duration at_most);
 
     std::optional<Sighting> last_;
+    double per_second_ = 0;  // when it last moved
     /// Whether a wrap that is known of, or was before our time, may have set the flag.
     bool flag_explained_ = false;
 };

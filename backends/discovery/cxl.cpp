@@ -70,7 +70,7 @@ void add_cpmus(const Survey& survey, const PciFunction& function, int memdev, Fi
         if (locator.damage) finding.withhold("It comes from a damaged list; confirm its place before use.");
         if (!places.emplace(block->bar, block->offset).second)
             finding.withhold("An earlier entry has the same place; check the firmware.");
-        if (const auto holder = survey.holder_of(function))
+        if (const auto holder = survey.holder_of(function.folder))
             finding.withhold(*holder +
                              " To map registers that a driver has claimed, most kernels must be booted with "
                              "iomem=relaxed.");

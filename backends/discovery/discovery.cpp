@@ -44,9 +44,12 @@ std::string report(const Sources& sources) {
     add("CXL PMUs", find_cxl(survey));
     add("Intel uncore PMUs", find_intel_uncore(survey));
     add("ThunderX2 uncore PMUs", find_thunderx2(survey));
+    add("PMUs that have a description", find_described(survey));
     return text;
 }
 
-std::string report_this_machine() { return report({"/sys", "/proc", read_cpuid()}); }
+std::string report_this_machine() {
+    return report({"/sys", "/proc", read_cpuid(), "/etc/perfcored/descriptions.d"});
+}
 
 }  // namespace perfcore::discovery

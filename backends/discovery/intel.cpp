@@ -158,7 +158,7 @@ Findings server_channels(const Survey& survey, unsigned model) {
         finding.set("bus",
                     fmt::format(R"({{ type = "pci_config", devices = [{}] }})", fmt::join(addresses, ", ")));
         for (const PciFunction& copy : copies) {
-            if (const auto holder = survey.holder_of(copy)) finding.withhold(*holder);
+            if (const auto holder = survey.holder_of(copy.folder)) finding.withhold(*holder);
         }
     }
     return findings;

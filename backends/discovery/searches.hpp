@@ -9,6 +9,7 @@ namespace perfcore::discovery {
 
 Findings find_coresight(const Survey& survey);
 Findings find_cxl(const Survey& survey);
+Findings find_described(const Survey& survey);
 Findings find_intel_uncore(const Survey& survey);
 Findings find_thunderx2(const Survey& survey);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 #include <fmt/format.h>
 
@@ -83,17 +84,40 @@ std::optional<int> Survey::socket_beside(const std::filesystem::path& device) co
     return cpus.empty() ? std::nullopt : only_socket_of(parse_cpu_list(cpus));
 }
 
+// A device is at the first range of its _CRS, which only the kernel can evaluate. The kernel lists the ranges
+// under the device's name, but in order of address, so the first is known only if it is the only one.
+std::uint64_t Survey::address_of_acpi_device(const std::string& device) const {
+    const auto iomem = sources_.proc / "iomem";
+    std::set<std::uint64_t> starts;
+    std::istringstream lines(read_whole(iomem));
+    for (std::string line; std::getline(lines, line);) {
+        if (!line.ends_with(" : " + device)) continue;
+        if (const auto start = hexadecimal(trimmed(line.substr(0, line.find('-'))))) starts.insert(*start);
+    }
+    if (starts.contains(0)) {
+        throw Refusal(EPERM, "{} hides its addresses; run perfcored --discover as root, with CAP_SYS_ADMIN.",
+                      quote(iomem.native()));
+    }
+    if (starts.size() != 1 || *starts.begin() >> 56 != 0) {
+        throw Refusal(ENOENT,
+                      "{} does not give it one address; take the first memory range of its _CRS from "
+                      "the firmware's tables (acpidump, then iasl -d).",
+                      quote(iomem.native()));
+    }
+    return *starts.begin();
+}
+
 std::optional<std::string> Survey::holder_of_pmus(const std::vector<std::string>& globs) const {
     const auto holder = bus::KernelHolder::of_pmu(sources_.sysfs, globs);
     if (!holder) return std::nullopt;
     return fmt::format("The kernel's driver holds it; {}.", holder->remedies());
 }
 
-std::optional<std::string> Survey::holder_of(const PciFunction& function) const {
-    const auto holder = bus::KernelHolder::of_device(sources_.sysfs, function.folder);
+std::optional<std::string> Survey::holder_of(const std::filesystem::path& device) const {
+    const auto holder = bus::KernelHolder::of_device(sources_.sysfs, device);
     if (!holder || holder->serves_user_space()) return std::nullopt;
-    return fmt::format("The kernel's driver {} holds {}; {}.", quote(holder->driver), function.address(),
-                       holder->remedies());
+    return fmt::format("The kernel's driver {} holds {}; {}.", quote(holder->driver),
+                       device.filename().native(), holder->remedies());
 }
 
 }  // namespace perfcore::discovery

@@ -24,7 +24,8 @@ struct Cpuid {
 struct Sources {
     std::filesystem::path sysfs;
     std::filesystem::path proc;
-    std::optional<Cpuid> cpuid;  ///< nothing on other architectures
+    std::optional<Cpuid> cpuid;          ///< nothing on other architectures
+    std::filesystem::path descriptions;  ///< a folder of those to look for beside the shipped ones
 };
 
 /// The whole of a file of any kind. Refuses with the cause and the remedy.
@@ -65,10 +66,13 @@ public:
     /// The socket of a device's NUMA node. A device without a node can only be on a machine's only socket.
     std::optional<int> socket_beside(const std::filesystem::path& device) const;
 
+    /// For one that sysfs names like CAV901D:00. Refuses if that is not known.
+    std::uint64_t address_of_acpi_device(const std::string& device) const;
+
     /// A sentence, if the kernel offers a PMU that one of the globs matches.
     std::optional<std::string> holder_of_pmus(const std::vector<std::string>& globs) const;
-    /// A sentence, if a driver that would use the function's registers is bound to it.
-    std::optional<std::string> holder_of(const PciFunction& function) const;
+    /// A sentence, if a driver that would use the registers is bound to a device's folder.
+    std::optional<std::string> holder_of(const std::filesystem::path& device) const;
 
 private:
     Sources sources_;

@@ -1,6 +1,5 @@
 #include <array>
 #include <set>
-#include <sstream>
 
 #include <fmt/format.h>
 
@@ -25,28 +24,6 @@ std::vector<std::string> acpi_devices_in(const std::filesystem::path& folder, st
     std::vector<std::string> names = list_folder(folder);
     std::erase_if(names, [&](const std::string& name) { return name.substr(0, name.find(':')) != id; });
     return names;
-}
-
-// A block is at the first range of its _CRS, which only the kernel can evaluate. The kernel lists the ranges
-// under the device's name, but in order of address, so the first is known only if it is the only one.
-std::uint64_t base_in_iomem(const std::filesystem::path& iomem, const std::string& device) {
-    std::set<std::uint64_t> starts;
-    std::istringstream lines(read_whole(iomem));
-    for (std::string line; std::getline(lines, line);) {
-        if (!line.ends_with(" : " + device)) continue;
-        if (const auto start = hexadecimal(trimmed(line.substr(0, line.find('-'))))) starts.insert(*start);
-    }
-    if (starts.contains(0)) {
-        throw Refusal(EPERM, "{} hides its addresses; run perfcored --discover as root, with CAP_SYS_ADMIN.",
-                      quote(iomem.native()));
-    }
-    if (starts.size() != 1 || *starts.begin() >> 56 != 0) {
-        throw Refusal(ENOENT,
-                      "{} does not give it one address; take the first memory range of its _CRS from "
-                      "the firmware's tables (acpidump, then iasl -d).",
-                      quote(iomem.native()));
-    }
-    return *starts.begin();
 }
 
 // Linux's driver goes by the parent's NUMA node. But sysfs shows a platform device's node only if it had one
@@ -75,7 +52,7 @@ Findings find_thunderx2(const Survey& survey) {
                 finding.set_text("block", block.name);
                 finding.set_socket(socket);
                 try {
-                    finding.set_devmem_bus(base_in_iomem(survey.sources().proc / "iomem", device));
+                    finding.set_devmem_bus(survey.address_of_acpi_device(device));
                 } catch (const Refusal& refusal) {
                     finding.set_devmem_bus(std::nullopt);
                     finding.withhold(refusal.what());

@@ -8,6 +8,18 @@
 
 namespace perfcore::real {
 
+bool Stake::collides_with(const Stake& other) const {
+    const auto parts_of = [](const Stake& each) {
+        return each.parts.empty() ? std::span(&each.identity.range, 1) : std::span(each.parts);
+    };
+    const auto overlaps_other = [&](const Range& ours) {
+        return std::ranges::any_of(parts_of(other),
+                                   [&](const Range& theirs) { return ours.overlaps(theirs); });
+    };
+    return lock_file == other.lock_file ||
+           (identity.file == other.identity.file && std::ranges::any_of(parts_of(*this), overlaps_other));
+}
+
 bool Ownership::Tenure::has_leftovers() const {
     return std::ranges::any_of(instances, &PmuInstance::has_leftovers);
 }
@@ -28,14 +40,14 @@ Ownership::~Ownership() {
 }
 
 void Ownership::claim(const Setting& bus, const Stake& stake) {
-    for (const auto& [identity, origin] : driven_) {
-        if (identity.file != stake.identity.file || !identity.range.overlaps(stake.identity.range)) continue;
+    for (const auto& [earlier, origin] : driven_) {
+        if (!stake.collides_with(earlier)) continue;
         bus.reject(
             origin == bus.origin() && !probing_.claims.empty()
                 ? "this driver needs registers for each CPU or socket, and this bus has one set."
                 : fmt::format("the device at {} drives these registers; remove one of the two.", origin));
     }
-    driven_.push_back({stake.identity, bus.origin()});
+    driven_.push_back({stake, bus.origin()});
 
     if (stake.kernel_driver) contest(bus, *stake.kernel_driver);
 
@@ -70,7 +82,11 @@ void Ownership::admit(const Setting& bus, const DevicePmus& pmus) {
         if (std::ranges::all_of(tenure.claims, &Claim::is_marked)) {
             warn(bus, "An earlier perfcored left counters running here, which this one will stop.");
         } else {
-            contest(bus, "another tool, for its counters are enabled", "stop that tool");
+            const auto sign =
+                (*std::ranges::find_if(tenure.instances, &PmuInstance::has_leftovers))->sign_of_leftovers();
+            contest(bus,
+                    "another tool, for its counters are enabled" + (sign.empty() ? "" : " (" + sign + ")"),
+                    "stop that tool");
         }
     }
     for (const Claim& claim : tenure.claims) claim.set_mark(true);

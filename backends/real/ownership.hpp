@@ -22,6 +22,11 @@ struct Stake {
     /// Where another process would be found at work on them.
     std::vector<Extent> ways_in;
     std::optional<bus::KernelHolder> kernel_driver;
+    /// The parts of `identity` that are used, if they are not all of it.
+    std::vector<Range> parts;
+
+    /// Two that have the same lock could not both be claimed.
+    bool collides_with(const Stake& other) const;
 };
 
 /// Keeps perfcored off registers that anyone else uses, unless the bus says `take = true`. It must be
@@ -53,7 +58,7 @@ private:
         bool has_leftovers() const;
     };
     struct Driven {
-        Extent identity;
+        Stake stake;
         std::string origin;
     };
 

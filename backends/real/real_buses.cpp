@@ -30,6 +30,12 @@ Range window_from(const Setting* start, const Window& window) {
     return Range::of(first, window.bytes);
 }
 
+std::vector<Range> parts_of(const Window& window, std::uint64_t first) {
+    std::vector<Range> parts;
+    for (const auto [offset, bytes] : window.used) parts.push_back(Range::of(first + offset, bytes));
+    return parts;
+}
+
 void expect_room(const Setting& bus, Range window, std::uint64_t bytes, const std::string& container) {
     if (window.last < bytes) return;
     bus.reject_as_unmet(
@@ -67,13 +73,36 @@ std::shared_ptr<bus::Mmio> RealBuses::open_mmio(const Setting& bus, const Window
 std::shared_ptr<bus::Msrs> RealBuses::open_msrs(const Setting& bus, Cpu cpu) {
     expect_type(bus, {"msr"});
     bus.allow_only({"type", "take"});
-    const int socket = machine_.socket_of(cpu);
+    auto msrs = std::make_shared<MsrFiles>(roots_, package_of(cpu));
+    claim_files(bus, fmt::format("msr-socket{}", machine_.socket_of(cpu)), msrs->paths());
+    return msrs;
+}
+
+std::shared_ptr<bus::Msrs> RealBuses::open_some_msrs(const Setting& bus, const Window& window) {
+    expect_type(bus, {"msr"});
+    bus.allow_only({"type", "cpus", "take"});
+    std::vector<Cpu> cpus = package_of(window.cpu.value());
+    if (const Setting* given = bus.find("cpus")) {
+        const std::vector<Cpu> sharers = given->cpus();
+        std::erase_if(cpus, [&](Cpu cpu) { return std::ranges::count(sharers, cpu) == 0; });
+        if (cpus.empty()) given->reject_as_unmet("none of these CPUs is online in the device's socket.");
+    }
+    auto msrs = std::make_shared<MsrFiles>(roots_, cpus);
+    if (window.read_only) return msrs;
+    Stake stake{
+        .identity = {msrs->paths().front()},
+        .lock_file = roots_.locks / fmt::format("msr-cpu{}-{:x}", cpus.front(), window.used.front().offset),
+        .parts = parts_of(window, 0)};
+    for (const auto& file : msrs->paths()) stake.ways_in.push_back({file});
+    ownership_.claim(bus, stake);
+    return msrs;
+}
+
+std::vector<Cpu> RealBuses::package_of(Cpu cpu) const {
     std::vector<Cpu> package;
     std::ranges::copy_if(machine_.cpus(), std::back_inserter(package),
-                         [&](Cpu each) { return machine_.socket_of(each) == socket; });
-    auto msrs = std::make_shared<MsrFiles>(roots_, package);
-    claim_files(bus, fmt::format("msr-socket{}", socket), msrs->paths());
-    return msrs;
+                         [&](Cpu each) { return machine_.socket_of(each) == machine_.socket_of(cpu); });
+    return package;
 }
 
 std::shared_ptr<bus::Sprs> RealBuses::open_sprs(const Setting& bus, Cpu cpu) {
@@ -172,7 +201,8 @@ std::shared_ptr<bus::Mmio> RealBuses::open_file(const Setting& bus, const Window
     // No process is looked for, since the one that plays the device has the file mapped too.
     if (!window.read_only) {
         ownership_.claim(bus, {.identity = {door.path, within},
-                               .lock_file = fmt::format("{}.{:x}.lock", door.path.native(), within.first)});
+                               .lock_file = fmt::format("{}.{:x}.lock", door.path.native(), within.first),
+                               .parts = parts_of(window, within.first)});
     }
     auto mapping = Mapping::of(fd->get(), pages_around(within, page_size()), window.read_only);
     if (!mapping) throw door.failure(errno, "map");
@@ -226,7 +256,7 @@ Mapping RealBuses::map(const Setting& bus, const Window& window, const Route& ro
         route.through_uio ? KernelUse{} : kernel_use_of(roots_, route.physical, route.function);
     if (use.is_ram)
         bus.reject(fmt::format("{:#x} is RAM, and no device's registers; correct it.", route.physical.first));
-    if (!window.read_only) ownership_.claim(bus, stake_of(route, use.holder));
+    if (!window.read_only) ownership_.claim(bus, stake_of(route, window, use.holder));
 
     auto mapping = Mapping::of(fd.get(), route.pages, window.read_only);
     if (mapping) return std::move(*mapping);
@@ -240,12 +270,14 @@ Mapping RealBuses::map(const Setting& bus, const Window& window, const Route& ro
                   use.holder.value_or(bus::KernelHolder{}).remedies("boot with iomem=relaxed"));
 }
 
-Stake RealBuses::stake_of(const Route& route, std::optional<bus::KernelHolder> kernel_driver) const {
+Stake RealBuses::stake_of(const Route& route, const Window& window,
+                          std::optional<bus::KernelHolder> kernel_driver) const {
     const Extent memory{roots_.dev / "mem", route.physical};
     Stake stake{.identity = memory,
                 .lock_file = roots_.locks / fmt::format("memory-{:x}", route.physical.first),
                 .ways_in = {memory},
-                .kernel_driver = std::move(kernel_driver)};
+                .kernel_driver = std::move(kernel_driver),
+                .parts = parts_of(window, route.physical.first)};
     if (route.through_uio) stake.ways_in.push_back({route.door.path});
     if (!route.function) return stake;
 

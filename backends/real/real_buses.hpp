@@ -25,6 +25,7 @@ public:
 
     std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, const Window& window) override;
     std::shared_ptr<bus::Msrs> open_msrs(const Setting& bus, Cpu cpu) override;
+    std::shared_ptr<bus::Msrs> open_some_msrs(const Setting& bus, const Window& window) override;
     std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) override;
     bool kernel_has_pmu(const std::string& name) const override;
 
@@ -49,8 +50,10 @@ private:
     std::shared_ptr<bus::Mmio> open_config(const Setting& bus, const Window& window);
 
     Mapping map(const Setting& bus, const Window& window, const Route& route, const FileDescriptor& fd);
-    Stake stake_of(const Route& route, std::optional<bus::KernelHolder> kernel_driver) const;
+    Stake stake_of(const Route& route, const Window& window,
+                   std::optional<bus::KernelHolder> kernel_driver) const;
     std::unique_ptr<UioInterrupt> interrupt_of(const Setting& bus, const Route& route, FileDescriptor node);
+    std::vector<Cpu> package_of(Cpu cpu) const;
     const Setting& config_device(const Setting& bus, const Window& window) const;
     void claim_files(const Setting& bus, const std::string& lock,
                      const std::vector<std::filesystem::path>& files,

@@ -51,6 +51,7 @@ const std::array subcommands{
     Subcommand{"stat", "Count events, as perf stat does", parse_stat},
     Subcommand{"status", "Show who holds each counter and who waits", parse_status},
     Subcommand{"doctor", "Say what stands between this machine and right counts", parse_doctor},
+    Subcommand{"registers", "Show a device's registers, and how they were accessed", parse_registers},
     Subcommand{"top", "Watch rates, counters and write budgets", parse_top},
     Subcommand{"export", "Serve events and metrics to Prometheus", parse_export},
     Subcommand{"import", "Convert perf's tables of events and metrics", parse_import},

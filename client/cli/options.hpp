@@ -8,6 +8,7 @@
 #include "client/cli/export/export.hpp"
 #include "client/cli/import/import.hpp"
 #include "client/cli/inspect/doctor.hpp"
+#include "client/cli/inspect/registers.hpp"
 #include "client/cli/stat/options.hpp"
 #include "client/cli/top/top.hpp"
 
@@ -27,7 +28,7 @@ struct StatusOptions {
 struct Invocation {
     DaemonOptions daemon;
     std::variant<Help, ListOptions, StatOptions, StatusOptions, DoctorOptions, TopOptions, ExportOptions,
-                 ExecOptions, ImportOptions>
+                 ExecOptions, ImportOptions, RegistersOptions>
         action;
 };
 

@@ -215,6 +215,8 @@ struct Reading {
     std::optional<Times> times;
     /// Cumulative: how long the driver has had it stopped, in order to start or stop other events.
     Duration paused{};
+    /// Cumulative: how often it has been found stopped, since a time that is not known.
+    std::uint32_t gaps = 0;
     /// The kernel has dropped the event, as its CPU has been offline, and its times cannot show that.
     bool dropped = false;
 };
@@ -251,6 +253,12 @@ public:
 
     virtual Writes read_cost() const { return {}; }
     virtual Reading read(Binding binding, OperationId operation) = 0;
+    /// Whether it may also be read between polls, when nothing has been set aside for the cost.
+    virtual bool can_be_looked_at() const { return read_cost() == Writes{}; }
+    /// For a device that must be read more often than its counters could wrap.
+    virtual std::optional<Duration> poll_interval() const { return std::nullopt; }
+    /// Reads every register that is safe to read, so that `perfcore registers` shows it as it is now.
+    virtual void read_registers() {}
 
     /// Adds every register that steers the counters of these events, and writes none. The core compares them
     /// with what they held after the last `apply`, at each reading and before each change. A driver must
@@ -285,6 +293,8 @@ public:
 
     /// Whether, with no event running, something that an earlier owner started is still counting.
     virtual bool has_leftovers() const { return false; }
+    /// What shows that, such as "the register at 0x10 holds 0x3", or nothing.
+    virtual std::string sign_of_leftovers() { return {}; }
     /// Makes one write towards stopping it.
     virtual void clear_one_leftover() {}
 

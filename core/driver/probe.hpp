@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/clock.hpp"
@@ -24,6 +25,13 @@ struct Window {
     bool read_only = false;
     /// Chooses the copy of a device that each CPU or socket has one of.
     std::optional<Cpu> cpu;
+
+    struct Part {
+        std::uint32_t offset = 0;
+        std::uint32_t bytes = 0;
+    };
+    /// Another device may lie between these. With none, the whole window is this one's.
+    std::vector<Part> used;
 };
 
 /// Opens what the `bus` table of a `[[device]]` names. A driver cannot tell a model from silicon.
@@ -33,6 +41,11 @@ public:
     virtual std::shared_ptr<bus::Mmio> open_mmio(const Setting& bus, const Window& window) = 0;
     /// The MSRs that `cpu`'s whole package shares, through whichever of its CPUs is online at each access.
     virtual std::shared_ptr<bus::Msrs> open_msrs(const Setting& bus, Cpu cpu) = 0;
+    /// The same for `window.cpu`, where each part of the window is one MSR, and other devices may have the
+    /// rest.
+    virtual std::shared_ptr<bus::Msrs> open_some_msrs(const Setting& bus, const Window& window) {
+        return open_msrs(bus, window.cpu.value());
+    }
     virtual std::shared_ptr<bus::Sprs> open_sprs(const Setting& bus, Cpu cpu) = 0;
 
     /// Whether the host backend has a PMU of this name, to which a refusal could send the user.
@@ -53,9 +66,17 @@ struct Probe {
     /// The CPU that stands for the socket which the device's `socket` key names.
     Cpu first_cpu_of_socket() const;
     int socket() const;
+    /// Its `bus`, or the first if that is a list.
+    const Setting& bus() const;
 };
 
-/// Runs the driver that a `[[device]]` names.
-DevicePmus probe_device(const Probe& probe);
+/// What the `driver` of a `[[device]]` can name.
+struct Driver {
+    std::string name;
+    DevicePmus (*probe)(const Probe&) = nullptr;
+};
+
+/// Runs the driver that a `[[device]]` names, which is built in or one of `more`.
+DevicePmus probe_device(const Probe& probe, std::span<const Driver> more = {});
 
 }  // namespace perfcore

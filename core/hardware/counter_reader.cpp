@@ -35,12 +35,14 @@ std::optional<Duration> poll_interval(const ProgrammedEvent& programmed) {
     } else if (pmu.policy.budget.empty()) {
         interval.reset();
     }
+    if (const auto own = programmed.instance->poll_interval())
+        interval = std::min(*own, interval.value_or(*own));
     const auto wrap = shortest_wrap(programmed.shared->event().shape);
     return wrap ? std::min(*wrap / 2, interval.value_or(Duration::max())) : interval;
 }
 
 bool can_be_looked_at(const ProgrammedEvent& programmed) {
-    return programmed.has_registers() && programmed.instance->read_cost() == Writes{};
+    return programmed.has_registers() && programmed.instance->can_be_looked_at();
 }
 
 }  // namespace
@@ -203,7 +205,7 @@ void CounterReader::add_stretch(const SchedGroup& group, const Sighting& sightin
         if (reading.dropped) operations_.monitor().reopen_kernel_events(*group.context().cpu());
     } else {
         paused = std::min(paused, elapsed);
-        if (frozen_since == Time::min()) {
+        if (frozen_since == Time::min() || reading.gaps != last.gaps) {
             stretch.gaps = 1;
         } else if (frozen_since) {
             stretch.frozen = std::clamp(until - *frozen_since, Duration::zero(), elapsed - paused);

@@ -41,8 +41,15 @@ bool HwState::has_alarm() const {
                                [](const auto& programmed) { return programmed.alarm_at.has_value(); });
 }
 
-std::ptrdiff_t HwState::events_on_main() const {
-    return std::ranges::count(programmed_, main_, &ProgrammedEvent::instance);
+std::vector<Binding> HwState::on_main_after(const Step& step) const {
+    std::vector<Binding> bindings;
+    for (auto stops = is_stopped_by(step); const ProgrammedEvent& programmed : programmed_) {
+        if (!stops(programmed) && programmed.instance == main_) bindings.push_back(programmed.binding());
+    }
+    for (const ProgrammedEvent& programmed : step.starts) {
+        if (programmed.instance == main_) bindings.push_back(programmed.binding());
+    }
+    return bindings;
 }
 
 HwState::Wanted HwState::wanted(const PlannedGroup& planned, std::size_t member,

@@ -66,7 +66,7 @@ public:
     ~HwState();
 
     bool empty() const { return programmed_.empty(); }
-    std::ptrdiff_t events_on_main() const;
+    std::vector<Binding> on_main_after(const Step& step) const;
     bool has_alarm() const;
     ProgrammedEvent& at(const SharedEvent& shared) const { return *find(shared); }
     ProgrammedEvent* find(const SharedEvent& shared) const {

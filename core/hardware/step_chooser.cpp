@@ -91,11 +91,13 @@ Step StepChooser::part_of(const Step& whole, unsigned turn) const {
     return {};
 }
 
+// Events can also exclude each other while on different counters, as when they need different values in a
+// filter.
 bool StepChooser::overfills(const Step& step) const {
     if (pmu == nullptr || !pmu->counters()) return false;
-    const auto starts = std::ranges::count(step.starts, instance, &ProgrammedEvent::instance);
-    const auto stops = std::ranges::count(step.stops, instance, &ProgrammedEvent::instance);
-    return hw.events_on_main() + starts - stops > std::ptrdiff_t{*pmu->counters()};
+    std::vector<Candidate> together;
+    for (const Binding binding : hw.on_main_after(step)) together.push_back({binding.event, binding.counter});
+    return together.size() > *pmu->counters() || (pmu->info().counters && !pmu->driver.fit(together));
 }
 
 std::vector<SchedGroup*> StepChooser::displaced_by(const Step& step) const {

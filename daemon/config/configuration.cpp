@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/ranges.h>
-
 #include "base/data/shipped.hpp"
 #include "base/data/toml_file.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "daemon/config/machine_file.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -49,21 +48,6 @@ private:
     std::set<fs::path> seen_;
 };
 
-Setting read_machine(const std::string& machine) {
-    const auto names = data::shipped_names("machines/");
-    if (std::ranges::count(names, machine) > 0)
-        return data::shipped_file(fmt::format("machines/{}.toml", machine));
-    if (!fs::exists(machine)) {
-        throw Refusal(ENOENT, "{} is neither a file nor one of the machines {}.{}", quote(machine),
-                      fmt::join(names, ", "), did_you_mean(machine, names));
-    }
-    Setting file = data::read_toml(machine);
-    if (file.find("emulator") == nullptr) {
-        throw Refusal(EINVAL, "{} describes no machine; it needs an [emulator] table.", quote(machine));
-    }
-    return file;
-}
-
 void read_daemon_table(const Setting& table, DaemonSettings& daemon) {
     table.allow_only(
         {"socket", "user", "log_level", "max_sample_rate", "max_queued_bytes", "skip_failed_devices"});
@@ -87,7 +71,7 @@ void add_policies(const Setting& file, bool for_every_machine, Configuration& co
 }
 
 void add_file(const Setting& file, Configuration& configuration) {
-    file.allow_only({"daemon", "access", "limits", "policy", "device", "emulator"});
+    file.allow_only({"daemon", "access", "limits", "policy", "plugin", "device", "emulator"});
     if (const Setting* daemon = file.find("daemon")) {
         read_daemon_table(*daemon, configuration.daemon);
         configuration.limits.read_queued_bytes(*daemon);
@@ -95,6 +79,7 @@ void add_file(const Setting& file, Configuration& configuration) {
     if (const Setting* limits = file.find("limits")) configuration.limits.read(*limits);
     for (const Setting& table : file.tables("access")) configuration.grants.add(table);
     add_policies(file, false, configuration);
+    std::ranges::copy(file.tables("plugin"), std::back_inserter(configuration.plugins));
     std::ranges::copy(file.tables("device"), std::back_inserter(configuration.devices));
 
     const Setting* emulator = file.find("emulator");

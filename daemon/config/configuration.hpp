@@ -15,7 +15,8 @@ namespace perfcore::daemon {
 
 /// Where the configuration comes from. A reload reads the same sources again.
 struct ConfigSources {
-    std::optional<std::string> machine;  ///< `--emulate`: a shipped machine's name, or a file
+    std::optional<std::string>
+        machine;  ///< `--emulate`: a shipped machine or description, or a file of either
     std::vector<std::filesystem::path> files;
     /// A private daemon takes only the `[[policy]]` of the system's files, but always does.
     bool is_private = false;
@@ -36,6 +37,7 @@ struct Configuration {
     Grants grants;
     Limits limits;
     std::vector<PolicyRule> policies;
+    std::vector<Setting> plugins;
     std::vector<Setting> devices;
     std::optional<Setting> emulator;
     std::vector<std::filesystem::path> event_folders;  ///< Their files are read when they are first needed.

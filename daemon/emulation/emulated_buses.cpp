@@ -9,19 +9,42 @@ std::shared_ptr<Registers> reach(const emulator::Model& model, Registers* regist
     return model.outage.guard(*registers);
 }
 
+/// A model's registers from an offset on.
+class Shifted final : public bus::Mmio {
+public:
+    Shifted(std::shared_ptr<bus::Mmio> whole, std::uint32_t by) : whole_(std::move(whole)), by_(by) {}
+
+    std::uint32_t read(bus::Reg32 reg) override { return whole_->read(bus::Reg32{reg.offset + by_}); }
+    std::uint64_t read(bus::Reg64 reg) override { return whole_->read(bus::Reg64{reg.offset + by_}); }
+    void write(bus::Reg32 reg, std::uint32_t value) override {
+        whole_->write(bus::Reg32{reg.offset + by_}, value);
+    }
+    void write(bus::Reg64 reg, std::uint64_t value) override {
+        whole_->write(bus::Reg64{reg.offset + by_}, value);
+    }
+
+private:
+    std::shared_ptr<bus::Mmio> whole_;
+    std::uint32_t by_;
+};
+
 }  // namespace
 
 emulator::Model& EmulatedBuses::claim(const Setting& bus) {
     bus.at("type").choice({"emulator"});
-    bus.allow_only({"type", "model"});
+    bus.allow_only({"type", "model", "offset"});
     const Setting& name = bus.at("model");
+    if (being_probed_ != nullptr && being_probed_ != &machine_.model(name))
+        name.reject("all buses of a device lead to one model; give that one copies, and this bus an offset.");
     being_probed_ = &machine_.model(name);
     if (driven_.contains(being_probed_)) name.reject("another device drives this model.");
     return *being_probed_;
 }
 
 emulator::Model* EmulatedBuses::finish_device(const Setting& device) {
-    if (!mapped_.empty() && mapped_.back().model == being_probed_) mapped_.back().device = device;
+    for (auto& window : mapped_) {
+        if (window.model == being_probed_) window.device = device;
+    }
     driven_.insert(being_probed_);
     return std::exchange(being_probed_, nullptr);
 }
@@ -34,6 +57,8 @@ void EmulatedBuses::give_up_device() {
 std::shared_ptr<bus::Mmio> EmulatedBuses::open_mmio(const Setting& bus, const Window& window) {
     emulator::Model& model = claim(bus);
     auto registers = reach(model, model.mmio(window.cpu), bus);
+    if (const std::uint32_t offset = bus.integer_or("offset", 0U))
+        registers = std::make_shared<Shifted>(registers, offset);
     if (!window.cpu) mapped_.push_back({.model = &model, .registers = registers, .bytes = window.bytes});
     return registers;
 }

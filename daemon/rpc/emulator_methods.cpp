@@ -22,20 +22,55 @@ Pid pid_of(const Params& params, const char* name, int least = 1) {
     return Pid{static_cast<int>(params.integer(name, least, std::numeric_limits<int>::max()))};
 }
 
-// As for `open`, no CPU means the PMU's first.
-Cpu cpu_of(Session& session, const Hardware::Entry& entry, const Params& params) {
-    if (!params.has("cpu")) return entry.pmu->info().cpus.front();
-    const Cpu cpu{params.id("cpu")};
-    machine_of(session).require_cpu(cpu);
-    return entry.pmu->home_cpu(cpu);
+/// The device that a request is about.
+struct Subject {
+    emulator::Model& model;
+    std::string name;
+    const Pmu* pmu = nullptr;  ///< null if it is named as a model, which needs no driver
+};
+
+Subject subject_of(const Hardware::Entry& entry) {
+    return {model_of(entry), entry.pmu->info().name, entry.pmu.get()};
 }
 
-std::pair<const Hardware::Entry&, emulator::Signal> signal_of(Session& session, const Params& params) {
+Subject named_subject(const Hardware& hardware, const Params& params) {
+    if (params.has("model") == params.has("pmu")) {
+        throw RpcError(RpcCode::invalid_params, EINVAL,
+                       "Name the device by one of 'pmu' and 'model', its key in [emulator.models].");
+    }
+    if (params.has("pmu")) return subject_of(hardware.find(params.text("pmu")));
+    return {hardware.emulated()->model(params.text("model")), params.text("model")};
+}
+
+// As for `open`, no CPU means the PMU's first.
+Cpu cpu_of(Session& session, const Subject& subject, const Params& params) {
+    if (!params.has("cpu"))
+        return subject.pmu != nullptr ? subject.pmu->info().cpus.front() : machine_of(session).cpus().front();
+    const Cpu cpu{params.id("cpu")};
+    machine_of(session).require_cpu(cpu);
+    return subject.pmu != nullptr ? subject.pmu->home_cpu(cpu) : cpu;
+}
+
+// An event of a model is written as if the model were a PMU, or as its terms alone beside `model`.
+std::pair<Subject, emulator::Signal> signal_of(Session& session, const Params& params) {
     const Hardware& hardware = session.service().hardware();
-    const std::string& name = params.text("event");
-    const events::ResolvedEvent event = only_match(name, hardware.resolve(name));
-    const Hardware::Entry& entry = hardware.entries()[event.pmu];
-    return {entry, {entry.pmu->info().name, event.code, event.modifiers.exclude()}};
+    std::string name = params.text("event");
+    const std::string head = name.substr(0, name.find('/'));
+    const bool names_model = head != name && hardware.emulated()->has_model(head) &&
+                             !hardware.drives(hardware.emulated()->model(head));
+    if (!params.has("model") && !names_model) {
+        const events::ResolvedEvent event = only_match(name, hardware.resolve(name));
+        const Subject subject = subject_of(hardware.entries()[event.pmu]);
+        return {subject, {subject.name, event.code, event.modifiers.exclude()}};
+    }
+    const std::string key = params.has("model") ? params.text("model") : head;
+    const Subject subject{hardware.emulated()->model(key), key};
+    const events::Catalog nameless;
+    const events::NamedCatalog catalog{
+        "model", subject.model.catalog() != nullptr ? subject.model.catalog() : &nameless};
+    name = head == name ? "model/" + name + '/' : "model" + name.substr(head.size());
+    const events::ResolvedEvent event = only_match(name, events::resolve(name, {&catalog, 1}));
+    return {subject, {key, event.code, event.modifiers.exclude()}};
 }
 
 Json advance(Session& session, const Params& params) {
@@ -51,39 +86,30 @@ Json advance(Session& session, const Params& params) {
 }
 
 Json set_rate(Session& session, const Params& params) {
-    const auto [entry, signal] = signal_of(session, params);
-    model_of(entry).set_rate(signal, params.number("per_second", 0, 1e13));
+    const auto [subject, signal] = signal_of(session, params);
+    subject.model.set_rate(signal, params.number("per_second", 0, 1e13));
     return {};
 }
 
 Json truth(Session& session, const Params& params) {
-    const auto [entry, signal] = signal_of(session, params);
-    return {{"count", model_of(entry).truth(signal, cpu_of(session, entry, params))}};
+    const auto [subject, signal] = signal_of(session, params);
+    return {{"count", subject.model.truth(signal, cpu_of(session, subject, params))}};
 }
 
 Json inspect(Session& session, const Params& params) {
-    const Hardware::Entry& entry = session.service().hardware().find(params.text("pmu"));
+    const Subject subject = named_subject(session.service().hardware(), params);
     const emulator::Inspection inspection =
-        model_of(entry).inspect(entry.pmu->info().name, cpu_of(session, entry, params));
+        subject.model.inspect(subject.name, cpu_of(session, subject, params));
     Json result{{"registers", Json::object()},
                 {"write_times", Json::array()},
                 {"locked_up", inspection.locked_up},
                 {"counting", inspection.counting},
-                {"faults", entry.model->faults()}};
+                {"faults", subject.model.faults()}};
     for (const auto& [address, value] : inspection.registers)
         result["registers"][fmt::format("{:#x}", address)] = fmt::format("{:#x}", value);
     Json& times = result["write_times"];
     for (const Time time : inspection.write_times) times.push_back(time.time_since_epoch().count());
     return result;
-}
-
-emulator::Model& named_model(const Hardware& hardware, const Params& params) {
-    if (params.has("model") == params.has("pmu")) {
-        throw RpcError(RpcCode::invalid_params, EINVAL,
-                       "Name the device by one of 'pmu' and 'model', its key in [emulator.models].");
-    }
-    return params.has("model") ? hardware.emulated()->model(params.text("model"))
-                               : model_of(hardware.find(params.text("pmu")));
 }
 
 template <typename Registers, typename Register>
@@ -97,7 +123,7 @@ Json access_one(Registers& registers, Register reg, const Params& params) {
 /// `emulator.access`: one register read or write, behind the back of any driver.
 Json access_register(Session& session, const Params& params) {
     const Hardware& hardware = session.service().hardware();
-    emulator::Model& model = named_model(hardware, params);
+    emulator::Model& model = named_subject(hardware, params).model;
     const Cpu cpu = params.has("cpu") ? Cpu{params.id("cpu")} : hardware.machine().cpus().front();
     hardware.emulated()->require_cpu(cpu);
     const auto number = static_cast<std::uint32_t>(params.word("register", 32));
@@ -157,7 +183,8 @@ Json provoke_fault(Session& session, const Params& params) {
         stall(service.clock(), params);
     } else {
         take_only(params, {"pmu", "model"});
-        named_model(service.hardware(), params).outage.begin(static_cast<emulator::Outage::Kind>(index));
+        named_subject(service.hardware(), params)
+            .model.outage.begin(static_cast<emulator::Outage::Kind>(index));
     }
     service.core().notice_changes();
     return {};
@@ -202,9 +229,9 @@ Json act_on_task(Session& session, const Params& params) {
 const Methods& emulator_methods() {
     static const Methods methods{
         {"emulator.advance", {{"ns"}, advance}},
-        {"emulator.set_rate", {{"event", "per_second"}, set_rate}},
-        {"emulator.truth", {{"event", "cpu"}, truth}},
-        {"emulator.inspect", {{"pmu", "cpu"}, inspect}},
+        {"emulator.set_rate", {{"event", "model", "per_second"}, set_rate}},
+        {"emulator.truth", {{"event", "model", "cpu"}, truth}},
+        {"emulator.inspect", {{"pmu", "model", "cpu"}, inspect}},
         {"emulator.access", {{"pmu", "model", "cpu", "register", "width", "value"}, access_register}},
         {"emulator.fault", {{"kind", "pmu", "model", "cpu", "ns"}, provoke_fault}},
         {"emulator.run_task", {{"pid", "cpu", "mode"}, run_task}},

@@ -271,6 +271,7 @@ const Methods& counting_methods() {
         {"subscribe", {{"handles", "interval", "group"}, nullptr, begin_subscribe<Notifier>}},
         {"publish", {{"handles", "interval", "group"}, nullptr, begin_subscribe<Publisher>}},
         {"unsubscribe", {{"subscription"}, unsubscribe}},
+        {"registers", {{"pmu"}, report_registers}},
         {"stats", {{}, nullptr, begin_report<report_stats>}},
         {"status", {{}, nullptr, begin_report<report_status>}},
     };

@@ -24,6 +24,8 @@ using Methods = std::map<std::string, Method>;
 const Methods& counting_methods();
 const Methods& emulator_methods();
 
+Json report_registers(Session& session, const Params& params);
+
 /// Begins one request, after which `method` and `params` may go. The steps return its result as JSON, less
 /// the parts that went to `write_early`, and throw a Refusal only before the first of those.
 Steps<std::string> call_method(Session& session, const std::string& method, const Json& params,

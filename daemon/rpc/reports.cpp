@@ -224,7 +224,8 @@ Steps<std::string> report_cpus(const Session& session, const WriteEarly& write_e
 Steps<std::string> report_machine(const Session& session, const WriteEarly& /*write_early*/) {
     const Hardware& hardware = session.service().hardware();
     std::set<Cpu> of_each_kind{hardware.machine().cpus().front()};
-    for (const auto& [pmu, model] : hardware.entries()) {
+    for (const Hardware::Entry& entry : hardware.entries()) {
+        const auto& pmu = entry.pmu;
         if (pmu->is_cpu_pmu() && !pmu->info().cpus.empty()) of_each_kind.insert(pmu->info().cpus.front());
     }
     const auto describe = [&] {

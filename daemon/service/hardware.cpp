@@ -17,9 +17,9 @@ namespace perfcore::daemon {
 namespace {
 
 /// Such as "coresight on devmem 0x12340000".
-std::string describe_device(const Setting& device) {
-    std::string text = device.at("driver").text() + " on";
-    for (const Setting& key : device.at("bus").entries()) {
+std::string describe_device(const Probe& probe) {
+    std::string text = probe.device.at("driver").text() + " on";
+    for (const Setting& key : probe.bus().entries()) {
         if (key.is<std::string>()) text += " " + key.text();
         if (key.is<std::int64_t>()) text += fmt::format(" {:#x}", key.integer(INT64_MIN, INT64_MAX));
     }
@@ -44,10 +44,11 @@ std::vector<events::ResolvedEvent> resolve_without(const PmuInfo* hidden, std::s
 
 }  // namespace
 
-Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host) {
+Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostAccess& host)
+    : plugins_(load_plugins(configuration.plugins)) {
     if (configuration.emulator) {
-        auto machine =
-            std::make_unique<emulator::EmulatedMachine>(*configuration.emulator, clock, emulator::make_model);
+        auto machine = std::make_unique<emulator::EmulatedMachine>(*configuration.emulator, clock,
+                                                                   emulator::model_maker(plugins_.models));
         emulated_ = machine.get();
         emulated_buses_.emplace(*machine);
         machine_ = std::move(machine);
@@ -96,12 +97,13 @@ void Hardware::note_skipped_kernel_pmus(const std::filesystem::path& sysfs) {
 }
 
 void Hardware::add_device(const Setting& device, Clock& clock, bool may_skip) {
-    Buses& buses = real_buses_ ? static_cast<Buses&>(*real_buses_) : *emulated_buses_;
+    const auto trace = std::make_shared<RegisterTrace>(clock);
+    TracedBuses buses(real_buses_ ? static_cast<Buses&>(*real_buses_) : *emulated_buses_, trace);
     const Probe probe{device, buses,         *machine_,
                       clock,  device_names_, !std::ranges::all_of(missing_, &Missing::is_pmu_name)};
     DevicePmus pmus;
     try {
-        pmus = probe_device(probe);
+        pmus = probe_device(probe, plugins_.drivers);
         for (const auto& pmu : pmus) {
             const std::string& name = pmu->info().name;
             if (std::ranges::count(device_names_, name) > 0) {
@@ -111,7 +113,7 @@ void Hardware::add_device(const Setting& device, Clock& clock, bool may_skip) {
             device_names_.push_back(name);
         }
         if (pmus.size() == 1) probe.pmu_name = pmus.front()->info().name;
-        if (real_buses_) admit_real_device(device, pmus);
+        if (real_buses_) admit_real_device(probe, pmus);
     } catch (const UnmetSetting& refusal) {
         if (!may_skip) throw;
         return skip(probe, refusal.what());
@@ -123,7 +125,7 @@ void Hardware::add_device(const Setting& device, Clock& clock, bool may_skip) {
         throw;
     }
     emulator::Model* const model = emulated_buses_ ? emulated_buses_->finish_device(device) : nullptr;
-    for (auto& pmu : pmus) add({std::move(pmu), model});
+    for (auto& pmu : pmus) add({std::move(pmu), model, trace});
 }
 
 void Hardware::skip(const Probe& probe, std::string reason) {
@@ -131,16 +133,15 @@ void Hardware::skip(const Probe& probe, std::string reason) {
     if (emulated_buses_) emulated_buses_->give_up_device();
     const std::string& driver = probe.device.at("driver").text();
     const bool is_named = !probe.pmu_name.empty();
-    const Missing& missing =
-        missing_.emplace_back(Missing{is_named ? probe.pmu_name : describe_device(probe.device), is_named,
-                                      lower_case(driver), std::move(reason)});
+    const Missing& missing = missing_.emplace_back(Missing{is_named ? probe.pmu_name : describe_device(probe),
+                                                           is_named, lower_case(driver), std::move(reason)});
     spdlog::warn("Starting without {}. {}", missing.name, missing.reason);
 }
 
-void Hardware::admit_real_device(const Setting& device, const DevicePmus& pmus) {
+void Hardware::admit_real_device(const Probe& probe, const DevicePmus& pmus) {
     if (std::ranges::any_of(pmus, [](const auto& pmu) { return pmu->info().restrictions.no_tasks == 0; }))
-        device.at("driver").reject("this driver follows tasks, as only an emulated machine lets it.");
-    for (const std::string& warning : real_buses_->finish_device(device.at("bus"), pmus))
+        probe.device.at("driver").reject("this driver follows tasks, as only an emulated machine lets it.");
+    for (const std::string& warning : real_buses_->finish_device(probe.bus(), pmus))
         spdlog::warn("{}", warning);
 
     // The device was admitted, so any host PMU of its name is one that it is to take the place of.

@@ -12,6 +12,8 @@
 #include "daemon/config/configuration.hpp"
 #include "daemon/emulation/emulated_buses.hpp"
 #include "daemon/names/vendor_names.hpp"
+#include "daemon/plugins/loader.hpp"
+#include "daemon/service/register_trace.hpp"
 #include "emulator/machine.hpp"
 #include "proto/events/resolver.hpp"
 
@@ -33,7 +35,8 @@ class Hardware final {
 public:
     struct Entry {
         std::unique_ptr<NamedPmu> pmu;
-        emulator::Model* model = nullptr;  ///< the model behind its registers, if there is one
+        emulator::Model* model = nullptr;      ///< the model behind its registers, if there is one
+        std::shared_ptr<RegisterTrace> trace;  ///< of its device, if it has one
     };
 
     /// A device that was left out under `skip_failed_devices`, or one of several of the kernel's PMUs.
@@ -54,6 +57,9 @@ public:
 
     /// Gives up the memory-mapped devices of an emulated machine, for a QEMU guest to drive.
     std::vector<emulator::qemu::MappedDevice> lend_to_guest();
+    bool drives(const emulator::Model& model) const {
+        return std::ranges::count(entries_, &model, &Entry::model) > 0;
+    }
     bool is_lent(const Entry& entry) const;
 
     VendorNames& vendor_names() const { return *vendor_names_; }
@@ -73,7 +79,7 @@ private:
     void add_device(const Setting& device, Clock& clock, bool may_skip);
     void skip(const Probe& probe, std::string reason);
     void note_skipped_kernel_pmus(const std::filesystem::path& sysfs);
-    void admit_real_device(const Setting& device, const DevicePmus& pmus);
+    void admit_real_device(const Probe& probe, const DevicePmus& pmus);
     void add(Entry entry);
     void remove(const std::string& pmu);
     std::vector<std::string> names() const;
@@ -83,6 +89,7 @@ private:
     void warn_of_missing_kin(events::ResolvedEvent& match) const;
     bool has(const std::string& pmu) const;
 
+    Plugin plugins_;
     std::unique_ptr<Machine> machine_;
     emulator::EmulatedMachine* emulated_ = nullptr;
     std::optional<EmulatedBuses> emulated_buses_;

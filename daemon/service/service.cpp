@@ -61,9 +61,12 @@ void Service::release_names_if_idle() {
 
 Configuration Service::read_again() {
     Configuration next = load_configuration(sources_);
-    if (next.devices != configuration_.devices || next.emulator != configuration_.emulator ||
-        next.daemon.socket != settings().socket || next.daemon.user != settings().user) {
-        throw Refusal(EBUSY, "[[device]], [emulator], the user and the socket can change only at a restart.");
+    if (next.plugins != configuration_.plugins || next.devices != configuration_.devices ||
+        next.emulator != configuration_.emulator || next.daemon.socket != settings().socket ||
+        next.daemon.user != settings().user) {
+        throw Refusal(
+            EBUSY,
+            "[[plugin]], [[device]], [emulator], the user and the socket can change only at a restart.");
     }
     return next;
 }

@@ -1,35 +1,24 @@
 #include "emulator/models/models.hpp"
 
-#include <array>
-
 namespace perfcore::emulator {
-namespace {
 
-struct ModelType {
-    const char* name;
-    EmulatedMachine::ModelMaker make;
-};
-
-constexpr std::array model_types{
-    ModelType{"coresight", make_coresight},
-    ModelType{"cxl_cpmu", make_cxl_cpmu},
-    ModelType{"described", make_described},
-    ModelType{"emu_cpu", make_emu_cpu},
-    ModelType{"power", make_power},
-    ModelType{"intel_package", intel_uncore::make_package},
-    ModelType{"intel_imc", intel_uncore::make_client_imc},
-    ModelType{"intel_channel", intel_uncore::make_channel},
-    ModelType{"thunderx2_l3c", make_thunderx2_l3c},
-    ModelType{"thunderx2_dmc", make_thunderx2_dmc},
-    ModelType{"thunderx2_ccpi2", make_thunderx2_ccpi2},
-};
-
-}  // namespace
-
-std::unique_ptr<Model> make_model(const Setting& description, EmulatedMachine& machine) {
-    std::vector<std::string> names;
-    for (const ModelType& type : model_types) names.emplace_back(type.name);
-    return model_types[description.at("type").choice(names)].make(description, machine);
+EmulatedMachine::ModelMaker model_maker(std::vector<ModelType> more) {
+    more.insert(more.begin(), {
+                                  {"coresight", make_coresight},
+                                  {"cxl_cpmu", make_cxl_cpmu},
+                                  {"described", make_described},
+                                  {"emu_cpu", make_emu_cpu},
+                                  {"power", make_power},
+                                  {"intel_package", intel_uncore::make_package},
+                                  {"intel_imc", intel_uncore::make_client_imc},
+                                  {"intel_channel", intel_uncore::make_channel},
+                                  {"thunderx2_l3c", make_thunderx2_l3c},
+                                  {"thunderx2_dmc", make_thunderx2_dmc},
+                                  {"thunderx2_ccpi2", make_thunderx2_ccpi2},
+                              });
+    return [types = std::move(more)](const Setting& description, EmulatedMachine& machine) {
+        return description.at("type").choose_from(types).make(description, machine);
+    };
 }
 
 }  // namespace perfcore::emulator

@@ -8,8 +8,9 @@
 
 namespace perfcore::emulator {
 
-/// Makes the model that the `type` of an entry of `[emulator.models]` names.
-std::unique_ptr<Model> make_model(const Setting& description, EmulatedMachine& machine);
+/// Makes the model that the `type` of an entry of `[emulator.models]` names, which is built in or one of
+/// `more`.
+EmulatedMachine::ModelMaker model_maker(std::vector<ModelType> more = {});
 
 std::unique_ptr<Model> make_coresight(const Setting& description, EmulatedMachine& machine);
 std::unique_ptr<Model> make_cxl_cpmu(const Setting& description, EmulatedMachine& machine);

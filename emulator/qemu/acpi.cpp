@@ -63,12 +63,13 @@ Bytes pci_config_field(std::string_view region, std::string_view name, std::uint
            with_length("\x5B\x81", Bytes(region) + dword_access + Bytes(name) + octet(32));
 }
 
-Bytes resources(const std::vector<MemoryRange>& ranges) {
+Bytes resources(const std::vector<MemoryRange>& ranges, unsigned irq) {
     const Bytes writable_memory32_fixed = "\x86\x09\x00\x01"s;
     const Bytes end_tag = "\x79\x00"s;
     Bytes list;
     for (const auto& [address, bytes] : ranges)
         list += writable_memory32_fixed + little_endian(address) + little_endian(bytes);
+    if (irq != 0) list += octet(0x22) + little_endian(static_cast<std::uint16_t>(1U << irq));
     return buffer(list + end_tag);
 }
 

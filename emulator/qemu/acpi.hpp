@@ -42,7 +42,7 @@ struct MemoryRange {
     std::uint32_t address = 0;
     std::uint32_t bytes = 0;
 };
-/// The value of a `_CRS`, with a `Memory32Fixed` for each range.
-Bytes resources(const std::vector<MemoryRange>& ranges);
+/// The value of a `_CRS`, with a `Memory32Fixed` for each range, and an `IRQNoFlags` if `irq` is not 0.
+Bytes resources(const std::vector<MemoryRange>& ranges, unsigned irq = 0);
 
 }  // namespace perfcore::emulator::acpi

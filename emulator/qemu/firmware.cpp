@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "backends/described/description/description.hpp"
+#include "backends/described/description/firmware.hpp"
 #include "base/text.hpp"
 
 namespace perfcore::emulator::qemu {
@@ -38,20 +40,48 @@ Bytes thunderx2_block(const MappedDevice& block, std::uint32_t number) {
                        acpi::name("_CRS", acpi::resources({{block.address, block.bytes}})));
 }
 
+Bytes property(std::string_view name, const Bytes& value) { return acpi::package({acpi::text(name), value}); }
+
+Bytes device_properties(const std::vector<Bytes>& properties) {
+    const Bytes uuid = "\x14\xD8\xFF\xDA\xBA\x6E\x8C\x4D\x8A\x91\xBC\x9B\xBF\x4A\xA3\x01";
+    return acpi::name("_DSD", acpi::package({acpi::buffer(uuid), acpi::package(properties)}));
+}
+
 // An x86 kernel does not read the APMT, but it matches a device-tree name that is given in this way.
 Bytes coresight_device(const MappedDevice& pmu, std::uint32_t number) {
-    const Bytes device_properties_uuid = "\x14\xD8\xFF\xDA\xBA\x6E\x8C\x4D\x8A\x91\xBC\x9B\xBF\x4A\xA3\x01";
-    const Bytes properties = acpi::package({
-        acpi::package({acpi::text("compatible"), acpi::text("arm,coresight-pmu")}),
-        acpi::package({acpi::text("reg-io-width"), acpi::integer(pmu.device.flag("atomic") ? 8 : 4)}),
-    });
     std::vector<acpi::MemoryRange> pages{{pmu.address, AddressMap::page_bytes}};
     if (const std::uint32_t page1 = pmu.device.integer_or("page1", 0U))
         pages.push_back({pmu.address + page1, AddressMap::page_bytes});
     return acpi_device(
         'C', number, "PRP0001",
         acpi::name("_CRS", acpi::resources(pages)) +
-            acpi::name("_DSD", acpi::package({acpi::buffer(device_properties_uuid), properties})));
+            device_properties({property("compatible", acpi::text("arm,coresight-pmu")),
+                               property("reg-io-width", acpi::integer(pmu.device.flag("atomic") ? 8 : 4))}));
+}
+
+// Most of Linux's drivers want an interrupt line. It gets one of the ISA lines that q35 leaves free, and
+// never raises it.
+Bytes described_device(const AddressMap& map, const MappedDevice& first, std::uint32_t number) {
+    constexpr std::array free_lines{5U, 6U, 7U, 14U, 15U};
+    const auto firmware =
+        described::firmware_from(described::description_file(first.device.at("description")));
+    std::vector<acpi::MemoryRange> windows;
+    for (const MappedDevice& each : map.devices()) {
+        if (each.model == first.model) windows.push_back({each.address, each.bytes});
+    }
+    if (windows.front().address != first.address ||
+        (firmware.acpi_ids.empty() && firmware.compatible.empty()))
+        return {};
+
+    std::vector<Bytes> properties;
+    if (firmware.acpi_ids.empty())
+        properties.push_back(property("compatible", acpi::text(firmware.compatible.front())));
+    for (const auto& [name, value] : firmware.properties)
+        properties.push_back(property(name, acpi::integer(value)));
+    return acpi_device(
+        'D', number, firmware.acpi_ids.empty() ? "PRP0001" : firmware.acpi_ids.front(),
+        acpi::name("_CRS", acpi::resources(windows, free_lines.at(number % free_lines.size()))) +
+            (properties.empty() ? "" : device_properties(properties)));
 }
 
 // It is a memory controller's, with no interrupt, and belongs to the CPU that has its socket's number.
@@ -75,6 +105,7 @@ std::vector<Bytes> firmware_tables(const AddressMap& map, unsigned slot) {
         const std::string driver = lower_case(each.device.at("driver").text());
         const std::uint32_t socket = each.device.integer_or("socket", 0U);
         if (driver == "thunderx2") thunderx2_sockets[socket] += thunderx2_block(each, number);
+        if (driver == "described") devices += described_device(map, each, number);
         if (driver == "coresight") apmt += apmt_node(each, number);
         // Without the APMT Linux puts every one on the first socket, where a second socket's names would
         // clash.

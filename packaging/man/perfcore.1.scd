@@ -6,7 +6,7 @@ perfcore - count hardware and software events through perfcored
 
 # SYNOPSIS
 
-*perfcore* [_options_] *list*|*status*|*doctor*|*stat*|*top*|*export*|*import*|*exec* [_arguments_]
+*perfcore* [_options_] *list*|*status*|*registers*|*doctor*|*stat*|*top*|*export*|*import*|*exec* [_arguments_]
 
 # DESCRIPTION
 
@@ -56,6 +56,19 @@ them.
 
 Shows each PMU's policy, who holds its counters, who waits and why, and its
 writes, and then what the daemon finds wrong.
+
+*-j*, *--json*
+	Print the daemon's answer as JSON.
+
+# PERFCORE REGISTERS
+
+*perfcore registers* [_options_] _pmu_
+
+Shows a device's registers, and its driver's latest accesses in order, with
+their values. It is for root alone.
+
+*-w*, *--writes*
+	Leave the reads out of the trace.
 
 *-j*, *--json*
 	Print the daemon's answer as JSON.

@@ -34,7 +34,7 @@ starts it.
 
 *--emulate* _machine_|_file_
 	Run an emulated machine, such as *generic*, *grace* or *thunderx2*, in place
-	of this one.
+	of this one. A PMU's description makes a machine with that one device.
 
 *--clock* real|manual
 	With *manual*, which needs *--emulate*, time passes only when a client calls

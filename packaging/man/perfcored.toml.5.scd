@@ -14,8 +14,8 @@ Files are TOML. An unknown key is an error, and every error gives its file, line
 and key. A duration is a string with one of the units ns, us, ms, s, min and h,
 as in "4ms". *perfcored --check* validates the files.
 
-A change to *[[device]]*, *[emulator]*, *socket* or *user* needs a restart. A
-reload that finds such a change, or a bad file, changes nothing at all.
+A change to *[[plugin]]*, *[[device]]*, *[emulator]*, *socket* or *user* needs a
+restart. A reload that finds such a change, or a bad file, changes nothing at all.
 
 # [daemon]
 
@@ -114,6 +114,12 @@ A device is a *driver* on a *bus*. The daemon touches no other registers, and
 the kernel's own PMUs need no entry. *perfcored --discover* prints entries for
 the devices that it finds. Each driver and bus has its keys in the full manual,
 in _/usr/share/doc/perfcored/docs/_.
+
+# [[plugin]]
+
+*path*
+	A plug-in, which adds drivers. It must be built for this version, and nobody
+	but root may be able to write to it or to a folder above it.
 
 # EXAMPLE
 

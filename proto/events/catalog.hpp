@@ -27,6 +27,8 @@ struct Format {
     unsigned word = 0;                      ///< an index into EventCode::config
     std::uint64_t mask = 0;                 ///< a value fills these bits from the lowest up
     std::vector<std::string> former_names;  ///< these still work, and are not advertised
+    /// A user's value takes the place of an alias's. Otherwise the two are ORed, as in perf.
+    bool replaces = false;
 };
 
 /// A named event, like a file in a PMU's sysfs `events` folder.

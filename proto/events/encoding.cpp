@@ -165,7 +165,8 @@ void Encoder::apply(const Term& term, ResolvedEvent& event) const {
         throw Refusal(EINVAL, "{:#x} is too wide for the {}-bit term {} of {}; the most it takes is {:#x}.",
                       value, width, quote(term.name), pmu_->pmu, (std::uint64_t{1} << width) - 1);
     }
-    event.code.config.at(field->word) |= *bits;
+    std::uint64_t& word = event.code.config.at(field->word);
+    word = (field->replaces ? word & ~field->mask : word) | *bits;
 }
 
 std::string Encoder::spelling(const Modifiers& modifiers) const {

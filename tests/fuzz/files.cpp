@@ -21,7 +21,7 @@ bool reaches_outside(const Setting& setting, const std::string& table = "") {
     static const std::vector<std::string> shipped = data::shipped_names("descriptions/");
     if (setting.key() == "description") return std::ranges::count(shipped, setting.text()) == 0;
     if (setting.key() == "users") return setting.text() != "*";
-    return setting.key() == "groups" ||
+    return setting.key() == "groups" || setting.key() == "path" ||
            (table == "bus" && setting.key() == "type" && setting.text() != "emulator");
 }
 

@@ -88,7 +88,7 @@ public:
             party.client.reset();
         }
         daemon_.shut_down();
-        for (const auto& [pmu, model] : daemon_.service().hardware().entries()) {
+        for (const auto& [pmu, model, trace] : daemon_.service().hardware().entries()) {
             if (model == nullptr || faulted_) continue;
             require(model->faults() == 0, "a driver makes only accesses that its device accepts",
                     pmu->info().name);

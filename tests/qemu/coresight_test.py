@@ -30,27 +30,6 @@ def setUpModule() -> None:
     guest = models.guest
 
 
-def advance(names: list[str]) -> list[int]:
-    """Lets 10 ms pass for the models, and returns how often each event has happened in it."""
-    before = [models.call("emulator.truth", event=name)["count"] for name in names]
-    models.call("emulator.advance", ns=10_000_000)
-    after = [models.call("emulator.truth", event=name)["count"] for name in names]
-    assert all(new > old for old, new in zip(before, after, strict=True))
-    return [new - old for old, new in zip(before, after, strict=True)]
-
-
-def count_with(command: str, names: list[str]) -> tuple[list[int], list[list[str]], str]:
-    """Runs a `stat` for one advance. Returns the truth, the rows, and all that it printed."""
-    guest.run(f"""
-        rm -f /tmp/started /tmp/go /tmp/done
-        ({command} stat -a -x, -e {",".join(names)} -- \
-            sh -c 'touch /tmp/started; until [ -e /tmp/go ]; do sleep 0.1; done' || true; touch /tmp/done) >/tmp/out 2>&1 &
-        until [ -e /tmp/started ] || [ -e /tmp/done ]; do sleep 0.1; done""")
-    truth = advance(names)
-    text = guest.run("touch /tmp/go; until [ -e /tmp/done ]; do sleep 0.1; done; cat /tmp/out")
-    return truth, [line.split(",") for line in text.splitlines() if ",," in line and line[0] != "#"], text
-
-
 class Case(unittest.TestCase):
     def assertExact(self, count: Any, truth: int) -> None:
         self.assertEqual((count["state"], count["scaled"], count["margin"]), ("active", truth, 0), count)
@@ -66,7 +45,7 @@ class OurDriver(Case):
         first_socket = "[[device]]".join(found.split("[[device]]")[:6])
         guest.write("/etc/found.toml", first_socket)
         names = [*SIX[:4], "nvidia_pcie_pmu_0/rd_bytes_loc/"]
-        truth, rows, text = count_with("perfcore --config /etc/found.toml", names)
+        truth, rows, text = models.count_with("perfcore --config /etc/found.toml", names)
         self.assertEqual([int(row[0]) for row in rows], truth, text)
 
     def test_the_emulator_does_not_drive_what_the_guest_has(self) -> None:
@@ -85,10 +64,10 @@ class TheKernelsDriver(Case):
         names += [
             f"nvidia_{link}_pmu_0/rd_bytes_loc/" for link in ("nvlink_c2c0", "nvlink_c2c1", "pcie", "cnvlink")
         ]
-        truth, rows, text = count_with("perfcore", names)
+        truth, rows, text = models.count_with("perfcore", names)
         self.assertEqual([int(row[0]) for row in rows], truth, text)
         # The last two need a filter, which the kernel leaves empty and perfcored fills in.
-        truth, rows, text = count_with("perf", names)
+        truth, rows, text = models.count_with("perf", names)
         self.assertEqual([int(row[0]) for row in rows], [*truth[:4], 0, 0], text)
 
     def test_the_kernel_multiplexes_by_default_and_check_says_so(self) -> None:
@@ -103,7 +82,7 @@ class TheKernelsDriver(Case):
         )
         for_both = rf"{SIX[4]}, {SIX[5]}: not counted: There is no room .* multiplexing is off"
         for tool, reasons in ("", for_both), ("exec -- perf", "(.* has not run.*\n){2}"):
-            truth, rows, text = count_with(f"perfcore --config /etc/off.toml {tool}", SIX)
+            truth, rows, text = models.count_with(f"perfcore --config /etc/off.toml {tool}", SIX)
             expected = [[str(count), "100.00"] for count in truth[:4]] + [["<not counted>", "0.00"]] * 2
             self.assertEqual([[row[0], row[4]] for row in rows], expected, text)
             self.assertRegex(text, reasons)
@@ -113,13 +92,13 @@ class TheKernelsDriver(Case):
             names = [*SIX, f"{SCF}/cycles/"]
             handles = [daemon.open(name) for name in names]
             writes = len(models.inspect(SCF)["write_times"])
-            first = advance(names)
+            first = models.advance(names)
             guest.run("sleep 0.3")
             self.assertEqual(len(models.inspect(SCF)["write_times"]), writes)
             self.assertExact(daemon.read(handles[6]), first[6])
 
             daemon.call("close", handle=handles[0])
-            second = advance(names)
+            second = models.advance(names)
             self.assertExact(daemon.read(handles[1]), first[1] + second[1])
             self.assertEqual(daemon.read(handles[4])["value"], second[4])
             self.assertIsNone(daemon.read(handles[5])["scaled"])
@@ -131,7 +110,7 @@ class TheKernelsDriver(Case):
         wait_for(lambda: models.inspect(SCF)["registers"]["0xc00"] == "0x7", "perf to count")
         with Daemon(guest, MUX_OFF) as daemon:
             fits, kept_out = daemon.open(SIX[3]), daemon.open(SIX[4])
-            truth = advance(SIX)
+            truth = models.advance(SIX)
             self.assertExact(daemon.read(fits), truth[3])
             self.assertEqual(daemon.read(kept_out)["state"], "error")
             self.assertIn("Other perf users", daemon.read(kept_out)["reason"])
@@ -141,7 +120,7 @@ class TheKernelsDriver(Case):
         with Daemon(guest, "") as daemon:
             handles = [daemon.open(name) for name in SIX]
             daemon.reload(MUX_OFF)
-            truth = advance(SIX)
+            truth = models.advance(SIX)
             self.assertEqual([daemon.read(each)["value"] for each in handles], [*truth[:4], 0, 0])
 
             daemon.reload("")

@@ -5,7 +5,7 @@ import shutil
 import socket
 import tempfile
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,32 @@ class Models(ExitStack):
 
     def inspect(self, pmu: str) -> Any:
         return self.call("emulator.inspect", pmu=pmu)
+
+    def advance(self, names: Sequence[str]) -> list[int]:
+        """Lets 10 ms pass on the manual clock, and returns how often each event has happened in it."""
+        before = [self.call("emulator.truth", event=name)["count"] for name in names]
+        self.call("emulator.advance", ns=10_000_000)
+        after = [self.call("emulator.truth", event=name)["count"] for name in names]
+        assert all(new > old for old, new in zip(before, after, strict=True))
+        return [new - old for old, new in zip(before, after, strict=True)]
+
+    def count_with(
+        self,
+        command: str,
+        names: Sequence[str],
+        in_guest: str = "",
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> tuple[list[int], list[list[str]], str]:
+        """Runs a `stat` for one advance. Returns the truth, the rows, and all that it printed."""
+        self.guest.run(f"""
+            rm -f /tmp/started /tmp/go /tmp/done
+            ({command} stat -a -x, -e {in_guest or ",".join(names)} -- \
+                sh -c 'touch /tmp/started; until [ -e /tmp/go ]; do sleep 0.1; done' || true; touch /tmp/done) >/tmp/out 2>&1 &
+            until [ -e /tmp/started ] || [ -e /tmp/done ]; do sleep 0.1; done""")
+        truth = self.advance(names)
+        meanwhile()
+        text = self.guest.run("touch /tmp/go; until [ -e /tmp/done ]; do sleep 0.1; done; cat /tmp/out")
+        return truth, [line.split(",") for line in text.splitlines() if ",," in line and line[0] != "#"], text
 
 
 def busiest_window(times: Sequence[int], nanoseconds: int) -> int:

@@ -16,7 +16,7 @@ struct BareMachine {
 
     ManualClock clock;
     Setting file;
-    emulator::EmulatedMachine machine{file.at("emulator"), clock, emulator::make_model};
+    emulator::EmulatedMachine machine{file.at("emulator"), clock, emulator::model_maker()};
 };
 
 }  // namespace perfcore::testing

@@ -61,7 +61,7 @@ private:
     public:
         ModelBus(const std::string& model, Clock& clock)
             : machine_(data::parse_toml("sockets = ['0']\nmodels.only = " + model, "model"), clock,
-                       emulator::make_model),
+                       emulator::model_maker()),
               model_(machine_.model({"model", "", std::string("only")})) {}
 
         std::shared_ptr<bus::Mmio> open_mmio(const Setting& /*bus*/, const Window& window) override {

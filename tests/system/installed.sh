@@ -65,6 +65,22 @@ check_c_and_python() {
     [[ -f $PYTHONPATH/perfcore/py.typed ]] || fail "the Python package is not marked as typed"
 }
 
+check_plugin() {
+    local prefix=$1
+    local -x PATH=$prefix/bin:$PATH
+    rm -rf mailbox
+    (
+        umask 022
+        cp -r "$prefix/share/doc/perfcored/examples/plugin" mailbox
+        cd mailbox
+        # These are the tutorial's own commands.
+        for block in 1 2 3; do example_in "$prefix" plugins.md sh "$block"; done >tutorial.sh
+        CMAKE_PREFIX_PATH=$prefix bash -e tutorial.sh >said 2>&1 || fail "$(cat said)"
+        grep -q 'All tests passed' said || fail "the contract suite said: $(cat said)"
+        [[ $(grep -Ec '^ +[1-9][0-9]* .*mailbox_0/' said) == 3 ]] || fail "the plug-in counted: $(cat said)"
+    )
+}
+
 completions() {
     COMP_WORDS=("$@")
     COMP_CWORD=$(($# - 1))
@@ -141,4 +157,5 @@ for prefix in "$PWD/deb/usr" "$PWD/moved"; do
     check_library "$prefix"
     check_c_and_python "$prefix"
 done
+check_plugin "$PWD/deb/usr"
 echo "The packages and the installation work."

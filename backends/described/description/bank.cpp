@@ -1,30 +1,19 @@
 #include "backends/described/description/bank.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include <fmt/format.h>
 
+#include "backends/described/description/fields.hpp"
 #include "backends/described/description/vocabulary.hpp"
 #include "base/text.hpp"
 
 namespace perfcore::described {
 namespace {
 
-/// A counter is polled twice a wrap, by an ordinary process that the scheduler may keep waiting.
-constexpr std::chrono::milliseconds shortest_pollable_wrap{10};
 constexpr std::size_t most_selects = 16;
 constexpr std::size_t most_constraints = 256;
-
-void allow_field_and(const Setting& table, std::vector<std::string> keys) {
-    keys.insert(keys.end(), {"offset", "bits", "access", "stride", "per_register", "spacing"});
-    table.allow_only(keys);
-}
-
-void forbid(const Setting& table, std::string_view key, std::string_view why) {
-    if (const Setting* setting = table.find(key)) setting->reject(why);
-}
 
 unsigned width_of(const Setting& bank, unsigned access) {
     const Setting& given = bank.at("width");
@@ -46,7 +35,7 @@ std::optional<std::uint64_t> peak_of(const Setting& bank, unsigned width) {
     const Setting& given = bank.at("peak_per_second");
     const double peak = std::ceil(given.number(1, 1e15));
     const std::chrono::duration<double> wrap{std::ldexp(1, static_cast<int>(width)) / peak};
-    if (wrap < shortest_pollable_wrap) {
+    if (!can_be_polled(width, peak)) {
         given.reject(
             fmt::format("at this rate {} bits wrap in {}, too fast to poll; a wrap must take at least {}, so "
                         "check the width and the rate.",
@@ -58,7 +47,7 @@ std::optional<std::uint64_t> peak_of(const Setting& bank, unsigned width) {
 
 Bank::Constraint constraint_from(const Setting& table, unsigned count, const events::Catalog& catalog) {
     table.allow_only({"terms", "counters"});
-    Bank::Constraint constraint{.events = pattern_from(table.at("terms"), catalog)};
+    Bank::Constraint constraint{.events = condition_from(table.at("terms"), catalog)};
     for (const Setting& counter : table.at("counters").list()) {
         const auto number = static_cast<unsigned>(counter.integer(0, count - 1));
         if (std::ranges::count(constraint.counters, number) == 0) constraint.counters.push_back(number);
@@ -70,35 +59,17 @@ Bank bank_from(const Setting& table, unsigned count, const Layout& layout, const
     Bank bank{.origin = table.origin(), .width = width_of(table, layout.access_of(table))};
     bank.peak_per_second = peak_of(table, bank.width);
     bank.counts_down = table.flag("counts_down");
+    if (const Setting* at_max = table.find("at_max"))
+        bank.at_max = static_cast<Bank::AtMax>(at_max->choice({"wrap", "saturate", "freeze"}));
+    if (bank.at_max == Bank::AtMax::wrap) {
+        forbid(table, "restart", "a counter that wraps needs none; give at_max, or leave this out.");
+    } else if (table.find("restart") != nullptr) {
+        table.at("peak_per_second");  // which says how often to look at it
+    }
     if (const Setting* only = table.find("only")) bank.only = pattern_from(*only, catalog);
     for (const Setting* constraint : tables_of(table, "constraint", most_constraints))
         bank.constraints.push_back(constraint_from(*constraint, count, catalog));
     return bank;
-}
-
-Select select_from(const Setting& table, unsigned n, Layout& layout, const events::Catalog& catalog) {
-    allow_field_and(table, {"term", "value", "at_most", "off"});
-    Select select{.field = layout.claim(table, "offset", &Register::stored, n)};
-    const unsigned width = select.field.width;
-    select.at_most = low_bits(width);
-    if (const Setting* off = table.find("off")) select.off = value_from(*off, width);
-    if (const Setting* value = table.find("value")) {
-        for (const char* key : {"term", "at_most"})
-            forbid(table, key,
-                   "a select with a value is the same for every event; leave one of the two keys out.");
-        select.constant = value_from(*value, width);
-        return select;
-    }
-
-    const Setting& term = table.at("term");
-    select.term = format_named(term, catalog);
-    if (const auto needed = static_cast<unsigned>(std::popcount(select.term->mask)); needed > width) {
-        term.reject(
-            fmt::format("the term has {} bits and its field only {}; correct bits, or narrow the format.",
-                        needed, width));
-    }
-    if (const Setting* most = table.find("at_most")) select.at_most = value_from(*most, width);
-    return select;
 }
 
 Config fixed_event_from(const Setting& name, const Description& description) {
@@ -138,12 +109,34 @@ unsigned count_of(const Setting& table) {
     return events;
 }
 
+// A term that reaches no field of the counter is 0 in every event that the counter takes.
+void require_constraints_to_matter(const Setting& table, const Counter& counter,
+                                   const Description& description) {
+    Config heeded = counter.bank->only.mask;
+    for (const auto* fields : {&counter.selects, &description.filters}) {
+        for (const Select& select : *fields)
+            heeded = heeded | select.when.tested_bits() | (select.term ? bits_of(*select.term) : Config{});
+    }
+    const auto given = tables_of(table, "constraint", most_constraints);
+    for (std::size_t nth = 0; nth < given.size(); ++nth) {
+        for (const auto& tests : counter.bank->constraints[nth].events.alternatives) {
+            for (const auto& [term, comparison] : tests) {
+                if (value_of(term, heeded) != 0 || comparison.holds_for(0)) continue;
+                given[nth]->at("terms").reject(fmt::format(
+                    "no select of this bank takes the term {}, so this would never match; correct the term.",
+                    quote(term.name)));
+            }
+        }
+    }
+}
+
 }  // namespace
 
 void read_bank(const Setting& table, Layout& layout, Description& description) {
-    table.allow_only({"count", "offset", "stride", "width", "access", "high", "counts_down",
-                      "peak_per_second", "events", "select", "live_select", "only", "constraint", "enable",
-                      "overflow"});
+    table.allow_only({"count",       "offset",      "stride",          "width",   "access",
+                      "high",        "counts_down", "peak_per_second", "events",  "select",
+                      "live_select", "only",        "constraint",      "enable",  "overflow",
+                      "window",      "at_max",      "prepare",         "restart", "cleared_by"});
     const unsigned count = count_of(table);
     if (description.counters.size() + count > most_counters)
         table.reject(
@@ -156,7 +149,7 @@ void read_bank(const Setting& table, Layout& layout, Description& description) {
         if (const Setting* fixed = table.find("events"))
             counter.fixed_event = fixed_event_from(fixed->list()[n], description);
         if (const Setting* enable = table.find("enable")) {
-            allow_field_and(*enable, {"on", "off", "set", "clear"});
+            allow_field_and(*enable, {"on", "off", "set", "clear"}, true);
             counter.enable = layout.claim_switch(*enable, n);
         }
         for (const Setting* select : tables_of(table, "select", most_selects)) {
@@ -165,12 +158,20 @@ void read_bank(const Setting& table, Layout& layout, Description& description) {
             counter.selects.push_back(select_from(*select, n, layout, description.catalog));
         }
         if (const Setting* overflow = table.find("overflow")) {
-            allow_field_and(*overflow, {"clear"});
+            allow_field_and(*overflow, {"clear"}, true);
             counter.overflow = layout.claim_flag(*overflow, n);
         }
         counter.stops_to_select = !table.flag("live_select") && !counter.selects.empty();
+        counter.prepare = sequence_from(table, "prepare", n, layout);
+        counter.restart = sequence_from(table, "restart", n, layout);
+        if (const Setting* write = table.find("cleared_by")) {
+            allow_field_and(*write, {"value"}, true);
+            const Field field = layout.mention(*write, &Register::strobes, n);
+            counter.cleared_by = {field, value_from(write->at("value"), field.width)};
+        }
         description.counters.push_back(std::move(counter));
     }
+    require_constraints_to_matter(table, description.counters.back(), description);
 }
 
 }  // namespace perfcore::described

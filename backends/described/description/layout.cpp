@@ -1,9 +1,11 @@
 #include "backends/described/description/layout.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 
 #include "base/error.hpp"
+#include "base/number.hpp"
 #include "base/text.hpp"
 
 namespace perfcore::described {
@@ -11,7 +13,8 @@ namespace {
 
 constexpr std::int64_t largest_window = 1 << 30;
 
-/// `bits = 3` or `bits = "8-15"`.
+}  // namespace
+
 Field bits_from(const Setting& bits) {
     if (!bits.is<std::string>()) return {.shift = static_cast<unsigned>(bits.integer(0, 63)), .width = 1};
     std::uint64_t mask = 0;
@@ -30,11 +33,17 @@ Field bits_from(const Setting& bits) {
     return field;
 }
 
-}  // namespace
+void allow_field_and(const Setting& table, std::vector<std::string> keys, bool repeats) {
+    keys.insert(keys.end(), {"offset", "bits", "access", "window"});
+    if (repeats) keys.insert(keys.end(), {"stride", "per_register", "spacing"});
+    table.allow_only(keys);
+}
 
 std::uint64_t value_from(const Setting& value, unsigned width) {
-    const auto number =
-        static_cast<std::uint64_t>(value.integer(0, std::numeric_limits<std::int64_t>::max()));
+    const auto spelt = value.is<std::string>() ? integer_in(value.text()) : std::nullopt;
+    const std::uint64_t number =
+        spelt ? *spelt
+              : static_cast<std::uint64_t>(value.integer(0, std::numeric_limits<std::int64_t>::max()));
     if (number > low_bits(width)) {
         value.reject(fmt::format(
             "{:#x} does not fit in its {}-bit field; give the value before it is shifted.", number, width));
@@ -54,11 +63,47 @@ std::vector<const Setting*> tables_of(const Setting& parent, std::string_view ke
 }
 
 Layout::Layout(const Setting& file)
-    : window_bytes_(static_cast<std::uint32_t>(file.at("window").integer(4, largest_window))) {
+    : has_msrs_(file.find("registers") != nullptr && file.at("registers").choice({"mmio", "msr"}) == 1) {
+    if (has_msrs_) {
+        for (const char* key : {"window", "windows", "access"}) {
+            if (const Setting* given = file.find(key))
+                given->reject("an MSR has a number and 64 bits; leave this out.");
+        }
+    }
+    windows_.push_back(
+        {.bytes = has_msrs_ ? std::numeric_limits<Offset>::max()
+                            : static_cast<std::uint32_t>(file.at("window").integer(4, largest_window))});
     access_ = access_of(file);
 }
 
+void Layout::add_window(const Setting& window) {
+    constexpr std::size_t most_windows = 8;
+    window.allow_only({"bytes"});
+    if (windows_.size() == most_windows) window.reject(fmt::format("the limit is {} windows.", most_windows));
+    windows_.push_back(
+        {window.key(), windows_.back().end(),
+         static_cast<std::uint32_t>(window.at("bytes").integer(4, largest_window / most_windows))});
+}
+
+const RegisterWindow& Layout::window_of(const Setting& table) const {
+    const Setting* const name = table.find("window");
+    if (name == nullptr) return windows_.front();
+    const auto found = std::ranges::find(windows_, name->text(), &RegisterWindow::name);
+    if (found == windows_.end()) name->reject(fmt::format("[windows] has no {}.", quote(name->text())));
+    return *found;
+}
+
+std::map<Offset, Register> Layout::finish() && {
+    for (const auto& [field, role] : mentions_) {
+        Register& each = registers_.at(field.offset);
+        const bool has_only_strobes = each.strobes != 0 && each.stored == 0;
+        if (!has_only_strobes) each.*role |= field.mask() & ~(each.stored | each.shown | each.strobes);
+    }
+    return std::move(registers_);
+}
+
 unsigned Layout::access_of(const Setting& table) const {
+    if (has_msrs_) return 64;
     const Setting* access = table.find("access");
     if (access == nullptr) return access_;
     const std::uint64_t bits = value_from(*access, 64);
@@ -70,21 +115,22 @@ unsigned Layout::access_of(const Setting& table) const {
 Offset Layout::offset_of(const Setting& table, std::string_view key, unsigned step,
                          unsigned usual_stride) const {
     const Setting& first = table.at(key);
-    const unsigned bytes = access_of(table) / 8;
-    const std::uint64_t stride = table.integer_or("stride", usual_stride, 1, largest_window);
-    const std::uint64_t offset = value_from(first, 64) + (step * stride);
-    if (offset + bytes > window_bytes_) {
+    const RegisterWindow& window = window_of(table);
+    const unsigned bytes = has_msrs_ ? 1 : access_of(table) / 8;
+    const std::uint64_t stride = table.integer_or("stride", has_msrs_ ? 1 : usual_stride, 0, largest_window);
+    const std::uint64_t offset = value_from(first, 63) + (step * stride);
+    if (offset + bytes > window.bytes) {
         first.reject(
             fmt::format("the register at {:#x} ends past the window of {:#x} bytes; correct the offset, "
                         "stride or count, or widen the window.",
-                        offset, window_bytes_));
+                        offset, window.bytes));
     }
     if (offset % bytes != 0) {
         (step == 0 ? first : table.at("stride"))
             .reject(fmt::format("the {}-bit register at {:#x} is misaligned; make it a multiple of {}.",
                                 bytes * 8, offset, bytes));
     }
-    return static_cast<Offset>(offset);
+    return window.first + static_cast<Offset>(offset);
 }
 
 Field Layout::locate(const Setting& table, std::string_view key, unsigned n) const {
@@ -106,6 +152,13 @@ Field Layout::locate(const Setting& table, std::string_view key, unsigned n) con
 Field Layout::claim(const Setting& table, std::string_view key, Role role, unsigned n) {
     const Field field = locate(table, key, n);
     take(field, access_of(table), role, table.at(key));
+    return field;
+}
+
+Field Layout::mention(const Setting& table, Role role, unsigned n) {
+    const Field field = locate(table, "offset", n);
+    take({.offset = field.offset}, access_of(table), &Register::strobes, table.at("offset"));
+    mentions_.emplace_back(field, role);
     return field;
 }
 
@@ -140,6 +193,7 @@ Switch Layout::claim_switch(const Setting& table, unsigned n) {
         const Field state = locate(table, "offset", n);
         if (state != set && state != clear) claim(table, "offset", &Register::shown, n);
         registers_.at(state.offset).shown |= state.mask();
+        registers_.at(state.offset).is_read = true;
         result.shown_off = Assignment{state, 0};
     }
     return result;
@@ -183,6 +237,7 @@ void Layout::take(const Field& field, unsigned access, Role role, const Setting&
     Register& taken = registers_[field.offset];
     taken.bits = access;
     taken.*role |= field.mask();
+    taken.is_read = taken.is_read || role != &Register::strobes;
 }
 
 }  // namespace perfcore::described

@@ -10,13 +10,20 @@
 
 namespace perfcore::described {
 
-/// A whole number that fits in `width` bits.
+/// A whole number that fits in `width` bits. One that TOML's integers cannot hold is given as a string.
 std::uint64_t value_from(const Setting& value, unsigned width);
+
+/// `3` or `"8-15"`, as a field with no offset.
+Field bits_from(const Setting& bits);
+
+/// Refuses a table with any keys but these and those that place a field, or with `repeats` one for each
+/// counter.
+void allow_field_and(const Setting& table, std::vector<std::string> keys, bool repeats = false);
 
 /// The tables of `key`, which may be absent, one table or a list of at most `most`.
 std::vector<const Setting*> tables_of(const Setting& parent, std::string_view key, std::size_t most);
 
-/// The registers of a window, as one table after another lays claim to their bits. Refuses a register that is
+/// The registers of a device, as one table after another lays claim to their bits. Refuses a register that is
 /// misaligned, past the window or given two widths, and bits that are claimed twice.
 class Layout {
 public:
@@ -26,8 +33,12 @@ public:
     /// From the file's top table.
     explicit Layout(const Setting& file);
 
-    std::uint32_t window_bytes() const { return window_bytes_; }
+    void add_window(const Setting& window);
+    const std::vector<RegisterWindow>& windows() const { return windows_; }
+    bool has_msrs() const { return has_msrs_; }
     const std::map<Offset, Register>& registers() const { return registers_; }
+    /// Gives the bits that were only mentioned their roles.
+    std::map<Offset, Register> finish() &&;
 
     /// The width in bits of each access to the registers that a table names.
     unsigned access_of(const Setting& table) const;
@@ -36,6 +47,9 @@ public:
     Field locate(const Setting& table, std::string_view key, unsigned n = 0) const;
     /// Locates a field and takes it.
     Field claim(const Setting& table, std::string_view key, Role role, unsigned n = 0);
+    /// Locates a field whose bits other tables may claim. Those that none does get the role.
+    Field mention(const Setting& table, Role role, unsigned n = 0);
+    Register& register_at(Offset offset) { return registers_.at(offset); }
     /// Takes the whole of a register that holds a counter's value.
     Offset claim_counter(const Setting& bank, std::string_view key, unsigned n);
 
@@ -51,7 +65,11 @@ private:
     Offset offset_of(const Setting& table, std::string_view key, unsigned step, unsigned usual_stride) const;
     void take(const Field& field, unsigned access, Role role, const Setting& by);
 
-    std::uint32_t window_bytes_;
+    const RegisterWindow& window_of(const Setting& table) const;
+
+    bool has_msrs_;
+    std::vector<RegisterWindow> windows_;
+    std::vector<std::pair<Field, Role>> mentions_;
     unsigned access_ = 32;
     std::map<Offset, Register> registers_;
     std::map<Offset, std::vector<Claim>> claims_;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cctype>
 
+#include "backends/described/description/variant.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "proto/events/event_table.hpp"
@@ -53,6 +54,11 @@ std::vector<events::Term> terms_from(const Setting& terms) {
     }
 }
 
+[[noreturn]] void refuse_wide_value(const Setting& terms, const events::Format& format) {
+    terms.reject(fmt::format("the value is too wide for the {}-bit term {}; correct it, or widen the format.",
+                             std::popcount(format.mask), quote(format.name)));
+}
+
 /// Nothing if a term is left to the user, as in "port=?".
 std::optional<Pattern> encode_terms(const Setting& terms, const events::Catalog& catalog) {
     Pattern pattern;
@@ -72,11 +78,7 @@ std::optional<Pattern> encode_terms(const Setting& terms, const events::Catalog&
         }
         const auto* number = std::get_if<std::uint64_t>(&term.value);
         const auto bits = format.place(number != nullptr ? *number : 1);
-        if (!bits) {
-            terms.reject(
-                fmt::format("the value is too wide for the {}-bit term {}; correct it, or widen the format.",
-                            std::popcount(format.mask), quote(term.name)));
-        }
+        if (!bits) refuse_wide_value(terms, format);
         pattern.bits[format.word] |= *bits;
     }
     return complete ? std::optional(pattern) : std::nullopt;
@@ -107,8 +109,13 @@ void read_vocabulary(const Setting& file, Description& description) {
     if (named.size() > most_events)
         named[most_events].reject(fmt::format("the limit is {} events.", most_events));
 
-    description.catalog = data::catalog_from(file);
-    check_formats(file.at("formats"), description.catalog);
+    const events::Catalog as_written = data::catalog_from(file);
+    check_formats(file.at("formats"), as_written);
+    std::vector<events::Format> formats = as_written.formats();
+    // Users add to those two as they do under perf. A filter that was ORed would be neither its own nor
+    // theirs.
+    for (events::Format& format : formats) format.replaces = format.name != "event" && format.name != "umask";
+    description.catalog = {std::move(formats), as_written.aliases()};
     for (const Setting& event : named) {
         require_word(event, event.key(), "_-.");
         if (is_built_in_term(event.key()) || find_format(description.catalog, event.key()) != nullptr)
@@ -125,6 +132,19 @@ const events::Format& format_named(const Setting& name, const events::Catalog& c
 Pattern pattern_from(const Setting& terms, const events::Catalog& catalog) {
     if (const auto pattern = encode_terms(terms, catalog)) return *pattern;
     terms.reject("only an event can leave a term to its user; give a number, or leave the term out.");
+}
+
+Condition condition_from(const Setting& terms, const events::Catalog& catalog) {
+    Condition condition;
+    for (const auto& alternative : alternatives_from(terms)) {
+        auto& tests = condition.alternatives.emplace_back();
+        for (const auto& [name, comparison] : alternative) {
+            const events::Format& format = require_format(terms, catalog, name);
+            if (!format.place(comparison.value)) refuse_wide_value(terms, format);
+            tests.push_back({format, comparison});
+        }
+    }
+    return condition;
 }
 
 const std::string& pmu_name_from(const Setting& name) {

@@ -18,4 +18,7 @@ const events::Format& format_named(const Setting& name, const events::Catalog& c
 /// The codes that match terms such as "event=0x11,port=2".
 Pattern pattern_from(const Setting& terms, const events::Catalog& catalog);
 
+/// Reads a condition on terms, such as "event=0x41,port!=0".
+Condition condition_from(const Setting& terms, const events::Catalog& catalog);
+
 }  // namespace perfcore::described

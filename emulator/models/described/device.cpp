@@ -1,11 +1,12 @@
 #include "emulator/models/described/device.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <bit>
+#include <ranges>
 #include <utility>
 
 #include "base/error.hpp"
-#include "emulator/models/models.hpp"
+#include "emulator/models/described/decoding.hpp"
 
 namespace perfcore::emulator {
 namespace {
@@ -23,7 +24,35 @@ bool has_set_and_clear(const described::Switch& each) { return each.on.field != 
 
 DescribedDevice::DescribedDevice(described::Description description, const EmulatedMachine& machine)
     : description_(std::move(description)), machine_(machine) {
+    const auto& enables = description_.enables;
+    add_reactions(description_.setup, {});
+    add_reactions(description_.start, enables.empty() ? std::nullopt : std::optional(enables.back().on));
+    add_reactions(description_.poll, {});
+    add_reactions(description_.stop, enables.empty() ? std::nullopt : std::optional(enables.front().off));
+    for (const described::Counter& counter : description_.counters) {
+        add_reactions(counter.prepare, {});
+        add_reactions(counter.restart, {});
+    }
+    for (const auto& [offset, each] : description_.registers) {
+        for (std::uint64_t bits = each.self_clearing; bits != 0; bits &= bits - 1) {
+            const described::Field bit{offset, static_cast<unsigned>(std::countr_zero(bits)), 1};
+            reactions_.push_back({{bit, 1}, {bit, 0}});
+        }
+    }
     power_cycle();
+}
+
+void DescribedDevice::add_reactions(const described::Sequence& steps,
+                                    std::optional<described::Assignment> write_before) {
+    for (const described::Step& step : steps) {
+        if (!step.waits_up_to) {
+            write_before = step;
+        } else if (write_before) {
+            reactions_.push_back({*write_before, step});
+        } else {
+            always_ready_.push_back(step);
+        }
+    }
 }
 
 void DescribedDevice::power_cycle() {
@@ -33,16 +62,21 @@ void DescribedDevice::power_cycle() {
     for (const described::Counter& counter : description_.counters) {
         for (const described::Select& select : counter.selects) put(select.field, select.off.value_or(0));
     }
+    for (const auto& [field, value] : always_ready_) put(field, value);
+    for (const auto& [offset, value] : description_.resets) cells_[offset] = value;
+    after_next_read_.clear();
     progress_.assign(description_.counters.size(), {});
+    counted_until_ = machine_.uptime();
     follow_selects();
 }
 
 void DescribedDevice::fill_with_junk() {
     constexpr std::uint64_t junk = 0x5EED'F00D'DEAD'1A0B;
     for (const auto& [offset, each] : description_.registers) {
-        if (each.stored != 0) cells_[offset] |= junk & low_bits(each.bits) & ~(each.shown | each.strobes);
+        if (each.stored != 0 && !description_.resets.contains(offset))
+            cells_[offset] |= junk & low_bits(each.bits) & ~(each.shown | each.strobes | each.self_clearing);
     }
-    for (const auto& [field, value] : description_.setup) put(field, value);
+    for (const described::Step& step : description_.setup) put(step.field, step.value);
     // Nobody could find a switch that cannot be read, so such a one is left off.
     for (const described::Switch* each : switches()) turn(*each, each->shown_off.has_value());
     for (std::size_t i = 0; i < progress_.size(); ++i) {
@@ -60,7 +94,12 @@ std::uint64_t DescribedDevice::load(Offset offset, unsigned bits) {
     if (found == description_.registers.end() || found->second.bits != bits || !can_be_read(found->second))
         fault(bits == 64 ? "64-bit read" : "32-bit read", offset);
     catch_up();
-    return cells_.at(offset);
+    const std::uint64_t value = cells_.at(offset);
+    std::erase_if(after_next_read_, [&](const described::Assignment& result) {
+        if (result.field.offset == offset) put(result.field, result.value);
+        return result.field.offset == offset;
+    });
+    return value;
 }
 
 void DescribedDevice::store(Offset offset, unsigned bits, std::uint64_t value) {
@@ -76,6 +115,21 @@ void DescribedDevice::store(Offset offset, unsigned bits, std::uint64_t value) {
     const std::uint64_t taken = target.stored != 0 ? ~(target.shown | target.strobes) : 0;
     cells_[offset] = (cells_[offset] & ~taken) | (value & taken);
     strobe(offset, value);
+    const auto is_made = [&](const described::Assignment& write) {
+        return write.field.offset == offset && write.field.value_in(value) == write.value;
+    };
+    std::erase_if(after_next_read_, [&](const auto& result) {
+        return result.field.offset == offset && (result.field.mask() & taken) != 0;
+    });
+    for (const auto& [write, result] : reactions_) {
+        if (!is_made(write)) continue;
+        std::erase_if(after_next_read_, [&](const auto& earlier) { return earlier.field == result.field; });
+        after_next_read_.push_back(result);
+    }
+    for (std::size_t i = 0; i < progress_.size(); ++i) {
+        if (const auto& write = description_.counters[i].cleared_by; write && is_made(*write))
+            progress_[i].count = 0;
+    }
     follow_selects();
 }
 
@@ -130,16 +184,39 @@ std::vector<const described::Switch*> DescribedDevice::switches() const {
 
 // Counting
 
+// It is now, or else the nanosecond in which a counter froze them all.
+Duration DescribedDevice::end_of_counting(Duration now) {
+    Duration end = now;
+    for (std::size_t i = 0; i < progress_.size(); ++i) {
+        const described::Bank& bank = *description_.counters[i].bank;
+        const Progress& progress = progress_[i];
+        if (bank.at_max != described::Bank::AtMax::freeze || !progress.following) continue;
+        const auto has_room_until = [&](Duration::rep time) {
+            return events_.total(*progress.following, Duration{time}) - progress.level <
+                   low_bits(bank.width) - progress.count;
+        };
+        if (has_room_until(end.count())) continue;
+        end = Duration{*std::ranges::partition_point(
+            std::views::iota(counted_until_.count(), end.count() + 1), has_room_until)};
+    }
+    return end;
+}
+
 void DescribedDevice::catch_up() {
+    const Duration now = machine_.uptime();
+    const Duration end = end_of_counting(now);
+    counted_until_ = now;
     for (std::size_t i = 0; i < progress_.size(); ++i) {
         const described::Counter& counter = description_.counters[i];
         const std::uint64_t all_ones = low_bits(counter.bank->width);
         Progress& progress = progress_[i];
         if (progress.following) {
-            const std::uint64_t level = level_of(*progress.following);
-            const std::uint64_t more = level - std::exchange(progress.level, level);
-            if (counter.overflow && more > all_ones - progress.count) put(counter.overflow->status, 1);
-            progress.count = (progress.count + more) & all_ones;
+            const std::uint64_t more = events_.total(*progress.following, end) - progress.level;
+            progress.level = end == now ? progress.level + more : events_.total(*progress.following, now);
+            const bool overflows = more > all_ones - progress.count;
+            if (counter.overflow && overflows) put(counter.overflow->status, 1);
+            const bool stops = overflows && counter.bank->at_max != described::Bank::AtMax::wrap;
+            progress.count = stops ? all_ones : (progress.count + more) & all_ones;
         }
         const std::uint64_t shown = counter.bank->counts_down ? all_ones - progress.count : progress.count;
         cells_[counter.offset] = counter.high ? shown & low_bits(32) : shown;
@@ -148,37 +225,26 @@ void DescribedDevice::catch_up() {
 }
 
 void DescribedDevice::follow_selects() {
-    const auto& setup = description_.setup;
-    const auto is_done = [&](const described::Assignment& step) {
-        const auto last =
-            std::ranges::find(setup.rbegin(), setup.rend(), step.field, &described::Assignment::field);
-        return get(step.field) == last->value;
-    };
     const bool going =
-        std::ranges::all_of(setup, is_done) &&
+        std::ranges::all_of(description_.needed,
+                            [&](const auto& each) { return get(each.field) == each.value; }) &&
         std::ranges::all_of(description_.enables, [&](const auto& enable) { return is_on(enable); });
     for (std::size_t i = 0; i < progress_.size(); ++i) {
         Progress& progress = progress_[i];
         progress.following = going ? event_of(description_.counters[i]) : std::nullopt;
-        if (progress.following) progress.level = level_of(*progress.following);
+        if (progress.following) progress.level = events_.total(*progress.following, counted_until_);
     }
 }
 
-std::optional<described::Config> DescribedDevice::event_of(const described::Counter& counter) const {
+std::optional<described::Config> DescribedDevice::event_of(const described::Counter& counter) {
     if (counter.enable && !is_on(*counter.enable)) return std::nullopt;
-    if (counter.fixed_event) return counter.fixed_event;
-    Config code = counter.bank->only.bits;
-    for (const described::Select& select : counter.selects) {
-        const std::uint64_t value = get(select.field);
-        if (!select.term) {
-            if (value != select.constant) return std::nullopt;
-        } else if (const auto bits = select.term->place(value)) {
-            code[select.term->word] |= *bits;
-        } else {
-            return std::nullopt;
-        }
-    }
-    return counter.can_count(code) ? std::optional(code) : std::nullopt;
+    std::vector<std::uint64_t> key{counter.offset};
+    for (const described::Select& select : counter.selects) key.push_back(get(select.field));
+    for (const described::Select& filter : description_.filters) key.push_back(get(filter.field));
+    const auto [known, is_new] = decoded_.try_emplace(std::move(key));
+    if (is_new)
+        known->second = decode_event(description_, counter, [&](const auto& field) { return get(field); });
+    return known->second;
 }
 
 Inspection DescribedDevice::inspect(const std::string& /*pmu*/, Cpu /*cpu*/) {
@@ -198,60 +264,14 @@ Inspection DescribedDevice::inspect(const std::string& /*pmu*/, Cpu /*cpu*/) {
     return inspection;
 }
 
-// Events
-
-double DescribedDevice::fastest(const Signal& signal) const {
-    const std::vector<unsigned> usable = description_.counters_for(signal.code.config);
-    if (usable.empty())
-        throw Refusal(EINVAL, "No counter of {} can count that event; correct its terms.", signal.pmu);
-    std::uint64_t peak = std::numeric_limits<std::uint64_t>::max();
-    for (const unsigned index : usable)
-        peak = std::min(peak, description_.counters[index].bank->peak_per_second.value_or(peak));
-    return static_cast<double>(peak);
-}
-
-Flow& DescribedDevice::flow_of(const Config& code) {
-    if (const auto known = flows_.find(code); known != flows_.end()) return known->second;
-    std::uint64_t number = 0;
-    for (const std::uint64_t word : code) number = (number * 3) + (word % 1'000'003);
-    const double most = std::min(fastest({.code = {.config = code}}), 4e7);
-    return flows_.emplace(code, Flow(arbitrary_rate(number, most))).first->second;
-}
-
-std::uint64_t DescribedDevice::level_of(const Config& code) {
-    return Flow::whole_events(flow_of(code).amount(machine_.uptime()));
-}
-
 void DescribedDevice::set_rate(const Signal& signal, double per_second) {
-    check_rate(signal.pmu, per_second, fastest(signal));
-    flow_of(signal.code.config).set_rate(per_second, machine_.uptime());
+    catch_up();
+    events_.set_rate(signal.pmu, events_.identify(signal.pmu, signal.code.config), per_second,
+                     counted_until_);
 }
 
 std::uint64_t DescribedDevice::truth(const Signal& signal, Cpu /*cpu*/) {
-    fastest(signal);  // refuses an event that there is not, by its PMU's name
-    return level_of(signal.code.config);
-}
-
-std::unique_ptr<Model> make_described(const Setting& description, EmulatedMachine& machine) {
-    description.allow_only({"type", "description", "rates"});
-    auto device = std::make_unique<DescribedDevice>(
-        described::load_description(description.at("description")), machine);
-    if (const Setting* rates = description.find("rates")) {
-        const described::Description& file = device->description();
-        for (const Setting& rate : rates->entries()) {
-            const auto code = file.codes.find(rate.key());
-            if (code == file.codes.end())
-                rate.reject("the description has no such event with a number for every term.");
-            const double per_second = rate.number(0, 1e13);
-            try {
-                device->set_rate({.pmu = file.name, .code = {.config = code->second}}, per_second);
-            } catch (const Refusal& refusal) {
-                rate.reject(refusal.what());
-            }
-        }
-    }
-    if (machine.starts_with_junk()) device->fill_with_junk();
-    return device;
+    return events_.total(events_.identify(signal.pmu, signal.code.config), machine_.uptime());
 }
 
 }  // namespace perfcore::emulator

@@ -32,7 +32,7 @@ void check_share_of_truth(Trial& trial, Event& event, const std::string& name, s
 }  // namespace
 
 TEST_CASE("Every driver keeps the contract") {
-    const DriverUnderTest& driver = drivers[GENERATE(range(std::size_t{0}, drivers.size()))];
+    const DriverUnderTest& driver = drivers()[GENERATE(range(std::size_t{0}, drivers().size()))];
     const bool junk = GENERATE(false, true);
     CAPTURE(driver.machine, driver.pmu, driver.config, junk);
     std::optional<Trial> trial;
@@ -164,7 +164,7 @@ TEST_CASE("Every driver keeps the contract") {
 }
 
 TEST_CASE("A device that stops answering puts all of its events in error, with their counts") {
-    const DriverUnderTest& driver = drivers[GENERATE(range(std::size_t{0}, drivers.size()))];
+    const DriverUnderTest& driver = drivers()[GENERATE(range(std::size_t{0}, drivers().size()))];
     const char* policy = GENERATE("", "mux = 'off'\nwrite_limit = { writes = 100, per = '1s' }");
     const auto [outage, text] = GENERATE(std::pair(emulator::Outage::Kind::sigbus, "SIGBUS"),
                                          std::pair(emulator::Outage::Kind::all_ones, ""));
@@ -190,7 +190,7 @@ TEST_CASE("A device that stops answering puts all of its events in error, with t
 TEST_CASE("Every shipped machine is in the contract suite") {
     for (const std::string& machine : data::shipped_names("machines/")) {
         CAPTURE(machine);
-        CHECK(std::ranges::count(drivers, machine, &DriverUnderTest::machine) > 0);
+        CHECK(std::ranges::count(shipped_drivers, machine, &DriverUnderTest::machine) > 0);
     }
 }
 

@@ -50,7 +50,7 @@ bool check_foreign_write(Trial& trial, std::uint32_t address, bool zero, Duratio
 }  // namespace
 
 TEST_CASE("After a foreign write to any register, a count is still exact or names the register") {
-    const DriverUnderTest& driver = drivers[GENERATE(range(std::size_t{0}, drivers.size()))];
+    const DriverUnderTest& driver = drivers()[GENERATE(range(std::size_t{0}, drivers().size()))];
     const auto [zero, notice_within] =
         GENERATE(std::pair<bool, Duration>(true, 0ns), std::pair<bool, Duration>(true, 2s),
                  std::pair<bool, Duration>(false, 20ms));
@@ -61,12 +61,13 @@ TEST_CASE("After a foreign write to any register, a count is still exact or name
     int noticed = 0;
     for (const auto& [address, value] : trial.inspection().registers)
         noticed += check_foreign_write(trial, address, zero, notice_within) ? 1 : 0;
-    if (trial.writes() > Writes{}) CHECK(noticed > 0);  // Otherwise the device has nothing to write to.
+    // Otherwise the device has nothing to write to, or may be one that no such write can harm.
+    if (trial.writes() > Writes{} && tests_shipped_drivers()) CHECK(noticed > 0);
     CHECK(trial.shut_down());
 }
 
 TEST_CASE("A rate that keeps leaping and falling is not taken for a foreign write") {
-    Trial trial(drivers.front(), false);
+    Trial trial(shipped_drivers.front(), false);
     const std::string& name = trial.listed.front();
     trial.set_rate(name, 4e9);
     Event& event = trial.count(name);
@@ -80,7 +81,7 @@ TEST_CASE("A rate that keeps leaping and falling is not taken for a foreign writ
 }
 
 TEST_CASE("A rotation does not cover up a foreign write, and then nothing more is written") {
-    const DriverUnderTest& driver = drivers[GENERATE(range(std::size_t{0}, drivers.size()))];
+    const DriverUnderTest& driver = drivers()[GENERATE(range(std::size_t{0}, drivers().size()))];
     CAPTURE(driver.machine, driver.pmu, driver.config);
     Trial trial(driver, false);
     std::vector<Event*> events;

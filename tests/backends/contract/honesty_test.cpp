@@ -196,8 +196,8 @@ private:
 TEST_CASE("Whatever happens, a count is true, within its margin as often as promised, or in doubt",
           "[honesty]") {
     Verdicts verdicts;
-    for (const unsigned seed : seeds("1-12")) {
-        for (std::size_t nth = 0; const DriverUnderTest& driver : drivers) {
+    for (const unsigned seed : seeds(tests_shipped_drivers() ? "1-12" : "1-100")) {
+        for (std::size_t nth = 0; const DriverUnderTest& driver : drivers()) {
             CAPTURE(seed, driver.machine, driver.pmu, driver.config);
             Ordeal ordeal(driver, (seed * 101) + static_cast<unsigned>(nth++), verdicts);
             for (int step = 0; step < 120; ++step) ordeal.act();
@@ -207,6 +207,9 @@ TEST_CASE("Whatever happens, a count is true, within its margin as often as prom
     const auto [exact, in_doubt, with_margin, within_margin] = verdicts;
     fmt::print("{} counts were exact, {} in doubt, and {} of {} within their margins.\n", exact, in_doubt,
                within_margin, with_margin);
+    CHECK(exact > 0);
+    if (!tests_shipped_drivers())
+        return;  // The margins are the core's, and are judged over a mix of devices.
     CHECK(within_margin >= 0.9 * with_margin);
     // To doubt everything would be no achievement.
     CHECK(exact + with_margin > in_doubt / 2);

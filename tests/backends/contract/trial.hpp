@@ -1,7 +1,9 @@
 #pragma once
 
-// Every driver on its model. A new driver adds one line to `drivers`, and all tests of this folder then run
-// on it.
+// Every driver on its model. A new driver adds one line to `shipped_drivers`, and all tests of this folder
+// then run on it. They are also installed, as perfcore-contract, which names a plug-in's machine instead.
+
+#include <cstdlib>
 
 #include "tests/support/catch.hpp"
 #include "tests/support/local_service.hpp"
@@ -15,7 +17,7 @@ struct DriverUnderTest {
     std::string config{};  ///< for a variant of the shipped machine
 };
 
-inline const std::vector<DriverUnderTest> drivers{
+inline const std::vector<DriverUnderTest> shipped_drivers{
     {"generic", "emu_cpu"},
     {"thunderx2", "uncore_l3c_0"},
     {"thunderx2", "uncore_dmc_1"},
@@ -41,7 +43,32 @@ inline const std::vector<DriverUnderTest> drivers{
     {"described", "hisi_hha_0"},
     {"described", "hpet_0"},
     {"described", "intel_hda_0"},
+    {"described", "smmuv3_pmcg_0"},
+    {"described", "smmuv3_pmcg_0",
+     "emulator.models.smmu.reset.0xe00 = 0x90_2f07"},  // two pages and one filter
+    {"described", "imx8_ddr0"},
+    {"described", "mrvl_ddr_pmu_0"},
+    {"described", "hisi_sccl0_l3c0"},
+    {"described", "hisi_sccl0_l3c0", "emulator.models.l3c.reset.0x1cf0 = 0"},
 };
+
+inline const std::vector<DriverUnderTest>& drivers() {
+    const char* const machine = std::getenv("PERFCORE_CONTRACT_MACHINE");
+    if (machine == nullptr) return shipped_drivers;
+    static const auto of_the_machine = [&] {
+        LocalService service;
+        service.start({.machine = machine}, "");
+        std::vector<DriverUnderTest> found;
+        for (const auto& entry : service.hardware().entries()) {
+            if (entry.model != nullptr) found.push_back({machine, entry.pmu->info().name});
+        }
+        if (found.empty()) throw Refusal(ENODEV, "{} has no [[device]] to test.", machine);
+        return found;
+    }();
+    return of_the_machine;
+}
+
+inline bool tests_shipped_drivers() { return &drivers() == &shipped_drivers; }
 
 /// One PMU on its emulated machine, with no policy in the way but the one that a test asks for.
 class Trial : public LocalService {
@@ -55,7 +82,8 @@ public:
         start({.machine = driver.machine}, config_ + policy);
         hardware().emulated()->run_task(Pid{1}, cpu(), std::nullopt);  // some events stop on an idle CPU
         for (const events::Alias& alias : entry().pmu->catalog().aliases()) {
-            if (alias.listed) listed.push_back(fmt::format("{}/{}/", name_, alias.name));
+            if (alias.listed && alias.terms.find('?') == std::string::npos)
+                listed.push_back(fmt::format("{}/{}/", name_, alias.name));
         }
         REQUIRE_FALSE(listed.empty());
     }

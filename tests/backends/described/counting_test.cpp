@@ -157,14 +157,14 @@ TEST_CASE("An event goes only on the counters that its description allows") {
 }
 
 TEST_CASE("A counter that outruns its described peak rate is put in error, not believed") {
-    // Polls come every 0.5 s, and the counter wraps every 65,536 events.
+    // The counter wraps every 65,536 events, so at the second rate only its flag shows that it is too fast.
     const std::string flag = "overflow = { offset = 8, bits = 0 }";
     const auto [per_second, more, complaint] = GENERATE_COPY(table<double, std::string, std::string>(
-        {{120'000, "", "jumped by more than"}, {140'000, flag, "flagged a wrap"}}));
+        {{120'000, "", "jumped by more than"}, {(64 * 65'536) + 8928, flag, "flagged a wrap"}}));
     const Scratch folder;
     Connected rig(
         {"generic", described_device("narrow", folder.write("said.toml", narrow_counter(65536, more)),
-                                     folder.write("true.toml", narrow_counter(1e6, more)))});
+                                     folder.write("true.toml", narrow_counter(5e6, more)))});
     rig.set_rate("narrow/ticks/", 65536);
     const Handle handle = rig.open("narrow/ticks/");
     rig.advance(10s);

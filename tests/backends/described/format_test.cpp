@@ -49,8 +49,11 @@ struct Mistake {
 };
 
 const std::vector<Mistake> mistakes{
-    {1, "format = 2", "format 1 only"},
-    {1, "windwo = 2", "Did you mean 'window'?"},
+    {1, "format = 3", "reads formats 1 and 2"},
+    {22, "at_max = 'saturate'", "of format 2; put format = 2"},
+    {16, "constraint = { terms = 'spare=1', counters = [0] }",
+     "no select of this bank takes the term 'spare'"},
+    {1, "windwo = 2", "Did you mean 'window' or 'windows'?"},
     {1, "access = 16", "32 or 64"},
     {2, "name = 'a/b'", "cannot spell"},
     {3, "window = 0xfe", "0xfc ends past the window", 4},
@@ -77,7 +80,6 @@ const std::vector<Mistake> mistakes{
     {12, "", "'peak_per_second' is missing", 7},
     {13, "", "what its counters count", 7},
     {13, "select = { term = 'evnet', offset = 0x40 }", "Did you mean 'event'?"},
-    {13, "select = { term = 'event', offset = 0x40, bits = '0-3' }", "its field only 4"},
     {13, "select = { term = 'event', offset = 0x40, bits = '4-11', per_register = 4 }", "reaches bit 35"},
     {13, "select = { term = 'event', offset = 0x40, bits = '0-7', per_register = 2, spacing = 4 }",
      "raise spacing"},

@@ -33,7 +33,7 @@ TEST_CASE("The HHA is programmed at the registers that Linux's driver uses") {
     bench.reads.clear();
     bench.raw(hits);
     // All ones could be a dead device's, so its version is looked at too.
-    CHECK(bench.reads == Accesses{{0x1f78, 0xffff'ffff'ffff, 64}, {0x0808, 0}, {0x1cf0, 0}});
+    CHECK(bench.reads == Accesses{{0x1f78, 0xffff'ffff'ffff, 64}, {0x1cf0, 0}, {0x0808, 0}});
     bench.clock.advance(1s);
     bench.writes.clear();
     bench.raw(hits);

@@ -29,7 +29,7 @@ TEST_CASE("The tutorial's files work, and its commands print what it shows") {
 
     // The step on the real bus is a `sh` block, and is not run.
     const auto sessions = fenced_blocks(page, "console");
-    CHECK(sessions.size() == 3);
+    CHECK(sessions.size() == 4);
     for (const std::string& session : sessions) {
         std::istringstream lines(session);
         std::string command;
@@ -43,7 +43,7 @@ TEST_CASE("The tutorial's files work, and its commands print what it shows") {
         CHECK((finished.status != 0) == is_refused);
 
         // Counts on the real clock differ from run to run, so of those only the names are compared.
-        const bool counts = command.starts_with("$ perfcore ");
+        const bool counts = command.starts_with("$ perfcore --emulate rehearsal.toml stat");
         for (std::string line; std::getline(lines, line);) {
             const auto name = line.find("dma_0/");
             if (!counts) CHECK_THAT(finished.output(), has_text(line));

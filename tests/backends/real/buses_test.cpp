@@ -145,4 +145,16 @@ TEST_CASE_METHOD(FakeHost, "MSRs take a node for every CPU of the socket, and a 
     CHECK(refusal_of(open_msrs) == "accepted");
 }
 
+TEST_CASE_METHOD(FakeHost, "Described devices share a CPU's MSRs, but no one MSR") {
+    make("dev/cpu/3/msr", 0x100);
+    const auto open_msr = [&](std::uint32_t number, const char* file = "test.toml") {
+        return buses().open_some_msrs(data::parse_toml("type = 'msr'\ncpus = '3'", file),
+                                      {.cpu = Cpu{3}, .used = {{number, 1}}});
+    };
+    open_msr(0x10)->write(bus::Msr{0x10}, 7);
+    CHECK(peek(path("dev/cpu/3/msr"), 0x10) == 7);
+    CHECK(refusal_of([&] { open_msr(0x11); }) == "accepted");
+    CHECK_THAT(refusal_of([&] { open_msr(0x10, "other.toml"); }), has_text("drives these registers"));
+}
+
 }  // namespace perfcore::testing

@@ -130,6 +130,22 @@ TEST_CASE_METHOD(Contested, "Two devices cannot have the same registers, by what
     CHECK(start(l3c_on(bar_bus) + l3c_on("type = 'devmem', address = 0x201000", 1)) == "accepted");
 }
 
+TEST_CASE_METHOD(Contested, "Devices whose pages interleave and share no register do not overlap") {
+    const auto description = path("pages.toml");
+    sysfs.write("pages.toml",
+                "name = 'dut'\nwindow = 0x3000\nformats.event = 'config:0'\nevents.ticks.terms = 'event=0'\n"
+                "bank = { events = ['ticks'], offset = 0x2000, width = 32, peak_per_second = 1, enable = { "
+                "offset = 0, bits = 0 } }");
+    const auto device_at = [&](unsigned address) {
+        return fmt::format(
+            "[[device]]\ndriver = 'described'\ndescription = '{0}'\nsocket = 0\nname = 'at_{1}'\n"
+            "bus = {{ type = 'devmem', address = {1} }}\n",
+            description.native(), address);
+    };
+    CHECK_THAT(start(device_at(0x20'0000) + device_at(0x20'2000)), has_text("drives these registers"));
+    CHECK(start(device_at(0x20'0000) + device_at(0x20'1000)) == "accepted");
+}
+
 TEST_CASE_METHOD(Contested, "A lock file that leads elsewhere is not truncated") {
     sysfs.write("precious", "text");
     std::filesystem::create_directories(path("locks"));

@@ -108,6 +108,8 @@ def use_every_method(call: Recorder) -> None:
     call("status")
     call("emulator.truth", event=withdrawn, cpu=0)
     call("emulator.inspect", pmu="nvidia_scf_pmu_0")
+    call("emulator.inspect", model="scf_1")
+    call("registers", pmu="nvidia_scf_pmu_0")
     call("emulator.access", model="scf_1", register="0xe00", width=32)
     call("emulator.access", pmu="nvidia_scf_pmu_1", register=0, value=5)
     for method in "disable", "enable", "reset":
