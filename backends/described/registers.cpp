@@ -125,8 +125,13 @@ void Registers::write(const std::vector<Assignment>& assignments) {
 }
 
 void Registers::run(const Sequence& steps) {
-    for (const Step& step : steps)
-        step.waits_up_to ? await(step) : write(edits_for({step}).front(), copies_of(step.field.offset), true);
+    for (const Step& step : steps) {
+        if (step.waits_up_to) {
+            await(step);
+        } else {
+            write(edits_for({{step.field, step.value}}).front(), copies_of(step.field.offset), true);
+        }
+    }
 }
 
 // The device's time passes even on the manual clock. It gets two more reads after the deadline, since this

@@ -6,10 +6,10 @@
 
 namespace perfcore::real {
 
-MappedWindow::MappedWindow(Mapping mapping, const Window& window, std::string path, Witness witness,
+MappedWindow::MappedWindow(Mapping mapping, Window window, std::string path, Witness witness,
                            std::unique_ptr<UioInterrupt> interrupt)
     : mapping_(std::move(mapping)),
-      window_(window),
+      window_(std::move(window)),
       path_(std::move(path)),
       witness_(std::move(witness)),
       interrupt_(std::move(interrupt)) {}

@@ -19,7 +19,7 @@ public:
     /// device gives, and after each write, which a PCI read also pushes out to the device.
     using Witness = std::function<void()>;
 
-    MappedWindow(Mapping mapping, const Window& window, std::string path, Witness witness = {},
+    MappedWindow(Mapping mapping, Window window, std::string path, Witness witness = {},
                  std::unique_ptr<UioInterrupt> interrupt = nullptr);
 
     std::uint32_t read(bus::Reg32 reg) override;

@@ -40,7 +40,8 @@ Json describe_access(const RegisterTrace::Access& access) {
 
 Json report_registers(Session& session, const Params& params) {
     const Hardware& hardware = session.service().hardware();
-    if (session.peer().uid != 0 && !(hardware.emulated() != nullptr && session.peer().is_trusted()))
+    const bool owns_the_emulator = hardware.emulated() != nullptr && session.peer().is_trusted();
+    if (session.peer().uid != 0 && !owns_the_emulator)
         throw Refusal(EACCES, "A device's registers are for root alone, and no [[access]] key grants them.");
     const Hardware::Entry& entry = hardware.find(params.text("pmu"));
     const PmuInfo& pmu = entry.pmu->info();

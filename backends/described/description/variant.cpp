@@ -32,7 +32,7 @@ NamedComparison comparison_from(const Setting& where, std::string text) {
         where.reject(refusal.what());
     }
     if (terms.size() != 1 || std::holds_alternative<std::string>(terms.front().value))
-        where.reject("give a number for each name, as in \"event=7\" or \"port!=0\".");
+        where.reject(R"(give a number for each name, as in "event=7" or "port!=0".)");
     NamedComparison named{terms.front().name, known.at(sign)};
     const auto* number = std::get_if<std::uint64_t>(&terms.front().value);
     named.comparison.value = number != nullptr ? *number : 1;

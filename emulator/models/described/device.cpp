@@ -48,7 +48,7 @@ void DescribedDevice::add_reactions(const described::Sequence& steps,
         if (!step.waits_up_to) {
             write_before = step;
         } else if (write_before) {
-            reactions_.push_back({*write_before, step});
+            reactions_.push_back({*write_before, {step.field, step.value}});
         } else {
             always_ready_.push_back(step);
         }
