@@ -76,14 +76,17 @@ std::optional<std::uint64_t> Counters::peak_of(const Counter& counter) const {
 void Counters::find_leftovers() {
     leftovers_.clear();
     std::vector<Switch> found;
+    const auto is_off = [&](const Switch& each) {
+        return each.shown_off && !registers_.register_where(each, true);
+    };
     for (const Switch& enable : description_->enables) {
-        if (registers_.is_seen_off(enable)) return;
+        if (is_off(enable)) return;
         if (enable.shown_off) found.push_back(enable);
     }
     bool counting = false;
     for (const Counter& counter : description_->counters) {
         const auto stopper = counter.stopper();
-        if (stopper && registers_.is_seen_off(*stopper)) continue;
+        if (stopper && is_off(*stopper)) continue;
         counting = true;
         if (stopper && stopper->shown_off) found.push_back(*stopper);
     }
@@ -93,7 +96,8 @@ void Counters::find_leftovers() {
 std::string Counters::sign_of_leftovers() {
     if (leftovers_.empty()) return {};
     const Offset offset = leftovers_.front().shown_off->field.offset;
-    return fmt::format("the register at {:#x} holds {:#x}", offset, registers_.read_whole(offset));
+    return fmt::format("the register at {:#x} holds {:#x}", offset,
+                       registers_.register_where(leftovers_.front(), true).value_or(0));
 }
 
 void Counters::take_over(const std::optional<Switch>& each) {
@@ -184,8 +188,9 @@ Writes Counters::cost_to_end() const {
 }
 
 Writes Counters::cost_to_interrupt() const {
-    return registers_.cost_of(switches_for_change(&Switch::off)) +
-           registers_.cost_of(switches_for_change(&Switch::on));
+    const Writes writes = registers_.cost_of(switches_for_change(&Switch::off)) +
+                          registers_.cost_of(switches_for_change(&Switch::on));
+    return writes == Writes{} ? writes : writes + restarts_.cost_to_pause();
 }
 
 Writes Counters::cost(const Change& change) const {
@@ -297,8 +302,8 @@ Reading Counters::read(Binding binding, OperationId operation) {
     if (restarts_.keep_going(counter, [&] { return running_counters(); })) {
         for (auto& [event, watch] : watches_) watch.note_restart();
     }
-    const std::uint64_t value =
-        watches_[binding.event].read(counter, registers_, clock_, meter().limits().empty());
+    const std::uint64_t value = watches_[binding.event].read(counter, registers_, saturation_[&counter],
+                                                             clock_, meter().limits().empty());
     return restarts_.reading_of(counter, value);
 }
 

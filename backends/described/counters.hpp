@@ -88,6 +88,7 @@ private:
     bool begun_ = false;
     Time changed_at_{};
     std::map<const PmuEvent*, WrapWatch> watches_;
+    std::map<const Counter*, SaturationWatch> saturation_;
     std::vector<Switch> leftovers_;
     std::size_t next_copy_ = 0;  // to have the first of those cleared
 };

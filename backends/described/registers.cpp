@@ -61,14 +61,18 @@ Control Registers::read_control(const char* name, const Field& field) {
     return control;
 }
 
-bool Registers::is_seen_off(const Switch& each) {
-    if (!each.shown_off) return false;
+std::optional<std::uint64_t> Registers::register_where(const Switch& each, bool is_on) {
+    if (!each.shown_off) return std::nullopt;
     const Field& field = each.shown_off->field;
     const bool zero_is_off = each.on.field == field && each.on.value != 0;
-    return std::ranges::any_of(copies_of(field.offset), [&](bus::Mmio& copy) {
-        const std::uint64_t value = field.value_in(read_whole(field.offset, copy));
-        return value == each.shown_off->value || (value == 0 && zero_is_off);
-    });
+    for (bus::Mmio& copy : copies_of(field.offset)) {
+        const std::uint64_t word = read_whole(field.offset, copy);
+        const std::uint64_t value = field.value_in(word);
+        if (const bool is_off = value == each.shown_off->value || (value == 0 && zero_is_off);
+            is_off != is_on)
+            return word;
+    }
+    return std::nullopt;
 }
 
 void Registers::check_identity() {

@@ -40,8 +40,10 @@ public:
     /// As a count that goes up, whichever way the counter does.
     CounterValue read(const Counter& counter);
     Control read_control(const char* name, const Field& field);
-    /// False if it is on, or cannot be read. A device that reads 0 is not on, unless 0 turns it on.
-    bool is_seen_off(const Switch& each);
+    /// The switch's register in the first copy that shows it on, or off. One that reads 0 is not on, unless 0
+    /// turns it on.
+    std::optional<std::uint64_t> register_where(const Switch& each, bool is_on);
+    bool is_seen_off(const Switch& each) { return register_where(each, false).has_value(); }
     /// Refuses a device that fails one of the description's checks, with EIO.
     void check_identity();
     /// Reads each register that the driver would read at some time.

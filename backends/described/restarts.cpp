@@ -15,7 +15,8 @@ Restarts::Restarts(const Description& description, Registers& registers, const C
     constexpr std::chrono::duration<double> longest = std::chrono::hours{24 * 365};
     Writes dearest_other;
     for (const Counter& counter : description.counters) {
-        const Writes writes = registers.cost_of(counter.restart);
+        const Writes writes =
+            counter.restart.empty() ? Writes{} : registers.cost_of(counter.restart) + cost_to_pause();
         if (counter.bank->at_max == Bank::AtMax::freeze) {
             freezers_.push_back(&counter);
             cost_ += writes;
@@ -29,6 +30,10 @@ Restarts::Restarts(const Description& description, Registers& registers, const C
                                   std::chrono::floor<Duration>(std::min(quarter, longest)));
     }
     cost_ += dearest_other;
+}
+
+Writes Restarts::cost_to_pause() const {
+    return registers_.cost_of(description_.poll) + registers_.cost_of(description_.poll);
 }
 
 bool Restarts::keep_going(const Counter& counter, const std::function<Running()>& running) {
@@ -70,12 +75,14 @@ void Restarts::note_if_stopped(const Counter& counter, std::uint64_t value) {
 
 void Restarts::pause_for(const Running& running, const std::function<void()>& work) {
     const Time start = clock_.now();
+    registers_.run(description_.poll);
     for (const Counter* counter : running) {
         const auto [sum, largest] = registers_.read(*counter);
         note_if_stopped(*counter, largest);
         carried_[index_of(*counter)].count += sum;
     }
     work();
+    registers_.run(description_.poll);
     for (const Counter* counter : running)
         carried_[index_of(*counter)].count -= registers_.read(*counter).sum;
     paused_ += clock_.now() - start;

@@ -34,6 +34,8 @@ public:
 
     /// For a value that was just read from the counter.
     Reading reading_of(const Counter& counter, std::uint64_t value) const;
+    /// The writes that `pause_for` adds to those of its work.
+    Writes cost_to_pause() const;
 
 private:
     struct Carried {

@@ -6,8 +6,8 @@
 
 namespace perfcore::described {
 
-std::uint64_t WrapWatch::read(const Counter& counter, Registers& registers, const Clock& clock,
-                              bool may_write) {
+std::uint64_t WrapWatch::read(const Counter& counter, Registers& registers, SaturationWatch& saturation,
+                              const Clock& clock, bool may_write) {
     const auto flag_is_set = [&] {
         return counter.overflow && registers.copies(counter.offset) == 1 &&
                registers.read(counter.overflow->status) != 0;
@@ -26,12 +26,12 @@ std::uint64_t WrapWatch::read(const Counter& counter, Registers& registers, cons
         registers.copies(counter.offset) == 1) {
         throw Refusal(EIO,
                       "The counter at {:#x} went back from {:#x} to {:#x}, and it does not wrap; check that "
-                      "nothing else "
-                      "writes to the device, and at_max in the bank at {}.",
+                      "nothing else writes to the device, and at_max in the bank at {}.",
                       counter.offset, last_->value, value, counter.bank->origin);
     }
+    saturation.check(counter, shown.largest, clock.now(),
+                     last_ ? std::optional(last_->not_before) : std::nullopt);
     if (last_) {
-        check_motion(counter, shown, clock.now() - last_->not_before);
         check_flag(counter, value, flagged, clock.now() - last_->not_before);
     } else {
         flag_explained_ = flagged = flag_is_set();
@@ -43,25 +43,6 @@ std::uint64_t WrapWatch::read(const Counter& counter, Registers& registers, cons
         flag_explained_ = false;
     }
     return value;
-}
-
-// A counter that wraps can be at its largest value by chance. So it must also have fallen well behind its own
-// rate, and one that is narrow enough for that to happen now and then must still be there at the next
-// reading.
-void WrapWatch::check_motion(const Counter& counter, Registers::CounterValue value, Duration at_most) {
-    const Bank& bank = *counter.bank;
-    const auto step = static_cast<double>((value.sum - last_->value) & low_bits(bank.width));
-    const double seconds = std::chrono::duration<double>(at_most).count();
-    const bool lags = per_second_ * seconds > (1.25 * step) + 16;
-    const bool is_at_max = value.largest == low_bits(bank.width);
-    if (is_at_max && lags && (bank.width >= 24 || step == 0)) {
-        throw Refusal(
-            EOVERFLOW,
-            "The counter at {:#x} has stopped at all ones, so its count would be too low; if it saturates, "
-            "give at_max and restart in the bank at {}.",
-            counter.offset, bank.origin);
-    }
-    if (step > 0 && seconds > 0) per_second_ = step / seconds;
 }
 
 void WrapWatch::check_flag(const Counter& counter, std::uint64_t value, bool flagged, Duration at_most) {

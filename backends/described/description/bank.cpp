@@ -62,6 +62,7 @@ Bank bank_from(const Setting& table, unsigned count, const Layout& layout, const
     if (const Setting* at_max = table.find("at_max"))
         bank.at_max = static_cast<Bank::AtMax>(at_max->choice({"wrap", "saturate", "freeze"}));
     if (bank.at_max == Bank::AtMax::wrap) {
+        bank.is_said_to_wrap = table.find("at_max") != nullptr;
         forbid(table, "restart", "a counter that wraps needs none; give at_max, or leave this out.");
     } else if (table.find("restart") != nullptr) {
         table.at("peak_per_second");  // which says how often to look at it
@@ -80,10 +81,13 @@ Config fixed_event_from(const Setting& name, const Description& description) {
         name.reject(fmt::format("[events] has no {} with a number for every term.{}", quote(name.text()),
                                 did_you_mean(name.text(), names)));
     }
-    if (std::ranges::count(description.counters, std::optional(code->second), &Counter::fixed_event) > 0) {
-        name.reject(
-            fmt::format("an earlier counter's event has the same code as {}; give each its own terms.",
-                        quote(name.text())));
+    const auto has_it = [&](const Counter& earlier) {
+        return earlier.fixed_event && description.can_count(earlier, code->second);
+    };
+    if (std::ranges::any_of(description.counters, has_it)) {
+        name.reject(fmt::format(
+            "an earlier counter's event has the same code as {}, filters aside; give each its own terms.",
+            quote(name.text())));
     }
     return code->second;
 }

@@ -53,7 +53,7 @@ std::optional<Config> Description::bits_at_fault(const Counter& counter, const C
     if (counter.fixed_event) {
         heeded = {};
         for (const Select& filter : filters) {
-            if (filter.term && filter.when.holds_for(code)) heeded = heeded | bits_of(*filter.term);
+            if (filter.when.holds_for(code)) heeded = heeded | filter.term_bits();
         }
         std::ranges::transform(code, *counter.fixed_event, unheeded.begin(), std::bit_xor{});
     }

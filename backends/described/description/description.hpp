@@ -85,6 +85,7 @@ struct Bank {
     std::string origin;
     unsigned width = 64;
     AtMax at_max = AtMax::wrap;
+    bool is_said_to_wrap = false;                  ///< and not only taken to
     std::optional<std::uint64_t> peak_per_second;  ///< only 64 bits can do without
     bool counts_down = false;
     Pattern only;

@@ -82,8 +82,12 @@ Config Select::heeded_bits(const Config& code) const {
     for (const auto& tests : when.alternatives) {
         if (const Condition one{{tests}}; one.holds_for(code)) bits = bits | one.tested_bits();
     }
-    if (term && when.holds_for(code))
-        bits.at(term->word) |= term->place(slice.mask() & value_of(*term, bits_of(*term))).value();
+    return when.holds_for(code) ? bits | term_bits() : bits;
+}
+
+Config Select::term_bits() const {
+    Config bits{};
+    if (term) bits.at(term->word) = term->place(slice.mask() & value_of(*term, bits_of(*term))).value();
     return bits;
 }
 

@@ -88,6 +88,8 @@ struct Select {
     std::optional<std::uint64_t> value_for(const Config& code) const;
     /// The bits of that code which make a difference to it.
     Config heeded_bits(const Config& code) const;
+    /// The bits of a code that reach this field through its term.
+    Config term_bits() const;
     /// The bits of a code that would give the field this value, if some do.
     std::optional<Config> code_for(std::uint64_t value) const;
 

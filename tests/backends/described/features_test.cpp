@@ -2,6 +2,7 @@
 
 #include "tests/support/catch.hpp"
 #include "tests/support/described_bench.hpp"
+#include "tests/support/refusal.hpp"
 #include "tests/support/register_trace.hpp"
 
 namespace perfcore::testing {
@@ -146,6 +147,77 @@ TEST_CASE("A counter that stops at all ones is an error, unless its description 
     const Json count = rig.read(handle);
     CHECK(count["state"] == state);
     CHECK((count["value"] == 10'000'000'000) == (state == "active"));
+}
+
+TEST_CASE(
+    "A counter that has stopped at all ones is an error for events that take turns on it, or come later") {
+    const std::string select = "select = { offset = 0x40, term = 'event' }\n";
+    Misdescribed rig(two_counters("", select), two_counters("", select + "at_max = 'saturate'"));
+    for (const Words& events :
+         {Words{"dut_0/event=1/", "dut_0/event=2/", "dut_0/event=3/"}, Words{"dut_0/event=4/"}}) {
+        Handles handles;
+        for (const std::string& event : events) {
+            rig.set_rate(event, 1e9);
+            handles.push_back(rig.open(event));
+        }
+        rig.advance(10s);
+        for (const Handle handle : handles) {
+            CHECK_THAT(rig.read(handle).dump(), has_text("has stopped at all ones"));
+            rig.close(handle);
+        }
+    }
+}
+
+TEST_CASE("A counter that is said to wrap may go idle at all ones") {
+    Alone rig(two_counters("", "select = { offset = 0x40, term = 'event' }\nat_max = 'wrap'"));
+    rig.set_rate("dut_0/reads/", 858'993'459);
+    const Handle handle = rig.open("dut_0/reads/");
+    rig.advance(5s);
+    rig.set_rate("dut_0/reads/", 0);
+    rig.advance(5s);
+    CHECK(rig.read(handle)["state"] == "active");
+    CHECK(rig.value(handle) == 0xffff'ffff);
+}
+
+TEST_CASE("The poll sequence also comes before the readings on each side of a pause") {
+    Alone rig(two_counters(
+        "poll = { offset = 0x8c, value = 5 }\nenable = { offset = 0x84, bits = 0, off_to_change = true }"));
+    rig.open("dut_0/event=1/");
+    const auto before = std::ssize(traced_writes(rig, "dut_0"));
+    rig.open("dut_0/event=2/");
+    const WriteList writes = traced_writes(rig, "dut_0");
+    const WriteList pause{{0x8c, 5}, {0x84, 0}, {0x44, 2}, {0x50, 3}, {0x84, 1}, {0x8c, 5}};
+    CHECK(std::search(writes.begin() + before, writes.end(), pause.begin(), pause.end()) != writes.end());
+}
+
+TEST_CASE("Fixed events cannot differ in a filter alone, or have bits that no filter takes") {
+    const auto with_fixed = [](const std::string& terms) {
+        return two_counters(
+            "filter = { offset = 0x60, term = 'port', slice = '0-3' }\nevents.a.terms = "
+            "'event=7,port=1'\nevents.b.terms = '" +
+                terms + "'",
+            "select = { offset = 0x40, term = 'event' }\n[[bank]]\nevents = ['a', 'b']\noffset = 8\naccess = "
+            "64\nwidth = 64");
+    };
+    CHECK_THAT(refusal_of([&] { const DescribedBench bench(with_fixed("event=7,port=2")); }),
+               has_text("same code as 'b', filters aside"));
+    Alone rig(with_fixed("event=8"));
+    CHECK(try_open(rig, "dut_0/a,port=2/") == "ok");
+    CHECK_THAT(try_open(rig, "dut_0/a,port=0x31/"), has_text("with port=0x31;"));
+}
+
+TEST_CASE("Another tool is found though it counts on one copy only") {
+    const Scratch folder;
+    const auto bus = [&](const char* file, char enables) {
+        return fmt::format(
+            "{{ type = 'file', path = '{}' }}",
+            folder.write(file, std::string(0x100, '\0').replace(0x50, 1, 1, enables)).native());
+    };
+    const std::string config =
+        fmt::format("[[device]]\ndriver = 'described'\ndescription = '{}'\nsocket = 0\nbus = [{}, {}]\n",
+                    folder.write("dut.toml", two_counters("")).native(), bus("idle", 0), bus("busy", 2));
+    CHECK_THAT(run_perfcored({"--check", "--config", folder.write("config.toml", config)}).err,
+               has_text("the register at 0x50 holds 0x2"));
 }
 
 TEST_CASE("A counter that does not wrap is in error when it goes back, however fast it was") {
