@@ -275,6 +275,7 @@ void Counters::apply(const Change& change) {
             take_over(enable);
         }
         registers_.run(description_->start);
+        restarts_.note_beginning();
         begun_ = true;
     } else if (ends) {
         for (const Switch& enable : enables | std::views::reverse) registers_.write(enable.off);

@@ -30,12 +30,12 @@ public:
         }
         auto event = std::make_unique<DescribedEvent>();
         event->code = attr.code.config;
-        event->shape.batched = true;  // A description cannot say whether it is, so it may be.
         event->allowed_counters.reset();
         for (const unsigned index : usable) {
             const Counter& counter = description_->counters[index];
             event->allowed_counters.set(index);
             event->shape.bits = counter.bank->width;
+            event->shape.batched = event->shape.batched || counter.bank->batched;
             event->shape.peak_per_second =
                 std::max(event->shape.peak_per_second, counters_.peak_of(counter).value_or(0));
             if (counter.fixed_event) event->fixed_counter = index;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace perfcore::described {
 namespace {
@@ -37,6 +38,11 @@ Writes Restarts::cost_to_pause() const {
 }
 
 bool Restarts::keep_going(const Counter& counter, const std::function<Running()>& running) {
+    if (is_paused_) {
+        throw Refusal(EIO,
+                      "An access failed while the counters were stopped for a change, so they may have been "
+                      "stopped or zeroed since; enable the event again.");
+    }
     bool restarted = counter.bank->at_max == Bank::AtMax::saturate && restart_if_due(counter, running);
     for (const Counter* freezer : freezers_) restarted = restart_if_due(*freezer, running) || restarted;
     return restarted;
@@ -75,6 +81,7 @@ void Restarts::note_if_stopped(const Counter& counter, std::uint64_t value) {
 
 void Restarts::pause_for(const Running& running, const std::function<void()>& work) {
     const Time start = clock_.now();
+    const bool was_paused = std::exchange(is_paused_, true);
     registers_.run(description_.poll);
     for (const Counter* counter : running) {
         const auto [sum, largest] = registers_.read(*counter);
@@ -86,6 +93,7 @@ void Restarts::pause_for(const Running& running, const std::function<void()>& wo
     for (const Counter* counter : running)
         carried_[index_of(*counter)].count -= registers_.read(*counter).sum;
     paused_ += clock_.now() - start;
+    is_paused_ = was_paused;
 }
 
 Reading Restarts::reading_of(const Counter& counter, std::uint64_t value) const {

@@ -36,6 +36,8 @@ public:
     Reading reading_of(const Counter& counter, std::uint64_t value) const;
     /// The writes that `pause_for` adds to those of its work.
     Writes cost_to_pause() const;
+    /// The device has been programmed from idle, which mends a pause that an error cut short.
+    void note_beginning() { is_paused_ = false; }
 
 private:
     struct Carried {
@@ -57,6 +59,7 @@ private:
     Duration paused_{};
     Writes cost_;
     std::optional<Duration> poll_interval_;
+    bool is_paused_ = false;
 };
 
 }  // namespace perfcore::described

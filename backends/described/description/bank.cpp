@@ -59,6 +59,7 @@ Bank bank_from(const Setting& table, unsigned count, const Layout& layout, const
     Bank bank{.origin = table.origin(), .width = width_of(table, layout.access_of(table))};
     bank.peak_per_second = peak_of(table, bank.width);
     bank.counts_down = table.flag("counts_down");
+    bank.batched = table.flag("batched", true);
     if (const Setting* at_max = table.find("at_max"))
         bank.at_max = static_cast<Bank::AtMax>(at_max->choice({"wrap", "saturate", "freeze"}));
     if (bank.at_max == Bank::AtMax::wrap) {
@@ -137,10 +138,10 @@ void require_constraints_to_matter(const Setting& table, const Counter& counter,
 }  // namespace
 
 void read_bank(const Setting& table, Layout& layout, Description& description) {
-    table.allow_only({"count",       "offset",      "stride",          "width",   "access",
-                      "high",        "counts_down", "peak_per_second", "events",  "select",
-                      "live_select", "only",        "constraint",      "enable",  "overflow",
-                      "window",      "at_max",      "prepare",         "restart", "cleared_by"});
+    table.allow_only({"count",       "offset",          "stride",   "width",  "access",      "high",
+                      "counts_down", "peak_per_second", "events",   "select", "live_select", "only",
+                      "constraint",  "enable",          "overflow", "window", "at_max",      "prepare",
+                      "restart",     "cleared_by",      "batched"});
     const unsigned count = count_of(table);
     if (description.counters.size() + count > most_counters)
         table.reject(

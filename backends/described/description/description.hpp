@@ -88,6 +88,7 @@ struct Bank {
     bool is_said_to_wrap = false;                  ///< and not only taken to
     std::optional<std::uint64_t> peak_per_second;  ///< only 64 bits can do without
     bool counts_down = false;
+    bool batched = true;
     Pattern only;
     std::vector<Constraint> constraints;
 };

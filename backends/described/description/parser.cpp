@@ -94,9 +94,9 @@ void require_format_1(const Setting& setting, bool is_top = true) {
     static const std::set<std::string> of_the_file{"full_name", "firmware", "registers", "windows", "id",
                                                    "register",  "filter",   "start",     "poll",    "stop"};
     static const std::set<std::string> of_a_table{
-        "if",       "window",  "when",   "otherwise",     "idle",       "default", "slice",
-        "map",      "one_hot", "invert", "at_max",        "prepare",    "restart", "cleared_by",
-        "wait_for", "within",  "needed", "off_to_change", "scale_shift"};
+        "if",       "window",  "when",   "otherwise",     "idle",        "default", "slice",
+        "map",      "one_hot", "invert", "at_max",        "prepare",     "restart", "cleared_by",
+        "wait_for", "within",  "needed", "off_to_change", "scale_shift", "batched"};
     if (!setting.is<Setting::List>() && !setting.is<Setting::Table>()) return;
     const bool has_keys =
         setting.is<Setting::Table>() && setting.key() != "events" && setting.key() != "formats";

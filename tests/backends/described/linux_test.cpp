@@ -98,6 +98,20 @@ TEST_CASE("A CN10K's DDR counters are left as Linux leaves them") {
     CHECK(written.at(0x80c0) == 2);
 }
 
+TEST_CASE("A CN10K that refuses a write in the middle of a pause puts the events that ran in error") {
+    Connected rig({"described"});
+    rig.set_rate("mrvl_ddr_pmu_0/event=1/", 1000);
+    const Handle handle = rig.open("mrvl_ddr_pmu_0/event=1/");
+    rig.advance(1s);
+    CHECK(rig.value(handle) == 1000);
+    rig.call("emulator.fault", {{"kind", "lockdown"}, {"pmu", "mrvl_ddr_pmu_0"}});
+    rig.open("mrvl_ddr_pmu_0/event=2/");
+    rig.advance(1s);
+    const Json count = rig.read(handle);
+    CHECK(count["state"] == "error");
+    CHECK(count["value"] == 1000);
+}
+
 TEST_CASE("An L3C's filters are set and cleared as Linux does it") {
     Connected rig({"described"});
     const Handle handle =
