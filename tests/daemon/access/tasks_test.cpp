@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "backends/host/host_machine.hpp"
+#include "backends/host/task_stat.hpp"
 #include "daemon/rpc/channel.hpp"
 #include "tests/support/needs.hpp"
 #include "tests/support/real_tasks.hpp"
@@ -164,21 +165,35 @@ TEST_CASE("An exit is not taken for a set-user-ID program when another user's ta
         std::function<void()> newest;
     } poller;
     const auto kernel = host::real_kernel();
-    const host::HostMachine machine("/sys", "/proc");
+    const Scratch folder;
+    const auto proc = folder.root() / "proc";
+    std::filesystem::create_symlink("/proc", proc);
+    const host::HostMachine machine("/sys", proc);
     bool dropped = false;
-    daemon::TaskWatch watch({*kernel, machine}, "/proc", poller,
+    daemon::TaskWatch watch({*kernel, machine}, proc, poller,
                             {.exited = [](TaskId) {}, .dropped = [&](TaskId) { dropped = true; }});
 
-    const auto have_the_same_birth = [&] {
-        Puppet first(alice);
-        const TaskId task = machine.find_task(Pid{first.pid()}).value();
-        const auto claim = watch.claim(task, nullptr, {});
-        first.kill();
-        const Puppet heir({[] { become(bob); }}, 0, format_as(task.pid));
-        std::exchange(poller.newest, {})();  // The kernel has taken the events off the first.
-        return machine.find_task(task.pid) == task;
-    };
-    wait_until(have_the_same_birth, "two tasks to be born in one clock tick");
+    Puppet first(alice);
+    const TaskId task = machine.find_task(Pid{first.pid()}).value();
+    const auto claim = watch.claim(task, nullptr, {});
+
+    const std::string stat = fmt::format("{}/{}", task.pid, host::TaskStat::file_of(task.pid));
+    const std::string stat_of_first = contents("/proc/" + stat);
+    first.kill();
+    const Puppet heir({[] { become(bob); }}, 0, format_as(task.pid));
+
+    // The heir's files give the first task's time of birth, as they do if both are born in one clock tick.
+    std::filesystem::remove(proc);
+    folder.write("proc/" + stat, stat_of_first);
+    for (const std::string& place : {fmt::format("{}", task.pid), fmt::format("{0}/task/{0}", task.pid)}) {
+        for (const auto& entry : std::filesystem::directory_iterator("/proc/" + place)) {
+            if (const auto link = proc / place / entry.path().filename(); !std::filesystem::exists(link))
+                std::filesystem::create_symlink(entry, link);
+        }
+    }
+    REQUIRE(machine.find_task(task.pid) == task);
+
+    std::exchange(poller.newest, {})();  // The kernel has taken the events off the first.
     CHECK(!dropped);
 }
 
