@@ -66,9 +66,7 @@ std::uint64_t number_at(const Entry& entry, std::string_view key) {
     const std::string field = entry[std::string(key)];
     const std::string text = lower_case(trimmed(split_at(',', field).front()));
     if (text.empty()) return 0;
-    if (const auto number = text.starts_with("0x") ? number_in<std::uint64_t>(text.substr(2), 16)
-                                                   : number_in<std::uint64_t>(text))
-        return *number;
+    if (const auto number = integer_in(text)) return *number;
     throw Refusal(EINVAL, "Its {}, {}, is not a number.", key, quote(field));
 }
 
