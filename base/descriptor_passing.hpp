@@ -12,7 +12,8 @@
 
 namespace perfcore {
 
-constexpr std::size_t most_passed_descriptors = 8;
+/// Linux's SCM_MAX_FD.
+constexpr std::size_t most_passed_descriptors = 253;
 
 /// The `descriptors`, of which there may be none or up to `most_passed_descriptors`, go with the first byte.
 inline ssize_t send_with_descriptors(int socket, const void* bytes, std::size_t size,
@@ -34,7 +35,7 @@ inline ssize_t send_with_descriptors(int socket, const void* bytes, std::size_t 
 /// Fills `descriptors`, from its start, with those that came with the bytes. The kernel drops any more.
 inline ssize_t receive_with_descriptors(int socket, std::span<iovec> room,
                                         std::span<FileDescriptor> descriptors, int flags = 0) {
-    alignas(cmsghdr) char control[CMSG_SPACE(most_passed_descriptors * sizeof(int))] = {};
+    alignas(cmsghdr) char control[CMSG_SPACE(most_passed_descriptors * sizeof(int))];
     msghdr message{.msg_iov = room.data(),
                    .msg_iovlen = room.size(),
                    .msg_control = control,

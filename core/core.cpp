@@ -244,27 +244,80 @@ Occupancy Core::occupancy(const ManagedPmu& pmu, const Target& context, std::opt
     return occupancy_of(pmu, found->schedulers().at(&pmu), only_uid);
 }
 
+CoreSnapshot Core::save() {
+    {
+        const OperationQueue::Operation operation(operations_);
+        std::vector<Sampler*> samplers;
+        events_.contexts().for_each([&](Context& context) {
+            for (const Group& group : context.groups) {
+                Reconciler::update_totals(*group.sched);
+                for (const auto& member : group.members) {
+                    if (member->sampler) samplers.push_back(member->sampler.get());
+                }
+            }
+        });
+        for (Sampler* sampler : samplers) sampler->flush();
+    }
+    return take_snapshot(pmus_, budgets_, events_.contexts());
+}
+
+void Core::let_go_of_logs() {
+    for (const ManagedPmu& pmu : pmus_) Budgets::let_go_of_logs(pmu);
+}
+
+// The events come back under the policies that they had, so that whatever is new is an ordinary reload. That
+// is in the same operation, so no limited PMU is written to under its old policy.
+void Core::restore(const SavedCore& saved, Inheritance inheritance) {
+    notice_changes();
+    const OperationQueue::Operation operation(operations_);
+    budgets_.restore_named(saved.budgets);
+    std::vector<Policy> policies;
+    for (ManagedPmu& pmu : pmus_) {
+        policies.push_back(pmu.policy);
+        for (PmuInstance* instance : pmu.instances)
+            forget_state_of(*instance);  // It was probed while in use.
+        const auto old = std::ranges::find(saved.pmus, pmu.name(), &SavedPmu::name);
+        if (old == saved.pmus.end()) {
+            budgets_.follow_policy(pmu);
+            continue;
+        }
+        pmu.policy = old->policy;
+        pmu.stats = old->stats;
+        budgets_.restore(pmu, old->instances);
+    }
+    restore_events(saved, std::move(inheritance), pmus_, events_);
+    set_policies(policies);
+    for (const ManagedPmu& pmu : pmus_) {
+        for (PmuInstance* instance : pmu.instances) {
+            if (instance->meter().excludes_other_daemons()) instance->meter().lock();
+        }
+    }
+}
+
 bool Core::quiesce() {
     bool idle = true;
     events_.contexts().for_each([&](const Context& context) { idle = idle && context.idle(); });
     return idle && stop_leftovers();
 }
 
-void Core::abandon_events() {
+void Core::abandon_events(const std::set<const PmuInstance*>* only) {
     for (const ManagedPmu& pmu : pmus_) {
         if (!pmu.info().has_registers) continue;
         for (PmuInstance* instance : pmu.instances) {
+            if (only != nullptr && !only->contains(instance)) continue;
             instance->meter().record_spending();
             forget_state_of(*instance);
         }
     }
 }
 
-bool Core::stop_leftovers() {
+bool Core::stop_leftovers(const std::set<const PmuInstance*>* only) {
     bool stopped = true;
     for (const ManagedPmu& pmu : pmus_) {
-        for (PmuInstance* instance : pmu.instances)
-            stopped = clear_leftovers(*instance, leftover_writes_[instance]) && stopped;
+        for (PmuInstance* instance : pmu.instances) {
+            if (only == nullptr || only->contains(instance))
+                stopped = clear_leftovers(*instance, leftover_writes_[instance]) && stopped;
+        }
     }
     return stopped;
 }

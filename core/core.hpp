@@ -9,6 +9,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,8 @@
 #include "core/event_lifecycle.hpp"
 #include "core/machine_monitor.hpp"
 #include "core/occupancy.hpp"
+#include "core/takeover/restoring.hpp"
+#include "core/takeover/saving.hpp"
 
 namespace perfcore {
 
@@ -76,13 +79,21 @@ public:
     /// Of one of those. It is empty if that has gone since.
     Occupancy occupancy(const ManagedPmu& pmu, const Target& context, std::optional<unsigned> only_uid = {});
 
+    /// Reads every event, and describes all that a successor needs. The core can go on afterwards.
+    CoreSnapshot save();
+    /// Lets that successor write. If this core does go on, it takes the locks again.
+    void let_go_of_logs();
+    /// In a core that has had no event. If the policies differ from the saved ones, that acts as a reload.
+    void restore(const SavedCore& saved, Inheritance inheritance);
+
     /// Once every event is closed: does what the write limits allow towards leaving every device stopped.
     /// False if it must be called again after some time has passed.
     bool quiesce();
     /// After a fatal error, when no event or context can be trusted: takes whatever the devices count for
     /// leftovers. From then on only `stop_leftovers` may be called, which returns as `quiesce` does.
-    void abandon_events();
-    bool stop_leftovers();
+    /// After a takeover both are given `only` the instances that the successor has not taken.
+    void abandon_events(const std::set<const PmuInstance*>* only = nullptr);
+    bool stop_leftovers(const std::set<const PmuInstance*>* only = nullptr);
 
 private:
     void flip(std::span<Event* const> events, Event::Switch state);

@@ -19,13 +19,18 @@ Group& EventLifecycle::new_group(Context& context) {
 }
 
 Event& EventLifecycle::add(std::unique_ptr<Event> event, Group* group, SampleSink* sink) {
+    event->shape = event->shared->event().shape;
+    Event& added = insert(std::move(event), group, sink);
+    sharing_.update(*added.group);
+    return added;
+}
+
+Event& EventLifecycle::insert(std::unique_ptr<Event> event, Group* group, SampleSink* sink) {
     Event& added = *event;
     added.group = group != nullptr ? group : &new_group(contexts_.of(added.attr.target));
-    added.shape = added.shared->event().shape;
     added.group->members.push_back(std::move(event));
     if (added.attr.sample_period != 0) added.sampler = make_sampler(added, *sink);
     if (added.parent == nullptr) ++added.pmu.open_events;
-    sharing_.update(*added.group);
     return added;
 }
 

@@ -18,12 +18,15 @@ public:
     EventLifecycle& operator=(const EventLifecycle&) = delete;
     ~EventLifecycle() override;
 
+    Time now() const { return operations_.now(); }
     ContextTable& contexts() { return contexts_; }
     GroupSharing& sharing() { return sharing_; }
     void set_max_samples_per_second(std::uint64_t rate) { max_samples_per_second_ = rate; }
 
     /// Adds an event that its driver has prepared to `group`, or starts a group if that is null.
     Event& add(std::unique_ptr<Event> event, Group* group, SampleSink* sink);
+    /// The same, but it is left to the caller to attach the group. The event need have no shared event.
+    Event& insert(std::unique_ptr<Event> event, Group* group, SampleSink* sink);
     /// Ends an event and its children. A leader's siblings go on as groups of one.
     void remove(Event& event);
 

@@ -7,9 +7,7 @@
 namespace perfcore {
 namespace {
 
-bool is_in_the_kernel(const std::unique_ptr<Event>& event) {
-    return event->pmu.real_device && !event->pmu.info().has_registers;
-}
+bool is_in_the_kernel(const std::unique_ptr<Event>& event) { return event->pmu.is_the_kernels(); }
 
 }  // namespace
 

@@ -1,25 +1,11 @@
 #pragma once
 
-#include <filesystem>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "daemon/config/configuration.hpp"
+#include "daemon/options.hpp"
 
 namespace perfcore::daemon {
 
-struct Options {
-    ConfigSources sources;
-    std::optional<std::filesystem::path> socket;
-    bool manual_clock = false;
-    bool quiet = false;
-    bool check_only = false;
-    std::vector<std::string> qemu;  ///< a command, whose guest is to drive the emulated devices
-};
-
 /// Serves until SIGTERM, SIGINT or the end of QEMU, and returns the exit status when every device is stopped.
-/// Refuses if it cannot start.
+/// Refuses if it cannot start. Once it has handed its clients over, it ends the process itself.
 int run(const Options& options);
 
 }  // namespace perfcore::daemon

@@ -48,19 +48,22 @@ int run_command_line(int argc, char** argv) {
                         ->type_name("MACHINE|FILE");
     app.add_option("--clock", clock, "With manual, time passes only at emulator.advance")
         ->check(CLI::IsMember({"real", "manual"}));
-    app.add_flag("--check", options.check_only,
-                 "Validate the configuration, print each PMU's policy and exit");
+    auto* check = app.add_flag("--check", options.check_only,
+                               "Validate the configuration, print each PMU's policy and exit");
     bool discover = false;
-    app.add_flag("--discover", discover,
-                 "Print configuration for the devices that this machine has, and exit")
-        ->excludes(emulate);
-    app.add_flag("--private", options.sources.is_private,
-                 "Serve one perfcore command or Python Emulator, which passes this itself")
-        ->needs(socket_option);
+    auto* discovers = app.add_flag("--discover", discover,
+                                   "Print configuration for the devices that this machine has, and exit")
+                          ->excludes(emulate);
+    auto* is_private = app.add_flag("--private", options.sources.is_private,
+                                    "Serve one perfcore command or Python Emulator, which passes this itself")
+                           ->needs(socket_option);
     app.add_flag("--quiet", options.quiet, "Log only errors");
     auto* qemu = app.add_flag("--qemu")
                      ->description("Last: run the QEMU command that follows, and give its guest the devices")
                      ->needs(emulate);
+    app.add_flag("--takeover", options.takeover,
+                 "Take over the clients of the daemon on that socket, which then exits")
+        ->excludes(check, discovers, is_private, qemu);
     try {
         // What follows --qemu is QEMU's, however much of it looks like our options.
         const std::span words(argv, static_cast<std::size_t>(argc));

@@ -16,7 +16,9 @@ class RealClock final : public Clock {
 public:
     explicit RealClock(asio::io_context& loop) : wake_(loop) {}
 
-    Time now() const override { return std::chrono::steady_clock::now(); }
+    Time now() const override { return stopped_at_ ? *stopped_at_ : std::chrono::steady_clock::now(); }
+    /// Shows this time until it is called with none, so that an emulated machine can repeat its past.
+    void stop_at(std::optional<Time> time) { stopped_at_ = time; }
 
     /// Runs a slice of each kind that is due. The server calls this between the steps of requests too.
     void run_due();
@@ -41,6 +43,7 @@ private:
     asio::steady_timer wake_;
     Time wake_at_ = Time::max();
     bool running_ = false;
+    std::optional<Time> stopped_at_;
 };
 
 }  // namespace perfcore::daemon

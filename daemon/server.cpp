@@ -80,6 +80,20 @@ public:
         hang_up();
     }
 
+    /// Null if the connection is ending, and so is not handed over.
+    Channel* channel() { return ending_ || broken_ || channel_->dismissed() ? nullptr : &*channel_; }
+    int fd() { return socket_.native_handle(); }
+
+    void finish_job() {
+        while (!ending_ && channel_->has_job()) channel_->continue_job();
+    }
+
+    /// Looks for whatever there may be to do.
+    void wake() {
+        starved_ = false;
+        await_turn(Queue::Appetite::light);
+    }
+
     void close() {
         broken_ = ending_ = true;  // Closing its events can still make samples.
         channel_.reset();
@@ -248,10 +262,12 @@ private:
 };
 
 Server::Server(asio::io_context& loop, RealClock& real_clock, Service& service, FileDescriptor listener)
-    : real_clock_(real_clock),
+    : loop_(loop),
+      real_clock_(real_clock),
       service_(service),
       acceptor_(loop, asio::local::stream_protocol(), listener.release()),
       accept_again_(loop) {
+    acceptor_.non_blocking(true);
     accept();
 }
 
@@ -265,35 +281,85 @@ void Server::stop() {
     connections_.clear();
 }
 
+// Asio's own accept could have a client in a handler that is still to run, where a takeover would miss it.
 void Server::accept() {
-    acceptor_.async_accept([this](AsioError error, Socket socket) {
+    acceptor_.async_wait(Socket::wait_read, [this](AsioError /*error*/) {
         if (!acceptor_.is_open()) return;
-        const bool was_failing = std::exchange(accept_failing_, error.failed());
-        if (!error) {
-            admit(std::move(socket));
-            accept();
-            return;
+        FileDescriptor socket(::accept4(acceptor_.native_handle(), nullptr, nullptr, SOCK_CLOEXEC));
+        const int code = socket || errno == EAGAIN || errno == ECONNABORTED ? 0 : errno;
+        const bool was_failing = std::exchange(accept_failing_, code != 0);
+        if (code == 0) {
+            if (const auto connection = socket ? admit(std::move(socket)) : nullptr) connection->take_turn();
+            return accept();
         }
         // Most likely no descriptor is free. The client stays in the kernel's queue until one is.
-        if (!was_failing) spdlog::warn("Cannot accept clients for now: {}.", error.message());
+        if (!was_failing) spdlog::warn("Cannot accept clients for now: {}.", errno_text(code));
         accept_again_.expires_after(std::chrono::milliseconds{100});
         accept_again_.async_wait([this](AsioError /*error*/) { accept(); });
     });
 }
 
-void Server::admit(Socket socket) {
+std::shared_ptr<Server::Connection> Server::admit(FileDescriptor accepted, std::string_view unsent) {
+    Socket socket(loop_, asio::local::stream_protocol(), accepted.release());
     socket.non_blocking(true);
     try {
         const Peer peer = Peer::of(socket.native_handle());
         const auto connection = std::make_shared<Connection>(*this, socket, peer);
         spdlog::debug("Accepted pid {} of user {}.", peer.pid, peer.uid);
-        connections_.insert(connection);
-        connection->take_turn();
+        return *connections_.insert(connection).first;
     } catch (const Refusal& refusal) {
         spdlog::debug("Refused a client: {}", refusal.what());
         AsioError ignored;
-        socket.write_some(asio::buffer(error_text(nullptr, refusal) + '\n'), ignored);
+        socket.write_some(asio::buffer(std::string(unsent) + error_text(nullptr, refusal) + '\n'), ignored);
+        return nullptr;
     }
+}
+
+void Server::stand_still() {
+    standing_still_ = true;
+    while (worker_is_busy_) loop_.run_one();
+    for (const auto& connection : connections_) connection->finish_job();
+}
+
+void Server::go_on() {
+    standing_still_ = false;
+    start_next_errand();
+    for (const auto& connection : connections_) connection->wake();
+}
+
+State Server::save(LentDescriptors& lent) {
+    EventNumbers numbers;
+    State state{.listener = lent.add(acceptor_.native_handle()), .service = service_.save(numbers, lent)};
+    state.saved_at = service_.clock().now();
+    for (const auto& connection : connections_) {
+        if (const Channel* const channel = connection->channel())
+            state.connections.push_back({lent.add(connection->fd()), channel->save(numbers, lent)});
+    }
+    return state;
+}
+
+void Server::end_pages() {
+    for (const auto& connection : connections_) {
+        if (Channel* const channel = connection->channel()) channel->end_pages();
+    }
+}
+
+void Server::restore(const State& state, ReceivedDescriptors& received) {
+    service_.accounts().without_limits([&] {
+        Heirs heirs;
+        std::vector<std::pair<Channel*, const Channel::Saved*>> channels;
+        for (const auto& [socket, saved] : state.connections) {
+            const auto connection = admit(received.take(socket), saved.output.whole_lines());
+            if (!connection) continue;
+            channels.emplace_back(connection->channel(), &saved).first->restore(saved, heirs, received);
+        }
+        service_.restore(state.service, heirs, received);
+        TaskWatch* const tasks = service_.tasks();
+        const auto held =
+            tasks != nullptr ? tasks->restore(state.service.tasks, received) : TaskWatch::Held{};
+        for (const auto& [channel, saved] : channels) channel->resume(*saved, received);
+    });
+    go_on();
 }
 
 // Each round of the loop gives only a few turns, so that whoever has just become ready is soon seen.
@@ -312,12 +378,12 @@ void Server::give_turns_soon() {
 }
 
 void Server::start_next_errand() {
-    while (!worker_is_busy_ && !errands_.empty()) run_errand_of(*errands_.next());
+    while (!standing_still_ && !worker_is_busy_ && !errands_.empty()) run_errand_of(*errands_.next());
 }
 
 // An errand that follows at once keeps the worker, so that no more than one long line is ever held parsed.
 void Server::run_errand_of(std::shared_ptr<Connection> connection) {
-    Errand errand = connection->take_errand();
+    Errand errand = standing_still_ ? nullptr : connection->take_errand();
     worker_is_busy_ = errand != nullptr;
     if (!worker_is_busy_) return;
     auto resume = [this, connection = std::move(connection)] {

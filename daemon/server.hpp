@@ -8,7 +8,7 @@
 #include "daemon/asio.hpp"
 #include "daemon/fair_queue.hpp"
 #include "daemon/real_clock.hpp"
-#include "daemon/service/service.hpp"
+#include "daemon/takeover/state.hpp"
 
 namespace perfcore::daemon {
 
@@ -24,18 +24,30 @@ public:
     /// Closes the listener and every connection, and with them their events.
     void stop();
 
+    /// Finishes every job, after which the loop must not run unless `go_on` is called.
+    void stand_still();
+    void go_on();
+    bool is_standing_still() const { return standing_still_; }
+    /// Fills in all but the origin and the socket's lock. It may refuse.
+    State save(LentDescriptors& lent);
+    void end_pages();
+    /// The service must have no event yet, and its emulated machine be up to date.
+    void restore(const State& state, ReceivedDescriptors& received);
+
 private:
     class Connection;
     using Socket = asio::local::stream_protocol::socket;
     using Queue = FairQueue<std::shared_ptr<Connection>>;
 
     void accept();
-    void admit(Socket socket);
+    /// Null if the peer is turned away, with `unsent` and then the reason.
+    std::shared_ptr<Connection> admit(FileDescriptor socket, std::string_view unsent = {});
     void give_turns_soon();
     void start_next_errand();
     void run_errand_of(std::shared_ptr<Connection> connection);
     void shed_buffers(unsigned uid);
 
+    asio::io_context& loop_;
     RealClock& real_clock_;
     Service& service_;
     asio::local::stream_protocol::acceptor acceptor_;
@@ -47,6 +59,7 @@ private:
     const void* last_served_at_once_ = nullptr;
     Queue errands_;
     bool worker_is_busy_ = false;
+    bool standing_still_ = false;
     std::optional<asio::thread_pool> worker_;  // A short-lived daemon is spared its cost.
 };
 

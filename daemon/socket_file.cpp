@@ -39,6 +39,14 @@ SocketFile::SocketFile(std::filesystem::path path)
     }
 }
 
+SocketFile::SocketFile(std::filesystem::path path, FileDescriptor lock, FileDescriptor listener)
+    : path_(std::move(path)),
+      lock_path_(path_.native() + ".lock"),
+      lock_(std::move(lock)),
+      listener_(std::move(listener)) {
+    ::listen(listener_.get(), SOMAXCONN);  // so that SO_PEERCRED tells new clients of this process
+}
+
 SocketFile::~SocketFile() {
     ::unlink(path_.c_str());
     ::unlink(lock_path_.c_str());
@@ -51,9 +59,11 @@ void SocketFile::lock() {
         lock_ = FileDescriptor(::open(lock_path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
         if (!lock_) refuse_socket(path_, errno);
         if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
-            throw Refusal(EADDRINUSE,
-                          "Another perfcored is serving {}; stop it, or choose another path with --socket.",
-                          quote(path_.native()));
+            throw Refusal(
+                EADDRINUSE,
+                "Another perfcored is serving {}; stop it, replace it with --takeover, or choose another "
+                "path with --socket.",
+                quote(path_.native()));
         }
         if (::fstat(lock_.get(), &status) != 0) refuse_socket(path_, errno);
     }

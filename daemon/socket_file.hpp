@@ -13,11 +13,14 @@ namespace perfcore::daemon {
 class SocketFile {
 public:
     explicit SocketFile(std::filesystem::path path);
+    /// Takes over another daemon's.
+    SocketFile(std::filesystem::path path, FileDescriptor lock, FileDescriptor listener);
     SocketFile(const SocketFile&) = delete;
     SocketFile& operator=(const SocketFile&) = delete;
     ~SocketFile();
 
     FileDescriptor take_listener() { return std::move(listener_); }
+    int lock_fd() const { return lock_.get(); }
 
 private:
     void lock();

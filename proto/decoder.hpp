@@ -2,18 +2,13 @@
 
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 
 #include "perfcore/messages.hpp"
+#include "proto/decoded.hpp"
 
 namespace perfcore::proto {
-
-/// A line is not JSON, a key is missing, or a value has the wrong type or range.
-class Misshapen : public std::runtime_error {
-    using runtime_error::runtime_error;
-};
 
 /// The `error` of an answer.
 struct Failure {
@@ -24,11 +19,6 @@ struct Failure {
 
     std::string message;
     std::optional<Data> data;
-};
-
-/// Any value, left as JSON.
-struct Verbatim {
-    std::string text;
 };
 
 /// Reads the protocol's messages straight from their text. Unknown keys are ignored. A key whose value may be

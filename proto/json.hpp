@@ -24,6 +24,8 @@ bool is_unset(const T& member) {
         return member.empty();
     } else if constexpr (std::constructible_from<bool, T>) {
         return !static_cast<bool>(member);
+    } else if constexpr (std::equality_comparable<T>) {
+        return member == T{};
     } else {
         return false;
     }
@@ -50,7 +52,7 @@ void append_json(std::string& text, const T& value) {
             append_item(member);
         });
         close_with('}', text);
-    } else if constexpr (is_list<T>) {
+    } else if constexpr (is_list<T> || is_array<T>) {
         text += '[';
         std::ranges::for_each(value, append_item);
         close_with(']', text);
@@ -72,6 +74,8 @@ void append_json(std::string& text, const T& value) {
         append_json(text, std::string(name_of(value)));
     } else if constexpr (std::same_as<T, Nanoseconds>) {
         append_json(text, value.count());
+    } else if constexpr (requires { value.time_since_epoch(); }) {
+        append_json(text, value.time_since_epoch());
     } else if constexpr (std::is_enum_v<T>) {
         append_json(text, fmt::underlying(value));
     } else if constexpr (std::integral<T>) {

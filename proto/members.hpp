@@ -3,6 +3,7 @@
 // The keys of each message. A member is named once, so its key, its writer and
 // its reader cannot drift apart.
 
+#include <array>
 #include <concepts>
 #include <type_traits>
 
@@ -77,5 +78,10 @@ template <typename T>
 constexpr bool is_list = false;
 template <typename T>
 constexpr bool is_list<std::vector<T>> = true;
+
+template <typename T>
+constexpr bool is_array = false;
+template <typename T, std::size_t Size>
+constexpr bool is_array<std::array<T, Size>> = true;
 
 }  // namespace perfcore::proto

@@ -55,10 +55,13 @@ perfcore_test(bring-up FOLDERS daemon/bring_up PRIVATE perfcore_test_daemon RUNS
 target_compile_definitions(test-bring-up PRIVATE PERFCORE_PLUGIN_FILE="$<TARGET_FILE:mailbox>")
 perfcore_test(access FOLDERS daemon/access PRIVATE perfcore_service perfcore_test_daemon RUNS perfcore)
 
+perfcore_test(takeover FOLDERS daemon/takeover PRIVATE perfcore_client perfcore_service perfcore_test_daemon RUNS perfcore)
+
 perfcore_test(client
   FOLDERS client client/export client/top
   PRIVATE perfcore_cli perfcore_host perfcore_test_daemon
   RUNS perfcore test-hybrid-kernel test-library-example test-region-example test-workload)
+set_tests_properties(client PROPERTIES COST 1)  # It is the longest by far, so it starts first.
 perfcore_test(exec
   FOLDERS client/exec
   PRIVATE perfcore_cli perfcore_service perfcore_test_daemon

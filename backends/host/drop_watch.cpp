@@ -14,10 +14,14 @@ std::unique_ptr<DropWatch> DropWatch::start(Kernel& kernel, Pid pid, Poller& pol
                                             std::function<void()> on_drop) {
     if (!leads_process(pid)) return nullptr;
     const int fd = kernel.open(as_dummy({.pid = format_as(pid), .disabled = true}), -1);
-    if (fd < 0) return nullptr;
-    auto watch = std::make_unique<DropWatch>(FileDescriptor(fd));
+    return fd >= 0 ? resume(FileDescriptor(fd), poller, std::move(on_drop)) : nullptr;
+}
+
+std::unique_ptr<DropWatch> DropWatch::resume(FileDescriptor event, Poller& poller,
+                                             std::function<void()> on_drop) {
+    auto watch = std::make_unique<DropWatch>(std::move(event));
     if (!watch->page_) return nullptr;
-    watch->watch_ = poller.watch(fd, std::move(on_drop));
+    watch->watch_ = poller.watch(watch->fd(), std::move(on_drop));
     return watch;
 }
 

@@ -20,7 +20,12 @@ public:
     static std::unique_ptr<DropWatch> start(Kernel& kernel, Pid pid, Poller& poller,
                                             std::function<void()> on_drop);
 
+    /// The same for the event of another daemon's watch, so that a drop between the two is heard too.
+    static std::unique_ptr<DropWatch> resume(FileDescriptor event, Poller& poller,
+                                             std::function<void()> on_drop);
+
     explicit DropWatch(FileDescriptor event);
+    int fd() const { return event_.get(); }
 
 private:
     FileDescriptor event_;

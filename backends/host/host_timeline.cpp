@@ -34,6 +34,17 @@ HostTimeline::HostTimeline(System system, int cgroup, int cpu)
     : dummy_(system, {.pmu = "software", .request = as_dummy({.cpu = cpu, .cgroup = cgroup})}, nullptr),
       waiting_(false) {}
 
+HostTimeline::HostTimeline(System system, const Saved& saved, ReceivedDescriptors& received)
+    : anchor_(saved.anchor ? std::make_unique<KernelEvent>(system, *saved.anchor, received) : nullptr),
+      dummy_(system, saved.dummy, received),
+      waiting_(saved.waiting),
+      elapsed_(saved.elapsed) {}
+
+HostTimeline::Saved HostTimeline::save(LentDescriptors& lent) const {
+    return {anchor_ ? std::optional(anchor_->save(lent)) : std::nullopt, dummy_.save(lent), waiting_,
+            elapsed_};
+}
+
 Duration HostTimeline::elapsed() {
     std::array<std::uint64_t, 3> words{};
     try {

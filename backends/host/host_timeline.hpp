@@ -18,9 +18,18 @@ public:
 /// A task's time, or a cgroup's on one CPU: that of a `dummy` event that is never stopped.
 class HostTimeline final : public TaskTimeline {
 public:
+    struct Saved {
+        std::optional<KernelEvent::Saved> anchor;
+        KernelEvent::Saved dummy;
+        bool waiting = false;
+        Duration elapsed{};
+    };
+
     /// Refuses with ESRCH unless the pid still stands for that task afterwards.
     HostTimeline(System system, TaskId task, bool inherit, bool enable_on_exec);
     HostTimeline(System system, int cgroup, int cpu);
+    HostTimeline(System system, const Saved& saved, ReceivedDescriptors& received);
+    Saved save(LentDescriptors& lent) const;
 
     Duration elapsed() override;
     bool awaits_exec() override;

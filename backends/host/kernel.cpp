@@ -77,6 +77,9 @@ public:
         ::close(fd);
         release_tracepoint(fd);
     }
+    void adopt(int fd, const OpenRequest& request) override {
+        if (request.type == PERF_TYPE_TRACEPOINT) hold_tracepoint(fd, request);
+    }
 
     int open_direct(const OpenRequest& request, std::uint64_t read_format, int group_fd) override {
         const int fd = open_as(request, read_format, group_fd);
@@ -135,7 +138,7 @@ private:
         if (fd < 0) return fd;
         FileDescriptor opened(fd);
         if (is_barred()) return -ESRCH;
-        if (request.type == PERF_TYPE_TRACEPOINT) hold_tracepoint(fd, request);
+        adopt(fd, request);
         if (request.filter.empty() || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, request.filter.c_str()) == 0)
             return opened.release();
         const int code = errno;

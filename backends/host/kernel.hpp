@@ -62,6 +62,8 @@ public:
     /// Gives the number of words read, which is 0 for an event in the error state.
     virtual int read(int fd, std::span<std::uint64_t> words) = 0;
     virtual void close(int fd) = 0;
+    /// Takes note of a descriptor that another daemon got from `open`.
+    virtual void adopt(int /*fd*/, const OpenRequest& /*request*/) {}
 
     /// Like `open`, but gives an ordinary descriptor, as `group_fd` is, and takes any `read_format`.
     virtual int open_direct(const OpenRequest& request, std::uint64_t read_format, int group_fd) = 0;

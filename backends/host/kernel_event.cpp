@@ -107,6 +107,11 @@ KernelEvent::KernelEvent(System system, EventSpec spec, const KernelEvent* leade
     }
 }
 
+KernelEvent::KernelEvent(System system, const Saved& saved, ReceivedDescriptors& received)
+    : kernel_(system.kernel), spec_(saved.spec), fd_(received.take(saved.fd).release()), id_(saved.id) {
+    kernel_.adopt(fd_, spec_.request);
+}
+
 void KernelEvent::set_enabled(bool enabled) {
     check(enabled ? kernel_.enable(fd_) : kernel_.disable(fd_), enabled ? "start" : "stop");
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/host/kernel.hpp"
+#include "base/descriptor_table.hpp"
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
 #include "base/machine.hpp"
@@ -38,6 +39,13 @@ public:
     /// Each check reads a file of /proc, so a caller that has a cheaper proof can make them itself.
     enum class TaskCheck { before_and_after, by_caller };
 
+    struct Saved {
+        SavedDescriptor fd{};
+        EventSpec spec;  ///< Its `request.cgroup` only says whether there is a cgroup.
+        std::uint64_t id = 0;
+    };
+
+    KernelEvent(System system, const Saved& saved, ReceivedDescriptors& received);
     /// Refuses with ESRCH unless the pid stands for `spec.task`.
     KernelEvent(System system, EventSpec spec, const KernelEvent* leader,
                 TaskCheck task_check = TaskCheck::before_and_after);
@@ -46,6 +54,7 @@ public:
     ~KernelEvent() { kernel_.close(fd_); }
 
     const EventSpec& spec() const { return spec_; }
+    Saved save(LentDescriptors& lent) const { return {lent.add(fd_), spec_, id_}; }
     /// Its number in a group read.
     std::uint64_t id() const { return id_; }
 

@@ -124,7 +124,7 @@ std::unique_ptr<HostEvent> KernelGroup::join(HostEvent& leader, EventSpec spec) 
 
 std::unique_ptr<HostEvent> KernelGroup::adopt(std::unique_ptr<KernelEvent> event) {
     const bool enabled = !event->spec().request.disabled;
-    Member& member = members_.emplace_back(Member{.event = std::move(event), .enabled = enabled});
+    Member& member = members_.emplace_back(Member{{.enabled = enabled}, std::move(event)});
     auto owner = std::make_unique<HostEvent>(shared_from_this(), member);
     member.owner = owner.get();
     fetched_in_.reset();

@@ -18,6 +18,9 @@ class HostEvent;
 /// that has been broken up can show that the CPU has been offline, which ends its events.
 struct CgroupsOnCpu {
     CgroupsOnCpu(System system, int cpu) : witness(system, cpu) {}
+    CgroupsOnCpu(System system, const ReadPool::Saved& saved, ReceivedDescriptors& received)
+        : witness(system, saved, received) {}
+    ReadPool::Saved save(LentDescriptors& lent) const { return witness.save(lent); }
 
     ReadPool witness;
     WeakMap<std::uint64_t, HostTimeline> timelines;  ///< by the cgroup's id
@@ -42,9 +45,7 @@ struct SharedDescriptors {
 /// - The first hardware event to join a software group puts every member back as it was opened.
 class KernelGroup final : public TimelineFollower, public std::enable_shared_from_this<KernelGroup> {
 public:
-    struct Member {
-        HostEvent* owner = nullptr;  ///< null for a leader that was destroyed before its siblings
-        std::unique_ptr<KernelEvent> event;
+    struct MemberState {
         bool enabled = false;  ///< its own switch in the kernel, whatever its leader's
         /// Starts less stops. Under a write limit a start can overtake an earlier stop.
         unsigned holds = 0;
@@ -58,6 +59,14 @@ public:
         Duration cgroup_time{};        ///< its cgroup's time then
 
         bool held() const { return holds + old_holds > 0; }
+    };
+    struct Member : MemberState {
+        std::unique_ptr<KernelEvent> event;
+        HostEvent* owner = nullptr;  ///< null for a leader that was destroyed before its siblings
+    };
+    struct Clocks {
+        Duration timeline;
+        Duration enabled;
     };
 
     KernelGroup(System system, std::shared_ptr<HostTimeline> timeline)
@@ -75,6 +84,8 @@ public:
 
 private:
     friend class HostEvent;
+    friend class HostSaver;
+    friend class HostRestorer;
 
     Member& leader() { return members_.front(); }
     std::unique_ptr<HostEvent> adopt(std::unique_ptr<KernelEvent> event);
@@ -108,11 +119,6 @@ private:
     bool armed_ = false;         // the exec that is still to come will enable the leader
     bool disbanded_ = false;     // the client has closed the leader
     std::optional<OperationId> fetched_in_;
-
-    struct Clocks {
-        Duration timeline;
-        Duration enabled;
-    };
     std::optional<Clocks> in_step_at_;  // the first reading since a member was last started or stopped
 };
 

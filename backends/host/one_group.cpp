@@ -20,6 +20,17 @@ OneGroupEvent::OneGroupEvent(System system, EventSpec spec, const KnownDriver& d
     const KernelEvent trial(system, spec_, nullptr);
 }
 
+OneGroupEvent::OneGroupEvent(const Saved& saved)
+    : spec_(saved.spec), latest_(saved.latest), at_joining_(saved.at_joining) {
+    allowed_counters = first_counters(saved.counters);
+    if (!saved.lost.empty()) lost_ = Refusal(EIO, "{}", saved.lost);
+}
+
+OneGroupEvent::Saved OneGroupEvent::save() const {
+    return {spec_, static_cast<unsigned>(allowed_counters.count()), latest_, at_joining_,
+            lost_ ? lost_->what() : ""};
+}
+
 OneGroupInstance::OneGroupInstance(System system, const Clock& clock, const KnownDriver& driver,
                                    std::function<Cpu()> cpu)
     : InstanceWithoutRegisters(clock), system_(system), clock_(clock), driver_(driver), cpu_(std::move(cpu)) {

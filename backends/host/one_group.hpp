@@ -28,6 +28,16 @@ public:
     /// Has the kernel check the event, which writes no register.
     OneGroupEvent(System system, EventSpec spec, const KnownDriver& driver);
 
+    struct Saved {
+        EventSpec spec;
+        unsigned counters = 0;
+        Reading latest;
+        Reading at_joining;
+        std::string lost;
+    };
+    explicit OneGroupEvent(const Saved& saved);
+    Saved save() const;
+
 private:
     friend class OneGroupInstance;
 
@@ -49,6 +59,9 @@ public:
     Reading read(Binding binding, OperationId operation) override;
 
 private:
+    friend class HostSaver;
+    friend class HostRestorer;
+
     void stop_group();
     void start_group(const std::vector<OneGroupEvent*>& events, Time stopped_at);
     void fetch(std::size_t member);

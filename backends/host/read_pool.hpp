@@ -16,7 +16,15 @@ namespace perfcore::host {
 
 class ReadPool {
 public:
+    struct Saved {
+        KernelEvent::Saved leader;
+        KernelEvent::Saved spare;
+    };
+
     ReadPool(System system, int cpu);
+    ReadPool(System system, const Saved& saved, ReceivedDescriptors& received)
+        : system_(system), leader_(system, saved.leader, received), spare_(system, saved.spare, received) {}
+    Saved save(LentDescriptors& lent) const { return {leader_.save(lent), spare_.save(lent)}; }
 
     /// Opens a stopped member, which must be closed before the pool is.
     std::unique_ptr<KernelEvent> open(EventSpec spec);

@@ -24,14 +24,24 @@ bool Ownership::Tenure::has_leftovers() const {
     return std::ranges::any_of(instances, &PmuInstance::has_leftovers);
 }
 
-Ownership::~Ownership() {
+std::set<const PmuInstance*> Ownership::instances_held_alone() const {
+    std::set<const PmuInstance*> instances;
+    for (const Tenure& tenure : tenures_) {
+        if (tenure.is_held_alone()) instances.insert(tenure.instances.begin(), tenure.instances.end());
+    }
+    return instances;
+}
+
+void Ownership::clear_marks() const {
     // An exception skips the stopping of counters, and not every driver counts its own as leftovers.
     const auto may_be_running = [](PmuInstance* instance) {
         return std::uncaught_exceptions() > 0 && instance->meter().total() > Writes{};
     };
     for (const Tenure& tenure : tenures_) {
         try {
-            if (std::ranges::any_of(tenure.instances, may_be_running) || tenure.has_leftovers()) continue;
+            if (!tenure.is_held_alone() || std::ranges::any_of(tenure.instances, may_be_running) ||
+                tenure.has_leftovers())
+                continue;
             for (const Claim& claim : tenure.claims) claim.set_mark(false);
         } catch (const Refusal&) {
             continue;  // a device that no longer answers may still be counting
@@ -51,7 +61,8 @@ void Ownership::claim(const Setting& bus, const Stake& stake) {
 
     if (stake.kernel_driver) contest(bus, *stake.kernel_driver);
 
-    if (const auto& rival = probing_.claims.emplace_back(stake.lock_file, check_only_).rival()) {
+    if (const auto& rival =
+            probing_.claims.emplace_back(stake.lock_file, check_only_, predecessor_).rival()) {
         if (check_only_) {
             warn(bus,
                  fmt::format("The device is held by {}, which must end before this one starts.", *rival));
@@ -61,7 +72,7 @@ void Ownership::claim(const Setting& bus, const Stake& stake) {
         return;
     }
     for (const Extent& way : stake.ways_in) {
-        if (!processes_) processes_.emplace(roots_);
+        if (!processes_) processes_.emplace(roots_, predecessor_);
         const auto writer = processes_->writer_of(way);
         if (!writer) continue;
         contest(bus, fmt::format("{}, through {}", *writer, way.file.native()), "end that process");
@@ -80,7 +91,8 @@ void Ownership::admit(const Setting& bus, const DevicePmus& pmus) {
     const auto has_rival = [](const Claim& claim) { return claim.rival().has_value(); };
     if (std::ranges::none_of(tenure.claims, has_rival) && tenure.has_leftovers()) {
         if (std::ranges::all_of(tenure.claims, &Claim::is_marked)) {
-            warn(bus, "An earlier perfcored left counters running here, which this one will stop.");
+            if (!predecessor_)
+                warn(bus, "An earlier perfcored left counters running here, which this one will stop.");
         } else {
             const auto sign =
                 (*std::ranges::find_if(tenure.instances, &PmuInstance::has_leftovers))->sign_of_leftovers();

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,11 +36,16 @@ struct Stake {
 class Ownership {
 public:
     /// With `check_only` nothing is claimed, and a device that another perfcored has is only warned of.
-    Ownership(Roots roots, bool check_only) : roots_(std::move(roots)), check_only_(check_only) {}
+    Ownership(Roots roots, bool check_only, std::optional<Pid> predecessor)
+        : roots_(std::move(roots)), check_only_(check_only), predecessor_(predecessor) {}
     Ownership(const Ownership&) = delete;
     Ownership& operator=(const Ownership&) = delete;
-    /// Clears the marks of the devices that are seen to be stopped.
-    ~Ownership();
+    ~Ownership() { clear_marks(); }
+
+    /// Of the devices that are seen to be stopped, and that no successor has.
+    void clear_marks() const;
+    /// Those of the devices that no successor has.
+    std::set<const PmuInstance*> instances_held_alone() const;
 
     /// Before the driver reads a register.
     void claim(const Setting& bus, const Stake& stake);
@@ -56,6 +63,7 @@ private:
         std::vector<PmuInstance*> instances;
 
         bool has_leftovers() const;
+        bool is_held_alone() const { return std::ranges::all_of(claims, &Claim::is_held_alone); }
     };
     struct Driven {
         Stake stake;
@@ -69,6 +77,7 @@ private:
 
     Roots roots_;
     bool check_only_;
+    std::optional<Pid> predecessor_;
     std::optional<Processes> processes_;
     std::vector<Driven> driven_;
     Tenure probing_;

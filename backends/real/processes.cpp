@@ -13,10 +13,10 @@
 
 namespace perfcore::real {
 
-Processes::Processes(Roots roots) : roots_(std::move(roots)) {
+Processes::Processes(Roots roots, std::optional<Pid> left_out) : roots_(std::move(roots)) {
     for (const std::string& name : list_folder(roots_.proc)) {
         const auto pid = number_in<int>(name);
-        if (!pid || *pid == ::getpid()) continue;
+        if (!pid || *pid == ::getpid() || Pid{*pid} == left_out) continue;
         add_mappings(Pid{*pid});
         add_descriptors(Pid{*pid});
     }

@@ -21,7 +21,7 @@ struct Extent {
 /// are seen only with CAP_SYS_PTRACE.
 class Processes {
 public:
-    explicit Processes(Roots roots);
+    Processes(Roots roots, std::optional<Pid> left_out);
 
     /// Such as "'pcm' (process 812)": one that has the extent mapped, or its file open and none of it mapped.
     std::optional<std::string> writer_of(const Extent& extent) const;

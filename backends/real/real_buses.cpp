@@ -58,7 +58,7 @@ RealBuses::RealBuses(Setup setup, const Machine& machine, Clock& clock)
       check_only_(setup.check_only),
       machine_(machine),
       clock_(clock),
-      ownership_(roots_, check_only_) {}
+      ownership_(roots_, check_only_, setup.predecessor) {}
 
 std::shared_ptr<bus::Mmio> RealBuses::open_mmio(const Setting& bus, const Window& window) {
     expect_type(bus, {"pci", "devmem", "uio", "file", "pci_config"});

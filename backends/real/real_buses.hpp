@@ -19,6 +19,8 @@ public:
         Roots roots;
         Poller* poller = nullptr;  ///< without one there are no interrupts
         bool check_only = false;   ///< claim nothing and write nothing
+        /// The daemon whose devices and running counters this one takes over. It is 0 if that has exited.
+        std::optional<Pid> predecessor;
     };
 
     RealBuses(Setup setup, const Machine& machine, Clock& clock);
@@ -32,6 +34,7 @@ public:
     /// Ends a probe: refuses a device that turns out to have an owner, or returns what the log should say.
     std::vector<std::string> finish_device(const Setting& bus, const DevicePmus& pmus);
     void give_up_device() { ownership_.give_up(); }
+    const Ownership& ownership() const { return ownership_; }
 
 private:
     /// One way to a range of physical addresses.

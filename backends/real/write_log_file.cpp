@@ -65,6 +65,14 @@ public:
 
     std::optional<Pid> rival() const override { return rival_; }
 
+    Writes seen() const override { return {page_ ? page_->total : seen_}; }
+    void skip(Writes seen) override { seen_ = seen.count; }
+    void let_go() override {
+        unlock_soon_.cancel();
+        if (page_) unlock();
+        if (stop_queueing_.armed()) stop_queueing();
+    }
+
 private:
     /// The two locks of a page. The way to the first leads through the second, which a daemon keeps while it
     /// tries.

@@ -5,6 +5,7 @@ perfcore_program(bench-echo SOURCES echo.cpp PRIVATE Boost::boost Threads::Threa
 
 perfcore_program(bench-cost
   SOURCES footprint.cpp large.cpp lateness.cpp main.cpp perf_stat.cpp reads.cpp region.cpp report.cpp rig.cpp scaling.cpp slowdown.cpp
+    takeover.cpp
   PRIVATE perfcore_client perfcore_test_daemon PkgConfig::hiredis Threads::Threads)
 add_dependencies(bench-cost bench-echo perfcore)
 

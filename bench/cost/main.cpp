@@ -21,7 +21,7 @@ struct Measure {
     void (*take)();
 };
 
-constexpr std::array<Measure, 16> measures{{{"region", measure_region},
+constexpr std::array<Measure, 17> measures{{{"region", measure_region},
                                             {"host-read", measure_host_read},
                                             {"host-threads", measure_host_threads},
                                             {"host-stat", measure_host_stat},
@@ -33,6 +33,7 @@ constexpr std::array<Measure, 16> measures{{{"region", measure_region},
                                             {"page-read", measure_page_read},
                                             {"many-events", measure_many_events},
                                             {"many-clients", measure_many_clients},
+                                            {"takeover", measure_takeover},
                                             {"slowdown", measure_slowdown},
                                             {"lateness", measure_lateness},
                                             {"wake-ups", measure_wake_ups},

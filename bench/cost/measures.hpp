@@ -20,6 +20,7 @@ void measure_page_read();
 
 void measure_many_events();
 void measure_many_clients();
+void measure_takeover();
 
 void measure_slowdown();
 void measure_lateness();

@@ -11,7 +11,6 @@
 
 #include "base/text.hpp"
 #include "client/library/connection.hpp"
-#include "client/library/page.hpp"
 #include "proto/json.hpp"
 
 namespace perfcore::client {
@@ -34,6 +33,10 @@ std::string merged(const auto& message, const auto&... others) {
         if (more != "{}") text.replace(text.size() - 1, 1, ',' + more.substr(1));
     }
     return text;
+}
+
+std::string with_interval(proto::Nanoseconds interval) {
+    return fmt::format(R"(,"interval":{})", interval.count());
 }
 
 void call_on(const detail::Lease& event, const char* method, Scope scope, std::string_view more = {}) {
@@ -215,23 +218,14 @@ Events Client::pending(const Events& events) {
 }
 
 Subscription Client::subscribe(const Events& events, proto::Nanoseconds interval, Scope scope) {
-    return Subscription(start("subscribe", events, interval, scope));
+    const std::string parameters = about(handles_of(events), scope, with_interval(interval));
+    return Subscription({connection_, detail::Lease::Kind::subscription,
+                         connection().call<std::uint64_t>("subscribe", parameters, "subscription")});
 }
 
 Page Client::publish(const Events& events, proto::Nanoseconds interval, Scope scope) {
-    Stream& stream = connection().stream();
-    detail::Lease lease;
-    const auto passed = stream.descriptors_from([&] { lease = start("publish", events, interval, scope); });
-    return {std::move(lease),
-            std::make_shared<PageReader>(passed, connection().path(), stream.patience(), interval)};
-}
-
-detail::Lease Client::start(const char* method, const Events& events, proto::Nanoseconds interval,
-                            Scope scope) {
-    const std::string parameters =
-        about(handles_of(events), scope, fmt::format(R"(,"interval":{})", interval.count()));
-    return {connection_, detail::Lease::Kind::subscription,
-            connection().call<std::uint64_t>(method, parameters, "subscription")};
+    connection();  // throws if this Client was moved from
+    return Page::publish(connection_, about(handles_of(events), scope, with_interval(interval)), interval);
 }
 
 std::optional<Notification> Client::next_notification(std::chrono::milliseconds timeout) {

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "client/library/connection.hpp"
 #include "perfcore/client.hpp"
 
 namespace perfcore::client {
@@ -42,8 +43,9 @@ const PageReader& still_open(const std::shared_ptr<const PageReader>& reader) {
 }  // namespace
 
 PageReader::PageReader(std::span<const FileDescriptor, 2> passed, std::string socket_path,
-                       std::chrono::milliseconds patience, proto::Nanoseconds interval)
-    : socket_path_(std::move(socket_path)),
+                       std::chrono::milliseconds patience, Request request)
+    : request_(std::move(request)),
+      socket_path_(std::move(socket_path)),
       patience_(patience),
       page_(map_passed(passed[0])),
       lifeline_(map_passed(passed[1])),
@@ -55,7 +57,7 @@ PageReader::PageReader(std::span<const FileDescriptor, 2> passed, std::string so
                 "perfcored at {} writes pages of format {} and this program reads {}. Upgrade the older.",
                 quote(socket_path_), view_.format(), proto::PageView::format_version));
     }
-    const proto::Nanoseconds last_due = view_.next_due() - interval;
+    const proto::Nanoseconds last_due = view_.next_due() - request_.interval;
     grace_ = patience_ + (std::chrono::steady_clock::now().time_since_epoch() - last_due);
 }
 
@@ -83,14 +85,34 @@ const proto::PageView& PageReader::view_of(std::size_t first, std::size_t counts
     const std::string daemon = fmt::format("perfcored at {}", quote(socket_path_));
     if (daemon_died())
         throw Error(ECONNRESET,
-                    daemon + " is no longer running. Check its log, then connect and open the events again.");
+                    daemon +
+                        " is no longer running. If another has taken over, call publish_again. If not, "
+                        "check its log, then connect and open the events again.");
     if (view_.ended()) {
-        throw Error(ECONNRESET, daemon +
-                                    " has ended this page, as its events or its connection were closed. Open "
-                                    "and publish the events again.");
+        throw Error(ECONNRESET,
+                    daemon +
+                        " has ended this page, as its events or its connection were closed, or another "
+                        "daemon has taken over. Publish the events again.");
     }
     throw Error(ETIMEDOUT, fmt::format("{} is more than {} late with this page. Check whether it is stopped.",
                                        daemon, format_duration(patience_)));
+}
+
+Page Page::publish(const std::shared_ptr<Connection>& connection, const std::string& parameters,
+                   proto::Nanoseconds interval) {
+    Stream& stream = connection->stream();
+    detail::Lease lease;
+    const auto passed = stream.descriptors_from([&] {
+        lease = {connection, detail::Lease::Kind::subscription,
+                 connection->call<std::uint64_t>("publish", parameters, "subscription")};
+    });
+    return {std::move(lease), std::make_shared<PageReader>(passed, connection->path(), stream.patience(),
+                                                           PageReader::Request{parameters, interval})};
+}
+
+void Page::publish_again() {
+    const auto& [parameters, interval] = still_open(reader_).request();
+    *this = publish(lease_.connection(), parameters, interval);
 }
 
 std::size_t Page::size() const { return reader_ ? reader_->size() : 0; }

@@ -36,6 +36,11 @@ void Baselines::absorb(const Baselines& other) {
     record(std::move(next));
 }
 
+Duration Baselines::attached_after() const {
+    const bool awaits_reading = history().late_baseline && !history().late_baseline->totals;
+    return awaits_reading ? history().baseline.enabled - shared_->totals().enabled : Duration::zero();
+}
+
 Totals Baselines::total() const {
     if (!attached()) return history().banked;
     if (!history_) return shared_->totals();

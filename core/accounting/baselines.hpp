@@ -24,7 +24,13 @@ public:
     void reset(Duration unread);
     /// Takes over the totals of a child's event, which must be detached.
     void absorb(const Baselines& other);
+    /// Starts a detached event from the totals that it had in another daemon.
+    void restore(const Totals& total, const Totals& at_reset) {
+        record({.banked = total, .at_reset = at_reset});
+    }
 
+    /// The `unread` that it attached with, until the next reading.
+    Duration attached_after() const;
     /// Since the event was opened, up to the shared event's last reading.
     Totals total() const;
     /// Its enabled time, brought up to now.

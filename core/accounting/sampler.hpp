@@ -7,6 +7,7 @@
 // Every period is either sent or reported as lost. Unlike in Linux, throttling stops the samples and never
 // the counting.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -41,6 +42,11 @@ public:
         std::function<void()> disable;
     };
 
+    struct Saved {
+        std::uint64_t left_of_period = 0;
+        std::optional<std::uint64_t> samples_left;
+    };
+
     Sampler(OperationQueue& operations, SharedEvent& shared, SampleSink& sink, Actions actions,
             std::uint64_t period, std::uint64_t max_per_second);
     Sampler(const Sampler&) = delete;
@@ -54,6 +60,16 @@ public:
     void set_period(std::uint64_t period);
     /// Turns the event off after this many more samples.
     void refresh(std::uint64_t overflows) { samples_left_ = samples_left_.value_or(0) + overflows; }
+
+    /// Call `flush` first, or the periods that have ended are taken for one.
+    Saved save() const {
+        return {period_ends_at_ - std::min(shared_.totals().raw, period_ends_at_ - 1), samples_left_};
+    }
+    /// Only before its event has counted.
+    void restore(const Saved& saved) {
+        trigger_.due_at = period_ends_at_ = saved.left_of_period;
+        samples_left_ = saved.samples_left;
+    }
 
 private:
     void deliver();

@@ -51,6 +51,10 @@ bool SchedGroup::has_registers() const {
                                [](const auto& shared) { return shared->pmu().info().has_registers; });
 }
 
+bool SchedGroup::is_all_the_kernels() const {
+    return std::ranges::all_of(members_, [](const auto& shared) { return shared->pmu().is_the_kernels(); });
+}
+
 void SchedGroup::add_gap() const {
     for (const auto& shared : members_) shared->add_gap();
 }

@@ -65,6 +65,8 @@ public:
     const Members& members() const { return members_; }
     bool has(const SharedEvent& shared) const;
     bool has_registers() const;
+    /// Whether the kernel counts every member, so that the group can run on through a takeover.
+    bool is_all_the_kernels() const;
     /// Changes when a member joins, and differs between groups.
     std::uint64_t generation() const { return generation_; }
     /// Only after `Reconciler::withdraw`. With no `timeline` it takes its leader's, if that has one.

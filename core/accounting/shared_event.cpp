@@ -6,6 +6,7 @@ namespace perfcore {
 
 void SharedEvent::add_run(const Totals& stretch) {
     totals_ += stretch;
+    being_handed_over_ = false;
     if (stretch.running > Duration::zero() && std::exchange(waiting_, false)) spell_ = {};
     spell_.raw += static_cast<double>(stretch.raw);
     spell_.ns += static_cast<double>(stretch.running.count());
@@ -13,7 +14,9 @@ void SharedEvent::add_run(const Totals& stretch) {
 }
 
 void SharedEvent::add_wait(Duration wait) {
-    if (wait > Duration::zero()) {
+    if (being_handed_over_) {
+        totals_ += {.enabled = wait, .handed_over = wait};
+    } else if (wait > Duration::zero()) {
         if (!std::exchange(waiting_, true)) end_slice();
         const auto ns = static_cast<double>(wait.count());
         totals_.enabled += wait;
@@ -44,7 +47,7 @@ void SharedEvent::end_slice() {
         totals_.scatter += step * step * ns * previous_ns / (ns + previous_ns);
         ++totals_.steps;
     } else {
-        const Duration first_wait = totals_.enabled - totals_.running - totals_.frozen;
+        const Duration first_wait = totals_.enabled - totals_.running - totals_.frozen - totals_.handed_over;
         totals_.missed_nearby += static_cast<double>(first_wait.count()) * double{rate};
     }
     previous_rate_ = rate;

@@ -39,6 +39,7 @@ class SharedEvent : public RefCounted<SharedEvent> {
     // These come first, in the padding after the reference count.
     bool pinned_below_;
     bool waiting_ = false;
+    bool being_handed_over_ = false;
 
 public:
     SharedEvent(ManagedPmu& pmu, std::unique_ptr<PmuEvent> event, bool pinned_below)
@@ -57,6 +58,8 @@ public:
     void add_wait(Duration wait);
     /// Adds enabled time in which the driver stopped its counter for a moment. That does not end its slice.
     void add_pause(Duration pause);
+    /// It was running in another daemon, so its wait for a start here is part of the takeover's pause.
+    void note_handover() { being_handed_over_ = true; }
     /// Notes that some running time went uncounted, and not how much.
     void add_gap() { ++totals_.gaps; }
     /// Is filled with the totals when something is next added.

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/error.hpp"
+
 namespace perfcore {
 namespace {
 
@@ -65,10 +67,12 @@ std::optional<double> margin_for_waits(const Totals& span, double waited_ns, dou
 std::optional<std::uint64_t> margin_of(const Totals& span, const CounterShape& shape) {
     if (span.running == span.enabled) return 0;
     if (span.raw == 0 || span.hidden_waits > 0) return std::nullopt;
+    if (ns_in(span.handed_over) > longest_wait_share * ns_in(span.enabled)) return std::nullopt;
 
     const double raw_per_ns = static_cast<double>(span.raw) / ns_in(span.running);
-    double raw = raw_per_ns * ns_in(span.frozen);
-    if (const double waited_ns = ns_in(span.enabled - span.running - span.frozen); waited_ns > 0) {
+    const Duration unsampled = span.frozen + span.handed_over;
+    double raw = raw_per_ns * ns_in(unsampled);
+    if (const double waited_ns = ns_in(span.enabled - span.running - unsampled); waited_ns > 0) {
         const auto for_waits = shape.intrusive ? std::nullopt : margin_for_waits(span, waited_ns, raw_per_ns);
         if (!for_waits) return std::nullopt;
         raw += *for_waits;
@@ -80,6 +84,14 @@ std::optional<std::uint64_t> margin_of(const Totals& span, const CounterShape& s
 }
 
 }  // namespace
+
+std::optional<Duration> shortest_wrap(const CounterShape& shape) {
+    constexpr Duration longest = std::chrono::hours{24 * 365};
+    if (shape.bits >= 64 && shape.peak_per_second == 0) return std::nullopt;
+    ensure(shape.peak_per_second > 0, "a narrow counter has a peak rate");
+    const Uint128 ns = (Uint128{std::nano::den} << shape.bits) / shape.peak_per_second;
+    return Duration{static_cast<Duration::rep>(std::min<Uint128>(ns, nanoseconds(longest)))};
+}
 
 Estimate estimate(const Totals& from, const Totals& to, const CounterShape& shape) {
     const Totals span = to - from;

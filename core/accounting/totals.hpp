@@ -18,6 +18,8 @@ struct Totals {
     Duration running{};
     /// The part of the waiting for which an overflow had frozen its counter.
     Duration frozen{};
+    /// The part for which one daemon was handing it to the next.
+    Duration handed_over{};
     /// How much the rate differed from each slice on a counter to the next, in raw counts squared per
     /// nanosecond.
     double scatter = 0;
@@ -41,6 +43,7 @@ inline Totals operator+(const Totals& a, const Totals& b) {
             a.enabled + b.enabled,
             a.running + b.running,
             a.frozen + b.frozen,
+            a.handed_over + b.handed_over,
             a.scatter + b.scatter,
             a.squared_waits + b.squared_waits,
             a.missed_nearby + b.missed_nearby,
@@ -56,6 +59,7 @@ inline Totals operator-(const Totals& a, const Totals& b) {
             a.enabled - b.enabled,
             a.running - b.running,
             a.frozen - b.frozen,
+            a.handed_over - b.handed_over,
             a.scatter - b.scatter,
             a.squared_waits - b.squared_waits,
             a.missed_nearby - b.missed_nearby,
@@ -77,6 +81,9 @@ struct Estimate {
     bool wrapped = false;                 ///< the counter may have wrapped unseen, or the count passed 2^64
     bool gap = false;                     ///< counting was interrupted
 };
+
+/// The least time in which a counter can wrap, if that is known.
+std::optional<Duration> shortest_wrap(const CounterShape& shape);
 
 Estimate estimate(const Totals& from, const Totals& to, const CounterShape& shape);
 

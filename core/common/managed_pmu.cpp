@@ -29,6 +29,13 @@ bool limit_costs_counters(const PmuInfo& info, const Policy& policy) {
     return usable_counters(info, policy) != allowed_counters(info, policy);
 }
 
+// A lone uncore block has another CPU if its first has gone offline. Of several, a guess could be another's.
+std::optional<Cpu> ManagedPmu::home_after_takeover(Cpu home) const {
+    const std::vector<Cpu>& cpus = info().cpus;
+    if (info().uncore && cpus.size() == 1) return cpus.front();
+    return std::ranges::binary_search(cpus, home) ? std::optional(home) : std::nullopt;
+}
+
 std::string ManagedPmu::describe_counters() const {
     const auto usable = counters();
     return fmt::format("the {} of {}{}",

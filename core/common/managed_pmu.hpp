@@ -46,6 +46,11 @@ struct ManagedPmu {
     /// For a sentence, such as "the 4 counters of uncore_l3c_0".
     std::string describe_counters() const;
 
+    /// Whether the kernel counts its events, so that they can pass to another daemon as they are.
+    bool is_the_kernels() const { return real_device && !info().has_registers; }
+    /// The CPU of the instance that an earlier daemon had at `home`, if this one has it too.
+    std::optional<Cpu> home_after_takeover(Cpu home) const;
+
     /// Whether the kernel would multiplex this PMU, and the policy says that nobody may.
     bool restrains_kernel() const { return info().kernel_multiplexes && policy.mux == Mux::off; }
     /// Whether its events queue for a turn. Those of an unlimited PMU run whenever they are enabled.

@@ -27,6 +27,13 @@ public:
     virtual void append(Time time, Writes writes) = 0;
     /// The daemon that had the lock, if the last try failed.
     virtual std::optional<Pid> rival() const = 0;
+
+    // These are for a takeover, after which the writes that a budget has seen must not be added again.
+
+    virtual Writes seen() const = 0;
+    virtual void skip(Writes seen) = 0;
+    /// Gives up the lock now, if this daemon has it.
+    virtual void let_go() = 0;
 };
 
 }  // namespace perfcore

@@ -91,6 +91,16 @@ void WriteBudget::record(Time time, Writes writes) {
     if (log_) log_->append(time, writes);
 }
 
+WriteBudget::Saved WriteBudget::save() const {
+    return {limits(), history_.bursts(), log_ ? log_->seen() : Writes{}};
+}
+
+void WriteBudget::restore(const Saved& saved) {
+    history_ = WriteHistory(saved.limits);
+    for (const auto& [time, writes] : saved.recent) history_.add(time, writes);
+    if (log_) log_->skip(saved.seen_in_log);
+}
+
 void WriteBudget::set_limits(WriteLimits limits) {
     if (limits == history_.limits()) return;
     const auto last_write = std::exchange(history_, WriteHistory(std::move(limits))).last_write();

@@ -59,6 +59,12 @@ private:
 
 class WriteBudget : public std::enable_shared_from_this<WriteBudget> {
 public:
+    struct Saved {
+        WriteLimits limits;
+        std::vector<WriteHistory::Burst> recent;
+        Writes seen_in_log;
+    };
+
     /// `log` is for a budget that has a name, under which other daemons know it too.
     explicit WriteBudget(Clock& clock, std::unique_ptr<SharedWriteLog> log = nullptr);
 
@@ -74,6 +80,13 @@ public:
     bool grant(Reservation& reservation, Writes writes, SharedWriteLog* device_log = nullptr);
     /// Keeps writes unspent for something that cannot wait once it has happened, such as an overflow.
     void hold(Reservation& reservation, Writes writes);
+
+    Saved save() const;
+    /// Only for a budget that has not been used.
+    void restore(const Saved& saved);
+    void let_go_of_log() {
+        if (log_) log_->let_go();
+    }
 
 private:
     friend class Reservation;

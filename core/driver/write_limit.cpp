@@ -53,6 +53,15 @@ Time WriteHistory::available_at(Writes cost) const {
     return available;
 }
 
+std::vector<WriteHistory::Burst> WriteHistory::bursts() const {
+    std::vector<Burst> all;
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+        const std::uint64_t after = i + 1 < entries_.size() ? entries_[i + 1].writes_before : total_;
+        all.push_back({entries_[i].time, Writes{after - entries_[i].writes_before}});
+    }
+    return all;
+}
+
 Writes WriteHistory::used(const WriteLimit& limit, Time now) const {
     const auto inside = std::ranges::lower_bound(entries_, now - limit.per, {}, &Entry::time);
     return inside != entries_.end() ? std::min(Writes{total_ - inside->writes_before}, limit.writes)

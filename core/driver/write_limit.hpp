@@ -30,6 +30,11 @@ Duration pace_of(const WriteLimits& limits, Writes cost);
 /// those that a limit allows.
 class WriteHistory {
 public:
+    struct Burst {
+        Time time;
+        Writes writes;
+    };
+
     explicit WriteHistory(WriteLimits limits = {}) : limits_(std::move(limits)) {}
 
     const WriteLimits& limits() const { return limits_; }
@@ -44,6 +49,8 @@ public:
     std::optional<Time> last_write() const {
         return entries_.empty() ? std::nullopt : std::optional(entries_.back().time);
     }
+    /// Oldest first.
+    std::vector<Burst> bursts() const;
 
 private:
     struct Entry {

@@ -18,6 +18,13 @@ void WriteMeter::charge_to(std::shared_ptr<WriteBudget> budget) {
     if (budget_ && last_write_) budget_->history_.fill(*last_write_);
 }
 
+void WriteMeter::restore(const Saved& saved, std::shared_ptr<WriteBudget> budget) {
+    budget_ = std::move(budget);
+    total_ = saved.total;
+    last_write_ = saved.last_write;
+    if (shared_log) shared_log->skip(saved.seen_in_log);
+}
+
 bool WriteMeter::lock() {
     return !budget_ || !shared_log || shared_log->lock(budget_->history_, in_use_ && in_use_());
 }

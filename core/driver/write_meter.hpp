@@ -40,6 +40,15 @@ public:
 
     // The rest is for the core.
 
+    struct Saved {
+        Writes total;
+        std::optional<Time> last_write;
+        Writes seen_in_log;
+    };
+    Saved save() const { return {total_, last_write_, shared_log ? shared_log->seen() : Writes{}}; }
+    /// Unlike in `charge_to`, the budget knows the earlier writes.
+    void restore(const Saved& saved, std::shared_ptr<WriteBudget> budget);
+
     /// Null if no write ever has to wait.
     WriteBudget* budget() const { return budget_.get(); }
     /// The new budget does not know the earlier writes, so it is spent as of the last one.

@@ -7,14 +7,6 @@
 namespace perfcore {
 namespace {
 
-std::optional<Duration> shortest_wrap(const CounterShape& shape) {
-    constexpr Duration longest = std::chrono::hours{24 * 365};
-    if (shape.bits >= 64 && shape.peak_per_second == 0) return std::nullopt;
-    ensure(shape.peak_per_second > 0, "a narrow counter has a peak rate");
-    const Uint128 ns = (Uint128{std::nano::den} << shape.bits) / shape.peak_per_second;
-    return Duration{static_cast<Duration::rep>(std::min<Uint128>(ns, nanoseconds(longest)))};
-}
-
 // A reading that costs writes may be refused just when its event is disabled, which loses the stretch since
 // the last one. So there is an age at which it is renewed. Others can always be had.
 std::optional<Duration> longest_age(const ProgrammedEvent& programmed) {
@@ -103,7 +95,7 @@ bool CounterReader::read_each(SchedGroup& group, Purpose purpose, Use use) {
     if (sightings.empty()) return true;
 
     // The kernel times its events itself, so a long read of them need not ask our clock for each.
-    const bool is_kernels = !group.has_registers() && group.members().front()->pmu().real_device;
+    const bool is_kernels = !group.has_registers() && group.members().front()->pmu().is_the_kernels();
     const Duration context_time = is_kernels ? group.time_of_operation() : group.time();
     if (!sight(group, sightings, purpose)) return false;
 

@@ -158,14 +158,18 @@ std::optional<std::string> HwState::apply(Step step) {
     for (const ProgrammedEvent* programmed : step.stops) ++programmed->shared->pmu().stats.dels;
     erase_if(is_stopped_by(step));
     for (ProgrammedEvent& start : step.starts) {
-        ensure(find(*start.shared) == nullptr, "an event is stopped before it starts again");
-        ProgrammedEvent& programmed = programmed_.emplace_back(std::move(start));
-        ++programmed.shared->pmu().stats.adds;
-        programmed.refused = failure.has_value();
-        programmed.owner = this;
-        programmed.elsewhere = std::exchange(programmed.shared->programmed, &programmed);
+        ++start.shared->pmu().stats.adds;
+        start.refused = failure.has_value();
+        add(std::move(start));
     }
     return failure;
+}
+
+void HwState::add(ProgrammedEvent started) {
+    ensure(find(*started.shared) == nullptr, "an event is stopped before it starts again");
+    ProgrammedEvent& programmed = programmed_.emplace_back(std::move(started));
+    programmed.owner = this;
+    programmed.elsewhere = std::exchange(programmed.shared->programmed, &programmed);
 }
 
 }  // namespace perfcore

@@ -66,6 +66,9 @@ public:
     ~HwState();
 
     bool empty() const { return programmed_.empty(); }
+    const std::list<ProgrammedEvent>& all() const { return programmed_; }
+    /// Records an event as started, and calls no driver.
+    void add(ProgrammedEvent started);
     std::vector<Binding> on_main_after(const Step& step) const;
     bool has_alarm() const;
     ProgrammedEvent& at(const SharedEvent& shared) const { return *find(shared); }

@@ -56,6 +56,17 @@ void Reconciler::restart_all() {
     hw_.distrust_all();
 }
 
+void Reconciler::restore(ProgrammedEvent programmed) {
+    hw_.add(std::move(programmed));
+    awaits_plan_ = true;
+}
+
+void Reconciler::resume(SchedGroup& group) {
+    if (!std::ranges::all_of(group.members(), [&](const auto& shared) { return hw_.find(*shared); })) return;
+    group.reconciler_ = this;
+    start(group);
+}
+
 Duration Reconciler::update_totals(SchedGroup& group) {
     const SchedGroup::Members& members = group.members();
     if (members.empty() || members.front()->accounted_in == group.context().operations().current())

@@ -45,6 +45,13 @@ public:
     /// A member's sample period has a new end.
     static void request_alarm(SchedGroup& group);
 
+    // After a takeover the kernel still counts what it did before. These say so, ahead of the first plan.
+
+    void restore(ProgrammedEvent programmed);
+    /// Has a group go on from its members' last readings, if they have all been restored.
+    void resume(SchedGroup& group);
+
+    const HwState& hardware() const { return hw_; }
     const Plan& plan() const { return plan_; }
     const std::vector<SchedGroup*>& running() const { return running_; }
     std::optional<CounterIndex> counter_of(const SharedEvent& shared) const;

@@ -52,20 +52,27 @@ void Context::leave() {
     for (auto& [turn, unlimited] : unlimited_) run(unlimited);
 }
 
-void Context::dispatch(SchedGroup& group, ManagedPmu* limited_pmu) {
-    if (group.limited_pmu_ != limited_pmu || group.rank_ == Rank{}) {
-        retire(group);
-        group.limited_pmu_ = limited_pmu;
-        if (limited_pmu != nullptr) {
-            queue_of(group).admit(group);
-        } else {
-            group.rank_ = {.turn = operations_.next_serial()};
-        }
+void Context::admit(SchedGroup& group, ManagedPmu* limited_pmu) {
+    if (group.limited_pmu_ == limited_pmu && group.rank_ != Rank{}) return;
+    retire(group);
+    group.limited_pmu_ = limited_pmu;
+    if (limited_pmu != nullptr) {
+        queue_of(group).admit(group);
+    } else {
+        group.rank_ = {.turn = operations_.next_serial()};
     }
+}
 
+Reconciler& Context::reconciler_for(SchedGroup& group) {
+    return group.limited_pmu_ != nullptr ? scheduler_for(*group.limited_pmu_)->reconciler()
+                                         : unlimited_of(group).reconciler;
+}
+
+void Context::dispatch(SchedGroup& group, ManagedPmu* limited_pmu) {
+    admit(group, limited_pmu);
     const bool enabled = !group.members().empty();
     if (limited_pmu == nullptr && enabled) {
-        run(unlimited_.try_emplace(group.rank_.turn, operations_, group).first->second);
+        run(unlimited_of(group));
     } else if (limited_pmu != nullptr && enabled) {
         queue_of(group).set_enabled(group, true);
         if (Scheduler* scheduler = scheduler_for(*limited_pmu)) scheduler->note_change(group, true);

@@ -43,6 +43,13 @@ public:
     /// Queues or runs a group whose members or limited PMU are new. One that changes its PMU goes to the
     /// tail.
     void dispatch(SchedGroup& group, ManagedPmu* limited_pmu);
+    /// The first part of `dispatch`, which gives a group its rank and starts nothing.
+    void admit(SchedGroup& group, ManagedPmu* limited_pmu);
+    /// The one that will run an enabled group that has been admitted. Not for an observed task.
+    Reconciler& reconciler_for(SchedGroup& group);
+    /// Null for an observed task that is not running.
+    Scheduler* scheduler_for(ManagedPmu& pmu);
+    bool on_hardware() const { return !observed_ || current_cpu_ != nullptr; }
     /// Forgets a group that has been withdrawn.
     void retire(SchedGroup& group);
 
@@ -69,8 +76,9 @@ private:
         Reconciler reconciler;
     };
 
-    bool on_hardware() const { return !observed_ || current_cpu_ != nullptr; }
-    Scheduler* scheduler_for(ManagedPmu& pmu);
+    UnlimitedGroup& unlimited_of(SchedGroup& group) {
+        return unlimited_.try_emplace(group.rank_.turn, operations_, group).first->second;
+    }
     Queues* queues_for(const ManagedPmu& pmu);
     Queue& queue_of(SchedGroup& group);
     void run(UnlimitedGroup& unlimited) const;

@@ -34,14 +34,23 @@ bool must_be_pinned_anew(const Group& group) {
     return awaits_unseen_exec(leader) || !(leader.attr.inherit || leader.attr.enable_on_exec);
 }
 
+void share(Group& group, SchedGroup& sched) {
+    auto shared = sched.members().begin();
+    for (const auto& member : group.members) member->shared = group.is_live(*member) ? *shared++ : nullptr;
+    link(group, &sched);
+}
+
 void join(Group& group, SchedGroup& sched) {
     const Duration unread = Reconciler::update_totals(sched);
-    auto shared = sched.members().begin();
+    share(group, sched);
     for (const auto& member : group.members) {
-        member->shared = group.is_live(*member) ? *shared++ : nullptr;
         if (member->shared) member->baselines.attach(*member->shared, unread);
     }
-    link(group, &sched);
+}
+
+void set_members(Group& group, SchedGroup::Members members) {
+    const Ref<const Cgroup>& cgroup = group.leader().attr.target.cgroup;
+    group.sched->set_members(std::move(members), cgroup ? group.context.time_of(cgroup) : nullptr);
 }
 
 }  // namespace
@@ -116,10 +125,24 @@ void GroupSharing::update(Group& group) {
     }
 
     reshape(group, limited_pmu);
-    if (sharing_key && !group.sched->members().empty()) {
-        group.sched->sharing_key_ = *sharing_key;
-        shareable_.insert(*group.sched);
+    list(*group.sched, sharing_key);
+}
+
+SchedGroup& GroupSharing::restore(std::span<Group* const> groups) {
+    Group& first = *groups.front();
+    SchedGroup::Members members;
+    for (const auto& member : first.members) {
+        if (first.is_live(*member)) members.push_back(member->shared);
     }
+    link(first, new SchedGroup(first.context, first.leader().attr, on_failure_));
+    SchedGroup& sched = *first.sched;
+    set_members(first, std::move(members));
+    for (Group* group : groups.subspan(1)) share(*group, sched);
+
+    const auto limited = limited_pmus(first);
+    first.context.admit(sched, limited.empty() ? nullptr : limited.front());
+    list(sched, sharing_key_of(first));
+    return sched;
 }
 
 SchedGroup* GroupSharing::find_identical(const Group& group, const ManagedPmu* limited_pmu,
@@ -152,8 +175,7 @@ void GroupSharing::reshape(Group& group, ManagedPmu* limited_pmu) {
         members.push_back(member->shared);
         member->baselines.attach(*member->shared, Duration::zero());
     }
-    const Ref<const Cgroup>& cgroup = group.leader().attr.target.cgroup;
-    sched.set_members(std::move(members), cgroup ? group.context.time_of(cgroup) : nullptr);
+    set_members(group, std::move(members));
     group.context.dispatch(sched, limited_pmu);
 }
 
@@ -178,6 +200,12 @@ void GroupSharing::abandon(Group& group) {
     group.sched->add_gap();
     detach(group);
     drop_shared_events(group);
+}
+
+void GroupSharing::list(SchedGroup& sched, std::optional<std::size_t> sharing_key) {
+    if (!sharing_key || sched.members().empty()) return;
+    sched.sharing_key_ = *sharing_key;
+    shareable_.insert(sched);
 }
 
 void GroupSharing::unlist(SchedGroup& sched) {

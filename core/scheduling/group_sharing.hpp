@@ -3,6 +3,7 @@
 // Keeps each client's Group attached to the right SchedGroup: one of its own, or one that it shares with
 // identical Groups. Whatever a client does to its Group, the others that share go on counting undisturbed.
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,9 @@ public:
     /// The same, for a group whose events the kernel has dropped. It is flagged, and gets new ones when it is
     /// next updated. All such groups must leave before any comes back, or it would share a dead SchedGroup.
     void abandon(Group& group);
+    /// Gives one new SchedGroup to new groups that shared one in another daemon. The caller attaches their
+    /// baselines, and dispatches it.
+    SchedGroup& restore(std::span<Group* const> groups);
 
     /// Has the driver check and prepare `member`, which need not be in the group yet. May refuse.
     static Ref<SharedEvent> make_shared_event(const Event& member, const Event* leader);
@@ -38,6 +42,7 @@ public:
 private:
     SchedGroup* find_identical(const Group& group, const ManagedPmu* limited_pmu, std::size_t sharing_key);
     void reshape(Group& group, ManagedPmu* limited_pmu);
+    void list(SchedGroup& sched, std::optional<std::size_t> sharing_key);
     void unlist(SchedGroup& sched);
     void fail(SchedGroup& sched, const std::string& reason);
 

@@ -34,6 +34,7 @@ public:
     void forget_registers(const PmuInstance* only) { reconciler_.forget_registers(only); }
 
     const Reconciler& reconciler() const { return reconciler_; }
+    Reconciler& reconciler() { return reconciler_; }
     RankedQueues queues() const { return queues_(); }
     /// Why an enabled group that could run here does not.
     std::string why_waiting(const SchedGroup& group) const;

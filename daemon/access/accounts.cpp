@@ -59,7 +59,7 @@ Charge Accounts::charge_descriptors(const Peer& peer, Account& account, std::siz
     const std::size_t held_by_all = total_of(&Account::descriptors) + descriptors;
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
-    if (held_by_all + account.descriptors + descriptors <= limit.rlim_cur / 4 * 3)
+    if (!shares_out_descriptors_ || held_by_all + account.descriptors + descriptors <= limit.rlim_cur / 4 * 3)
         return {account.descriptors, descriptors};
     throw Refusal(EMFILE,
                   "User {} has its share of the daemon's {} file descriptors; close some events or "
@@ -91,6 +91,28 @@ Steps<> Accounts::keep(std::shared_ptr<Account> account) {
         co_await next_step();
     }
     co_return {};
+}
+
+void Accounts::without_limits(const std::function<void()>& charge) {
+    const Limits usual = limits_;
+    limits_.max_connections = limits_.max_subscriptions = limits_.max_subscribed_events = SIZE_MAX;
+    shares_out_descriptors_ = false;
+    charge();
+    shares_out_descriptors_ = true;
+    limits_ = usual;
+}
+
+std::vector<Accounts::Saved> Accounts::save(LentDescriptors& lent) const {
+    std::vector<Saved> saved;
+    for (const auto& account : kept_) saved.push_back({account->uid(), account->direct.save(lent)});
+    return saved;
+}
+
+void Accounts::restore(const Saved& saved, ReceivedDescriptors& received) {
+    const Peer peer{.uid = saved.uid};
+    Account& account = **kept_.insert(of(peer)).first;
+    for (const auto& set : saved.direct)
+        account.direct.restore(set, received, charge_descriptors(peer, account, 1));
 }
 
 std::size_t Accounts::total_of(std::size_t Account::* held) const {

@@ -18,6 +18,7 @@ class Account {
 public:
     Account(const Peer& peer, const Limits& limits) : uid_(peer.uid), limits_(limits) {}
 
+    unsigned uid() const { return uid_; }
     Charge charge_connection();
     /// Forgets the direct descriptors that have been closed, if they are many or fill the quota.
     Steps<> make_room_for_event();
@@ -48,8 +49,21 @@ private:
 /// The accounts of the users who are connected, or may still hold direct descriptors.
 class Accounts {
 public:
-    /// Follows `limits` as they change.
+    /// All else that an account holds is charged again by the connections that are restored.
+    struct Saved {
+        unsigned uid = 0;
+        std::vector<DirectEvents::SavedSet> direct;
+    };
+
     explicit Accounts(const Limits& limits) : limits_(limits) {}
+
+    /// What users hold already stays theirs.
+    void set_limits(const Limits& limits) { limits_ = limits; }
+    /// Calls `charge` with no limit in force, for what users held in an earlier daemon.
+    void without_limits(const std::function<void()>& charge);
+
+    std::vector<Saved> save(LentDescriptors& lent) const;
+    void restore(const Saved& saved, ReceivedDescriptors& received);
 
     std::shared_ptr<Account> of(const Peer& peer);
 
@@ -68,7 +82,8 @@ public:
 private:
     std::size_t total_of(std::size_t Account::* held) const;
 
-    const Limits& limits_;
+    Limits limits_;
+    bool shares_out_descriptors_ = true;
     std::map<unsigned, std::weak_ptr<Account>> by_uid_;
     std::set<std::shared_ptr<Account>> kept_;
 };

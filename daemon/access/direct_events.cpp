@@ -60,6 +60,21 @@ void DirectEvents::add(const FileDescriptor& event, std::uint64_t id, GroupFlags
     ++count_;
 }
 
+std::vector<DirectEvents::SavedSet> DirectEvents::save(LentDescriptors& lent) const {
+    std::vector<SavedSet> saved;
+    for (const Set& set : sets_) {
+        saved.push_back({lent.add(set.epoll.get())});
+        for (const auto& [id, flags] : set.events) saved.back().events.push_back({id, flags});
+    }
+    return saved;
+}
+
+void DirectEvents::restore(const SavedSet& saved, ReceivedDescriptors& received, Charge as_descriptor) {
+    sets_.push_back({std::move(as_descriptor), received.take(saved.epoll)});
+    for (const auto& [id, flags] : saved.events) sets_.back().events.emplace(id, flags);
+    count_ += saved.events.size();
+}
+
 std::optional<DirectEvents::GroupFlags> DirectEvents::find(std::uint64_t id) const {
     for (const Set& set : sets_) {
         if (const auto found = set.events.find(id); found != set.events.end()) return found->second;

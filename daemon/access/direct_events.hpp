@@ -13,7 +13,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/file_descriptor.hpp"
+#include "base/descriptor_table.hpp"
 #include "base/steps.hpp"
 #include "daemon/access/charge.hpp"
 
@@ -26,6 +26,18 @@ public:
         bool pinned = false;
         bool exclusive = false;
     };
+
+    struct SavedEvent {
+        std::uint64_t id = 0;
+        GroupFlags flags;
+    };
+    struct SavedSet {
+        SavedDescriptor epoll{};
+        std::vector<SavedEvent> events;
+    };
+
+    std::vector<SavedSet> save(LentDescriptors& lent) const;
+    void restore(const SavedSet& saved, ReceivedDescriptors& received, Charge as_descriptor);
 
     std::size_t count() const { return count_; }
     /// It is due often enough to keep the count within twice what it last found, or one epoll set.

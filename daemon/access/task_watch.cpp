@@ -49,7 +49,10 @@ TaskWatch::TaskWatch(host::System system, std::filesystem::path proc, Poller& po
 
 std::shared_ptr<TaskWatch::Claim> TaskWatch::claim(TaskId task, const PtraceCheck* check, OnLapse on_lapse) {
     auto held = find(task.pid);
-    if (!held) held = hold(task);
+    if (!held) {
+        held = hold(task);
+        watch_for_drop(*held);
+    }
     if (check != nullptr) {
         if (!held->pidfd) {
             throw Refusal(EACCES,
@@ -83,7 +86,6 @@ std::shared_ptr<TaskWatch::Task> TaskWatch::hold(TaskId id) {
     if (machine_.find_task(id.pid) != id) refuse_exited_task();
     if (task->pidfd)
         task->exit_watch = poller_.watch(task->pidfd.get(), [this, &held = *task] { end(held); });
-    watch_for_drop(*task);
     living_[id.pid] = task;
     return task;
 }
@@ -156,6 +158,32 @@ void TaskWatch::review_all() {
     std::vector<Pid> pids;
     for (const auto& [pid, task] : living_) pids.push_back(pid);
     for (const Pid pid : pids) review(pid);
+}
+
+std::vector<TaskWatch::Saved> TaskWatch::save(LentDescriptors& lent) const {
+    std::vector<Saved> saved;
+    for (const auto& [pid, held] : living_) {
+        const auto task = held.lock();
+        const auto [uid, gid] = task->owner_ids;
+        if (task->drop_watch) saved.push_back({task->id, lent.add(task->drop_watch->fd()), uid, gid});
+    }
+    return saved;
+}
+
+TaskWatch::Held TaskWatch::restore(std::span<const Saved> saved, ReceivedDescriptors& received) {
+    Held held;
+    for (const Saved& each : saved) {
+        try {
+            const auto task = hold(each.task);
+            task->owner_ids = {each.uid, each.gid};
+            task->drop_watch = host::DropWatch::resume(received.take(each.event), poller_,
+                                                       [this, &dropped = *task] { note_drop(dropped); });
+            held.push_back(task);
+        } catch (const Refusal&) {
+            continue;  // Its claims will be refused for the same reason.
+        }
+    }
+    return held;
 }
 
 bool TaskWatch::may_open(Pid pid) const {

@@ -24,6 +24,7 @@ class TaskWatch {
 
 public:
     class Claim;
+    using Held = std::vector<std::shared_ptr<Task>>;
     using OnLapse = std::function<void(const Claim&, const Refusal&)>;
 
     /// One client's hold on one task, shared by its events there.
@@ -46,6 +47,14 @@ public:
         std::function<void(TaskId)> dropped;  ///< The kernel has taken its events, and it lives on.
     };
 
+    /// The watch for the kernel's dropping a task's events.
+    struct Saved {
+        TaskId task;
+        SavedDescriptor event{};
+        unsigned uid = 0;
+        unsigned gid = 0;
+    };
+
     TaskWatch(host::System system, std::filesystem::path proc, Poller& poller, Handlers handlers);
 
     const std::filesystem::path& proc() const { return proc_; }
@@ -61,6 +70,10 @@ public:
     void review_all();
     /// Whether `review` would find nothing. It changes nothing, so the backend can ask at any time.
     bool may_open(Pid pid) const;
+
+    std::vector<Saved> save(LentDescriptors& lent) const;
+    /// Holds those tasks that are still there until the result is dropped, by when they must have claims.
+    Held restore(std::span<const Saved> saved, ReceivedDescriptors& received);
 
 private:
     std::shared_ptr<Task> find(Pid pid) const;

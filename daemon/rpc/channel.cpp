@@ -1,5 +1,6 @@
 #include "daemon/rpc/channel.hpp"
 
+#include <boost/algorithm/hex.hpp>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
@@ -228,6 +229,20 @@ void Channel::dismiss(const Refusal& why) {
     output_.end_line();
     output_.add_answer(error_text(nullptr, why));
     wants_turn_();
+}
+
+Channel::Saved Channel::save(const EventNumbers& numbers, LentDescriptors& lent) const {
+    return {boost::algorithm::hex(std::string(input_.unread())), input_.dropping(),
+            batch_ ? batch_->rest() : "", output_.save(lent), session_.save(numbers, lent)};
+}
+
+void Channel::restore(const Saved& saved, Heirs& heirs, ReceivedDescriptors& received) {
+    input_.append(boost::algorithm::unhex(saved.input_hex));
+    if (saved.drops_line) input_.drop_rest_of_line();
+    batch_ = BatchText::from(saved.batch);
+    output_.restore(saved.output, received);
+    session_.handles().restore(saved.session.table, heirs);
+    count_buffers();
 }
 
 }  // namespace perfcore::daemon

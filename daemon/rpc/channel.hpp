@@ -20,6 +20,14 @@ namespace perfcore::daemon {
 /// longer one its further steps and runs its errands.
 class Channel final : private NotificationSink {
 public:
+    struct Saved {
+        std::string input_hex;  ///< It need not be text.
+        bool drops_line = false;
+        std::string batch;
+        OutputQueue::Saved output;
+        Session::Saved session;
+    };
+
     /// Refuses a peer that may not connect. `wants_turn` is called whenever there is something to do unasked,
     /// and may send some output. `socket` is needed only to count a real machine's tasks.
     Channel(Service& service, Peer peer, std::function<void()> wants_turn, int socket = -1);
@@ -63,6 +71,16 @@ public:
     bool user_buffers_too_much() const { return account_->buffers_too_much(); }
     /// Refuses the next line if that is most of what is buffered here. Returns false if it is not.
     bool shed_line();
+
+    /// Only while there is no job.
+    Saved save(const EventNumbers& numbers, LentDescriptors& lent) const;
+    /// `resume` must follow, once the core has given `heirs` their events.
+    void restore(const Saved& saved, Heirs& heirs, ReceivedDescriptors& received);
+    void resume(const Saved& saved, ReceivedDescriptors& received) {
+        session_.resume(saved.session, received);
+    }
+    /// Tells the readers of its pages that they are no longer kept.
+    void end_pages() { session_.unsubscribe_all(); }
 
     /// This is called between the parts of a long answer, and may send some output.
     std::function<void()> wants_to_send = [] {};

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include <nlohmann/json.hpp>
+#include <spdlog/spdlog.h>
 
 #include "base/text.hpp"
 #include "daemon/rpc/methods.hpp"
@@ -9,7 +10,7 @@
 namespace perfcore::daemon {
 namespace {
 
-emulator::EmulatedMachine& machine_of(Session& session) { return *session.service().hardware().emulated(); }
+emulator::EmulatedMachine& machine_of(Service& service) { return *service.hardware().emulated(); }
 
 /// Refuses a PMU without a model.
 emulator::Model& model_of(const Hardware::Entry& entry) {
@@ -43,17 +44,17 @@ Subject named_subject(const Hardware& hardware, const Params& params) {
 }
 
 // As for `open`, no CPU means the PMU's first.
-Cpu cpu_of(Session& session, const Subject& subject, const Params& params) {
+Cpu cpu_of(Service& service, const Subject& subject, const Params& params) {
     if (!params.has("cpu"))
-        return subject.pmu != nullptr ? subject.pmu->info().cpus.front() : machine_of(session).cpus().front();
+        return subject.pmu != nullptr ? subject.pmu->info().cpus.front() : machine_of(service).cpus().front();
     const Cpu cpu{params.id("cpu")};
-    machine_of(session).require_cpu(cpu);
+    machine_of(service).require_cpu(cpu);
     return subject.pmu != nullptr ? subject.pmu->home_cpu(cpu) : cpu;
 }
 
 // An event of a model is written as if the model were a PMU, or as its terms alone beside `model`.
-std::pair<Subject, emulator::Signal> signal_of(Session& session, const Params& params) {
-    const Hardware& hardware = session.service().hardware();
+std::pair<Subject, emulator::Signal> signal_of(Service& service, const Params& params) {
+    const Hardware& hardware = service.hardware();
     std::string name = params.text("event");
     const std::string head = name.substr(0, name.find('/'));
     const bool names_model = head != name && hardware.emulated()->has_model(head) &&
@@ -73,33 +74,34 @@ std::pair<Subject, emulator::Signal> signal_of(Session& session, const Params& p
     return {subject, {key, event.code, event.modifiers.exclude()}};
 }
 
-Json advance(Session& session, const Params& params) {
+Json advance(Service& service, const Params& params) {
     constexpr Duration longest_step = std::chrono::hours{24};
     constexpr Duration lifetime = longest_step * 365 * 50;  // The models' sums overflow far later.
-    auto* clock = dynamic_cast<ManualClock*>(&session.service().clock());
+    auto* clock = dynamic_cast<ManualClock*>(&service.clock());
     if (clock == nullptr)
         throw Refusal(EINVAL, "Time passes by itself here; start perfcored with --clock manual.");
-    if (machine_of(session).uptime() > lifetime)
+    if (machine_of(service).uptime() > lifetime)
         throw Refusal(EOVERFLOW, "The machine has run for 50 years; restart it.");
     clock->advance(Duration{params.integer("ns", 0, longest_step.count())});
     return {};
 }
 
-Json set_rate(Session& session, const Params& params) {
-    const auto [subject, signal] = signal_of(session, params);
+Json set_rate(Service& service, const Params& params) {
+    const auto [subject, signal] = signal_of(service, params);
     subject.model.set_rate(signal, params.number("per_second", 0, 1e13));
     return {};
 }
 
-Json truth(Session& session, const Params& params) {
-    const auto [subject, signal] = signal_of(session, params);
-    return {{"count", subject.model.truth(signal, cpu_of(session, subject, params))}};
+Json truth(Service& service, const Params& params) {
+    const auto [subject, signal] = signal_of(service, params);
+    return {{"count", subject.model.truth(signal, cpu_of(service, subject, params))}};
 }
 
-Json inspect(Session& session, const Params& params) {
-    const Subject subject = named_subject(session.service().hardware(), params);
-    const emulator::Inspection inspection =
-        subject.model.inspect(subject.name, cpu_of(session, subject, params));
+Json inspect(Service& service, const Params& params) {
+    const Subject subject = named_subject(service.hardware(), params);
+    const Cpu cpu = cpu_of(service, subject, params);
+    emulator::Inspection inspection = subject.model.inspect(subject.name, cpu);
+    service.emulation().add_earlier_writes(subject.name, cpu, inspection.write_times);
     Json result{{"registers", Json::object()},
                 {"write_times", Json::array()},
                 {"locked_up", inspection.locked_up},
@@ -121,8 +123,8 @@ Json access_one(Registers& registers, Register reg, const Params& params) {
 }
 
 /// `emulator.access`: one register read or write, behind the back of any driver.
-Json access_register(Session& session, const Params& params) {
-    const Hardware& hardware = session.service().hardware();
+Json access_register(Service& service, const Params& params) {
+    const Hardware& hardware = service.hardware();
     emulator::Model& model = named_subject(hardware, params).model;
     const Cpu cpu = params.has("cpu") ? Cpu{params.id("cpu")} : hardware.machine().cpus().front();
     hardware.emulated()->require_cpu(cpu);
@@ -161,9 +163,8 @@ void take_only(const Params& params, std::initializer_list<std::string_view> tak
 }
 
 /// `emulator.fault`: something goes wrong with a device or the machine.
-Json provoke_fault(Session& session, const Params& params) {
-    Service& service = session.service();
-    emulator::EmulatedMachine& machine = machine_of(session);
+Json provoke_fault(Service& service, const Params& params) {
+    emulator::EmulatedMachine& machine = machine_of(service);
     std::vector<std::string> kinds = emulator::Outage::names();
     kinds.insert(kinds.end(), {"offline", "online", "suspend", "stall"});
     const std::size_t index = params.choice("kind", kinds);
@@ -190,58 +191,93 @@ Json provoke_fault(Session& session, const Params& params) {
     return {};
 }
 
-Json run_task(Session& session, const Params& params) {
+Json run_task(Service& service, const Params& params) {
     std::optional<emulator::Mode> mode;
     if (params.has("mode"))
         mode = static_cast<emulator::Mode>(params.choice("mode", {"user", "kernel", "hv"}));
     const int cpu = params.id("cpu");
-    machine_of(session).run_task(pid_of(params, "pid", 0), cpu != -1 ? std::optional(Cpu{cpu}) : std::nullopt,
+    machine_of(service).run_task(pid_of(params, "pid", 0), cpu != -1 ? std::optional(Cpu{cpu}) : std::nullopt,
                                  mode);
     return {};
 }
 
-Json fork_task(Session& session, const Params& params) {
-    machine_of(session).fork(pid_of(params, "pid"), pid_of(params, "child"));
+Json fork_task(Service& service, const Params& params) {
+    machine_of(service).fork(pid_of(params, "pid"), pid_of(params, "child"));
     return {};
 }
 
-Json put_in_cgroup(Session& session, const Params& params) {
+Json put_in_cgroup(Service& service, const Params& params) {
     const CgroupPath path(params.text("cgroup"));
-    params.has("pid") ? machine_of(session).move_task(pid_of(params, "pid"), path)
-                      : machine_of(session).make_cgroup(path);
+    params.has("pid") ? machine_of(service).move_task(pid_of(params, "pid"), path)
+                      : machine_of(service).make_cgroup(path);
     return {};
 }
 
-Json remove_cgroup(Session& session, const Params& params) {
-    session.service().core().cgroup_removed(
-        *machine_of(session).remove_cgroup(CgroupPath(params.text("cgroup"))));
+Json remove_cgroup(Service& service, const Params& params) {
+    service.core().cgroup_removed(*machine_of(service).remove_cgroup(CgroupPath(params.text("cgroup"))));
     return {};
 }
 
 template <void (emulator::EmulatedMachine::*Act)(Pid)>
-Json act_on_task(Session& session, const Params& params) {
-    (machine_of(session).*Act)(pid_of(params, "pid"));
+Json act_on_task(Service& service, const Params& params) {
+    (machine_of(service).*Act)(pid_of(params, "pid"));
     return {};
 }
 
-}  // namespace
+using Act = Json (*)(Service&, const Params&);
 
-const Methods& emulator_methods() {
-    static const Methods methods{
-        {"emulator.advance", {{"ns"}, advance}},
+struct EmulatorMethod {
+    std::vector<std::string> parameters;
+    Act act;
+    bool changes_machine = true;  ///< in more than its time and its registers
+};
+
+const std::map<std::string, EmulatorMethod>& methods_of_emulator() {
+    static const std::map<std::string, EmulatorMethod> methods{
+        {"emulator.advance", {{"ns"}, advance, false}},
         {"emulator.set_rate", {{"event", "model", "per_second"}, set_rate}},
-        {"emulator.truth", {{"event", "model", "cpu"}, truth}},
-        {"emulator.inspect", {{"pmu", "model", "cpu"}, inspect}},
-        {"emulator.access", {{"pmu", "model", "cpu", "register", "width", "value"}, access_register}},
+        {"emulator.truth", {{"event", "model", "cpu"}, truth, false}},
+        {"emulator.inspect", {{"pmu", "model", "cpu"}, inspect, false}},
+        {"emulator.access", {{"pmu", "model", "cpu", "register", "width", "value"}, access_register, false}},
         {"emulator.fault", {{"kind", "pmu", "model", "cpu", "ns"}, provoke_fault}},
         {"emulator.run_task", {{"pid", "cpu", "mode"}, run_task}},
         {"emulator.fork", {{"pid", "child"}, fork_task}},
         {"emulator.cgroup", {{"cgroup", "pid"}, put_in_cgroup}},
         {"emulator.remove_cgroup", {{"cgroup"}, remove_cgroup}},
-        {"emulator.exec", {{"pid"}, act_on_task<&emulator::EmulatedMachine::exec>}},
+        {"emulator.exec", {{"pid"}, act_on_task<&emulator::EmulatedMachine::exec>, false}},
         {"emulator.exit", {{"pid"}, act_on_task<&emulator::EmulatedMachine::exit>}},
     };
     return methods;
+}
+
+Json act_and_record(Session& session, const Params& params) {
+    Service& service = session.service();
+    const EmulatorMethod& method = methods_of_emulator().at(params.method());
+    const Time time = service.clock().now();
+    Json result = method.act(service, params);
+    if (method.changes_machine && !params.has("ns"))  // A stall only lets time pass.
+        service.emulation().add({time, params.method(), params.object().dump()});
+    return result;
+}
+
+}  // namespace
+
+const Methods& emulator_methods() {
+    static const Methods methods = [] {
+        Methods all;
+        for (const auto& [name, method] : methods_of_emulator())
+            all[name] = {method.parameters, act_and_record};
+        return all;
+    }();
+    return methods;
+}
+
+void repeat_on_emulator(Service& service, const EmulationRecord::Request& request) try {
+    const EmulatorMethod& method = methods_of_emulator().at(request.method);
+    const Json params = Json::parse(request.params);
+    method.act(service, Params(request.method, params, method.parameters));
+} catch (const Refusal& refusal) {
+    spdlog::debug("This emulated machine refused an earlier {}: {}", request.method, refusal.what());
 }
 
 }  // namespace perfcore::daemon

@@ -24,6 +24,8 @@ public:
 
     std::string_view next_request();
     bool finished() const { return text_[next_ - 1] == ']'; }
+    /// The requests that are still to come, as a batch.
+    std::string rest() const { return '[' + text_.substr(next_); }
     std::size_t size() const { return text_.size(); }
 
 private:

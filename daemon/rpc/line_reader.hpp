@@ -26,6 +26,10 @@ public:
     void append(std::string_view bytes) { buffer_ += bytes; }
     void tidy() { compact(buffer_, consumed_); }
     std::size_t size() const { return buffer_.size(); }
+    std::string_view unread() const { return std::string_view(buffer_).substr(consumed_); }
+    /// Whether it is in a line that was too long.
+    bool dropping() const { return dropping_; }
+    void drop_rest_of_line() { dropping_ = true; }
 
     std::optional<Line> next(std::size_t longest_line) {
         for (;;) {

@@ -220,8 +220,22 @@ Steps<std::string> begin_subscribe(Session& session, const Params& params,
 }
 
 Json unsubscribe(Session& session, const Params& params) {
-    session.unsubscribe(params.handle("subscription"));
-    return {};
+    const std::int64_t subscription = params.handle("subscription");
+    if (session.unsubscribe(subscription)) return {};
+    throw Refusal(EBADF,
+                  "There is no subscription {} on this connection; it ends by itself with its last handle.",
+                  subscription);
+}
+
+Json greet_successor(Session& session, const Params& /*params*/) {
+    if (!session.peer().is_trusted())
+        throw Refusal(EACCES, "Only root and the daemon's own user, {}, may take it over.", ::geteuid());
+    if (!session.service().greet_successor)
+        throw Refusal(EOPNOTSUPP,
+                      "This daemon ends with the command that it serves, so it cannot be taken over.");
+    auto [greeting, socket] = session.service().greet_successor();
+    session.enclose(std::move(socket));
+    return Json::parse(greeting);
 }
 
 Steps<std::string> begin_resolve(Session& session, const Params& params, const WriteEarly& write_early) {
@@ -274,6 +288,7 @@ const Methods& counting_methods() {
         {"registers", {{"pmu"}, report_registers}},
         {"stats", {{}, nullptr, begin_report<report_stats>}},
         {"status", {{}, nullptr, begin_report<report_status>}},
+        {"takeover", {{}, greet_successor}},
     };
     return methods;
 }

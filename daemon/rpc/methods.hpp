@@ -24,6 +24,9 @@ using Methods = std::map<std::string, Method>;
 const Methods& counting_methods();
 const Methods& emulator_methods();
 
+/// Makes a request of an EmulationRecord again.
+void repeat_on_emulator(Service& service, const EmulationRecord::Request& request);
+
 Json report_registers(Session& session, const Params& params);
 
 /// Begins one request, after which `method` and `params` may go. The steps return its result as JSON, less

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <boost/algorithm/hex.hpp>
+
 #include "daemon/rpc/line_reader.hpp"
+#include "daemon/session/sealed_memory.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -81,6 +84,32 @@ std::optional<std::int64_t> OutputQueue::give_up_parcel() {
     const Parcel parcel = *std::exchange(parcel_, std::nullopt);
     buffer_.replace(sent_, parcel.bytes, parcel.error);
     return parcel.enclosure.subscription;
+}
+
+OutputQueue::Saved OutputQueue::save(LentDescriptors& lent) const {
+    Saved saved{boost::algorithm::hex(std::string(unsent())), answer_bytes_, in_batch_, line_begun_, held_};
+    if (parcel_) {
+        saved.parcel = {lent.add(parcel_->enclosure.file.get()), parcel_->enclosure.subscription,
+                        parcel_->error, parcel_->bytes_before, parcel_->bytes};
+    }
+    return saved;
+}
+
+std::string OutputQueue::Saved::whole_lines() const {
+    return boost::algorithm::unhex(unsent_hex) + (line_begun ? "]\n" : "");
+}
+
+// A page that is still on its way has ended, which its client will find at the first read.
+void OutputQueue::restore(const Saved& saved, ReceivedDescriptors& received) {
+    buffer_ = boost::algorithm::unhex(saved.unsent_hex);
+    answer_bytes_ = saved.answer_bytes;
+    in_batch_ = saved.in_batch;
+    line_begun_ = saved.line_begun;
+    held_ = saved.held;
+    if (!saved.parcel) return;
+    const auto& [file, subscription, error, bytes_before, bytes] = *saved.parcel;
+    parcel_ = {
+        {subscription, received.take(file), subscription ? lifeline() : -1}, error, bytes_before, bytes};
 }
 
 }  // namespace perfcore::daemon

@@ -23,6 +23,29 @@ public:
         std::size_t bytes = 0;
     };
 
+    struct SavedParcel {
+        SavedDescriptor file{};
+        std::optional<std::int64_t> subscription;
+        std::string error;
+        std::size_t bytes_before = 0;
+        std::size_t bytes = 0;
+    };
+    struct Saved {
+        std::string unsent_hex;  ///< It can begin within a character.
+        std::size_t answer_bytes = 0;
+        bool in_batch = false;
+        bool line_begun = false;
+        std::string held;
+        std::optional<SavedParcel> parcel;
+
+        /// For a client that is to be turned away: the unsent bytes, with their last line ended.
+        std::string whole_lines() const;
+    };
+
+    /// No answer or notification may be unfinished, though a batch may.
+    Saved save(LentDescriptors& lent) const;
+    void restore(const Saved& saved, ReceivedDescriptors& received);
+
     /// Adds a part of an answer whose end is still to come.
     void add_part(std::string_view part);
     /// Adds a whole answer, or the end of one that was begun with `add_part`.

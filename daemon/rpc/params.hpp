@@ -41,6 +41,7 @@ public:
     Params(const std::string& method, const Json& object, const std::vector<std::string>& known);
 
     const std::string& method() const { return method_; }
+    const Json& object() const { return object_; }
     bool has(const char* name) const { return find(name) != nullptr; }
     bool flag(const char* name) const;
     const std::string& text(const char* name) const;

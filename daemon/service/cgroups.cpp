@@ -104,6 +104,21 @@ void Cgroups::release(const Ref<const Cgroup>& cgroup) {
     if (cgroup && cgroup->folder && cgroup->use_count() == 2) held_.erase(cgroup->id);
 }
 
+Cgroups::Saved Cgroups::save(const Cgroup& cgroup, LentDescriptors& lent) {
+    return {cgroup.id, cgroup.path.text(),
+            cgroup.folder ? std::optional(lent.add(cgroup.folder.get())) : std::nullopt};
+}
+
+Ref<const Cgroup> Cgroups::restore(const Saved& saved, ReceivedDescriptors& received) {
+    const CgroupPath path(saved.path);
+    if (auto same = emulated_ != nullptr ? find(path) : nullptr; same && same->id == saved.id) return same;
+    const Ref<Cgroup> cgroup = new Cgroup(path, saved.id);
+    if (!saved.folder) return cgroup;
+    cgroup->folder = received.take(*saved.folder);
+    review_.arm(clock_.now() + std::chrono::seconds{1});
+    return held_[saved.id] = cgroup;
+}
+
 void Cgroups::review_all() {
     std::erase_if(held_, [](const auto& entry) { return entry.second->use_count() == 1; });
     for (auto each = held_.begin(); each != held_.end();) review(*each++->second);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "backends/host/cgroup_mounts.hpp"
+#include "base/descriptor_table.hpp"
 #include "base/steps.hpp"
 #include "core/core.hpp"
 #include "emulator/machine.hpp"
@@ -20,6 +21,12 @@ namespace perfcore::daemon {
 
 class Cgroups {
 public:
+    struct Saved {
+        std::uint64_t id = 0;
+        std::string path;
+        std::optional<SavedDescriptor> folder;
+    };
+
     /// `emulated` is null on a real machine.
     Cgroups(Clock& clock, Core& core, const emulator::EmulatedMachine* emulated, std::filesystem::path proc);
 
@@ -34,6 +41,10 @@ public:
     void release(const Ref<const Cgroup>& cgroup);
     /// The path from our mount for one that /proc shows, unless it is outside.
     std::optional<CgroupPath> from_proc(const std::string& path);
+
+    static Saved save(const Cgroup& cgroup, LentDescriptors& lent);
+    /// It may be one that has been removed.
+    Ref<const Cgroup> restore(const Saved& saved, ReceivedDescriptors& received);
 
 private:
     /// Refuses if there is none.

@@ -59,7 +59,8 @@ Hardware::Hardware(const Configuration& configuration, Clock& clock, const HostA
         for (auto& pmu : pmus) add({std::move(pmu)});
         note_skipped_kernel_pmus(host.sysfs);
         const real::Roots roots{.sysfs = host.sysfs, .dev = host.dev, .proc = host.proc, .locks = host.locks};
-        real_buses_.emplace(real::RealBuses::Setup{roots, host.poller, host.check_only}, *machine_, clock);
+        real_buses_.emplace(real::RealBuses::Setup{roots, host.poller, host.check_only, host.predecessor},
+                            *machine_, clock);
     }
     for (const Setting& device : configuration.devices)
         add_device(device, clock, configuration.daemon.skip_failed_devices);

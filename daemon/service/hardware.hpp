@@ -28,6 +28,7 @@ struct HostAccess {
     bool check_only = false;   ///< no device is claimed, so that a running daemon may have them
     std::filesystem::path dev = "/dev";
     std::filesystem::path locks = "/run/perfcored/locks";
+    std::optional<Pid> predecessor;  ///< as in RealBuses::Setup
 };
 
 /// The one machine that a daemon runs, real or emulated, and its PMUs.
@@ -52,6 +53,8 @@ public:
     Machine& machine() const { return *machine_; }
     /// Null on a real machine.
     emulator::EmulatedMachine* emulated() const { return emulated_; }
+    /// Null on an emulated machine.
+    const real::Ownership* ownership() const { return real_buses_ ? &real_buses_->ownership() : nullptr; }
     const std::vector<Entry>& entries() const { return entries_; }
     const std::vector<Missing>& missing() const { return missing_; }
 

@@ -7,11 +7,11 @@
 
 namespace perfcore::daemon {
 
-Service::Service(ConfigSources sources, Clock& clock, const HostAccess& host)
+Service::Service(ConfigSources sources, Configuration configuration, Clock& clock, const HostAccess& host)
     : sources_(std::move(sources)),
       clock_(clock),
       host_(host),
-      configuration_(load_configuration(sources_)),
+      configuration_(std::move(configuration)),
       hardware_(configuration_, clock, host),
       policies_(hardware_.policies(configuration_.policies)),
       core_(clock, hardware_.machine(),
@@ -81,6 +81,7 @@ void Service::reload() {
         throw;
     }
     refused_reload_.reset();
+    accounts_.set_limits(limits());
     hardware_.vendor_names().forget();
     for (const auto& review_rights : on_reload) review_rights();
     if (tasks_) tasks_->review_all();  // a new policy can give groups other places
@@ -89,6 +90,41 @@ void Service::reload() {
     for (const EffectivePolicy& effective : policies_) policies.push_back(effective.policy());
     core_.set_policies(policies);
     core_.set_max_samples_per_second(settings().max_samples_per_second);
+}
+
+Service::Saved Service::save(EventNumbers& numbers, LentDescriptors& lent) {
+    CoreSnapshot snapshot = core_.save();
+    numbers = std::move(snapshot.events);
+    std::vector<Pmu*> drivers;
+    for (const ManagedPmu& pmu : core_.pmus()) drivers.push_back(&pmu.driver);
+
+    Saved saved{.instance = instance_,
+                .core = std::move(snapshot.saved),
+                .host = host::save(snapshot.kernel_events, drivers, lent),
+                .accounts = accounts_.save(lent),
+                .emulation = emulation_.save(hardware_)};
+    for (const auto& [id, cgroup] : snapshot.cgroups) saved.cgroups.push_back(Cgroups::save(*cgroup, lent));
+    if (tasks_) saved.tasks = tasks_->save(lent);
+    return saved;
+}
+
+void Service::restore(const Saved& saved, EventOwners& owners, ReceivedDescriptors& received) {
+    instance_ = saved.instance;
+    emulation_.restore(saved.emulation);
+    for (const Accounts::Saved& account : saved.accounts) accounts_.restore(account, received);
+
+    const auto find_instance = [&](const std::string& name, Cpu cpu) -> PmuInstance* {
+        const auto pmu = std::ranges::find(core_.pmus(), name, &ManagedPmu::name);
+        const auto home = pmu != core_.pmus().end() ? pmu->home_after_takeover(cpu) : std::nullopt;
+        return home ? &pmu->driver.instance(home) : nullptr;
+    };
+    Inheritance inheritance{
+        .kernel_events = host::restore(saved.host, saved.core.kernel_events.size(),
+                                       {host_.kernel, hardware_.machine()}, find_instance, received),
+        .owners = owners};
+    for (const Cgroups::Saved& cgroup : saved.cgroups)
+        inheritance.cgroups.emplace(cgroup.id, cgroups_.restore(cgroup, received));
+    core_.restore(saved.core, std::move(inheritance));
 }
 
 }  // namespace perfcore::daemon

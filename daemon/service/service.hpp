@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "backends/host/takeover.hpp"
 #include "backends/real/write_log_file.hpp"
 #include "base/time_share.hpp"
 #include "core/core.hpp"
@@ -12,6 +13,7 @@
 #include "daemon/access/task_watch.hpp"
 #include "daemon/config/configuration.hpp"
 #include "daemon/service/cgroups.hpp"
+#include "daemon/service/emulation_record.hpp"
 #include "daemon/service/hardware.hpp"
 
 namespace perfcore::daemon {
@@ -25,7 +27,20 @@ public:
         TimeShare spare_time;
     };
 
-    Service(ConfigSources sources, Clock& clock, const HostAccess& host);
+    struct Saved {
+        std::string instance;
+        SavedCore core;
+        host::SavedHost host;
+        std::vector<Cgroups::Saved> cgroups;
+        std::vector<TaskWatch::Saved> tasks;
+        std::vector<Accounts::Saved> accounts;
+        EmulationRecord::Saved emulation;
+    };
+
+    Service(const ConfigSources& sources, Clock& clock, const HostAccess& host)
+        : Service(sources, load_configuration(sources), clock, host) {}
+    /// For a caller that has read the configuration already, which a pipe gives only once.
+    Service(ConfigSources sources, Configuration configuration, Clock& clock, const HostAccess& host);
     ~Service();
 
     Clock& clock() const { return clock_; }
@@ -44,7 +59,8 @@ public:
     TaskWatch* tasks() { return tasks_ ? &*tasks_ : nullptr; }
     /// In the order of the PMUs.
     const std::vector<EffectivePolicy>& policies() const { return policies_; }
-    /// Differs at each start, so that a client can tell that its handles are gone.
+    EmulationRecord& emulation() { return emulation_; }
+    /// Differs at each start but a takeover, so that a client can tell that its handles are gone.
     const std::string& instance() const { return instance_; }
 
     /// Why this daemon cannot share write limits with the machine's others, if it cannot.
@@ -64,6 +80,14 @@ public:
     /// `reload` calls these once the new grants are in force, and before the new policies are.
     std::list<std::function<void()>> on_reload;
 
+    /// The daemon sets this if it can be taken over. It returns the answer to `takeover`, as JSON, and the
+    /// socket on which the successor goes on. It may refuse.
+    std::function<std::pair<std::string, FileDescriptor>()> greet_successor;
+    /// Fills `numbers`, by which sessions must name their events. It may refuse.
+    Saved save(EventNumbers& numbers, LentDescriptors& lent);
+    /// Restores the core, whose events go to `owners`. An emulated machine must have been brought up to date.
+    void restore(const Saved& saved, EventOwners& owners, ReceivedDescriptors& received);
+
 private:
     Configuration read_again();
     void release_names_if_idle();
@@ -78,6 +102,7 @@ private:
     std::vector<EffectivePolicy> policies_;
     Core core_;
     Cgroups cgroups_{clock_, core_, hardware_.emulated(), host_.proc};
+    EmulationRecord emulation_;
     std::string instance_;
     Accounts accounts_{configuration_.limits};
     Sampling sampling_;

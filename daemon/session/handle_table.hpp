@@ -17,6 +17,7 @@
 namespace perfcore::daemon {
 
 class HandleTable;
+class Heirs;
 
 /// What is behind a handle: an event, and what it costs its user. Exactly one of `event` and `remains` is
 /// set.
@@ -45,6 +46,8 @@ public:
     Charge as_descriptors;
 
 private:
+    friend class Heirs;
+
     HandleTable& table_;
     std::int64_t number_;
 };
@@ -54,6 +57,25 @@ using OpenEvents = std::vector<OpenEvent*>;
 /// Owns a client's events, and closes those that are left when it is destroyed. It checks no rights.
 class HandleTable {
 public:
+    /// The samples of one event that its client has been neither sent nor told of.
+    struct Losses {
+        std::uint64_t unread = 0;
+        std::uint64_t throttled = 0;
+
+        bool operator==(const Losses&) const = default;
+    };
+    struct SavedHandle {
+        std::int64_t handle = 0;
+        std::optional<EventNumber> event;
+        std::optional<Count> last;  ///< of one that has been withdrawn, as is `group`
+        std::vector<std::int64_t> group;
+        Losses losses;
+    };
+    struct Saved {
+        std::int64_t last_handle = 0;
+        std::vector<SavedHandle> handles;
+    };
+
     HandleTable(Service& service, NotificationSink& sink) : service_(service), sink_(sink) {}
     HandleTable(const HandleTable&) = delete;
     HandleTable& operator=(const HandleTable&) = delete;
@@ -76,14 +98,13 @@ public:
     /// Tells the client of samples that it lost while it was not reading.
     void report_losses();
 
+    Saved save(const EventNumbers& numbers) const;
+    /// Makes the entries, which stay empty until `heirs` has been told what became of their events.
+    void restore(const Saved& saved, Heirs& heirs);
+
 private:
     friend class OpenEvent;
-
-    /// The samples of one event that its client has been neither sent nor told of.
-    struct Losses {
-        std::uint64_t unread = 0;
-        std::uint64_t throttled = 0;
-    };
+    friend class Heirs;
 
     OpenEvents group_of(OpenEvent& member);
     void report_losses_of(std::int64_t handle);
@@ -99,6 +120,19 @@ private:
     std::map<std::int64_t, Losses> losses_;
     TimeShare sampling_time_;
     Charge as_sampling_client_;
+};
+
+/// The entries of all tables that wait for the core to restore their events.
+class Heirs final : public EventOwners {
+public:
+    void add(EventNumber number, OpenEvent& entry) { entries_.emplace(number, &entry); }
+
+    SampleSink* sink_of(EventNumber event) override;
+    void restored(EventNumber number, Event& event) override;
+    void lost(const SavedGroup& group, std::vector<Count> counts) override;
+
+private:
+    std::unordered_map<EventNumber, OpenEvent*> entries_;
 };
 
 using UseCount = std::function<void(const OpenEvent&, Count&&)>;

@@ -23,6 +23,18 @@ bool Notifier::drop(const Subscribed& place) {
     return Subscription::drop(place);
 }
 
+Notifier::Saved Notifier::save() const {
+    Saved saved{number(), interval(), schedule().start, schedule().due, beat_last_sent_};
+    for (const Subscribed& place : places()) saved.places.push_back({place.event->number(), place.previous});
+    return saved;
+}
+
+void Notifier::resume(const Saved& saved) {
+    beat_last_sent_ = saved.beat_last_sent;
+    for (auto each = saved.places.begin(); Subscribed & place : resume_at({saved.start, saved.due}))
+        place.previous = each++->previous;
+}
+
 Steps<> Notifier::begin() {
     return read_each([](Subscribed& place, Count&& count) { place.previous = count.total; });
 }

@@ -22,6 +22,9 @@ public:
     FileDescriptor take(std::uint64_t id);
     /// For one that no request has taken.
     void drop();
+    std::optional<SavedDescriptor> save(LentDescriptors& lent) const {
+        return leader_ ? std::optional(lent.add(leader_.get())) : std::nullopt;
+    }
 
 private:
     Service& service_;

@@ -59,6 +59,13 @@ Steps<Target> Session::find_target(int pid, int cpu) {
     co_return target;
 }
 
+void Session::charge(OpenEvent& open, const ManagedPmu& pmu, const Target& target) {
+    open.as_event_of_pmu = Charge(account_->events_by_pmu[pmu.name()], 1);
+    open.as_descriptors = service_.accounts().charge_descriptors(
+        peer_, *account_,
+        target.task || target.cgroup ? pmu.info().descriptors_in_task : pmu.info().descriptors_on_cpu);
+}
+
 proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
                             std::optional<std::int64_t> leader, std::string name) {
     const Rights needed = rights_needed(pmu.info(), attr, leader ? event(*leader).attr : attr);
@@ -68,11 +75,7 @@ proto::Handle Session::open(ManagedPmu& pmu, const EventAttr& attr, Pid pid,
     account_->require_room_for_event();
     const proto::Handle handle =
         handles_.add(leader ? &handles_.find(*leader) : nullptr, [&](OpenEvent& open) {
-            open.as_event_of_pmu = Charge(account_->events_by_pmu[pmu.name()], 1);
-            open.as_descriptors = service_.accounts().charge_descriptors(
-                peer_, *account_,
-                attr.target.task || attr.target.cgroup ? pmu.info().descriptors_in_task
-                                                       : pmu.info().descriptors_on_cpu);
+            charge(open, pmu, attr.target);
             if (ptrace_check_ && attr.target.task)
                 open.claim = claim(*attr.target.task, pid, (leader ? event(*leader).attr : attr).inherit);
             open.event = &service_.core().open(pmu, attr, leader ? &event(*leader) : nullptr,
@@ -148,14 +151,6 @@ Steps<std::int64_t> Session::start(std::unique_ptr<Subscription> subscription) {
     co_await subscription->start();
     subscriptions_.emplace(++last_subscription_, std::move(subscription));
     co_return last_subscription_;
-}
-
-void Session::unsubscribe(std::int64_t subscription) {
-    if (subscriptions_.erase(subscription) == 0) {
-        throw Refusal(
-            EBADF, "There is no subscription {} on this connection; it ends by itself with its last handle.",
-            subscription);
-    }
 }
 
 Steps<> Session::push_due_reading() {

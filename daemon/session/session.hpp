@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "daemon/access/ptrace_check.hpp"
+#include "daemon/session/notifier.hpp"
 #include "daemon/session/passed_leader.hpp"
-#include "daemon/session/subscription.hpp"
 
 namespace perfcore::daemon {
 
@@ -14,6 +14,13 @@ namespace perfcore::daemon {
 /// with it.
 class Session {
 public:
+    struct Saved {
+        HandleTable::Saved table;
+        std::int64_t last_subscription = 0;
+        std::optional<SavedDescriptor> passed_leader;
+        std::vector<Notifier::Saved> subscriptions;
+    };
+
     /// Refuses a peer that has no grant, or too many connections.
     Session(Service& service, NotificationSink& sink, Peer peer, int socket);
     Session(const Session&) = delete;
@@ -57,7 +64,11 @@ public:
     Steps<std::int64_t> subscribe(const OpenEvents& events, Duration interval) {
         return start(std::make_unique<Kind>(subscriber_, last_subscription_ + 1, events, interval));
     }
-    void unsubscribe(std::int64_t subscription);
+    /// Returns false if there is no such one.
+    bool unsubscribe(std::int64_t subscription) { return subscriptions_.erase(subscription) > 0; }
+    void unsubscribe_all() { subscriptions_.clear(); }
+    /// Has a descriptor sent with the answer.
+    void enclose(FileDescriptor file) { subscriber_.sink.enclose({.file = std::move(file)}); }
     bool has_due_reading() const { return !subscriber_.due.empty(); }
     /// Pushes the one that has been due longest.
     Steps<> push_due_reading();
@@ -65,7 +76,13 @@ public:
     /// Ends all subscriptions and closes all events, which the destructor would do in one step.
     Steps<> close_all();
 
+    Saved save(const EventNumbers& numbers, LentDescriptors& lent) const;
+    /// Once its handles and their events have been restored: does the rest, and judges its rights afresh.
+    void resume(const Saved& saved, ReceivedDescriptors& received);
+
 private:
+    void charge(OpenEvent& open, const ManagedPmu& pmu, const Target& target);
+    void claim_tasks_again();
     Steps<std::int64_t> start(std::unique_ptr<Subscription> subscription);
     /// The PMU whose names this client may not learn, if any.
     struct HiddenNames {
@@ -74,6 +91,8 @@ private:
     };
     HiddenNames hidden_names() const;
     /// Null if nothing about the task needs to be watched.
+    std::shared_ptr<TaskWatch::Claim> claim(TaskId task, bool inherit);
+    /// The same, and refuses unless the client's `pid` still means that task.
     std::shared_ptr<TaskWatch::Claim> claim(TaskId task, Pid pid, bool inherit);
     void review_task(const OpenEvent& open);
     /// Withdraws what the grants no longer allow.

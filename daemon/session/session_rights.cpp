@@ -20,7 +20,7 @@ Session::HiddenNames Session::hidden_names() const {
 
 // An inheriting event goes on after its task's exit, and only a process's loss of its events can be noticed.
 // So a trusted client's threads are spared a descriptor each.
-std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, Pid pid, bool inherit) {
+std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, bool inherit) {
     TaskWatch& tasks = *service_.tasks();
     tasks.review(task.pid);
     const auto on_lapse = [this](const TaskWatch::Claim& lapsed, const Refusal& why) {
@@ -28,12 +28,15 @@ std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, Pid pid, bool inhe
             if (open.claim.get() == &lapsed) handles_.withdraw_group(open, why);
         }
     };
-    std::shared_ptr<TaskWatch::Claim> claim;
-    if (!peer_.is_trusted() || !inherit || leads_process(task.pid))
-        claim = tasks.claim(task, peer_.is_trusted() ? nullptr : &*ptrace_check_, on_lapse);
+    if (peer_.is_trusted() && inherit && !leads_process(task.pid)) return nullptr;
+    return tasks.claim(task, peer_.is_trusted() ? nullptr : &*ptrace_check_, on_lapse);
+}
+
+std::shared_ptr<TaskWatch::Claim> Session::claim(TaskId task, Pid pid, bool inherit) {
+    auto claimed = claim(task, inherit);
     if (!ptrace_check_->means(pid, task.pid))
         throw Refusal(ESRCH, "There is no task {}; it may have exited.", pid);
-    return claim;
+    return claimed;
 }
 
 CgroupPath Session::cgroup_root() const {

@@ -22,14 +22,25 @@ Steps<> Subscription::start() {
     constexpr std::size_t places_per_step = 2048;
     const OpenEvents events = std::exchange(unplaced_, {});
     for (OpenEvent* event : events) {
-        const auto place = places_.emplace(places_.end());
-        *place = {{}, this, place, event, places_.size() - 1, {}};
-        subscriber_.places[event].push_back(*place);
+        add_place(*event);
         if (places_.size() % places_per_step == 0) co_await next_step();
     }
     co_await begin();
     timer_.arm(due_);
     co_return {};
+}
+
+std::list<Subscribed>& Subscription::resume_at(Schedule schedule) {
+    for (OpenEvent* event : std::exchange(unplaced_, {})) add_place(*event);
+    start_ = schedule.start;
+    timer_.arm(due_ = schedule.due);
+    return places_;
+}
+
+void Subscription::add_place(OpenEvent& event) {
+    const auto place = places_.emplace(places_.end());
+    *place = {{}, this, place, &event, places_.size() - 1, {}};
+    subscriber_.places[&event].push_back(*place);
 }
 
 Steps<> Subscription::push() {

@@ -64,10 +64,22 @@ protected:
     Time due() const { return due_; }
     bool on_manual_clock() const;
 
+    /// The beats on which it reads.
+    struct Schedule {
+        Time start;
+        Time due;
+    };
+    Schedule schedule() const { return {start_, due_}; }
+    Duration interval() const { return interval_; }
+    const std::list<Subscribed>& places() const { return places_; }
+    /// In place of `start`, for one that another daemon began. It takes no reading.
+    std::list<Subscribed>& resume_at(Schedule schedule);
+
     Subscriber& subscriber_;
     Charge as_events_;
 
 private:
+    void add_place(OpenEvent& event);
     void fall_due();
 
     std::int64_t number_;

@@ -16,14 +16,27 @@ namespace {
 
 using std::chrono::microseconds;
 
+constexpr std::string_view stored_name = "perfcored-state";
+
+std::string_view environment(const char* name) {
+    const char* const value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
 /// Whether anyone listens.
 bool notify_systemd(const std::string& state) { return ::sd_notify(0, state.c_str()) != 0; }
 
 }  // namespace
 
-std::optional<ActivatedSocket> take_activated_socket() {
-    const int count = ::sd_listen_fds(1);
-    if (count == 0) return std::nullopt;
+PassedBySystemd take_passed_descriptors() {
+    const std::string_view names = environment("LISTEN_FDNAMES");
+    int count = ::sd_listen_fds(0);
+    PassedBySystemd passed;
+    if (count > 0 && names.ends_with(stored_name)) {  // systemd puts stored descriptors after sockets
+        passed.stored = FileDescriptor(SD_LISTEN_FDS_START + --count);
+        notify_systemd(fmt::format("FDSTOREREMOVE=1\nFDNAME={}", stored_name));
+    }
+    if (count == 0) return passed;
     if (count != 1 || ::sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, 1, nullptr, 0) <= 0) {
         throw Refusal(EINVAL,
                       "The service manager must pass exactly one listening Unix stream socket; give the "
@@ -32,7 +45,8 @@ std::optional<ActivatedSocket> take_activated_socket() {
     sockaddr_un address{};
     socklen_t size = sizeof address - 1;
     ::getsockname(SD_LISTEN_FDS_START, reinterpret_cast<sockaddr*>(&address), &size);
-    return ActivatedSocket{FileDescriptor(SD_LISTEN_FDS_START), address.sun_path};
+    passed.socket = {FileDescriptor(SD_LISTEN_FDS_START), address.sun_path};
+    return passed;
 }
 
 void disown_supervisor() {
@@ -62,6 +76,18 @@ void Supervisor::reloading() const {
 
 void Supervisor::stopping() {
     if (notify_systemd("STOPPING=1\nSTATUS=Stopping the counters.")) ask_for_time();
+}
+
+bool Supervisor::is_listening() { return !environment("NOTIFY_SOCKET").empty(); }
+
+bool Supervisor::has_store() { return is_listening() && !environment("FDSTORE").empty(); }
+
+// systemd would otherwise poll it, and drop it as hung up.
+void Supervisor::store(const FileDescriptor& descriptor) {
+    const std::string state = fmt::format("FDSTORE=1\nFDNAME={}\nFDPOLL=0", stored_name);
+    const int fd = descriptor.get();
+    if (const int result = ::sd_pid_notify_with_fds(0, 0, state.c_str(), &fd, 1); result < 0)
+        throw Refusal(-result, "Cannot leave the clients with systemd: {}.", errno_text(-result));
 }
 
 void Supervisor::feed_watchdog() {

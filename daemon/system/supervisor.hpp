@@ -15,8 +15,14 @@ struct ActivatedSocket {
     std::filesystem::path path;
 };
 
-/// The socket that systemd passed, if it passed any. Refuses all but one listening Unix stream socket.
-std::optional<ActivatedSocket> take_activated_socket();
+struct PassedBySystemd {
+    std::optional<ActivatedSocket> socket;
+    FileDescriptor stored;  ///< by the daemon before a restart
+};
+
+/// Refuses all sockets but one that is a listening Unix stream. systemd is told to forget what was stored, so
+/// that it is closed if this daemon fails.
+PassedBySystemd take_passed_descriptors();
 
 /// Makes this process deaf and mute to a service manager whose variables it only inherited.
 void disown_supervisor();
@@ -32,6 +38,12 @@ public:
     void reloading() const;
     /// From now on systemd waits for as long as the loop keeps turning.
     void stopping();
+
+    static bool is_listening();
+    /// Whether the unit says that systemd will keep a descriptor for the next daemon.
+    static bool has_store();
+    /// Refuses if systemd cannot be told.
+    static void store(const FileDescriptor& descriptor);
 
 private:
     void feed_watchdog();

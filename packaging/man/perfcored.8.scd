@@ -6,7 +6,7 @@ perfcored - share a machine's performance counters among clients
 
 # SYNOPSIS
 
-*perfcored* [*--config* _file_]... [*--socket* _path_] [*--emulate* _machine_|_file_] [*--clock* real|manual] [*--check*]
+*perfcored* [*--config* _file_]... [*--socket* _path_] [*--emulate* _machine_|_file_] [*--clock* real|manual] [*--check*|*--takeover*]
 
 *perfcored* *--discover*
 
@@ -43,6 +43,11 @@ starts it.
 *--check*
 	Validate the configuration, print each PMU's policy, and exit.
 
+*--takeover*
+	Take over the socket, the clients and the counts of the daemon that serves
+	that socket, which then exits. If this daemon cannot start, that one serves
+	on. Under *systemd*(1), use *systemctl restart*, which keeps the clients too.
+
 *--discover*
 	Print configuration for the devices that this machine has, and exit.
 
@@ -70,6 +75,8 @@ starts it.
 *SIGTERM*, *SIGINT*
 	Close every connection, stop every counter, and exit. The writes that stop
 	the counters obey the write limit, so exiting can take a few of its windows.
+	Under the shipped unit *SIGINT* means a restart: the daemon leaves its clients
+	with systemd for the next, and its counters running.
 
 # PRIVILEGES
 
@@ -81,7 +88,7 @@ without CAP_SYS_ADMIN, set that sysctl to 2 and restart the daemon.
 
 # EXIT STATUS
 
-0 after a clean stop, 1 if it cannot start, and 2 for a bad command line.
+0 after a clean stop or a takeover, 1 if it cannot start, and 2 for a bad command line.
 
 # FILES
 

@@ -22,20 +22,6 @@ Json first_row(const Finished& stat) {
     return Json::parse(*row);
 }
 
-/// A copy that runs as alice. It is beside the build's programs, since /tmp may be mounted nosuid.
-struct SetUserId {
-    explicit SetUserId(const fs::path& program) : path(built(fmt::format("suid-{}", ::getpid()))) {
-        fs::copy_file(program, path);
-        REQUIRE(::chown(path.c_str(), alice.uid, alice.gid) == 0);
-        fs::permissions(path, fs::perms::set_uid, fs::perm_options::add);
-    }
-    SetUserId(const SetUserId&) = delete;
-    SetUserId& operator=(const SetUserId&) = delete;
-    ~SetUserId() { ::unlink(path.c_str()); }
-
-    std::string path;
-};
-
 TEST_CASE("A set-user-ID program is flagged, as the command, after its exec or as its child") {
     NEEDS_ROOT()
     const TestDaemon daemon({});

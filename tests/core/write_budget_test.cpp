@@ -81,6 +81,9 @@ TEST_CASE("A budget tries a locked log at its own pace, and passes on what it ha
         void wait_for_room(Time /*until*/) override {}
         void append(Time /*time*/, Writes /*writes*/) override {}
         std::optional<Pid> rival() const override { return Pid{1}; }
+        Writes seen() const override { return {}; }
+        void skip(Writes /*seen*/) override {}
+        void let_go() override {}
         int tries = 0;
     };
     ManualClock clock;

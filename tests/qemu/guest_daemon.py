@@ -6,22 +6,31 @@ from typing import Any
 
 from guest import Guest, wait_for
 
+COMMAND = "perfcored --config /etc/daemon.toml --socket /run/socket"
+
 
 class Daemon(AbstractContextManager["Daemon"]):
     def __init__(self, guest: Guest, config: str) -> None:
         self._guest = guest
         guest.write("/etc/daemon.toml", config)
-        self.pid = guest.run("""
-            rm -f /run/status /run/log
-            sh -c 'perfcored --config /etc/daemon.toml --socket /run/socket & echo $! >/run/pid
-                   wait $!; echo $? >/run/status' >/run/log 2>&1 &
-            until grep -qs Serving /run/log; do
-                if [ -s /run/status ]; then cat /run/log; exit 1; fi
-                sleep 0.2
-            done
-            cat /run/pid""")
+        self.pid = self._start("")
         guest.run("exec 7<>/dev/ttyS2; socat -t 0 FD:7 UNIX-CONNECT:/run/socket >/dev/null 2>&1 &")
         self._running = True
+
+    def _start(self, options: str) -> str:
+        return self._guest.run(f"""
+            rm -f /run/status /run/log
+            sh -c '{COMMAND} {options} 9>&- & echo $! >/run/pid
+                   wait $!; echo $? >&9' >/run/log 2>&1 9>/run/status &
+            until grep -qs Serving /run/log; do
+                if [ -s /run/status ]; then cat /run/log; exit 1; fi
+                sleep 0.1
+            done
+            cat /run/pid""")
+
+    def take_over(self) -> None:
+        old, self.pid = self.pid, self._start("--takeover")
+        wait_for(lambda: self._guest.attempt(f"kill -0 {old}").status != 0, "the old daemon to end")
 
     def __exit__(self, *exception: object) -> None:
         if self._running and (status := self.stop("TERM")) != 0:

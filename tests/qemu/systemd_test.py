@@ -2,11 +2,13 @@
 
 import json
 import re
+import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
 from guest import Guest, wait_for
-from initramfs import SOURCE_DIR
+from initramfs import BIN_DIR, SOURCE_DIR
 
 SOCKET = "/run/perfcored/perfcored.sock"
 CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_PERFMON = 1 << 19, 1 << 21, 1 << 38
@@ -41,6 +43,10 @@ users = ["perfcore-export"]
 pmus = ["*"]
 system_wide = true
 kernel = true
+"""
+
+CALLS = """touch /tmp/started
+(made=0; until [ -e /tmp/go ]; do (kill -0 $$); made=$((made + 1)); sleep 0.05; done; echo $made >/tmp/made)
 """
 
 UNITS = "/etc/systemd/system"
@@ -97,9 +103,16 @@ guest: Guest
 def setUpModule() -> None:
     global guest
     devices = ["-device", "intel-hda,addr=3", "-device", "intel-hda,addr=4"]
-    guest = unittest.enterModuleContext(
-        Guest(options=devices, modules=["uio_pci_generic"], host_usr=True, files=FILES, init=INIT)
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            [SOURCE_DIR / "scripts/package", BIN_DIR.parent, folder], check=True, capture_output=True
+        )
+        files = FILES | {"/perfcored.deb": next(Path(folder).glob("perfcored_*.deb"))}
+        guest = unittest.enterModuleContext(
+            Guest(
+                options=devices, modules=["uio_pci_generic", "overlay"], host_usr=True, files=files, init=INIT
+            )
+        )
     wait_for(lambda: guest.attempt(f"test -S {SOCKET}").status == 0, "systemd to listen")
 
 
@@ -204,6 +217,45 @@ class ShippedUnits(unittest.TestCase):
         self.assert_counts_the_hpet()
         self.assertEqual(guest.run("find /run/perfcored | xargs ls -id"), files)
 
+    def assert_stat_is_exact_through(self, command: str) -> None:
+        """`command` replaces the daemon while a child of the counted shell makes calls that it counts itself."""
+        old = unit("MainPID")
+        guest.write("/tmp/calls", CALLS)
+        guest.run(f"""
+            rm -f /tmp/started /tmp/go
+            perfcore --socket {SOCKET} stat -j -o /tmp/calls.json -e syscalls:sys_enter_kill -- sh /tmp/calls &
+            calls=$!
+            perfcore --socket {SOCKET} stat -j -o /tmp/ticks.json -e hpet_0/ticks/,duration_time -- \
+                sh -c 'until [ -e /tmp/go ]; do sleep 0.2; done' &
+            until [ -e /tmp/started ]; do sleep 0.2; done; sleep 1
+            {command}
+            sleep 1; touch /tmp/go; wait $calls; wait $!""")
+        self.assertNotIn(unit("MainPID"), (old, "0"))
+        lines = guest.run("cat /tmp/calls.json /tmp/ticks.json").splitlines()
+        calls, ticks, duration = (json.loads(line) for line in lines if line.startswith("{"))
+        self.assertEqual(float(calls["counter-value"]), int(guest.run("cat /tmp/made")))
+        self.assertEqual(calls["pcnt-running"], 100)
+        self.assertLess(ticks["pcnt-running"], 100)
+        self.assertAlmostEqual(
+            float(ticks["counter-value"]) / float(duration["counter-value"]), 0.1, delta=0.01
+        )
+        self.assertEqual(unit("NFileDescriptorStore"), "0")
+
+    def test_a_restart_leaves_a_running_stat_exact(self) -> None:
+        self.assert_stat_is_exact_through("systemctl restart perfcored")
+
+    def test_a_takeover_by_hand_is_sent_to_systemctl(self) -> None:
+        self.assertIn("systemctl restart", guest.attempt("perfcored --takeover").err)
+
+    def test_if_the_next_daemon_cannot_start_a_client_gets_an_error(self) -> None:
+        broken = "/etc/perfcored/conf.d/broken.toml"
+        restart = f"echo nonsense >{broken}; systemctl restart perfcored; rm {broken}"
+        bereft = guest.attempt(f"perfcore --socket {SOCKET} stat -e task-clock -- sh -c '{restart}'")
+        self.assertEqual(bereft.status, 255)
+        self.assertIn("closed the connection", bereft.err)
+        guest.run("systemctl reset-failed perfcored")
+        self.assert_counts_the_host()
+
     def test_at_paranoia_2_it_drops_cap_sys_admin_too(self) -> None:
         guest.run("echo 2 >/proc/sys/kernel/perf_event_paranoid; systemctl restart perfcored")
         self.assert_counts_the_host()
@@ -227,6 +279,19 @@ class ShippedUnits(unittest.TestCase):
         wait_for(lambda: unit("MainPID") not in (pid, "0"), "a restart")
         self.assertIn("Watchdog timeout", guest.run("journalctl --sync; journalctl --unit=perfcored"))
         self.assert_counts_the_hpet()
+
+    def test_an_upgrade_of_the_package_leaves_a_running_stat_exact(self) -> None:
+        install = "/usr/bin/dpkg --force-depends,confold --install /perfcored.deb"
+        guest.run(f"""
+            . /modules/overlay; mkdir -p /usr.upper /usr.work /var/lib/dpkg /var/log
+            mount -t overlay -o lowerdir=/usr,upperdir=/usr.upper,workdir=/usr.work overlay /usr
+            rm -f /usr/sbin/policy-rc.d  # A container's /usr has one, which forbids restarts.
+            rm -r {UNITS}/perfcored.service.d; ln -sf /usr/lib/systemd/system/perfcored.service {UNITS}
+            systemctl reset-failed""")
+        with_debians_tools = f"PATH=/usr/sbin:/usr/bin {install}"
+        self.assert_stat_is_exact_through(with_debians_tools)
+        self.assertEqual(guest.run(f"readlink /proc/{unit('MainPID')}/exe"), "/usr/bin/perfcored")
+        self.assert_stat_is_exact_through(with_debians_tools)
 
     def test_it_stops_cleanly(self) -> None:
         guest.run("systemctl stop perfcored.socket perfcored.service")

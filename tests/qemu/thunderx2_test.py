@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from guest import Guest, wait_for
-from guest_daemon import Daemon
+from guest_daemon import COMMAND, Daemon
 from initramfs import BIN_DIR, SOURCE_DIR
 from models import Models, busiest_window
 
@@ -25,6 +25,7 @@ SPREAD = (SOURCE_DIR / "config/policies/thunderx2-spread.toml").read_text()
 PERFCORE = "perfcore --socket /run/socket"
 MODPROBE = 'modprobe() { /opt/bin/modprobe "$@"; }\n'  # The shell would prefer its own.
 SLEEPER = "taskset 1 sh -c 'for i in $(seq 100); do usleep 10000; done'"
+WAITER = "sh -c 'touch /tmp/started; until [ -e /tmp/go ]; do sleep 0.1; done'"
 
 # The recipe in the manual needs a systemctl.
 SYSTEMCTL = """#!/opt/busybox/sh
@@ -131,6 +132,21 @@ def stat(names: list[str], command: str, tool: str = PERFCORE) -> str:
     milliseconds that its calls take under QEMU, so its plain counts are judged by their running time."""
     judge = "--no-scale" if tool.endswith("perf") else "-e duration_time"
     return f"{tool} stat -a -x, {judge} -e {','.join(names)} -- {command} 2>&1"
+
+
+def waited(count: Any) -> int:
+    return int(count["time_enabled"] - count["time_running"])
+
+
+def rotate_through_takeovers(test: WithinTheLimit, devices: str = "") -> None:
+    with Daemon(guest, devices + SPREAD) as daemon:
+        clients = [Client(daemon, event) for pmu in BLOCKS for event in events(pmu, 6)]
+        for _ in range(8):
+            daemon.take_over()
+        for client in clients:
+            wait_for(lambda c=client: daemon.read(c.handle)["time_running"] > 1e9, "an event to run")
+            test.assertRight(client)
+    test.assertGreater(len(test.writes(L3C)), 50)
 
 
 class TheKernel(unittest.TestCase):
@@ -252,6 +268,27 @@ class RandomClients(WithinTheLimit):
         self.mix(SPREAD, seed=2)
 
 
+class Takeovers(WithinTheLimit):
+    """The block is Linux's driver's here, and ours in LockedDown."""
+
+    def test_the_kernels_group_counts_on_without_a_restart(self) -> None:
+        with Daemon(guest, "") as daemon:
+            clients = [Client(daemon, event) for event in events(L3C, 4)]
+            daemon.read_more(clients[-1].handle)
+            time.sleep(2 * WINDOW / 1e9)
+            before = [daemon.read(client.handle) for client in clients]
+            adds = daemon.call("stats")["pmus"][L3C]["adds"]
+            for _ in range(3):
+                daemon.take_over()
+            self.assertEqual(daemon.call("stats")["pmus"][L3C]["adds"], adds)
+            for client, earlier in zip(clients, before, strict=True):
+                count = self.assertRight(client)
+                self.assertEqual(waited(count), waited(earlier))
+
+    def test_rotation_stays_within_the_limit(self) -> None:
+        rotate_through_takeovers(self)
+
+
 class PlainPerf(unittest.TestCase):
     def test_it_locks_the_block_up_and_doctor_names_the_cause(self) -> None:
         self.assertFalse(models.inspect(L3C)["locked_up"])
@@ -292,3 +329,39 @@ class LockedDown(WithinTheLimit):
 
     def test_perf_counts_through_our_driver(self) -> None:
         self.assertRows(guest.run(stat(events(DMC, 6), "sleep 1", "perfcore exec -- perf")), 4, 2, seconds=1)
+
+    def test_our_driver_stays_within_the_limit_through_takeovers(self) -> None:
+        rotate_through_takeovers(self, self.take_the_devices())
+
+    def test_either_daemon_can_be_killed_at_any_stage_of_a_takeover(self) -> None:
+        guest.write("/etc/daemon.toml", self.take_the_devices())
+        outcomes = set()
+        for victim in "old", "new":
+            for stage in "Running as", "Standing still", "Took over":
+                text = guest.run(f"""
+                    rm -f /tmp/started /tmp/go; : >/run/log
+                    {COMMAND} >>/run/log 2>&1 & old=$!
+                    until grep -qs Serving /run/log; do sleep 0.1; done
+                    ({stat(events(DMC, 2), WAITER)}; echo status $?) >/tmp/out || true & client=$!
+                    until [ -e /tmp/started ]; do sleep 0.1; done
+                    {COMMAND} --takeover >>/run/log 2>&1 & new=$!
+                    until grep -q '{stage}' /run/log && [ $(grep -c 'Running as' /run/log) = 2 ]; do :; done
+                    kill -KILL ${victim} || true
+                    sleep 0.6; touch /tmp/go; wait $client
+                    kill $old $new || true; wait $old $new || true
+                    cat /tmp/out""")
+                outcomes.add("status 0" in text)
+                if "status 0" in text:
+                    self.assertRows(text, 2)
+                else:
+                    self.assertRegex(text, r"closed the connection.*\nstatus 255$")
+        self.assertEqual(outcomes, {True, False})
+        with Daemon(guest, self.take_the_devices()):
+            pass  # It stops what a killed daemon has left running.
+
+    def take_the_devices(self) -> str:
+        """Stops the daemon that the recipe has started, and returns its devices."""
+        guest.run(
+            "! pid=$(pidof perfcored) || { kill $pid; while kill -0 $pid; do sleep 0.1; done; } 2>/dev/null"
+        )
+        return guest.run("perfcored --discover") + "\n"

@@ -19,6 +19,22 @@ inline void touch_pages() {
     for (std::size_t i = 0; i < pages; ++i) static_cast<volatile char*>(memory)[i * page] = 1;
 }
 
+/// A copy that runs as alice. It is beside the build's programs, since /tmp may be mounted nosuid.
+struct SetUserId {
+    explicit SetUserId(const std::filesystem::path& program)
+        : path(built(fmt::format("suid-{}", ::getpid()))) {
+        std::filesystem::copy_file(program, path);
+        REQUIRE(::chown(path.c_str(), alice.uid, alice.gid) == 0);
+        std::filesystem::permissions(path, std::filesystem::perms::set_uid,
+                                     std::filesystem::perm_options::add);
+    }
+    SetUserId(const SetUserId&) = delete;
+    SetUserId& operator=(const SetUserId&) = delete;
+    ~SetUserId() { ::unlink(path.c_str()); }
+
+    std::string path;
+};
+
 inline void be_alice() { become(alice); }
 inline void stop_being_dumpable() { ::prctl(PR_SET_DUMPABLE, 0); }
 

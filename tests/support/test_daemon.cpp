@@ -21,7 +21,19 @@ TestDaemon::TestDaemon(const DaemonSetup& setup)
     start();
 }
 
-void TestDaemon::start() { process_.emplace(command_).await("Serving"); }
+void TestDaemon::start() {
+    process_.reset();
+    process_ = std::make_unique<Process>(command_);
+    process_->await("Serving");
+}
+
+void TestDaemon::take_over(const std::optional<std::string>& config) {
+    if (config) folder_.write("perfcored.toml", *config);
+    auto next = std::make_unique<Process>(successor());
+    next->await("Serving");
+    if (const Finished old = std::exchange(process_, std::move(next))->finish(); old.status != 0)
+        throw std::runtime_error(fmt::format("the old daemon ended with {}: {}", old.status, old.err));
+}
 
 // If it has crashed, its last words explain the test's failure.
 TestDaemon::~TestDaemon() {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -107,11 +108,15 @@ public:
     int stop(int signal);
     /// Starts it again after `stop`.
     void start();
+    /// Its command line, with `--takeover`.
+    Words successor() const { return command_ + Words{"--takeover"}; }
+    /// Replaces it by a successor, with another config file if one is given. The old one must exit with 0.
+    void take_over(const std::optional<std::string>& config = std::nullopt);
 
 private:
     Scratch folder_;
     Words command_;
-    std::optional<Process> process_;
+    std::unique_ptr<Process> process_;
     bool stopped_ = false;
 };
 

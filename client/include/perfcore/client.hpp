@@ -124,12 +124,18 @@ public:
     /// Fills `counts` from one publication, starting with its count number `first`.
     void read(std::span<proto::PageCount> counts, std::size_t first = 0) const;
 
+    /// Replaces a page that has ended, as all do when another daemon takes over, by one of the same events.
+    /// It is a call on its Client, and no other thread may read meanwhile.
+    void publish_again();
+
     void close() noexcept { *this = Page(); }
 
 private:
     friend class Client;
     Page(detail::Lease lease, std::shared_ptr<const PageReader> reader)
         : lease_(std::move(lease)), reader_(std::move(reader)) {}
+    static Page publish(const std::shared_ptr<Connection>& connection, const std::string& parameters,
+                        proto::Nanoseconds interval);
 
     detail::Lease lease_;
     std::shared_ptr<const PageReader> reader_;
@@ -203,7 +209,6 @@ public:
 private:
     Connection& connection() const;
     std::vector<proto::Handle> handles_of(const Events& events) const;
-    detail::Lease start(const char* method, const Events& events, proto::Nanoseconds interval, Scope scope);
     void control(const char* method, const Events& events, Scope scope);
 
     std::shared_ptr<Connection> connection_;

@@ -106,6 +106,7 @@ def use_every_method(call: Recorder) -> None:
     call("read", handles=handles, group=False)
     call("stats")
     call("status")
+    call("takeover")
     call("emulator.truth", event=withdrawn, cpu=0)
     call("emulator.inspect", pmu="nvidia_scf_pmu_0")
     call("emulator.inspect", model="scf_1")

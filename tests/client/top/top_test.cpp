@@ -76,6 +76,20 @@ std::string top_on(const TestDaemon& daemon, const std::string& options = "") {
     return fmt::format("perfcore --socket {} top -I 100 {}", daemon.socket(), options);
 }
 
+TEST_CASE("top carries on through takeovers") {
+    Connected rig({"generic"});
+    const Tmux tmux(top_on(rig, "-C 0 -e cycles"));
+    tmux.await({R"(cycles +\.\.\.)"});
+    rig.set_rate("cycles", 7e6);
+    for (int i = 0; i < 100; ++i) {
+        rig.take_over();
+        rig.advance(10ms);
+    }
+    tmux.await({R"(cycles +7\.00M/s +100%)"});
+    tmux.press("q");
+    tmux.await({"status 0"});
+}
+
 TEST_CASE("top shows rates at 80x24 and after a resize, and restores the terminal") {
     Connected rig({"thunderx2"});
     rig.set_rate("uncore_l3c_0/read_request/", 16e6);

@@ -55,6 +55,8 @@ Player::Player() : rig_(one_sample_a_tick) {
 bool Player::perform(const Step& step) {
     if (step.method == "reload") {
         require(rig_.reload(config_for(step.params)), "the policy was refused");
+    } else if (step.method == "take_over") {
+        rig_.take_over();
     } else if (step.method == "hang_up") {
         hang_up(step.params["client"]);
     } else if (step.method.starts_with("emulator.") ? rig_.outcome(step.method, step.params) != "ok"

@@ -24,7 +24,7 @@ std::optional<std::string> complaint_of(const Property& property, const Script& 
 
 /// Empty if the property holds.
 std::string counterexample(const Property& property, std::uint64_t seed) {
-    const Script script = random_script(seed);
+    const Script script = with_takeovers(random_script(seed), seed);
     const auto first_complaint = complaint_of(property, script);
     if (!first_complaint) return "";
     const Script least =

@@ -145,6 +145,16 @@ private:
 
 Script random_script(std::uint64_t seed) { return Author(seed).write(); }
 
+Script with_takeovers(Script script, std::uint64_t seed) {
+    constexpr int takeovers = 6;
+    std::mt19937_64 random(seed);
+    for (int i = 0; i < takeovers; ++i) {
+        const auto before = static_cast<std::ptrdiff_t>(random() % script.size());
+        script.insert(script.begin() + before, {"take_over", Json::object()});
+    }
+    return script;
+}
+
 std::string to_text(const Script& script) {
     std::string text;
     for (const Step& step : script) text += fmt::format("{} {}\n", step.method, step.params.dump());

@@ -257,6 +257,9 @@ TEST_CASE("A daemon that is held up just after it has found the block taken stil
         void wait_for_room(Time until) override { real->wait_for_room(until); }
         void append(Time time, Writes writes) override { real->append(time, writes); }
         std::optional<Pid> rival() const override { return real->rival(); }
+        Writes seen() const override { return {}; }
+        void skip(Writes /*seen*/) override {}
+        void let_go() override {}
         std::unique_ptr<SharedWriteLog> real;
         ManualClock* clock = nullptr;
     };
