@@ -65,7 +65,7 @@ writes, and then what the daemon finds wrong.
 *perfcore registers* [_options_] _pmu_
 
 Shows a device's registers, and its driver's latest accesses in order, with
-their values. It is for root alone.
+their values. It is for root, and on an emulated machine the daemon's user.
 
 *-w*, *--writes*
 	Leave the reads out of the trace.
@@ -76,11 +76,9 @@ their values. It is for root alone.
 # PERFCORE DOCTOR
 
 Looks for anything that could spoil counts or bypass a write limit, and says
-what to do about it. It reports other processes with perf events open, a kernel
-module that bypasses a write limit, a policy that removes an erratum's
-protection, a refused reload, kernel lockdown, a restrictive
-_kernel.perf_event_paranoid_ and too few file descriptors. It exits with 1 if it
-finds a problem.
+what to do about it. Examples are another process with perf events open, a
+refused reload and a restrictive _kernel.perf_event_paranoid_. It exits with 1
+if it finds a problem.
 
 *-j*, *--json*
 	Print the findings as JSON.
@@ -108,9 +106,11 @@ and an event that was not counted with the reason.
 *-g*, *--group*
 	Make all events one group.
 
-*--metric-no-group*, *--metric-no-merge*, *--hybrid-merge*
-	Do not group a metric's events, or do not let metrics share them. The last
-	asks for what is done anyway.
+*--metric-no-group*, *--metric-no-merge*
+	Do not group a metric's events, or do not let metrics share them.
+
+*--hybrid-merge*
+	No effect: a hybrid CPU's counts are merged by default.
 
 *--filter* _filter_
 	Count only those hits of the tracepoints in the *-e* before it.
@@ -146,6 +146,10 @@ and an event that was not counted with the reason.
 *--interval-count* _n_
 	Stop counting after this many intervals.
 
+*--summary*, *--no-csv-summary*, *--interval-clear*
+	With *-I*: print the totals too; under *-x*, do not label them; clear the
+	screen for each interval.
+
 *-D*, *--delay* _ms_
 	Start counting this long after the command starts, or with -1 when
 	*--control* says so.
@@ -156,17 +160,14 @@ and an event that was not counted with the reason.
 *--pre* _command_, *--post* _command_, *-S*, *--sync*
 	Run a shell command before or after each run, or call sync() before it.
 
-*--summary*, *--no-csv-summary*, *--interval-clear*
-	With *-I*: print the totals too, without their label, or clear the screen.
-
-*--table*
-	With *-r*: print the time of each run.
-
 *--timeout* _ms_
 	Count this long, then send the command SIGTERM.
 
 *-r*, *--repeat* _n_
 	Print the mean of this many runs. With 0, print each run until interrupted.
+
+*--table*
+	With *-r*: print the time of each run.
 
 *-A*, *--no-aggr*
 	Print a row for each CPU.
@@ -176,6 +177,9 @@ and an event that was not counted with the reason.
 
 *--percore-show-thread*
 	With *-A*: give each CPU its core's sum of an event that has percore=1.
+
+*--no-merge*
+	Print a row for each PMU that an event matches.
 
 *--scale*, *--no-scale*
 	Scale multiplexed counts to the whole time, which is the default, or do not.
@@ -189,14 +193,8 @@ and an event that was not counted with the reason.
 *--no-notes*
 	Print no notes and no comments. PERFCORE_NO_NOTES=1 does the same.
 
-*--log-fd* _n_
-	Print to this descriptor.
-
-*--no-merge*
-	Print a row for each PMU that an event matches.
-
 *-x*, *--field-separator* _text_
-	Print fields with this between them.
+	Print CSV, with this separator.
 
 *-j*, *--json-output*, *--json*
 	Print one JSON object a line.
@@ -209,6 +207,9 @@ and an event that was not counted with the reason.
 
 *--append*
 	Add to the end of that file.
+
+*--log-fd* _n_
+	Print to this descriptor.
 
 # PERFCORE TOP
 
@@ -282,7 +283,8 @@ it instead, for a user whose [[access]] entry has *direct = true*.
 # EXIT STATUS
 
 That of the command that was run, if any, and otherwise 0. It is 129 for bad
-usage, and 255 if the daemon refused or could not be reached.
+usage, and 255 if the daemon refused or could not be reached, or if *list*
+matched nothing.
 
 *stat* exits with 128 + N if signal N killed the command, and with 255 if the
 command could not be run. *exec* exits with 126 if the command could not be run,

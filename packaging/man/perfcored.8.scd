@@ -75,8 +75,8 @@ starts it.
 *SIGTERM*, *SIGINT*
 	Close every connection, stop every counter, and exit. The writes that stop
 	the counters obey the write limit, so exiting can take a few of its windows.
-	Under the shipped unit *SIGINT* means a restart: the daemon leaves its clients
-	with systemd for the next, and its counters running.
+	Under the shipped unit *SIGINT* means a restart: the counters keep running,
+	and systemd holds the clients for the next daemon.
 
 # PRIVILEGES
 
@@ -98,6 +98,9 @@ _/etc/perfcored/perfcored.toml_, _/etc/perfcored/conf.d/\*.toml_
 _/etc/perfcored/events.d/\*.toml_
 	Vendors' names for events, from *perfcore import*. *PERF_CPUID* chooses the
 	CPU for these, and *LIBPFM_FORCE_PMU* for those of libpfm4.
+
+_/etc/perfcored/descriptions.d/_
+	Your own descriptions of PMUs, for *--discover*.
 
 _/run/perfcored/perfcored.sock_
 	The default socket.

@@ -84,8 +84,8 @@ user could trace.
 	Globs for the cgroups that may be counted, with their descendants.
 
 *system_wide*, *kernel*, *tracepoints*, *pinned*, *exclusive*
-	Each is false by default. True allows counting whole CPUs, counting in kernel
-	mode, tracepoints, pinned groups and exclusive groups.
+	Each is false by default. In order, they allow whole CPUs, kernel mode,
+	tracepoints, pinned groups and exclusive groups.
 
 *direct*
 	True lets them have the kernel's own descriptor for a counting event that the
