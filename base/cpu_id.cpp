@@ -11,10 +11,6 @@
 namespace perfcore {
 namespace {
 
-std::optional<std::uint64_t> hexadecimal(std::string_view text) {
-    return text.starts_with("0x") ? number_in<std::uint64_t>(text.substr(2), 16) : std::nullopt;
-}
-
 std::vector<std::string> patterns_in(const Setting* list) {
     if (list == nullptr) return {};
     std::vector<std::string> patterns;
@@ -33,7 +29,7 @@ std::vector<std::string> patterns_in(const Setting* list) {
 
 bool cpu_id_matches(const std::string& pattern, const std::string& id) {
     constexpr std::size_t pvr_length = 10;
-    if (const auto first = hexadecimal(pattern), midr = hexadecimal(id);
+    if (const auto first = hexadecimal_in(pattern), midr = hexadecimal_in(id);
         first && midr && id.size() > pvr_length) {
         constexpr std::uint64_t revision = 0xF0'000F;  // The variant is its upper part.
         return (*first & ~revision) == (*midr & ~revision) && *first <= *midr;

@@ -18,10 +18,14 @@ std::optional<Number> number_in(std::string_view text, std::same_as<int> auto...
     return number;
 }
 
-/// The same for one in decimal, or in hexadecimal after 0x.
+/// The same for one in hexadecimal after 0x.
+inline std::optional<std::uint64_t> hexadecimal_in(std::string_view text) {
+    return text.starts_with("0x") ? number_in<std::uint64_t>(text.substr(2), 16) : std::nullopt;
+}
+
+/// The same for one in either form.
 inline std::optional<std::uint64_t> integer_in(std::string_view text) {
-    return text.starts_with("0x") ? number_in<std::uint64_t>(text.substr(2), 16)
-                                  : number_in<std::uint64_t>(text);
+    return text.starts_with("0x") ? hexadecimal_in(text) : number_in<std::uint64_t>(text);
 }
 
 }  // namespace perfcore

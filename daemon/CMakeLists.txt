@@ -13,7 +13,7 @@ perfcore_library(perfcore_service
 target_compile_definitions(perfcore_service PUBLIC PERFCORE_VERSION="${PROJECT_VERSION}")
 
 perfcore_program(perfcored
-  SOURCES daemon.cpp main.cpp real_clock.cpp server.cpp socket_file.cpp start.cpp
+  SOURCES daemon.cpp main.cpp real_clock.cpp server.cpp socket_file.cpp start.cpp succession.cpp
   PRIVATE perfcore_discovery perfcore_service Boost::boost CLI11::CLI11 Threads::Threads)
 perfcore_loads_plugins(perfcored)
 

@@ -3,7 +3,6 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <thread>
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -23,11 +22,11 @@
 #include "daemon/service/findings.hpp"
 #include "daemon/socket_file.hpp"
 #include "daemon/start.hpp"
+#include "daemon/succession.hpp"
 #include "daemon/system/fatal_errors.hpp"
 #include "daemon/system/log.hpp"
 #include "daemon/system/needs.hpp"
 #include "daemon/system/supervisor.hpp"
-#include "daemon/takeover/bundle.hpp"
 
 namespace perfcore::daemon {
 namespace {
@@ -65,6 +64,7 @@ public:
                     .check_only = options.check_only,
                     .predecessor = start_.predecessors_pid()}) {
         real_clock_.stop_at(std::nullopt);
+        if (!start_.predecessor) catch_signals();
     }
 
     const Service& service() const { return service_; }
@@ -79,28 +79,38 @@ public:
         if (!options_.qemu.empty()) {
             guest.emplace(options_.qemu, service_.hardware().lend_to_guest(), poller_,
                           [this] { stopping_ = true; });
-        } else if (!options_.sources.is_private) {
-            service_.greet_successor = [this] { return greet_successor(); };
         }
         if (!options_.sources.is_private) confine(start_.activated ? std::nullopt : std::optional(path));
         log_in_background();
+        if (start_.predecessor)
+            take_over(*start_.predecessor);  // Nothing else can now keep it from starting.
 
-        // Nothing is left that could keep this daemon from starting.
-        if (start_.predecessor) start_.handover = start_.predecessor->take_over();
-        const OnFatalError on_fatal_error([this] { stop_devices_at_once(); });
-        server_.emplace(loop_, real_clock_, service_, take_listener());
+        Server server(loop_, real_clock_, service_, take_listener());
+        Succession succession(start_.origin, service_, server, socket_file_ ? &*socket_file_ : nullptr,
+                              poller_);
+        if (!guest && !options_.sources.is_private)
+            service_.greet_successor = [&] { return succession.greet(); };
+        const OnFatalError on_fatal_error([&] {
+            // An emulated machine ends with the process, as do the kernel's events.
+            if (service_.hardware().emulated() == nullptr && !succession.has_handed_over())
+                stop_devices_at_once(service_.core());
+        });
         int status = EXIT_SUCCESS;
         abort_on_exception([&] {
-            if (start_.handover) restore(*std::exchange(start_.handover, std::nullopt));
+            if (start_.handover) restore(server, succession, *std::exchange(start_.handover, std::nullopt));
             start_.predecessor.reset();
             announce(path);
             await_signal();
             log_limit_.emplace(real_clock_);
-            run_loop();
-            supervisor_.stopping();
-            server_->stop();
-            successor_.reset();
+            while (!stopping_ && !succession.hand_over_if_asked()) loop_.run_one();
             log_limit_.reset();
+            if (succession.has_handed_over() || (restarting_ && succession.leave_with_systemd())) {
+                drain_log();
+                std::_Exit(EXIT_SUCCESS);
+            }
+            succession.drop_successor();
+            supervisor_.stopping();
+            server.stop();
             if (guest) status = guest->finish();
             stop_devices();
         });
@@ -113,13 +123,15 @@ public:
     }
 
 private:
-    // A takeover runs the loop itself, so it cannot begin in one of its handlers.
-    void run_loop() {
-        while (!stopping_) {
-            loop_.run_one();
-            if (std::exchange(successor_has_spoken_, false)) hand_over_to_successor();
-        }
-        if (restarting_) hand_over_through_systemd();
+    void catch_signals() {
+        for (const int signal : {SIGTERM, SIGINT, SIGHUP}) signals_.add(signal);
+    }
+
+    // Until it is ready a signal just ends this daemon, which would otherwise take the clients and then stop.
+    void take_over(const Predecessor& predecessor) {
+        start_.handover = predecessor.ask_for_state();
+        catch_signals();
+        predecessor.take_over();
     }
 
     /// An emulated machine is built, and repeats its past, at the times that it first did.
@@ -143,7 +155,7 @@ private:
         return socket_file_->take_listener();
     }
 
-    void restore(Handover handover) {
+    void restore(Server& server, Succession& succession, Handover handover) {
         const State& state = handover.state;
         for (const EmulationRecord::Request& request : state.service.emulation.requests) {
             set_clock(request.time);
@@ -151,68 +163,9 @@ private:
         }
         set_clock(state.saved_at);
         real_clock_.stop_at(std::nullopt);
-        server_->restore(state, handover.descriptors);
-        spdlog::info("Took over {} connections.", state.connections.size());
-    }
-
-    std::pair<std::string, FileDescriptor> greet_successor() {
-        if (start_.is_activated && Supervisor::is_listening())
-            throw Refusal(EPERM,
-                          "systemd runs this daemon; use 'systemctl restart', which keeps its clients.");
-        if (server_->is_standing_still()) throw Refusal(EBUSY, "Another daemon is taking it over.");
-        auto [ours, theirs] = make_packet_pair();
-        successor_has_spoken_ = false;
-        successor_.emplace(std::move(ours), poller_, [this] { successor_has_spoken_ = true; });
-        return {text_of(start_.origin), std::move(theirs)};
-    }
-
-    FileDescriptor pack() {
-        spdlog::info("Standing still, to hand the clients over.");
-        server_->stand_still();
-        LentDescriptors lent;
-        State state = server_->save(lent);
-        state.origin = start_.origin;
-        if (socket_file_) state.socket_lock = lent.add(socket_file_->lock_fd());
-        return pack_bundle(text_of(state), lent.all);
-    }
-
-    void hand_over_to_successor() {
-        try {
-            successor_->hand_over([this] { return pack(); }, [this] { service_.core().let_go_of_logs(); });
-        } catch (const Refusal& refusal) {
-            spdlog::warn("A takeover has failed, so this daemon serves on. {}", refusal.what());
-            successor_.reset();
-            successor_has_spoken_ = false;
-            return server_->go_on();
-        }
-        has_handed_over_ = true;
-        server_->end_pages();
-        if (const real::Ownership* const ownership = service_.hardware().ownership()) {
-            const auto left_over = ownership->instances_held_alone();
-            stop_at_once(&left_over);
-            ownership->clear_marks();
-        }
-        exit_after("Handed the clients over to the new daemon.");
-    }
-
-    void hand_over_through_systemd() {
-        try {
-            Supervisor::store(pack());
-        } catch (const Refusal& refusal) {
-            return spdlog::error("This restart closes the clients' events. {}", refusal.what());
-        }
-        has_handed_over_ = true;
-        server_->end_pages();
-        exit_after("Left the clients with systemd, for the next daemon.");
-    }
-
-    // Destructors would stop the events and remove the socket, which are the successor's now.
-    [[noreturn]] void exit_after(std::string_view message) {
-        service_.core().let_go_of_logs();
-        log_limit_.reset();
-        spdlog::info("{}", message);
-        drain_log();
-        std::_Exit(EXIT_SUCCESS);
+        succession.restore(state, handover.descriptors);
+        server.restore(state, handover.descriptors);
+        spdlog::info("Took over the clients. Connections: {}.", state.connections.size());
     }
 
     void set_log_level() const {
@@ -242,7 +195,7 @@ private:
     void await_signal() {
         signals_.async_wait([this](AsioError /*error*/, int signal) {
             stopping_ = signal != SIGHUP;
-            restarting_ = signal == SIGINT && start_.is_activated && Supervisor::has_store();
+            restarting_ = signal == SIGINT && !socket_file_ && Supervisor::has_store();
             if (stopping_) return;
             reload();
             await_signal();
@@ -267,6 +220,7 @@ private:
 
     // The writes that stop a device are under its limit like any others, so this can take a few windows.
     void stop_devices() {
+        constexpr Duration pause = std::chrono::milliseconds{10};
         if (!service_.core().quiesce()) spdlog::info("Waiting for the write limit, to stop the counters.");
         while (!service_.core().quiesce()) {
             if (options_.manual_clock) {
@@ -279,25 +233,10 @@ private:
         }
     }
 
-    // An emulated machine ends with the process, as do the kernel's events.
-    void stop_devices_at_once() {
-        if (service_.hardware().emulated() == nullptr && !has_handed_over_) stop_at_once(nullptr);
-    }
-
-    void stop_at_once(const std::set<const PmuInstance*>* only) {
-        service_.core().abandon_events(only);
-        while (!service_.core().stop_leftovers(only)) {
-            OnFatalError::still_working();
-            std::this_thread::sleep_for(pause);
-        }
-    }
-
-    static constexpr Duration pause = std::chrono::milliseconds{10};  // between tries to stop the devices
-
     const Options& options_;
     Start start_;
     asio::io_context loop_{1};
-    asio::signal_set signals_{loop_, SIGTERM, SIGINT, SIGHUP};
+    asio::signal_set signals_{loop_};
     RealClock real_clock_{loop_};
     ManualClock manual_clock_;
     RealPoller poller_{loop_};
@@ -306,13 +245,9 @@ private:
     Supervisor supervisor_{real_clock_};
     std::optional<LogLimit> log_limit_;
     std::optional<SocketFile> socket_file_;
-    std::optional<Server> server_;
-    std::optional<Successor> successor_;
     std::string status_;
     bool stopping_ = false;
     bool restarting_ = false;
-    bool successor_has_spoken_ = false;
-    bool has_handed_over_ = false;
 };
 
 }  // namespace

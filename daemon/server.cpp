@@ -14,11 +14,12 @@ namespace perfcore::daemon {
 class Server::Connection : public std::enable_shared_from_this<Connection> {
 public:
     /// Refuses a peer that may not connect, and then leaves the socket with the caller.
-    Connection(Server& server, Socket& socket, const Peer& peer)
+    Connection(Server& server, Socket& socket, const Peer& peer, bool is_restored)
         : server_(server),
           uid_(peer.uid),
           channel_(
-              std::in_place, server.service_, peer, [this] { on_unasked_work(); }, socket.native_handle()),
+              std::in_place, server.service_, peer, [this] { on_unasked_work(); },
+              is_restored ? -1 : socket.native_handle()),
           socket_(std::move(socket)) {
         channel_->wants_to_send = [this] { send_meanwhile(); };
     }
@@ -299,18 +300,19 @@ void Server::accept() {
     });
 }
 
-std::shared_ptr<Server::Connection> Server::admit(FileDescriptor accepted, std::string_view unsent) {
+std::shared_ptr<Server::Connection> Server::admit(FileDescriptor accepted, const Channel::Saved* saved) {
     Socket socket(loop_, asio::local::stream_protocol(), accepted.release());
     socket.non_blocking(true);
     try {
         const Peer peer = Peer::of(socket.native_handle());
-        const auto connection = std::make_shared<Connection>(*this, socket, peer);
+        const auto connection = std::make_shared<Connection>(*this, socket, peer, saved != nullptr);
         spdlog::debug("Accepted pid {} of user {}.", peer.pid, peer.uid);
         return *connections_.insert(connection).first;
     } catch (const Refusal& refusal) {
         spdlog::debug("Refused a client: {}", refusal.what());
+        const std::string unsent = saved != nullptr ? saved->output.whole_lines() : "";
         AsioError ignored;
-        socket.write_some(asio::buffer(std::string(unsent) + error_text(nullptr, refusal) + '\n'), ignored);
+        socket.write_some(asio::buffer(unsent + error_text(nullptr, refusal) + '\n'), ignored);
         return nullptr;
     }
 }
@@ -347,17 +349,19 @@ void Server::end_pages() {
 void Server::restore(const State& state, ReceivedDescriptors& received) {
     service_.accounts().without_limits([&] {
         Heirs heirs;
-        std::vector<std::pair<Channel*, const Channel::Saved*>> channels;
+        std::vector<std::pair<std::shared_ptr<Connection>, const Channel::Saved*>> admitted;
         for (const auto& [socket, saved] : state.connections) {
-            const auto connection = admit(received.take(socket), saved.output.whole_lines());
+            const auto connection = admit(received.take(socket), &saved);
             if (!connection) continue;
-            channels.emplace_back(connection->channel(), &saved).first->restore(saved, heirs, received);
+            connection->channel()->restore(saved, heirs, received);
+            admitted.emplace_back(connection, &saved);
         }
         service_.restore(state.service, heirs, received);
         TaskWatch* const tasks = service_.tasks();
         const auto held =
             tasks != nullptr ? tasks->restore(state.service.tasks, received) : TaskWatch::Held{};
-        for (const auto& [channel, saved] : channels) channel->resume(*saved, received);
+        for (const auto& [connection, saved] : admitted)
+            connection->channel()->resume(*saved, connection->fd(), received);
     });
     go_on();
 }

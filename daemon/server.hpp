@@ -40,8 +40,8 @@ private:
     using Queue = FairQueue<std::shared_ptr<Connection>>;
 
     void accept();
-    /// Null if the peer is turned away, with `unsent` and then the reason.
-    std::shared_ptr<Connection> admit(FileDescriptor socket, std::string_view unsent = {});
+    /// Null if the peer is turned away, which is told why.
+    std::shared_ptr<Connection> admit(FileDescriptor socket, const Channel::Saved* saved = nullptr);
     void give_turns_soon();
     void start_next_errand();
     void run_errand_of(std::shared_ptr<Connection> connection);

@@ -23,8 +23,7 @@ std::optional<Handover> usable_handover(FileDescriptor stored, const Origin& ori
 
 Start Start::gather(const Options& options) {
     PassedBySystemd passed = take_passed_descriptors();
-    Start start{.configuration = load_configuration(options.sources),
-                .is_activated = passed.socket.has_value()};
+    Start start{.configuration = load_configuration(options.sources)};
     start.origin = {.emulated = start.configuration.emulator.has_value(),
                     .manual_clock = options.manual_clock,
                     .namespaces = pid_and_time_namespaces(),

@@ -20,7 +20,6 @@ struct Start {
     Configuration configuration;
     Origin origin;
     std::filesystem::path socket;
-    bool is_activated = false;
     FileDescriptor activated;                ///< systemd's listener
     std::optional<Predecessor> predecessor;  ///< who has yet to be asked for its `handover`
     std::optional<Handover> handover;

@@ -1,53 +1,30 @@
 #include "emulator/outage.hpp"
 
 #include "backends/bus/faults.hpp"
+#include "backends/bus/interposed.hpp"
 
 namespace perfcore::emulator {
 namespace {
 
-/// What every kind of bus does during an outage.
+struct DuringOutage {
+    auto read(auto& bus, auto reg) const {
+        outage.check_read();
+        return outage.is_silent() ? ~decltype(bus.read(reg)){0} : bus.read(reg);
+    }
+    void write(auto& bus, auto reg, auto value) const {
+        outage.check_write();
+        if (!outage.is_silent()) bus.write(reg, value);
+    }
+
+    const Outage& outage;
+};
+
 template <typename Bus>
-class Guarded : public Bus {
-public:
-    Guarded(Bus& registers, const Outage& outage) : registers_(registers), outage_(outage) {
-        outage_.check_write();
-    }
-
-    InterruptLine* interrupt() override { return registers_.interrupt(); }
-
-protected:
-    template <typename Reg>
-    auto guarded_read(Reg reg) {
-        outage_.check_read();
-        return outage_.is_silent() ? ~decltype(registers_.read(reg)){0} : registers_.read(reg);
-    }
-    template <typename Reg, typename Value>
-    void guarded_write(Reg reg, Value value) {
-        outage_.check_write();
-        if (!outage_.is_silent()) registers_.write(reg, value);
-    }
-
-private:
-    Bus& registers_;
-    const Outage& outage_;
-};
-
-struct GuardedMmio final : Guarded<bus::Mmio> {
-    using Guarded::Guarded;
-
-    std::uint32_t read(bus::Reg32 reg) override { return guarded_read(reg); }
-    std::uint64_t read(bus::Reg64 reg) override { return guarded_read(reg); }
-    void write(bus::Reg32 reg, std::uint32_t value) override { guarded_write(reg, value); }
-    void write(bus::Reg64 reg, std::uint64_t value) override { guarded_write(reg, value); }
-};
-
-template <typename Number>
-struct GuardedNumbered final : Guarded<bus::Numbered<Number>> {
-    using Guarded<bus::Numbered<Number>>::Guarded;
-
-    std::uint64_t read(Number reg) override { return this->guarded_read(reg); }
-    void write(Number reg, std::uint64_t value) override { this->guarded_write(reg, value); }
-};
+std::shared_ptr<Bus> guarded(Bus& registers, const Outage& outage) {
+    outage.check_write();
+    const std::shared_ptr<Bus> unowned(std::shared_ptr<Bus>(), &registers);
+    return bus::interpose(unowned, DuringOutage{outage});
+}
 
 }  // namespace
 
@@ -57,17 +34,11 @@ const std::vector<std::string>& Outage::names() {
     return names;
 }
 
-std::shared_ptr<bus::Mmio> Outage::guard(bus::Mmio& registers) const {
-    return std::make_shared<GuardedMmio>(registers, *this);
-}
+std::shared_ptr<bus::Mmio> Outage::guard(bus::Mmio& registers) const { return guarded(registers, *this); }
 
-std::shared_ptr<bus::Msrs> Outage::guard(bus::Msrs& registers) const {
-    return std::make_shared<GuardedNumbered<bus::Msr>>(registers, *this);
-}
+std::shared_ptr<bus::Msrs> Outage::guard(bus::Msrs& registers) const { return guarded(registers, *this); }
 
-std::shared_ptr<bus::Sprs> Outage::guard(bus::Sprs& registers) const {
-    return std::make_shared<GuardedNumbered<bus::Spr>>(registers, *this);
-}
+std::shared_ptr<bus::Sprs> Outage::guard(bus::Sprs& registers) const { return guarded(registers, *this); }
 
 // Lockdown still lets an MSR be read.
 void Outage::check_read() const {

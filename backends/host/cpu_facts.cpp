@@ -74,8 +74,7 @@ std::map<std::string, double> read_constants(const std::filesystem::path& sysfs,
 
     const std::filesystem::path devices = sysfs / "bus/event_source/devices";
     for (const std::string& pmu : list_folder(devices)) {
-        const std::string text = read_text(devices / pmu / "caps/slots").value_or("");
-        const auto slots = text.starts_with("0x") ? number_in<unsigned>(text.substr(2), 16) : std::nullopt;
+        const auto slots = hexadecimal_in(read_text(devices / pmu / "caps/slots").value_or(""));
         if (slots > 0U) constants.emplace("slots", *slots);
     }
     return constants;

@@ -79,6 +79,8 @@ public:
     /// Gives an ordinary descriptor for the root of a tracefs that is mounted nowhere.
     virtual int mount_private_tracefs() = 0;
 
+    /// Whether another process may have copies of the descriptors, so that a close ends no event yet.
+    bool is_shared = false;
     /// Asked just before and just after a task is opened. False refuses with ESRCH.
     std::function<bool(int pid)> may_open_task = [](int /*pid*/) { return true; };
 };

@@ -122,6 +122,16 @@ std::span<const std::uint64_t> KernelEvent::read(std::span<std::uint64_t> words)
     return words.first(static_cast<std::size_t>(count));
 }
 
+std::span<const std::uint64_t> KernelEvent::read_group(GroupBuffer& buffer) {
+    constexpr std::size_t most_words = 4096;  // twice the kernel's own limit
+    int count = 0;
+    while ((count = kernel_.read(fd_, {buffer.data(), buffer.size()})) == -ENOSPC &&
+           buffer.size() < most_words)
+        buffer.resize(2 * buffer.size());
+    check(count, "read");
+    return {buffer.data(), static_cast<std::size_t>(count)};
+}
+
 // The kernel looks at the state before it finds the buffer too short.
 bool KernelEvent::is_in_error() { return kernel_.read(fd_, {}) == 0; }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <boost/container/small_vector.hpp>
+
 #include "backends/host/kernel.hpp"
 #include "base/descriptor_table.hpp"
 #include "base/error.hpp"
@@ -31,6 +33,8 @@ struct EventSpec {
     bool confined = false;      ///< It follows a task, and counts on only some CPUs.
     bool may_pool = false;      ///< Its PMU has no write limit, which would not allow for a pool's calls.
 };
+
+using GroupBuffer = boost::container::small_vector<std::uint64_t, 16>;
 
 /// One descriptor from perf_event_open. A call that fails is a Refusal with the kernel's errno and its likely
 /// cause.
@@ -61,6 +65,9 @@ public:
     void set_enabled(bool enabled);
     /// The part of `words` that was filled, which is none for an event in the kernel's error state.
     std::span<const std::uint64_t> read(std::span<std::uint64_t> words);
+    /// The same, but the buffer grows if the kernel's group has more members than
+    /// expected, which are closed ones that another process still holds.
+    std::span<const std::uint64_t> read_group(GroupBuffer& buffer);
     /// Unlike a read, this does not reach the hardware.
     bool is_in_error();
     /// For a leader with `read_group`. This does not reach the hardware either.

@@ -5,8 +5,6 @@
 
 #include <linux/perf_event.h>
 
-#include <boost/container/small_vector.hpp>
-
 #include "base/error.hpp"
 
 namespace perfcore::host {
@@ -275,6 +273,12 @@ void KernelGroup::set(Member& member, bool enabled) {
 
 /// Closes the leader, which makes each sibling a group of its own with the children that it has inherited.
 void KernelGroup::promote_siblings() {
+    if (system_.kernel.is_shared) {
+        throw Refusal(
+            EBUSY,
+            "Its leader has been closed, and a perfcored that failed to take over still holds it; end "
+            "that process, and enable the event again.");
+    }
     awaits_exec();
     for (Member& member : members_) set(member, false);
     if (request_of(leader()).read_group) fetch(leader());
@@ -373,9 +377,8 @@ bool KernelGroup::fetch_beside_timeline() {
 /// Reads `member`, or the whole group that it leads. False if it is in the kernel's error state.
 bool KernelGroup::fetch(Member& member) {
     const bool whole = request_of(member).read_group;
-    boost::container::small_vector<std::uint64_t, 16> buffer(
-        GroupReading::words_for(whole ? members_.size() : 0));
-    const GroupReading reading{member.event->read({buffer.data(), buffer.size()})};
+    GroupBuffer buffer(GroupReading::words_for(whole ? members_.size() : 0));
+    const GroupReading reading{member.event->read_group(buffer)};
     if (reading.words.empty()) return false;
     const Reading::Times times{reading.enabled(), reading.running()};
     if (!whole) {

@@ -41,10 +41,10 @@ void ReadPool::note_switch(const KernelEvent& member, bool enabled) {
 Reading ReadPool::read(KernelEvent& member, std::optional<OperationId> operation) {
     if (!operation || fetched_in_ != operation) {
         words_.resize(GroupReading::words_for(most_members + 2));
-        words_.resize(leader_.read(words_).size());
+        words_.resize(leader_.read_group(words_).size());
         fetched_in_ = operation;
     }
-    const GroupReading all{words_};
+    const GroupReading all{{words_.data(), words_.size()}};
     return {.raw = all.count_of(member).value_or(0), .times = Reading::Times{all.enabled(), all.running()}};
 }
 

@@ -42,7 +42,7 @@ private:
     System system_;
     KernelEvent leader_;
     KernelEvent spare_;
-    std::vector<std::uint64_t> words_;
+    GroupBuffer words_;
     std::optional<OperationId> fetched_in_;
 };
 

@@ -36,9 +36,9 @@ public:
 
         std::vector<std::pair<const SavedSchedGroup*, SchedGroup*>> scheduled;
         for (const SavedSchedGroup& saved : saved_.groups) {
-            if (SchedGroup* const sched = insert(saved)) scheduled.emplace_back(&saved, sched);
+            if (SchedGroup* const sched = insert_sched_group(saved)) scheduled.emplace_back(&saved, sched);
         }
-        for (const SavedScheduler& scheduler : saved_.schedulers) restore(scheduler);
+        for (const SavedScheduler& scheduler : saved_.schedulers) restore_scheduler(scheduler);
         for (const auto& [saved, sched] : scheduled) start(*saved, *sched);
         for (const auto& [saved, sched] : scheduled) {
             std::vector<Group*> groups;
@@ -149,7 +149,7 @@ private:
         inheritance_.owners.lost(group, std::move(counts));
     }
 
-    Group& insert(const SavedGroup& saved) {
+    Group& insert_group(const SavedGroup& saved) {
         Group* group = nullptr;
         for (const SavedEvent& member : saved.members) {
             auto prepared = std::move(arrivals_.at(member.number).prepared);
@@ -171,13 +171,13 @@ private:
     }
 
     /// Null if none of its groups is restored.
-    SchedGroup* insert(const SavedSchedGroup& saved) {
+    SchedGroup* insert_sched_group(const SavedSchedGroup& saved) {
         std::vector<const SavedGroup*> kept;
         std::vector<Group*> groups;
         for (const SavedGroup& group : saved.groups) {
             if (!refusal_of(group).empty() || sink_of(group.members.at(0)) == nullptr) continue;
             kept.push_back(&group);
-            groups.push_back(&insert(group));
+            groups.push_back(&insert_group(group));
         }
         if (groups.empty()) return nullptr;
         SchedGroup& sched = events_.sharing().restore(groups);
@@ -210,8 +210,8 @@ private:
         if (saved_sched.running) shared.note_handover();
     }
 
-    void restore(std::span<const SavedProgrammedEvent> programmed, const Context& context,
-                 Reconciler& reconciler) {
+    void restore_programmed(std::span<const SavedProgrammedEvent> programmed, const Context& context,
+                            Reconciler& reconciler) {
         for (const SavedProgrammedEvent& each : programmed) {
             const Ref<SharedEvent>& shared = kernel_events_.at(each.kernel_event);
             if (!shared) continue;
@@ -228,12 +228,12 @@ private:
     }
 
     // Events that nobody wants any more are among them, and are stopped when the write limit allows.
-    void restore(const SavedScheduler& saved) {
+    void restore_scheduler(const SavedScheduler& saved) {
         ManagedPmu* const pmu = pmus_.at(saved.pmu);
         if (pmu == nullptr || (saved.context.cpu && !pmu->home_after_takeover(*saved.context.cpu))) return;
         Context& context = events_.contexts().of(target_on(*pmu, saved.context));
         Scheduler& scheduler = *context.scheduler_for(*pmu);
-        restore(saved.programmed, context, scheduler.reconciler());
+        restore_programmed(saved.programmed, context, scheduler.reconciler());
         scheduler.replan();
         events_.contexts().release(context);
     }
@@ -241,7 +241,7 @@ private:
     void start(const SavedSchedGroup& saved, SchedGroup& sched) {
         Context& context = sched.groups.front().context;
         if (!saved.programmed.empty() && sched.limited_pmu() == nullptr)
-            restore(saved.programmed, context, context.reconciler_for(sched));
+            restore_programmed(saved.programmed, context, context.reconciler_for(sched));
         if (saved.running && sched.is_all_the_kernels()) context.reconciler_for(sched).resume(sched);
         context.dispatch(sched, sched.limited_pmu());
     }

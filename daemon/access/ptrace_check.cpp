@@ -45,7 +45,30 @@ PtraceCheck::PtraceCheck(std::filesystem::path proc, Peer peer, int socket)
     }
 }
 
+std::optional<PtraceCheck::Saved> PtraceCheck::save(LentDescriptors& lent) const {
+    const auto lend = [&](const std::optional<Namespace>& space) {
+        return space ? std::optional(lent.add(space->fd())) : std::nullopt;
+    };
+    if (blindness_) return std::nullopt;
+    return Saved{peer_.is_trusted(), client_, lend(pid_namespace_), lend(user_namespace_)};
+}
+
+void PtraceCheck::restore(const std::optional<Saved>& saved, int socket, ReceivedDescriptors& received) {
+    if (!saved || saved->trusted != peer_.is_trusted()) {
+        *this = PtraceCheck(proc_, peer_, socket);
+        return;
+    }
+    const auto take = [&](std::optional<SavedDescriptor> space) {
+        return space ? Namespace::adopt(received.take(*space).release()) : std::nullopt;
+    };
+    blindness_.reset();
+    client_ = saved->facts;
+    pid_namespace_ = take(saved->pid_namespace);
+    user_namespace_ = take(saved->user_namespace);
+}
+
 void PtraceCheck::look_at_client(int socket) {
+    if (socket == -1) throw Refusal(EACCES, "The daemon has not looked at its process.");
     if (peer_.pid == 0) {
         throw Refusal(
             EACCES, "Your process is outside the daemon's pid namespace; run the daemon in yours, or above.");
@@ -65,16 +88,16 @@ void PtraceCheck::look_at_client(int socket) {
 
     const auto client = TaskFacts::read(proc_, Pid{peer_.pid});
     if (client) {
-        birth_ = client->birth;
+        client_.birth = client->birth;
         look_at_cgroups(client->folder);
-        pid_level_ = client->pids.size() - 1;
-        if (pid_level_ > 0) pid_namespace_ = client->pid_namespace();
+        client_.pid_level = client->pids.size() - 1;
+        if (client_.pid_level > 0) pid_namespace_ = client->pid_namespace();
         if (!peer_.is_trusted()) user_namespace_ = client->foreign_user_namespace();
     }
     const bool is_the_peer =
         client && (is_old_kernel ? peer_.is_trusted() || std::ranges::count(client->uids, peer_.uid) > 0
                                  : pidfd && !has_exited(pidfd));
-    if (!is_the_peer || (pid_level_ > 0 && !pid_namespace_)) {
+    if (!is_the_peer || (client_.pid_level > 0 && !pid_namespace_)) {
         throw Refusal(EACCES,
                       "The daemon did not find the process that made it; connect again from one that stays, "
                       "and let the daemon see it in /proc.");
@@ -82,8 +105,9 @@ void PtraceCheck::look_at_client(int socket) {
 
     // Since it connected it may have run a set-user-ID program, whose capabilities are not the client's.
     if (!client->has_only(peer_.uid, peer_.groups.front())) return;
-    permitted_capabilities_ = client->permitted_capabilities;
-    traces_own_namespace_ = user_namespace_ && (client->effective_capabilities >> CAP_SYS_PTRACE & 1) != 0;
+    client_.permitted_capabilities = client->permitted_capabilities;
+    client_.traces_own_namespace =
+        user_namespace_ && (client->effective_capabilities >> CAP_SYS_PTRACE & 1) != 0;
 }
 
 // The kernel names a namespace's root only to those within it. But a container mounts its cgroups at that
@@ -92,11 +116,11 @@ void PtraceCheck::look_at_cgroups(const FileDescriptor& folder) {
     struct stat ours{};
     struct stat theirs{};
     if (::stat((proc_ / "self/ns/cgroup").c_str(), &ours) != 0) return;  // The kernel has no such namespaces.
-    knows_cgroup_root_ = ::fstatat(folder.get(), "ns/cgroup", &theirs, 0) == 0;
-    if (!knows_cgroup_root_ || theirs.st_ino == ours.st_ino) return;
+    client_.knows_cgroup_root = ::fstatat(folder.get(), "ns/cgroup", &theirs, 0) == 0;
+    if (!client_.knows_cgroup_root || theirs.st_ino == ours.st_ino) return;
 
     const auto cgroups = host::TaskCgroups::read(folder);
-    knows_cgroup_root_ = cgroups.has_value();
+    client_.knows_cgroup_root = cgroups.has_value();
     if (!cgroups) return;
     std::set<std::string, std::greater<>> roots;  // Each comes before its ancestors.
     for (const host::CgroupMount& mount : cgroups->mounts) roots.insert(mount.root);
@@ -105,14 +129,16 @@ void PtraceCheck::look_at_cgroups(const FileDescriptor& folder) {
         return (cgroups->own + '/').starts_with(root + '/');
     };
     const auto deepest = std::ranges::find_if(roots, holds_client);
-    cgroup_root_ = deepest != roots.end() ? *deepest : roots.size() == 1 ? *roots.begin() : cgroups->own;
-    knows_cgroup_root_ =
+    client_.cgroup_root = deepest != roots.end() ? *deepest
+                          : roots.size() == 1    ? *roots.begin()
+                                                 : cgroups->own;
+    client_.knows_cgroup_root =
         deepest != roots.end() || roots.size() == 1 || (roots.empty() && cgroups->own != "/");
 }
 
 std::optional<std::string> PtraceCheck::cgroup_root() const {
     if (blindness_) throw Refusal(*blindness_);
-    if (knows_cgroup_root_) return cgroup_root_;
+    if (client_.knows_cgroup_root) return client_.cgroup_root;
     throw Refusal(EACCES,
                   "The daemon cannot tell where your cgroup namespace begins. It needs CAP_SYS_PTRACE, and "
                   "you one cgroup mount at that root.");
@@ -145,14 +171,14 @@ Pid PtraceCheck::search(Pid pid) {
 bool PtraceCheck::means(Pid pid, Pid ours) const {
     if (!pid_namespace_) return pid == ours;
     const auto task = TaskFacts::read(proc_, ours);
-    return task && shares_pid_namespace(*task) && Pid{task->pids[pid_level_]} == pid;
+    return task && shares_pid_namespace(*task) && Pid{task->pids[client_.pid_level]} == pid;
 }
 
 /// This is also true of a task in a namespace below the client's.
 bool PtraceCheck::shares_pid_namespace(const TaskFacts& task) const {
-    if (task.pids.size() <= pid_level_) return false;
+    if (task.pids.size() <= client_.pid_level) return false;
     auto space = task.pid_namespace();
-    for (std::size_t level = task.pids.size() - 1; space && level > pid_level_; --level)
+    for (std::size_t level = task.pids.size() - 1; space && level > client_.pid_level; --level)
         space = space->parent();
     return space && space == pid_namespace_;
 }
@@ -162,7 +188,7 @@ bool PtraceCheck::shares_pid_namespace(const TaskFacts& task) const {
 void PtraceCheck::require_access(const TaskFacts& task) const {
     const auto refuse = [&](std::string_view why) {
         throw Refusal(EACCES, "User {} may count only tasks that it could trace, and task {} {}.", peer_.uid,
-                      task.pids[std::min(pid_level_, task.pids.size() - 1)], why);
+                      task.pids[std::min(client_.pid_level, task.pids.size() - 1)], why);
     };
     const bool has_same_ids = task.has_only(peer_.uid, peer_.groups.front());
     if (has_same_ids && is_own_program(task)) return;
@@ -180,7 +206,7 @@ void PtraceCheck::require_access(const TaskFacts& task) const {
     if (!is_capable_in(std::move(space))) {
         if (!has_same_ids) refuse(not_yours);
         if (!shares_namespace) refuse("is in another user namespace; connect from within that one");
-        if ((task.permitted_capabilities & ~permitted_capabilities_) != 0)
+        if ((task.permitted_capabilities & ~client_.permitted_capabilities) != 0)
             refuse("has capabilities that you lack; run as root");
     }
     if (!task.dumpable) refuse("is not dumpable; have it call prctl(PR_SET_DUMPABLE, 1), or run as root");
@@ -195,7 +221,7 @@ bool PtraceCheck::is_capable_in(std::optional<Namespace> space) const {
         made_the_last = space->owner() == peer_.uid;
         space = std::move(parent);
     }
-    return space && (made_the_last || traces_own_namespace_);
+    return space && (made_the_last || client_.traces_own_namespace);
 }
 
 /// A process may always count itself. But one that has ever called exec may have done so since it connected,
@@ -203,7 +229,7 @@ bool PtraceCheck::is_capable_in(std::optional<Namespace> space) const {
 bool PtraceCheck::is_own_program(const TaskFacts& task) const {
     if (task.process != Pid{peer_.pid}) return false;
     const auto process = TaskFacts::read(proc_, task.process);
-    return process && process->birth == birth_ && !process->execed;
+    return process && process->birth == client_.birth && !process->execed;
 }
 
 }  // namespace perfcore::daemon

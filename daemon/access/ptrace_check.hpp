@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/descriptor_table.hpp"
 #include "base/error.hpp"
 #include "daemon/access/peer.hpp"
 #include "daemon/access/task_facts.hpp"
@@ -13,9 +14,30 @@ namespace perfcore::daemon {
 /// whether it may trace that task, and where its cgroup paths begin.
 class PtraceCheck {
 public:
+    /// What was found of the process that connected.
+    struct Facts {
+        std::uint64_t birth = 0;
+        std::size_t pid_level = 0;  ///< Its namespace is this many levels below the daemon's.
+        std::uint64_t permitted_capabilities = 0;
+        bool traces_own_namespace = false;
+        bool knows_cgroup_root = true;
+        std::optional<std::string> cgroup_root;
+    };
+    struct Saved {
+        bool trusted = false;  ///< Less is looked up for a trusted client.
+        Facts facts;
+        std::optional<SavedDescriptor> pid_namespace;
+        std::optional<SavedDescriptor> user_namespace;
+    };
+
     /// Looks at the process behind `socket` at once, since the connection may outlive it. If that fails,
     /// every later question is refused with the cause.
     PtraceCheck(std::filesystem::path proc, Peer peer, int socket);
+
+    /// Nothing if the client was not found.
+    std::optional<Saved> save(LentDescriptors& lent) const;
+    /// For one that was made with no socket: takes what an earlier daemon found, or else looks now.
+    void restore(const std::optional<Saved>& saved, int socket, ReceivedDescriptors& received);
 
     /// The daemon's pid for the task that the client calls `pid`, or nothing if that takes a `search`.
     /// Refuses with ESRCH if there is none.
@@ -43,15 +65,10 @@ private:
     Peer peer_;
     std::optional<Refusal> blindness_;
 
-    std::uint64_t birth_ = 0;
-    std::size_t pid_level_ = 0;  // The client's namespace is this many levels below the daemon's.
+    Facts client_;
     std::optional<Namespace> pid_namespace_;
     std::optional<Namespace> user_namespace_;  // It is empty if it is the daemon's own.
-    std::uint64_t permitted_capabilities_ = 0;
-    bool traces_own_namespace_ = false;
     Pid last_found_{};
-    bool knows_cgroup_root_ = true;
-    std::optional<std::string> cgroup_root_;
 };
 
 }  // namespace perfcore::daemon

@@ -18,6 +18,9 @@ public:
     /// Returns nothing, with errno set, if the task has gone or the daemon may not trace it.
     static std::optional<Namespace> of(const FileDescriptor& task_folder, const char* kind);
 
+    /// Takes the descriptor. Returns nothing if it is -1.
+    static std::optional<Namespace> adopt(int fd);
+
     /// Returns nothing for the daemon's own namespace, whose parent is hidden.
     std::optional<Namespace> parent() const;
     /// The user who made a user namespace.
@@ -27,8 +30,6 @@ public:
     bool operator==(const Namespace& other) const { return inode_ == other.inode_; }
 
 private:
-    static std::optional<Namespace> adopt(int fd);
-
     FileDescriptor fd_;
     std::uint64_t inode_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "daemon/emulation/emulated_buses.hpp"
 
+#include "backends/bus/interposed.hpp"
+
 namespace perfcore::daemon {
 namespace {
 
@@ -10,22 +12,17 @@ std::shared_ptr<Registers> reach(const emulator::Model& model, Registers* regist
 }
 
 /// A model's registers from an offset on.
-class Shifted final : public bus::Mmio {
-public:
-    Shifted(std::shared_ptr<bus::Mmio> whole, std::uint32_t by) : whole_(std::move(whole)), by_(by) {}
-
-    std::uint32_t read(bus::Reg32 reg) override { return whole_->read(bus::Reg32{reg.offset + by_}); }
-    std::uint64_t read(bus::Reg64 reg) override { return whole_->read(bus::Reg64{reg.offset + by_}); }
-    void write(bus::Reg32 reg, std::uint32_t value) override {
-        whole_->write(bus::Reg32{reg.offset + by_}, value);
+struct Shifted {
+    template <typename Reg>
+    auto read(bus::Mmio& whole, Reg reg) const {
+        return whole.read(Reg{reg.offset + by});
     }
-    void write(bus::Reg64 reg, std::uint64_t value) override {
-        whole_->write(bus::Reg64{reg.offset + by_}, value);
+    template <typename Reg>
+    void write(bus::Mmio& whole, Reg reg, auto value) const {
+        whole.write(Reg{reg.offset + by}, value);
     }
 
-private:
-    std::shared_ptr<bus::Mmio> whole_;
-    std::uint32_t by_;
+    std::uint32_t by = 0;
 };
 
 }  // namespace
@@ -58,7 +55,7 @@ std::shared_ptr<bus::Mmio> EmulatedBuses::open_mmio(const Setting& bus, const Wi
     emulator::Model& model = claim(bus);
     auto registers = reach(model, model.mmio(window.cpu), bus);
     if (const std::uint32_t offset = bus.integer_or("offset", 0U))
-        registers = std::make_shared<Shifted>(registers, offset);
+        registers = bus::interpose(registers, Shifted{offset});
     if (!window.cpu) mapped_.push_back({.model = &model, .registers = registers, .bytes = window.bytes});
     return registers;
 }

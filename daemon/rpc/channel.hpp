@@ -76,8 +76,8 @@ public:
     Saved save(const EventNumbers& numbers, LentDescriptors& lent) const;
     /// `resume` must follow, once the core has given `heirs` their events.
     void restore(const Saved& saved, Heirs& heirs, ReceivedDescriptors& received);
-    void resume(const Saved& saved, ReceivedDescriptors& received) {
-        session_.resume(saved.session, received);
+    void resume(const Saved& saved, int socket, ReceivedDescriptors& received) {
+        session_.resume(saved.session, socket, received);
     }
     /// Tells the readers of its pages that they are no longer kept.
     void end_pages() { session_.unsubscribe_all(); }

@@ -255,7 +255,8 @@ Json act_and_record(Session& session, const Params& params) {
     const EmulatorMethod& method = methods_of_emulator().at(params.method());
     const Time time = service.clock().now();
     Json result = method.act(service, params);
-    if (method.changes_machine && !params.has("ns"))  // A stall only lets time pass.
+    const bool is_stall = method.act == provoke_fault && params.has("ns");
+    if (method.changes_machine && !is_stall)
         service.emulation().add({time, params.method(), params.object().dump()});
     return result;
 }
@@ -272,12 +273,18 @@ const Methods& emulator_methods() {
     return methods;
 }
 
-void repeat_on_emulator(Service& service, const EmulationRecord::Request& request) try {
+void repeat_on_emulator(Service& service, const EmulationRecord::Request& request) {
     const EmulatorMethod& method = methods_of_emulator().at(request.method);
-    const Json params = Json::parse(request.params);
-    method.act(service, Params(request.method, params, method.parameters));
-} catch (const Refusal& refusal) {
-    spdlog::debug("This emulated machine refused an earlier {}: {}", request.method, refusal.what());
+    Json params = Json::parse(request.params);
+    // A task must be born even if its CPU has gone, or all later ones would be taken for others.
+    if (request.method == "emulator.run_task" &&
+        !machine_of(service).is_online(Cpu{params["cpu"].get<int>()}))
+        params["cpu"] = -1;
+    try {
+        method.act(service, Params(request.method, params, method.parameters));
+    } catch (const Refusal& refusal) {
+        spdlog::debug("This emulated machine refused an earlier {}: {}", request.method, refusal.what());
+    }
 }
 
 }  // namespace perfcore::daemon

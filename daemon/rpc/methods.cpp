@@ -83,6 +83,12 @@ Steps<std::string> open_event(Session& session, Opening opening) {
 }
 
 Steps<std::string> open_direct(Session& session, Opening opening, DirectAttr direct) {
+    if (session.service().hardware().emulated() != nullptr) {
+        throw Refusal(
+            EOPNOTSUPP,
+            "This daemon's machine is emulated, so the kernel has no descriptor for its events; count "
+            "through the daemon, or use one of the real machine.");
+    }
     FileDescriptor leader;
     if (opening.leader) leader = session.passed_leader().take(static_cast<std::uint64_t>(*opening.leader));
     direct.leader_fd = leader.get();

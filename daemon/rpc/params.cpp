@@ -88,12 +88,7 @@ std::uint64_t Params::count(const char* name) const {
 }
 
 std::uint64_t Params::word(const char* name, unsigned bits) const {
-    std::optional<std::uint64_t> word;
-    if (!at(name).is_string()) {
-        word = count(name);
-    } else if (const std::string_view hex = text(name); hex.starts_with("0x")) {
-        word = number_in<std::uint64_t>(hex.substr(2), 16);
-    }
+    const auto word = at(name).is_string() ? hexadecimal_in(text(name)) : count(name);
     if (!word || *word > low_bits(bits))
         reject(name, fmt::format("a number of at most {} bits, like 168 or \"0xa8\"", bits));
     return *word;

@@ -2,33 +2,25 @@
 
 #include <algorithm>
 
+#include "backends/bus/interposed.hpp"
 #include "core/driver/control.hpp"
 
 namespace perfcore::daemon {
 namespace {
 
-template <typename Bus>
-class Traced : public Bus {
+class Traced {
 public:
-    Traced(std::shared_ptr<Bus> registers, std::shared_ptr<RegisterTrace> trace, const Setting& bus,
-           std::optional<Cpu> cpu)
-        : registers_(std::move(registers)), trace_(std::move(trace)), window_(trace_->add_window(bus, cpu)) {}
+    Traced(std::shared_ptr<RegisterTrace> trace, const Setting& bus, std::optional<Cpu> cpu)
+        : trace_(std::move(trace)), window_(trace_->add_window(bus, cpu)) {}
 
-    InterruptLine* interrupt() override { return registers_->interrupt(); }
-
-protected:
-    template <typename Reg>
-    auto traced_read(Reg reg) {
-        decltype(registers_->read(reg)) value = 0;
-        trace(reg, value, false, [&] { value = registers_->read(reg); });
+    auto read(auto& bus, auto reg) {
+        decltype(bus.read(reg)) value = 0;
+        trace(reg, value, false, [&] { value = bus.read(reg); });
         return value;
     }
-    template <typename Reg, typename Value>
-    void traced_write(Reg reg, Value value) {
-        trace(reg, value, true, [&] { registers_->write(reg, value); });
+    void write(auto& bus, auto reg, auto value) {
+        trace(reg, value, true, [&] { bus.write(reg, value); });
     }
-
-    std::shared_ptr<Bus> registers_;
 
 private:
     void trace(auto reg, const auto& value, bool is_write, const auto& access) {
@@ -51,24 +43,6 @@ private:
 
     std::shared_ptr<RegisterTrace> trace_;
     std::uint16_t window_;
-};
-
-struct TracedMmio final : Traced<bus::Mmio> {
-    using Traced::Traced;
-
-    std::uint32_t read(bus::Reg32 reg) override { return traced_read(reg); }
-    std::uint64_t read(bus::Reg64 reg) override { return traced_read(reg); }
-    void write(bus::Reg32 reg, std::uint32_t value) override { traced_write(reg, value); }
-    void write(bus::Reg64 reg, std::uint64_t value) override { traced_write(reg, value); }
-};
-
-template <typename Number>
-struct TracedNumbered final : Traced<bus::Numbered<Number>> {
-    using Traced<bus::Numbered<Number>>::Traced;
-
-    std::uint64_t read(Number reg) override { return this->traced_read(reg); }
-    void write(Number reg, std::uint64_t value) override { this->traced_write(reg, value); }
-    bool reaches(Number reg) const override { return this->registers_->reaches(reg); }
 };
 
 }  // namespace
@@ -111,20 +85,23 @@ std::vector<RegisterTrace::Access> RegisterTrace::accesses() const {
 }
 
 std::shared_ptr<bus::Mmio> TracedBuses::open_mmio(const Setting& bus, const Window& window) {
-    return std::make_shared<TracedMmio>(buses_.open_mmio(bus, window), trace_, bus, window.cpu);
+    auto registers = buses_.open_mmio(bus, window);
+    return bus::interpose(std::move(registers), Traced(trace_, bus, window.cpu));
 }
 
 std::shared_ptr<bus::Msrs> TracedBuses::open_msrs(const Setting& bus, Cpu cpu) {
-    return std::make_shared<TracedNumbered<bus::Msr>>(buses_.open_msrs(bus, cpu), trace_, bus, cpu);
+    auto registers = buses_.open_msrs(bus, cpu);
+    return bus::interpose(std::move(registers), Traced(trace_, bus, cpu));
 }
 
 std::shared_ptr<bus::Msrs> TracedBuses::open_some_msrs(const Setting& bus, const Window& window) {
-    return std::make_shared<TracedNumbered<bus::Msr>>(buses_.open_some_msrs(bus, window), trace_, bus,
-                                                      window.cpu);
+    auto registers = buses_.open_some_msrs(bus, window);
+    return bus::interpose(std::move(registers), Traced(trace_, bus, window.cpu));
 }
 
 std::shared_ptr<bus::Sprs> TracedBuses::open_sprs(const Setting& bus, Cpu cpu) {
-    return std::make_shared<TracedNumbered<bus::Spr>>(buses_.open_sprs(bus, cpu), trace_, bus, cpu);
+    auto registers = buses_.open_sprs(bus, cpu);
+    return bus::interpose(std::move(registers), Traced(trace_, bus, cpu));
 }
 
 }  // namespace perfcore::daemon

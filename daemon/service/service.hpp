@@ -80,9 +80,13 @@ public:
     /// `reload` calls these once the new grants are in force, and before the new policies are.
     std::list<std::function<void()>> on_reload;
 
-    /// The daemon sets this if it can be taken over. It returns the answer to `takeover`, as JSON, and the
-    /// socket on which the successor goes on. It may refuse.
-    std::function<std::pair<std::string, FileDescriptor>()> greet_successor;
+    /// The answer to `takeover`, and the socket on which the successor goes on.
+    struct Greeting {
+        std::string json;
+        FileDescriptor socket;
+    };
+    /// The daemon sets this if it can be taken over. It may refuse.
+    std::function<Greeting()> greet_successor;
     /// Fills `numbers`, by which sessions must name their events. It may refuse.
     Saved save(EventNumbers& numbers, LentDescriptors& lent);
     /// Restores the core, whose events go to `owners`. An emulated machine must have been brought up to date.

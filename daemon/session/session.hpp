@@ -18,6 +18,7 @@ public:
         HandleTable::Saved table;
         std::int64_t last_subscription = 0;
         std::optional<SavedDescriptor> passed_leader;
+        std::optional<PtraceCheck::Saved> process;
         std::vector<Notifier::Saved> subscriptions;
     };
 
@@ -78,7 +79,7 @@ public:
 
     Saved save(const EventNumbers& numbers, LentDescriptors& lent) const;
     /// Once its handles and their events have been restored: does the rest, and judges its rights afresh.
-    void resume(const Saved& saved, ReceivedDescriptors& received);
+    void resume(const Saved& saved, int socket, ReceivedDescriptors& received);
 
 private:
     void charge(OpenEvent& open, const ManagedPmu& pmu, const Target& target);

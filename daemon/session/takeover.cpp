@@ -56,6 +56,7 @@ void Heirs::lost(const SavedGroup& group, std::vector<Count> counts) {
 // A page is sealed against any writer but the one that made it, so it cannot go on.
 Session::Saved Session::save(const EventNumbers& numbers, LentDescriptors& lent) const {
     Saved saved{handles_.save(numbers), last_subscription_, passed_leader_.save(lent)};
+    if (ptrace_check_) saved.process = ptrace_check_->save(lent);
     for (const auto& [number, subscription] : subscriptions_) {
         if (const auto* const notifier = dynamic_cast<const Notifier*>(subscription.get()))
             saved.subscriptions.push_back(notifier->save());
@@ -63,7 +64,8 @@ Session::Saved Session::save(const EventNumbers& numbers, LentDescriptors& lent)
     return saved;
 }
 
-void Session::resume(const Saved& saved, ReceivedDescriptors& received) {
+void Session::resume(const Saved& saved, int socket, ReceivedDescriptors& received) {
+    if (ptrace_check_) ptrace_check_->restore(saved.process, socket, received);
     as_events_.set(handles_.all().size());
     for (auto& [handle, open] : handles_.all()) {
         if (open.event != nullptr) charge(open, open.event->pmu, open.event->attr.target);

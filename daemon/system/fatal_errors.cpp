@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <thread>
 
 #include <pthread.h>
 #include <unistd.h>
@@ -57,5 +58,13 @@ OnFatalError::OnFatalError(std::function<void()> last_resort) : last_resort_(std
 OnFatalError::~OnFatalError() { armed_last_resort = nullptr; }
 
 void OnFatalError::still_working() { ::alarm(5); }
+
+void stop_devices_at_once(Core& core, const std::set<const PmuInstance*>* only) {
+    core.abandon_events(only);
+    while (!core.stop_leftovers(only)) {
+        OnFatalError::still_working();
+        std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    }
+}
 
 }  // namespace perfcore::daemon

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <set>
+
+#include "core/core.hpp"
 
 namespace perfcore::daemon {
 
@@ -24,5 +27,9 @@ public:
 private:
     std::function<void()> last_resort_;
 };
+
+/// Stops what these devices count, or with null what any does, within the write limit and with no event loop.
+/// The process must end afterwards.
+void stop_devices_at_once(Core& core, const std::set<const PmuInstance*>* only = nullptr);
 
 }  // namespace perfcore::daemon

@@ -99,4 +99,9 @@ Unpacked unpack_bundle(FileDescriptor bundle) {
     }
 }
 
+// With no room for them, the kernel drops a packet's descriptors, and so any next socket with its queue.
+void empty_bundle(const FileDescriptor& bundle) {
+    for (Packet packet; ::recv(bundle.get(), &packet, sizeof packet, MSG_DONTWAIT) > 0;) continue;
+}
+
 }  // namespace perfcore::daemon

@@ -20,6 +20,8 @@ struct Unpacked {
 /// Both refuse if a limit of this process is in the way.
 FileDescriptor pack_bundle(std::string_view text, std::span<const int> descriptors);
 Unpacked unpack_bundle(FileDescriptor bundle);
+/// Closes the descriptors that nobody has unpacked yet, whoever else has the bundle.
+void empty_bundle(const FileDescriptor& bundle);
 
 /// Two connected sockets that keep messages apart.
 std::array<FileDescriptor, 2> make_packet_pair();

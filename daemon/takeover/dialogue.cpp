@@ -1,6 +1,7 @@
 #include "daemon/takeover/dialogue.hpp"
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 
 #include <nlohmann/json.hpp>
@@ -27,7 +28,7 @@ void say(const FileDescriptor& socket, std::string_view text, std::span<const in
         throw Refusal(errno, "The other daemon has gone.");
 }
 
-Word hear(const FileDescriptor& socket, std::chrono::milliseconds patience) {
+void await_word(const FileDescriptor& socket, std::chrono::milliseconds patience) {
     pollfd request{.fd = socket.get(), .events = POLLIN};
     int ready = 0;
     do {
@@ -35,7 +36,10 @@ Word hear(const FileDescriptor& socket, std::chrono::milliseconds patience) {
     } while (ready < 0 && errno == EINTR);
     if (ready <= 0)
         throw Refusal(ETIMEDOUT, "The other daemon was silent for {}.", format_duration(patience));
+}
 
+Word hear(const FileDescriptor& socket, std::chrono::milliseconds patience) {
+    await_word(socket, patience);
     Word word{std::string(4096, '\0')};
     iovec room{word.text.data(), word.text.size()};
     const ssize_t size =
@@ -69,7 +73,17 @@ FileDescriptor connect_to_daemon(const std::filesystem::path& path) {
 
 Handover Handover::unpack(FileDescriptor bundle) {
     auto [text, descriptors] = unpack_bundle(std::move(bundle));
-    return {state_in(std::move(text)), std::move(descriptors)};
+    State state = state_in(std::move(text));
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    if (constexpr std::size_t spare = 16; state.open_descriptors + spare > limit.rlim_cur) {
+        throw Refusal(
+            EMFILE,
+            "The earlier daemon's clients need {} descriptors, and this one may have {}; raise its limit "
+            "(ulimit -n, or LimitNOFILE= in its unit).",
+            state.open_descriptors + spare, limit.rlim_cur);
+    }
+    return {std::move(state), std::move(descriptors)};
 }
 
 std::optional<Predecessor> Predecessor::call(const std::filesystem::path& socket) {
@@ -99,28 +113,41 @@ std::optional<Predecessor> Predecessor::call(const std::filesystem::path& socket
     return predecessor;
 }
 
-Handover Predecessor::take_over() const {
+Handover Predecessor::ask_for_state() const {
     say(socket_, "send");
-    Handover handover = Handover::unpack(expect(socket_, "state", successors_patience));
-    say(socket_, "ready");
-    expect(socket_, "yours", successors_patience);
-    return handover;
+    return Handover::unpack(expect(socket_, "state", successors_patience));
 }
 
-Successor::Successor(FileDescriptor socket, Poller& poller, std::function<void()> on_word)
-    : socket_(std::move(socket)), watch_(poller.watch(socket_.get(), std::move(on_word))) {}
+void Predecessor::take_over() const {
+    say(socket_, "ready");
+    expect(socket_, "yours", successors_patience);
+    await_word(socket_, successors_patience);  // That is the end of the stream.
+}
+
+Successor::Successor(FileDescriptor socket, Poller& poller)
+    : socket_(std::move(socket)), watch_(poller.watch(socket_.get(), [this] { has_spoken_ = true; })) {}
 
 void Successor::hand_over(const std::function<FileDescriptor()>& pack,
-                          const std::function<void()>& let_go) const try {
-    expect(socket_, "send", {});
-    say(socket_, "state", std::array{pack().get()});
-    expect(socket_, "ready", predecessors_patience);
-    let_go();
-    say(socket_, "yours");
-} catch (const Refusal& refusal) {
-    const std::string_view why = refusal.what();
-    send_with_descriptors(socket_.get(), why.data(), why.size(), {}, MSG_DONTWAIT);
-    throw;
+                          const std::function<void()>& let_go) const {
+    FileDescriptor bundle;
+    try {
+        expect(socket_, "send", {});
+        bundle = pack();
+        say(socket_, "state", std::array{bundle.get()});
+        expect(socket_, "ready", predecessors_patience);
+        let_go();
+        say(socket_, "yours");
+    } catch (const Refusal& refusal) {
+        if (bundle) empty_bundle(bundle);
+        const std::string_view why = refusal.what();
+        send_with_descriptors(socket_.get(), why.data(), why.size(), {}, MSG_DONTWAIT);
+        throw;
+    }
+}
+
+FileDescriptor Successor::release() {
+    watch_.reset();
+    return std::move(socket_);
 }
 
 }  // namespace perfcore::daemon

@@ -87,8 +87,12 @@ PERFCORE_MESSAGE(daemon::HandleTable::SavedHandle, PERFCORE_ALWAYS(handle) PERFC
 PERFCORE_MESSAGE(daemon::HandleTable::Saved, PERFCORE_ALWAYS(last_handle, handles))
 PERFCORE_MESSAGE(daemon::Notifier::SavedPlace, PERFCORE_ALWAYS(handle, previous))
 PERFCORE_MESSAGE(daemon::Notifier::Saved, PERFCORE_ALWAYS(number, interval, start, due, beat_last_sent, places))
+PERFCORE_MESSAGE(daemon::PtraceCheck::Facts,
+    PERFCORE_ALWAYS(birth, knows_cgroup_root)
+    PERFCORE_SPARSE(pid_level, permitted_capabilities, traces_own_namespace, cgroup_root))
+PERFCORE_MESSAGE(daemon::PtraceCheck::Saved, PERFCORE_ALWAYS(trusted, facts) PERFCORE_SPARSE(pid_namespace, user_namespace))
 PERFCORE_MESSAGE(daemon::Session::Saved,
-    PERFCORE_ALWAYS(table) PERFCORE_SPARSE(last_subscription, passed_leader, subscriptions))
+    PERFCORE_ALWAYS(table) PERFCORE_SPARSE(last_subscription, passed_leader, process, subscriptions))
 PERFCORE_MESSAGE(daemon::OutputQueue::SavedParcel, PERFCORE_ALWAYS(file, subscription, error, bytes_before, bytes))
 PERFCORE_MESSAGE(daemon::OutputQueue::Saved,
     PERFCORE_SPARSE(unsent_hex, answer_bytes, in_batch, line_begun, held, parcel))
@@ -96,7 +100,9 @@ PERFCORE_MESSAGE(daemon::Channel::Saved, PERFCORE_ALWAYS(output, session) PERFCO
 PERFCORE_MESSAGE(daemon::SavedConnection, PERFCORE_ALWAYS(socket, channel))
 
 PERFCORE_MESSAGE(daemon::Origin, PERFCORE_ALWAYS(version, emulated, manual_clock, namespaces, started))
-PERFCORE_MESSAGE(daemon::State, PERFCORE_ALWAYS(origin, saved_at, listener, socket_lock, service, connections))
+PERFCORE_MESSAGE(daemon::State,
+    PERFCORE_ALWAYS(origin, saved_at, listener, socket_lock, service, connections)
+    PERFCORE_SPARSE(failed_successors, open_descriptors))
 // clang-format on
 
 }  // namespace perfcore::proto

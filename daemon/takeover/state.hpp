@@ -39,6 +39,8 @@ struct State {
     Time saved_at;
     std::optional<SavedDescriptor> listener;
     std::optional<SavedDescriptor> socket_lock;
+    std::vector<SavedDescriptor> failed_successors;
+    std::size_t open_descriptors = 0;  ///< all of the daemon's, which a successor needs room for
     Service::Saved service;
     std::vector<SavedConnection> connections;
 };

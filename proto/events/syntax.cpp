@@ -53,8 +53,7 @@ void check_length(std::string_view event) {
 }
 
 std::uint64_t parse_number(std::string_view term, std::string_view text) {
-    const bool hex = text.starts_with("0x");
-    if (const auto number = number_in<std::uint64_t>(text.substr(hex ? 2 : 0), hex ? 16 : 10)) return *number;
+    if (const auto number = integer_in(text)) return *number;
     throw Refusal(EINVAL, "The value {} of {} is not an unsigned 64-bit number; write it like 421 or 0x1a5.",
                   quote(text), quote(term));
 }

@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import tomllib
 import unittest
 from pathlib import Path
@@ -151,6 +152,32 @@ class Released(unittest.TestCase):
             self.assertAlmostEqual(float(found[1]) / 1e6, float(found[2]), delta=0.01)
             with self.assertRaisesRegex(AssertionError, "returncode=1.*Did you mean"):
                 run(*client, "uncore_dmc/data_transfer/", "0")
+
+    def test_the_example_clients_through_takeovers(self) -> None:
+        event = "uncore_dmc_0/data_transfers/"
+        os.environ["PERFCORE_SOCKET"] = path = str(self.scratch / "socket")
+
+        def take_over() -> "subprocess.Popen[str]":
+            command = [str(BIN / "perfcored"), "--emulate", "thunderx2", "--socket", path, "--takeover"]
+            daemon = self.enterContext(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+            self.addCleanup(daemon.terminate)
+            self.assertTrue(any("Serving" in line for line in daemon.stderr))
+            return daemon
+
+        daemon = take_over()
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(path)
+            self.call(connection.makefile("rw"), "emulator.set_rate", {"event": event, "per_second": 1e6})
+        for client in [BIN / "released-count"], [sys.executable, OLD / "count.py"]:
+            with subprocess.Popen([*client, event, "1"], stdout=subprocess.PIPE, text=True) as counting:
+                while counting.poll() is None:
+                    old, daemon = daemon, take_over()
+                    self.assertEqual(old.wait(), 0)
+                    time.sleep(0.1)
+                said = counting.stdout.read()
+            found = re.match(rf"{event} on CPU 0: (\S+) events in (\S+) s", said)
+            assert found, said
+            self.assertAlmostEqual(float(found[1]) / 1e6, float(found[2]), delta=0.01)
 
 
 if __name__ == "__main__":

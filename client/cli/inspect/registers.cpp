@@ -47,7 +47,8 @@ void print_trace(const nlohmann::json& trace) {
 
 RegistersOptions parse_registers(const Arguments& arguments) {
     CLI::App app(
-        "Shows a device's registers, and its driver's latest accesses in order. It is for root alone.",
+        "Shows a device's registers, and its driver's latest accesses in order. On a real machine it takes "
+        "root.",
         "perfcore registers");
     app.footer("perfcore registers [OPTIONS] PMU");
     RegistersOptions options;

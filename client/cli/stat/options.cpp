@@ -113,7 +113,7 @@ void add_event_options(CLI::App& app, StatOptions& options, Texts& texts) {
     app.add_flag("-g,--group", options.one_group, "Make all events one group");
     app.add_flag("!--metric-no-group", options.group_metrics, "Do not group a metric's events");
     app.add_flag("!--metric-no-merge", options.merge_metrics, "Do not let metrics share events");
-    app.add_flag("--hybrid-merge")->description("This asks for what is done anyway");
+    app.add_flag("--hybrid-merge")->description("Accepted as in perf; hybrid CPUs' counts are always merged");
     auto* const user = app.add_flag("--all-user", options.only_user, "Count in user mode only");
     app.add_flag("--all-kernel", options.only_kernel, "Count in kernel mode only")->excludes(user);
 }

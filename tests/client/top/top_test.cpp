@@ -78,14 +78,14 @@ std::string top_on(const TestDaemon& daemon, const std::string& options = "") {
 
 TEST_CASE("top carries on through takeovers") {
     Connected rig({"generic"});
-    const Tmux tmux(top_on(rig, "-C 0 -e cycles"));
+    const Tmux tmux(top_on(rig, "-e cycles"));
     tmux.await({R"(cycles +\.\.\.)"});
-    rig.set_rate("cycles", 7e6);
+    rig.set_rate("cycles", 7e6);  // on each of two CPUs
     for (int i = 0; i < 100; ++i) {
         rig.take_over();
         rig.advance(10ms);
     }
-    tmux.await({R"(cycles +7\.00M/s +100%)"});
+    tmux.await({R"(cycles +14\.0M/s +100%)"});
     tmux.press("q");
     tmux.await({"status 0"});
 }

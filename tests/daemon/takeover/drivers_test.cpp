@@ -72,6 +72,17 @@ TEST_CASE_METHOD(CpuRig, "An emulated machine keeps its tasks, cgroups, offline 
     CHECK(totals(offline) == Totals{3 * ms, 2 * ms, 2 * ms});
 }
 
+TEST_CASE("A task is still counted after another's CPU has gone from the emulated machine") {
+    CpuRig rig;
+    rig.run(1, 1);
+    rig.run(2, 0);
+    const Handle event = rig.open("instructions", {{"pid", 2}});
+    rig.advance(1ms);
+    rig.take_over("[emulator]\nsockets = ['0']\n");
+    rig.advance(1ms);
+    CHECK(rig.totals(event) == Totals::unbroken(2 * ms));
+}
+
 TEST_CASE("No window of the write limit is exceeded, and the budget is neither refilled nor spent") {
     const std::string budget = GENERATE("", "budget = 'one'\n");
     Connected rig(

@@ -4,7 +4,7 @@
 
 #include <sys/resource.h>
 
-#include "tests/daemon/takeover/played_predecessor.hpp"
+#include "tests/daemon/takeover/played_daemons.hpp"
 #include "tests/support/cpu_rig.hpp"
 #include "tests/support/needs.hpp"
 
@@ -37,16 +37,12 @@ TEST_CASE_METHOD(CpuRig, "The old daemon serves on if its successor vanishes at 
     call("subscribe", {{"handles", {event}}, {"interval", 2 * ms}});
     advance(1ms);
     {
-        Wire successor = connect();
-        successor.send(request_line("takeover"));
-        FileDescriptor dialogue;
-        FileDescriptor bundle;
-        hear_word(successor.fd(), &dialogue);
-        if (words > 0) say_word(dialogue.get(), "send");
-        if (words > 1) CHECK(hear_word(dialogue.get(), &bundle) == "state");
+        const PlayedSuccessor successor(*this);
+        if (words == 1) say_word(successor.dialogue.get(), "send");
+        if (words > 1) successor.ask_for_state();
         if (words > 2) {
-            ::shutdown(dialogue.get(), SHUT_RD);  // It is as good as dead when the answer comes.
-            say_word(dialogue.get(), "ready");
+            ::shutdown(successor.dialogue.get(), SHUT_RD);  // It is as good as dead when the answer comes.
+            say_word(successor.dialogue.get(), "ready");
         }
     }
     wait_until([&] { return log().find("serves on") != std::string::npos; }, "the takeover to fail");

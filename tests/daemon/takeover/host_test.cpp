@@ -8,8 +8,9 @@
 
 #include "base/descriptor_passing.hpp"
 #include "base/process.hpp"
+#include "base/text_file.hpp"
 #include "daemon/takeover/dialogue.hpp"
-#include "tests/daemon/takeover/played_predecessor.hpp"
+#include "tests/daemon/takeover/played_daemons.hpp"
 #include "tests/support/perf_runs.hpp"
 #include "tests/support/real_cgroups.hpp"
 #include "tests/support/real_tasks.hpp"
@@ -185,7 +186,9 @@ TEST_CASE("A set-user-ID program that starts during the pause is noticed") {
     const Handle event = rig.open("task-clock", {{"pid", task.pid()}});
 
     // The test takes the clients over itself, and passes them on after the exec.
-    const daemon::Handover handover = daemon::Predecessor::call(rig.socket()).value().take_over();
+    const daemon::Predecessor old = daemon::Predecessor::call(rig.socket()).value();
+    const daemon::Handover handover = old.ask_for_state();
+    old.take_over();
     CHECK(rig.stop(0) == 0);
     task.step();
     PlayedPredecessor played(daemon::text_of(handover.state));
@@ -193,6 +196,81 @@ TEST_CASE("A set-user-ID program that starts during the pause is noticed") {
     played.hand_over();
     wait_until([&] { return rig.read(event)["state"] == "error"; }, "the event to be dropped");
     CHECK(rig.read(event)["flags"] == Json{"gap"});
+}
+
+TEST_CASE("The old daemon has closed its copies by the time that the new one may serve") {
+    Connected rig({.machine = "generic"});
+    rig.call("hello");
+    const daemon::Predecessor old = daemon::Predecessor::call(rig.socket()).value();
+    std::optional handover = old.ask_for_state();
+    old.take_over();
+    handover.reset();
+    char byte = 0;
+    CHECK(::recv(rig.fd(), &byte, 1, MSG_DONTWAIT) == 0);
+    CHECK(rig.stop(0) == 0);
+}
+
+TEST_CASE("While a failed successor holds the descriptors, a close gives the right count or an error") {
+    NEEDS_ROOT()
+    Connected rig({});
+    NEEDS_KERNEL(rig)
+    Puppet task({[] {}, make_rare_call, make_rare_call});
+    const Handle leader = rig.open(rare_call, {{"pid", task.pid()}});
+    const Handle member = rig.open("cs", {{"pid", task.pid()}, {"leader", leader}});
+    const Handle closed = rig.open("cs", {{"pid", task.pid()}, {"inherit", true}});
+    const Handle orphan = rig.open(rare_call, {{"pid", task.pid()}, {"leader", closed}});
+
+    auto hanging = std::make_optional<PlayedSuccessor>(rig);
+    std::optional copies = daemon::unpack_bundle(hanging->ask_for_state());
+    say_word(hanging->dialogue.get(), "nonsense");
+    if (GENERATE(false, true)) rig.take_over();
+    rig.close(member);
+    rig.close(closed);
+    task.step();
+    check_exact(rig.read(leader), 1);
+    CHECK_THAT(rig.read(orphan).dump(), has_text("\"error\"") && has_text("failed to take over"));
+
+    copies.reset();
+    hanging.reset();
+    wait_until(
+        [&] {
+            rig.call("enable", {{"handle", orphan}});
+            return rig.read(orphan)["state"] == "active";
+        },
+        "the successor's end to be seen");
+    task.step();
+    CHECK(rig.value(orphan) == 1);
+}
+
+TEST_CASE("A successor with no room for the tasks' descriptors leaves the old daemon serving") {
+    Connected rig({});
+    NEEDS_KERNEL(rig)
+    std::deque<Puppet> tasks;
+    Handles events;
+    for (int i = 0; i < 30; ++i)
+        events.push_back(
+            rig.open("faults:u", {{"pid", tasks.emplace_back(std::vector<Puppet::Step>{[] {}}).pid()}}));
+    const std::size_t open = list_folder(fmt::format("/proc/{}/fd", rig.pid())).size();
+    const Finished failed = run(Words{"prlimit", fmt::format("--nofile={}", open - 5)} + rig.successor());
+    CHECK_THAT(failed.err, has_text("ulimit -n"));
+    for (const Json& count : rig.read(events)) CHECK(count["state"] == "active");
+}
+
+TEST_CASE("A connection that has outlived its process can still count its user's tasks, and no others") {
+    NEEDS_ROOT()
+    TestDaemon daemon({.config = own_tasks});
+    NEEDS_KERNEL(daemon)
+    Plug plug(daemon);
+    Puppet connector({[&] {
+        become(alice);
+        plug.connect();
+    }});
+    Wire wire = plug.wire();
+    wire.call("hello");
+    connector.kill();
+    daemon.take_over();
+    CHECK(try_task(wire, Puppet(alice).pid()) == "ok");
+    CHECK_THAT(try_task(wire, Puppet(bob).pid()), has_text("EACCES") && has_text("could trace"));
 }
 
 TEST_CASE("A user's direct descriptors still count against its quota") {

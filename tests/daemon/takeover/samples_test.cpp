@@ -2,7 +2,7 @@
 
 #include "base/process.hpp"
 #include "daemon/takeover/state.hpp"
-#include "tests/daemon/takeover/played_predecessor.hpp"
+#include "tests/daemon/takeover/played_daemons.hpp"
 #include "tests/support/cpu_rig.hpp"
 
 namespace perfcore::testing {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Plays a daemon of the first release that could hand over to a real successor. It spells out the dialogue
-// and the bundle itself, so that the product cannot change either unnoticed.
+// These play one side of a takeover to a real daemon. They spell out the dialogue and the bundle of version 1
+// themselves, so that the product cannot change either unnoticed.
 
 #include <sys/mman.h>
 #include <sys/un.h>
@@ -26,6 +26,23 @@ inline std::string hear_word(int socket, FileDescriptor* passed = nullptr) {
     const ssize_t size = receive_with_descriptors(socket, {&room, 1}, {passed, passed != nullptr ? 1U : 0U});
     return word.substr(0, static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
 }
+
+struct PlayedSuccessor {
+    explicit PlayedSuccessor(const TestDaemon& running) {
+        Wire wire = running.connect();
+        wire.send(request_line("takeover"));
+        hear_word(wire.fd(), &dialogue);
+    }
+
+    FileDescriptor ask_for_state() const {
+        FileDescriptor bundle;
+        say_word(dialogue.get(), "send");
+        REQUIRE(hear_word(dialogue.get(), &bundle) == "state");
+        return bundle;
+    }
+
+    FileDescriptor dialogue;
+};
 
 class PlayedPredecessor {
 public:
@@ -60,6 +77,7 @@ public:
         say_word(ours.get(), "state", std::array{bundle().get()});
         if (hear_word(ours.get()) != "ready" || dies_before == Stage::yours) return *successor_;
         say_word(ours.get(), "yours");
+        ours = {};
         successor_->await("Serving");
         return *successor_;
     }
