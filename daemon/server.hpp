@@ -41,7 +41,7 @@ private:
 
     void accept();
     /// Null if the peer is turned away, which is told why.
-    std::shared_ptr<Connection> admit(FileDescriptor socket, const Channel::Saved* saved = nullptr);
+    std::shared_ptr<Connection> admit(FileDescriptor accepted, const Channel::Saved* saved = nullptr);
     void give_turns_soon();
     void start_next_errand();
     void run_errand_of(std::shared_ptr<Connection> connection);

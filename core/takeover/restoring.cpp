@@ -118,11 +118,11 @@ private:
         }
     }
 
-    const SavedGroup& original_of(const SavedGroup& group) const {
+    /// For a child's copy it is that of the client's group.
+    std::string& refusal_of(const SavedGroup& group) {
         const auto parent = group.members.at(0).parent;
-        return parent ? *arrivals_.at(*parent).group : group;
+        return leader_of(parent ? *arrivals_.at(*parent).group : group).refusal;
     }
-    std::string& refusal_of(const SavedGroup& group) { return leader_of(original_of(group)).refusal; }
 
     // A count without one of its children would be too low, so a client's group and its copies share a fate.
     void settle_fate(const SavedGroup& group) {

@@ -178,7 +178,8 @@ TEST_CASE("A real device passes to the successor as it runs, or is stopped if th
     rig.take_over();
     CHECK_THAT(rig.log(), !has_text("left counters running"));
     count_to(150);
-    CHECK(rig.value(event) == 150 * 16);
+    constexpr int counted = 150 * 16;  // the driver scales one tile up to all
+    CHECK(rig.value(event) == counted);
 
     const Words another{"--config", folder.write("other.toml", device), "--socket", folder.root() / "sock"};
     CHECK_THAT(run_perfcored(another).err,
@@ -186,7 +187,7 @@ TEST_CASE("A real device passes to the successor as it runs, or is stopped if th
     CHECK(peek(registers, l3c_control) != 0);
     rig.take_over("");
     CHECK(peek(registers, l3c_control) == 0);
-    CHECK(rig.value(event) == 150 * 16);
+    CHECK(rig.value(event) == counted);
 }
 
 }  // namespace perfcore::testing

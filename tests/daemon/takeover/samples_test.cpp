@@ -54,7 +54,8 @@ TEST_CASE("Every key of version 1 is still read") {
     for (const auto& [key, value] : leaves.items()) {
         if (!value.is_null() && again.value(key, Json()) != value) lost.push_back(key);
     }
-    CHECK(lost == Words{});
+    CAPTURE(lost);
+    CHECK(lost.empty());
 }
 
 TEST_CASE_METHOD(SampleDaemon, "A successor refuses a state that is damaged or of a later version") {
