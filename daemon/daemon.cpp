@@ -54,9 +54,9 @@ void abort_on_exception(const std::function<void()>& work) try {
 
 class Daemon {
 public:
-    Daemon(const Options& options, Start start)
+    explicit Daemon(const Options& options)
         : options_(options),
-          start_(std::move(start)),
+          start_(gather()),
           kernel_(host::real_kernel()),
           service_(options.sources, std::move(start_.configuration), set_clock(start_.origin.started),
                    {.kernel = *kernel_,
@@ -64,7 +64,6 @@ public:
                     .check_only = options.check_only,
                     .predecessor = start_.predecessors_pid()}) {
         real_clock_.stop_at(std::nullopt);
-        if (!start_.predecessor) catch_signals();
     }
 
     const Service& service() const { return service_; }
@@ -82,8 +81,7 @@ public:
         }
         if (!options_.sources.is_private) confine(start_.activated ? std::nullopt : std::optional(path));
         log_in_background();
-        if (start_.predecessor)
-            take_over(*start_.predecessor);  // Nothing else can now keep it from starting.
+        if (start_.predecessor) take_over(*start_.predecessor);
 
         Server server(loop_, real_clock_, service_, take_listener());
         Succession succession(start_.origin, service_, server, socket_file_ ? &*socket_file_ : nullptr,
@@ -127,7 +125,14 @@ private:
         for (const int signal : {SIGTERM, SIGINT, SIGHUP}) signals_.add(signal);
     }
 
-    // Until it is ready a signal just ends this daemon, which would otherwise take the clients and then stop.
+    // Until a successor is ready a signal just ends it, as it would otherwise take the clients and then stop.
+    Start gather() {
+        if (!options_.takeover) catch_signals();
+        Start start = Start::gather(options_);
+        if (!start.predecessor) catch_signals();
+        return start;
+    }
+
     void take_over(const Predecessor& predecessor) {
         start_.handover = predecessor.ask_for_state();
         catch_signals();
@@ -234,9 +239,9 @@ private:
     }
 
     const Options& options_;
-    Start start_;
     asio::io_context loop_{1};
     asio::signal_set signals_{loop_};
+    Start start_;
     RealClock real_clock_{loop_};
     ManualClock manual_clock_;
     RealPoller poller_{loop_};
@@ -258,7 +263,7 @@ int run(const Options& options) {
     return_large_buffers_to_the_kernel();
     catch_fatal_errors();
     if (options.sources.is_private) disown_supervisor();
-    Daemon daemon(options, Start::gather(options));
+    Daemon daemon(options);
     if (!options.check_only) return daemon.serve();
     if (const auto& user = daemon.service().settings().user) user_to_run_as(*user);
     log_policy_findings(daemon.service());

@@ -32,7 +32,7 @@ Json finding_of_kind(Wire& wire, const std::string& kind) {
 
 }  // namespace
 
-TEST_CASE("On 1,024 CPUs rotation slows and says so, and stat prints every interval") {
+TEST_CASE("On 1,024 CPUs rotation slows and says so, and stat prints every interval", "[perfcore]") {
     constexpr std::size_t cpus = 1024;
     Connected rig({generic_with_cpus(cpus), cpu_policy("counters = 2\nmux_interval = '1ms'"), false});
     Words events;
