@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <fstream>
 
 #include <toml++/toml.h>
@@ -90,8 +91,10 @@ Setting parse_toml(std::string_view text, const std::string& name) {
     } catch (const toml::parse_error& error) {
         const std::size_t number = error.source().begin.line;
         const std::string_view line = line_of(text, number);
+        std::string reason(error.description());  // It repeats the text that it saw, line ends included.
+        std::erase_if(reason, [](unsigned char byte) { return std::iscntrl(byte) != 0; });
         throw Refusal(EINVAL, "{}:{}: {} is not valid TOML ({}): {}", name, number, quote(line),
-                      remedy_for(line), error.description());
+                      remedy_for(line), reason);
     }
 }
 

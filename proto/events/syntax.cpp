@@ -266,6 +266,12 @@ private:
     std::size_t at_ = 0;
 };
 
+bool ends_in_modifier_letters(std::string_view head) {
+    const std::size_t colon = head.rfind(':');
+    return colon != std::string_view::npos && !head.substr(0, colon).ends_with(':') &&
+           std::ranges::all_of(head.substr(colon + 1), is_modifier);
+}
+
 std::string spell_term(const Term& term) {
     if (const auto* word = std::get_if<std::string>(&term.value)) return term.name + "=" + *word;
     const auto* number = std::get_if<std::uint64_t>(&term.value);
@@ -316,7 +322,11 @@ std::string Modifiers::letters() const {
 
 std::string EventSyntax::spelling() const {
     const std::string letters = modifiers.letters();
-    if (!terms && !label) return letters.empty() ? head : head + ":" + letters;
+    if (!terms && !label) {
+        if (!letters.empty()) return head + ":" + letters;
+        // An ignored modifier keeps a name such as L2_LINES_IN:S from losing its last part.
+        return ends_in_modifier_letters(head) ? head + ":p" : head;
+    }
 
     std::vector<std::string> parts;
     if (terms) std::ranges::transform(*terms, std::back_inserter(parts), spell_term);

@@ -22,6 +22,7 @@ TEST_CASE("A bad configuration is refused with its file, line and key") {
          R"(site.toml:4: key 'mux': 'sometimes' is not one of "rotate", "spread", "off")"},
         {policy + "mux = false", "site.toml:4: key 'mux': expected one of"},
         {policy + "mux = off", "site.toml:4: 'mux = off' is not valid TOML"},
+        {policy + "share = f\n", "expected 'false', saw 'f'"},
         {policy + "mux_interval = 4",
          "site.toml:4: key 'mux_interval': expected a duration with its unit (ns, us, ms"},
         {policy + "mux_interval = '4'", "site.toml:4: key 'mux_interval': '4' is not a duration"},

@@ -148,4 +148,10 @@ TEST_CASE("Modifiers become exclude flags") {
     CHECK(Modifiers::parse(letters).exclude() == exclude);
 }
 
+TEST_CASE("A name that ends in modifier letters keeps them in its spelling") {
+    CHECK(parse_event(parse_event("L2_LINES_IN:S:p").spelling()).head == "L2_LINES_IN:S");
+    CHECK(parse_event("L2_LINES_IN:S:u").spelling() == "L2_LINES_IN:S:u");
+    CHECK(parse_event("skl::e").spelling() == "skl::e");
+}
+
 }  // namespace perfcore::events
